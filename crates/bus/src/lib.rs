@@ -1,0 +1,1 @@
+//! Knockon's subjects and streams on NATS JetStream.

@@ -1,0 +1,1 @@
+//! The state machine that decides which primaries are due.

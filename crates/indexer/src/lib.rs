@@ -1,0 +1,1 @@
+//! Offers due primaries and serves the reads of their runs.

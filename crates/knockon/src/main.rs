@@ -1,0 +1,3 @@
+//! The `knockon` command.
+
+fn main() {}

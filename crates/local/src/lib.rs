@@ -1,0 +1,1 @@
+//! The whole system as local processes: up and the demo.

@@ -1,0 +1,1 @@
+//! Keys, queries, digests, records and the OperatorInputs resource.

@@ -1,0 +1,1 @@
+//! Installs and maintains an Open Cluster Management hub.

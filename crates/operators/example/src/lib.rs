@@ -1,0 +1,1 @@
+//! The example operator: Configs give Targets their values.

@@ -1,0 +1,1 @@
+//! Knockon's wire formats, generated from proto/.

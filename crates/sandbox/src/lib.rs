@@ -1,0 +1,1 @@
+//! A local Kubernetes control plane and NATS server, for the demo and the tests.

@@ -1,0 +1,1 @@
+//! Write a Kubernetes operator that runs on Knockon.

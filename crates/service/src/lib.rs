@@ -1,0 +1,1 @@
+//! Logs, probes and shutdown for every Knockon service.

@@ -1,0 +1,1 @@
+//! Streams resource deltas from the API server onto the bus.
