@@ -1,0 +1,120 @@
+//! The cluster's keys, certificates and tokens, made once per directory.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
+};
+use serde_json::json;
+
+pub(crate) const CA: &str = "ca.crt";
+pub(crate) const SERVING_CERTIFICATE: &str = "serving.crt";
+pub(crate) const SERVING_KEY: &str = "serving.key";
+pub(crate) const SIGNING_KEY: &str = "service-accounts.key";
+pub(crate) const VERIFYING_KEY: &str = "service-accounts.pub";
+pub(crate) const TOKENS: &str = "tokens.csv";
+
+/// The users with a fixed token. Both may do anything.
+pub(crate) const ADMIN: &str = "admin";
+pub(crate) const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
+
+/// A directory that holds the files named above.
+pub(crate) struct Credentials(PathBuf);
+
+impl Credentials {
+    /// Uses the credentials in `dir`, making them if they are not all there.
+    pub(crate) fn open(dir: &Path) -> Result<Self> {
+        if !dir.join(TOKENS).exists() {
+            for (name, text) in generate()? {
+                write_private(&dir.join(name), &text)?;
+            }
+        }
+        Ok(Self(dir.to_owned()))
+    }
+
+    pub(crate) fn token_of(&self, user: &str) -> Result<String> {
+        let tokens = self.read(TOKENS)?;
+        let mut rows = tokens.lines().filter_map(|line| line.split_once(','));
+        let row = rows.find(|(_, identity)| identity.starts_with(user));
+        let (token, _) = row.with_context(|| format!("{TOKENS} has no token for {user}"))?;
+        Ok(token.to_owned())
+    }
+
+    /// Writes a kubeconfig that needs no other file.
+    pub(crate) fn write_kubeconfig(&self, path: &Path, server: &str, token: &str) -> Result<()> {
+        const NAME: &str = "knockon-sandbox";
+        let ca = BASE64_STANDARD.encode(self.read(CA)?);
+        let kubeconfig = json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": NAME, "cluster": {"server": server, "certificate-authority-data": ca}}],
+            "users": [{"name": NAME, "user": {"token": token}}],
+            "contexts": [{"name": NAME, "context": {"cluster": NAME, "user": NAME}}],
+            "current-context": NAME,
+        });
+        write_private(path, &format!("{kubeconfig:#}\n"))
+    }
+
+    fn read(&self, name: &str) -> Result<String> {
+        let path = self.0.join(name);
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+}
+
+/// Every file's name and content. The tokens come last, so they mark a complete set.
+fn generate() -> Result<[(&'static str, String); 6]> {
+    let mut ca = CertificateParams::default();
+    ca.distinguished_name
+        .push(DnType::CommonName, "knockon-sandbox");
+    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+
+    let mut serving = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+    serving
+        .distinguished_name
+        .push(DnType::CommonName, "kube-apiserver");
+    serving.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+    serving.use_authority_key_identifier_extension = true;
+    let serving_key = KeyPair::generate()?;
+    let serving = serving.signed_by(&serving_key, &ca)?;
+
+    let signing_key = KeyPair::generate()?;
+    Ok([
+        (CA, ca.pem()),
+        (SERVING_CERTIFICATE, serving.pem()),
+        (SERVING_KEY, serving_key.serialize_pem()),
+        (SIGNING_KEY, signing_key.serialize_pem()),
+        (VERIFYING_KEY, signing_key.public_key_pem()),
+        (TOKENS, token_row(ADMIN)? + &token_row(CONTROLLER_MANAGER)?),
+    ])
+}
+
+fn token_row(user: &str) -> Result<String> {
+    let mut secret = [0; 24];
+    std::io::Read::read_exact(&mut File::open("/dev/urandom")?, &mut secret)?;
+    let token = BASE64_STANDARD.encode(secret);
+    Ok(format!("{token},{user},{user},system:masters\n"))
+}
+
+/// Replaces a file in one step with one that only its owner can read.
+fn write_private(path: &Path, text: &str) -> Result<()> {
+    let draft = path.with_added_extension("new");
+    let file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(&draft);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .and_then(|()| fs::rename(&draft, path))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,74 @@
+//! One NATS server with JetStream.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use tokio::{io::AsyncReadExt, net::TcpStream};
+
+use crate::{Port, Process, programs, programs::server_command, wait_for};
+
+/// A NATS server on loopback, with JetStream and the default payload limit of 1 MiB.
+pub struct Nats {
+    process: Process,
+    port: Port,
+    store: PathBuf,
+}
+
+impl Nats {
+    /// Starts a server with its store in `dir/nats`, and waits until it answers.
+    pub async fn start(dir: &Path) -> Result<Self> {
+        let [program] = programs(["nats-server"]).await?;
+        let port = Port::reserve(dir, "nats-0")?;
+        let store = dir.join("nats");
+        let mut command = server_command(&program);
+        command.args(["--jetstream", "--addr", "127.0.0.1"]);
+        command.arg("--port").arg(port.address().port().to_string());
+        command.arg("--store_dir").arg(&store);
+
+        let process = Process::start(dir, "nats-0", command)?;
+        let nats = Self {
+            process,
+            port,
+            store,
+        };
+        nats.ready().await?;
+        Ok(nats)
+    }
+
+    /// Where clients connect.
+    pub fn url(&self) -> String {
+        format!("nats://{}", self.port.address())
+    }
+
+    /// The server's process.
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
+    /// Waits until the server greets a client.
+    pub async fn ready(&self) -> Result<()> {
+        let greeted = wait_for("NATS", || async {
+            let mut greeting = [0; 4];
+            let mut connection = TcpStream::connect(self.port.address()).await?;
+            connection.read_exact(&mut greeting).await?;
+            ensure!(&greeting == b"INFO", "another program has its port");
+            Ok(())
+        });
+        self.process.while_running(greeted).await
+    }
+
+    /// Stops the server if it is running, and starts it on the same store and port.
+    pub async fn restart(&self) -> Result<()> {
+        self.process.stop().await;
+        self.process.start_again()?;
+        self.ready().await
+    }
+
+    /// Kills the server and starts it with an empty store.
+    pub async fn wipe(&self) -> Result<()> {
+        self.process.kill().await;
+        std::fs::remove_dir_all(&self.store)
+            .with_context(|| format!("cannot remove {}", self.store.display()))?;
+        self.restart().await
+    }
+}
