@@ -1,0 +1,15 @@
+//! End-to-end tests: real processes of the `knockon` binary, a real API server and a real NATS.
+//!
+//! They are one binary so that they link once and can share clusters. Start at [`support::Stack`].
+
+// A test fails by panicking, in its helpers too.
+#![allow(
+    clippy::expect_used,
+    clippy::missing_panics_doc,
+    clippy::panic,
+    clippy::unwrap_used
+)]
+
+pub mod support;
+
+mod sandbox;

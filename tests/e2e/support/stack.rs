@@ -1,0 +1,407 @@
+//! A cluster, a NATS server and Knockon's services, for one test or shared by many.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use knockon_local::{Manifests, Service};
+use knockon_sandbox::{Cluster, Nats, Port, ScratchDir, crd, programs};
+use kube::Client;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::{Audit, Metrics, Objects, Replica, Run, audit, eventually, knockon};
+
+/// Where the services' ServiceAccounts live.
+const SYSTEM_NAMESPACE: &str = "knockon";
+
+/// One test's view of a running system, with a fresh namespace. A failing test prints its logs.
+pub struct Stack {
+    system: Arc<System>,
+    client: Client,
+    namespace: String,
+}
+
+/// Belongs to no async runtime, so that it can outlive the test that started it.
+struct System {
+    replicas: Mutex<Vec<Replica>>,
+    grpc: Port,
+    nats: Nats,
+    cluster: Cluster,
+    dir: ScratchDir,
+}
+
+/// Starting, and the parts.
+impl Stack {
+    /// A system of this test's own, with `watcher-0` and `indexer-0` ready and no operator.
+    pub async fn start() -> Self {
+        let stack = Self::bare().await;
+        stack.install_operator("platform", &[]).await;
+        let services = [
+            stack.start_watcher(&[]).await,
+            stack.start_indexer(&[]).await,
+        ];
+        for service in services {
+            service.ready().await;
+        }
+        stack
+    }
+
+    /// A cluster and a NATS server of this test's own, with nothing of Knockon's.
+    pub async fn bare() -> Self {
+        let dir = ScratchDir::new().unwrap();
+        let flags = audit::api_server_flags(dir.path());
+        let system = System {
+            replicas: Mutex::default(),
+            grpc: Port::reserve(dir.path(), "indexer-0-grpc").unwrap(),
+            nats: Nats::start(dir.path()).await.unwrap(),
+            cluster: Cluster::start_with(dir.path(), &flags).await.unwrap(),
+            dir,
+        };
+        let stack = Self::view(Arc::new(system)).await;
+        // Its watches open late, and would be mistaken for Knockon's in the metrics.
+        eventually("the garbage collector to watch", async || {
+            let labels = [("resource", "configmaps"), ("scope", "cluster")];
+            stack
+                .metrics()
+                .await
+                .sum("apiserver_longrunning_requests", &labels)
+                > 0
+        })
+        .await;
+        stack
+    }
+
+    /// The system that all tests giving this `key` share. The first of them starts it, as
+    /// [`Stack::start`] does, and runs `set_up`. Keep to [`Stack::namespace`] and stop nothing.
+    pub async fn shared<T>(key: &'static str, set_up: impl AsyncFnOnce(&Stack) -> T) -> Self {
+        static SHARED: Mutex<BTreeMap<&str, Arc<OnceCell<Arc<System>>>>> =
+            Mutex::new(BTreeMap::new());
+
+        let cell = SHARED.lock().entry(key).or_default().clone();
+        let start = async || {
+            let stack = Self::start().await;
+            set_up(&stack).await;
+            stack.system.clone()
+        };
+        Self::view(Box::pin(cell.get_or_init(start)).await.clone()).await
+    }
+
+    async fn view(system: Arc<System>) -> Self {
+        static VIEWS: AtomicUsize = AtomicUsize::new(0);
+
+        let stack = Self {
+            client: system.cluster.client().await.unwrap(),
+            namespace: format!("test-{}", VIEWS.fetch_add(1, Ordering::Relaxed)),
+            system,
+        };
+        stack.create_namespace(&stack.namespace).await;
+        stack
+    }
+
+    /// This test's own namespace, which is the default of every helper.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The administrator's client.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The administrator's kubeconfig.
+    pub fn kubeconfig(&self) -> &Path {
+        self.system.cluster.kubeconfig()
+    }
+
+    /// A directory that goes when the system does.
+    pub fn dir(&self) -> &Path {
+        self.system.dir.path()
+    }
+
+    /// The cluster, for `restart_api_server`.
+    pub fn cluster(&self) -> &Cluster {
+        &self.system.cluster
+    }
+
+    /// The NATS server, for its `url`, `restart` and `wipe`.
+    pub fn nats(&self) -> &Nats {
+        &self.system.nats
+    }
+
+    /// Where `indexer-0` serves gRPC.
+    pub fn indexer_url(&self) -> String {
+        format!("http://{}", self.system.grpc.address())
+    }
+}
+
+/// Services. Each runs under the ServiceAccount `knockon/knockon-<service>`.
+impl Stack {
+    /// Installs an operator, starts a replica, and waits until runs can start. Both steps get
+    /// `flags`; for a flag of `knockon run` alone, take the steps one by one.
+    pub async fn run_operator(&self, operator: &str, flags: &[&str]) -> Replica {
+        let manifests = self.install_operator(operator, flags).await;
+        let replica = self.start_operator(operator, flags).await;
+        replica.ready().await;
+        self.wait_until_settled(&manifests).await;
+        replica
+    }
+
+    /// Installs what `knockon manifests <operator> <flags>` prints.
+    pub async fn install_operator(&self, operator: &str, flags: &[&str]) -> Manifests {
+        let mut command = knockon();
+        command.args(["manifests", operator]).args(flags);
+        let manifests = Manifests::printed_by(command).await.unwrap();
+        self.install(&manifests).await;
+        manifests
+    }
+
+    /// Applies RBAC, with its namespaces, and declarations. A CRD that exists is kept.
+    pub async fn install(&self, manifests: &Manifests) {
+        for object in manifests.access() {
+            if let Some(namespace) = object["metadata"]["namespace"].as_str() {
+                self.create_namespace(namespace).await;
+            }
+            self.apply(object.clone()).await;
+        }
+        manifests.install(&self.client).await.unwrap();
+    }
+
+    /// Waits until the declarations are Ready, or lack only another project's primary CRD.
+    pub async fn wait_until_settled(&self, manifests: &Manifests) {
+        eventually("declarations", async || {
+            manifests.ensure_settled(&self.client).await
+        })
+        .await;
+    }
+
+    /// Starts the next replica of an installed operator, with only its generated rights.
+    pub async fn start_operator(&self, operator: &str, flags: &[&str]) -> Replica {
+        let mut command = knockon();
+        command
+            .args(["run", operator, "--indexer-url", &self.indexer_url()])
+            .args(flags);
+        self.start_service(operator, command).await
+    }
+
+    /// Starts the next watcher.
+    pub async fn start_watcher(&self, flags: &[&str]) -> Replica {
+        self.make_administrator("watcher").await;
+        let mut command = knockon();
+        command
+            .args(["watcher", "--replica-name", &self.next_name("watcher")])
+            .args(flags);
+        self.start_service("watcher", command).await
+    }
+
+    /// Starts an indexer at [`Stack::indexer_url`].
+    pub async fn start_indexer(&self, flags: &[&str]) -> Replica {
+        self.make_administrator("indexer").await;
+        let mut command = knockon();
+        command
+            .args([
+                "indexer",
+                "--grpc-address",
+                &self.system.grpc.address().to_string(),
+            ])
+            .args(flags);
+        self.start_service("indexer", command).await
+    }
+
+    /// Adds the flags that all services take to `command`, and starts it as `<service>-<n>`.
+    pub async fn start_service(&self, service: &str, mut command: Command) -> Replica {
+        command
+            .arg("--kubeconfig")
+            .arg(self.kubeconfig_of(service).await);
+        command.args(["--nats-url", &self.nats().url(), "--log-format", "json"]);
+        let started = Service::start(self.dir(), &self.next_name(service), command);
+        let replica = Replica(Arc::new(started.unwrap()));
+        self.system.replicas.lock().push(replica.clone());
+        replica
+    }
+
+    /// A kubeconfig for the ServiceAccount of `service`.
+    pub async fn kubeconfig_of(&self, service: &str) -> PathBuf {
+        let (account, path) = (
+            format!("knockon-{service}"),
+            self.dir().join(format!("{service}.kubeconfig")),
+        );
+        self.cluster()
+            .write_kubeconfig_for(SYSTEM_NAMESPACE, &account, &path)
+            .await
+            .unwrap();
+        path
+    }
+
+    /// A replica by name: `watcher-0`, `indexer-0`, `example-0`.
+    pub fn replica(&self, name: &str) -> Replica {
+        let found = self
+            .replicas()
+            .into_iter()
+            .find(|replica| replica.process().name() == name);
+        found.unwrap_or_else(|| panic!("{name} was never started"))
+    }
+
+    /// Every replica, running or not, in the order in which they first started.
+    pub fn replicas(&self) -> Vec<Replica> {
+        self.system.replicas.lock().clone()
+    }
+
+    /// The runs that all replicas of `operator` have finished, in any namespace.
+    pub fn runs(&self, operator: &str) -> Vec<Run> {
+        self.replicas_of(operator)
+            .iter()
+            .flat_map(Replica::runs)
+            .collect()
+    }
+
+    fn replicas_of(&self, service: &str) -> Vec<Replica> {
+        let mut replicas = self.replicas();
+        replicas.retain(|replica| {
+            replica
+                .process()
+                .name()
+                .rsplit_once('-')
+                .is_some_and(|(name, _)| name == service)
+        });
+        replicas
+    }
+
+    fn next_name(&self, service: &str) -> String {
+        format!("{service}-{}", self.replicas_of(service).len())
+    }
+
+    async fn make_administrator(&self, service: &str) {
+        let name = format!("knockon-{service}");
+        self.create_namespace(SYSTEM_NAMESPACE).await;
+        let accounts = self
+            .objects("v1", "ServiceAccount")
+            .in_namespace(SYSTEM_NAMESPACE);
+        accounts.apply(json!({"metadata": {"name": name}})).await;
+        let binding = json!({
+            "metadata": {"name": name},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+            "subjects": [{"kind": "ServiceAccount", "namespace": SYSTEM_NAMESPACE, "name": name}],
+        });
+        self.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
+            .apply(binding)
+            .await;
+    }
+}
+
+/// The cluster's content.
+impl Stack {
+    /// The objects of a kind; if it is namespaced, those in this test's namespace.
+    pub fn objects(&self, api_version: &str, kind: &str) -> Objects {
+        Objects::new(&self.client, api_version, kind).in_namespace(&self.namespace)
+    }
+
+    /// Applies a whole object, in its own namespace or else this test's.
+    pub async fn apply(&self, object: Value) -> Value {
+        let field = |name: &str| {
+            object[name]
+                .as_str()
+                .unwrap_or_else(|| panic!("no {name} in {object}"))
+        };
+        let namespace = object["metadata"]["namespace"]
+            .as_str()
+            .unwrap_or(&self.namespace);
+        let objects = self
+            .objects(field("apiVersion"), field("kind"))
+            .in_namespace(namespace);
+        objects.apply(object).await
+    }
+
+    /// Creates a namespace unless it exists.
+    pub async fn create_namespace(&self, name: &str) {
+        self.objects("v1", "Namespace")
+            .apply(json!({"metadata": {"name": name}}))
+            .await;
+    }
+
+    /// Creates the CRDs that are missing, typed or as JSON, and waits until they are served.
+    pub async fn install_crds(&self, crds: impl IntoIterator<Item = impl serde::Serialize>) {
+        let crds: Vec<_> = crds
+            .into_iter()
+            .map(|crd| serde_json::from_value(json!(crd)).unwrap())
+            .collect();
+        crd::install_missing(&self.client, &crds).await.unwrap();
+    }
+
+    /// Installs the stand-in CRDs that `knockon up` gives this operator.
+    pub async fn install_stand_ins(&self, operator: &str) {
+        self.install_crds(knockon_local::stand_ins(operator)).await;
+    }
+
+    /// Runs kubectl as the administrator in this test's namespace, and returns its output. For
+    /// `-f`, write a file in [`Stack::dir`].
+    pub async fn kubectl(&self, args: &[&str]) -> String {
+        let [kubectl] = programs(["kubectl"]).await.unwrap();
+        let mut command = tokio::process::Command::new(kubectl);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("KUBECACHEDIR", self.dir().join("kubectl"));
+        command.args(["--namespace", &self.namespace]).args(args);
+        let output = command.output().await.unwrap();
+        assert!(
+            output.status.success(),
+            "kubectl {args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// Reads the API server's metrics.
+    pub async fn metrics(&self) -> Metrics {
+        Metrics::read(&self.client).await
+    }
+
+    /// Starts recording the services' requests to the API server.
+    pub fn audit(&self) -> Audit {
+        Audit::from_now(self.dir())
+    }
+}
+
+impl Drop for Stack {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            return;
+        }
+        let kept =
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join(self.dir().file_name().unwrap_or_default());
+        let _ = std::fs::create_dir_all(&kept);
+        for log in self
+            .dir()
+            .join("logs")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let _ = std::fs::copy(log.path(), kept.join(log.file_name()));
+        }
+        for replica in self.replicas() {
+            let process = replica.process();
+            let state = process
+                .exit_status()
+                .map_or("running".into(), |status| status.to_string());
+            eprintln!(
+                "---- {} ({state})\n{}",
+                process.name(),
+                process.log_tail(25)
+            );
+        }
+        eprintln!(
+            "---- this test's namespace is {}; whole logs are in {}",
+            self.namespace,
+            kept.display()
+        );
+    }
+}
