@@ -9,6 +9,9 @@ KUBERNETES=1.34.3
 ETCD=3.4.16
 HELM=4.2.0
 NATS=2.15.3
+# For .ci/run, and from conda-forge only.
+JUST=1.48.1
+SHELLCHECK=0.11.0
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -34,6 +37,8 @@ look_up() {
     etcd) package=etcd version=$ETCD ;;
     helm) package=kubernetes-helm version=$HELM ;;
     nats-server) package=nats-server version=$NATS ;;
+    just) package=just version=$JUST ;;
+    shellcheck) package=shellcheck version=$SHELLCHECK ;;
     *) fail "$1 is not on PATH, and Knockon has no pinned version of it." ;;
     esac
 }
@@ -54,7 +59,7 @@ from_go() {
 }
 
 from_release() {
-    have curl || return 1
+    [ "$package" != just ] && [ "$package" != shellcheck ] && have curl || return 1
     os=$(uname -s | tr '[:upper:]' '[:lower:]')
     arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
     say "Downloading $package $version from its makers into $cache"
@@ -109,8 +114,12 @@ install_package() {
         done
         return 0
     done
-    if [ "$package" = nats-server ]; then installer=Go; else installer='micromamba or conda'; fi
-    fail "Cannot install $program. Put $program $version on PATH, or install $installer (or curl, for the makers' release) and try again."
+    case $package in
+    nats-server) installer='a current Go, or curl,' ;;
+    just | shellcheck) installer='micromamba or conda' ;;
+    *) installer='micromamba, conda or curl' ;;
+    esac
+    fail "Cannot install $program. Put $program $version on PATH, or install $installer and try again."
 }
 
 stage=

@@ -12,4 +12,5 @@
 
 pub mod support;
 
+mod install;
 mod sandbox;

@@ -1,11 +1,13 @@
 //! The sandbox behaves as the other tests assume that a cluster does.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use knockon_sandbox::crd::{Scope, StandIn};
+use knockon_sandbox::{
+    connect_sandbox,
+    crd::{Scope, StandIn},
+};
 use kube::{
-    Api, Client, Config,
+    Api,
     api::{ListParams, PostParams, WatchParams},
-    config::{KubeConfigOptions, Kubeconfig},
 };
 use serde_json::json;
 
@@ -54,12 +56,10 @@ async fn rbac_binds_tokens_and_requests_are_counted(stack: &Stack) {
         "subjects": [{"kind": "ServiceAccount", "namespace": "knockon", "name": "knockon-reader"}],
     });
     stack.objects(RBAC, "RoleBinding").apply(binding).await;
-    let kubeconfig = Kubeconfig::read_from(stack.kubeconfig_of("reader").await).unwrap();
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+    let client = connect_sandbox(&stack.kubeconfig_of("reader").await)
         .await
         .unwrap();
-    config.proxy_url = None;
-    let maps = Api::<ConfigMap>::namespaced(Client::try_from(config).unwrap(), stack.namespace());
+    let maps = Api::<ConfigMap>::namespaced(client, stack.namespace());
     // `view` has rules only once they are aggregated into it.
     eventually("the right to list", async || {
         maps.list(&ListParams::default()).await

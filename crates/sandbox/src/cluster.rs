@@ -95,7 +95,7 @@ impl Cluster {
                 &credentials.token_of(user)?,
             )?;
         }
-        let client = connect(&kubeconfig).await?;
+        let client = connect_sandbox(&kubeconfig).await?;
 
         // Flags name files relative to `state`, since some would split a full path at a comma.
         let start = |name, mut command: Command| {
@@ -140,7 +140,7 @@ impl Cluster {
 
     /// A new client for the administrator. It works as long as the current async runtime does.
     pub async fn client(&self) -> Result<Client> {
-        connect(&self.kubeconfig).await
+        connect_sandbox(&self.kubeconfig).await
     }
 
     /// Writes a kubeconfig with a token, good for a year, of a ServiceAccount that exists.
@@ -189,7 +189,8 @@ impl Cluster {
     }
 }
 
-async fn connect(kubeconfig: &Path) -> Result<Client> {
+/// A client for the kubeconfig of a sandbox, which another program may be running.
+pub async fn connect_sandbox(kubeconfig: &Path) -> Result<Client> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
     let mut config =
         Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;

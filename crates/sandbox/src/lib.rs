@@ -24,7 +24,7 @@ mod programs;
 mod reaper;
 mod wait;
 
-pub use cluster::Cluster;
+pub use cluster::{Cluster, connect_sandbox};
 pub use nats::Nats;
 pub use nix::sys::signal::Signal;
 pub use port::Port;

@@ -160,12 +160,22 @@ impl Process {
         Ok(())
     }
 
+    /// Fails, with the end of the log, if it has ended.
+    pub fn ensure_running(&self) -> Result<()> {
+        self.exit_status()
+            .map_or(Ok(()), |status| Err(self.obituary(status)))
+    }
+
     /// Awaits `work`, but fails with the end of the log as soon as this process ends.
     pub async fn while_running<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             result = work => result,
-            status = self.exited() => Err(anyhow!("{} ended ({status}):\n{}", self.name, self.log_tail(10))),
+            status = self.exited() => Err(self.obituary(status)),
         }
+    }
+
+    fn obituary(&self, status: ExitStatus) -> anyhow::Error {
+        anyhow!("{} ended ({status}):\n{}", self.name, self.log_tail(10))
     }
 }
 

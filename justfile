@@ -1,0 +1,22 @@
+# List the recipes
+[private]
+default:
+    @just --list
+
+# Start a sandbox and give the tour; `just demo --exit` ends after it
+demo *flags:
+    cargo run -- demo {{ flags }}
+
+# Run the unit and end-to-end tests, or those whose names contain FILTER
+test *FILTER:
+    cargo test --workspace {{ FILTER }}
+
+# Run the tests that read other projects' CRDs and recordings from KNOCKON_UPSTREAM_DIR
+conformance:
+    cargo test --workspace --tests -- --ignored conformance
+
+# Check formatting, lints and shell scripts
+lint:
+    cargo fmt --all --check
+    cargo clippy --workspace --all-targets -- -D warnings
+    shellcheck .ci/run crates/sandbox/install.sh
