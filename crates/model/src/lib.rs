@@ -1,1 +1,41 @@
-//! Keys, queries, digests, records and the OperatorInputs resource.
+//! The vocabulary that every Knockon service shares. Nothing here does I/O.
+//!
+//! ```text
+//! OperatorInputs ──validate──▶ Declaration ──▶ a View of each type ──▶ answers a Query
+//! API server JSON ──Projection──▶ Object ──▶ Delta, Checkpoint ──┐
+//!                                             Claim, Receipt ────┴──▶ Record, on the STATE stream
+//! ```
+
+mod body;
+mod declaration;
+mod digest;
+mod filter;
+mod key;
+mod object;
+mod projection;
+mod query;
+mod reference;
+pub mod resource;
+mod run;
+mod selector;
+mod state;
+mod time;
+mod view;
+
+pub use body::Body;
+pub use declaration::{Declaration, Invalid, Primary};
+pub use digest::Digest;
+pub use filter::Filter;
+pub use key::{ObjectKey, ObjectName, RunKey, TypeKey, Version};
+pub use object::Object;
+pub use projection::{Detail, Projection};
+pub use query::Query;
+pub use reference::{Link, Rule};
+pub use run::{
+    Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, History, Outcome, Read, Receipt, Stage,
+    Write,
+};
+pub use selector::{InvalidSelector, Requirement, Selector, Test};
+pub use state::{Checkpoint, Coverage, Delta, Progress, Record, Summary, SyncState};
+pub use time::Time;
+pub use view::View;

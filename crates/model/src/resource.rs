@@ -1,0 +1,165 @@
+//! The `OperatorInputs` custom resource, as users write it.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What one operator reconciles and reads. Knockon watches these types on its behalf.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "knockon.dev",
+    version = "v1alpha1",
+    kind = "OperatorInputs",
+    plural = "operatorinputs",
+    status = "OperatorInputsStatus",
+    doc = "What one operator reconciles and reads.",
+    printcolumn = r#"{"name":"Primary","type":"string","jsonPath":".spec.primary.resource"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct OperatorInputsSpec {
+    /// The identity that the operator runs as.
+    pub service_account: ServiceAccountName,
+    /// The operator's version and settings. A new value runs every primary once more.
+    #[serde(default)]
+    pub revision: String,
+    /// The objects to reconcile. Without it, the operator has one singleton run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub primary: Option<Input>,
+    /// The operator's finalizer. A terminating primary runs only while it holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finalizer: Option<String>,
+    /// Run a primary once more after it has gone.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run_after_deletion: bool,
+    /// The objects that runs may read. A type may appear more than once.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+}
+
+/// Names a ServiceAccount.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ServiceAccountName {
+    /// Its namespace.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+}
+
+/// Some or all objects of one type.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Input {
+    /// Empty for the cluster that Knockon runs in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: String,
+    /// The API group; empty for the core group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: String,
+    /// The API version, such as v1.
+    pub version: String,
+    /// The lower-case plural, such as configmaps.
+    pub resource: String,
+    /// Only objects in these namespaces.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespaces: Vec<String>,
+    /// Only objects of these names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub names: Vec<String>,
+    /// Only objects with these labels.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub label_selector: Option<LabelSelector>,
+    /// Where these objects name primaries. Owner references always count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub references: Vec<Reference>,
+    /// Which changes wake a reader.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wake_on: WakeOn,
+    /// Keep metadata.managedFields.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub managed_fields: bool,
+    /// The operator needs only metadata from the bus, and reads any body from the API server.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub metadata_only: bool,
+    /// Keep bodies and annotations of this type off the bus, for every operator.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sensitive: bool,
+}
+
+/// JSONPath expressions (RFC 9535) that find the names of primaries in an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Reference {
+    /// Selects items, to which the other paths are then relative. By default, the whole object.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub each: Option<String>,
+    /// Selects the names.
+    pub name: String,
+    /// Selects their namespace. By default, or if it finds nothing, the object's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Option<String>,
+}
+
+/// Which changes to an object wake its readers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum WakeOn {
+    /// Every new resource version.
+    #[default]
+    AnyChange,
+    /// A new generation or UID, the deletion mark, and changes of links.
+    Generation,
+}
+
+/// How far Knockon has got with a declaration.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OperatorInputsStatus {
+    /// The generation that this status describes.
+    pub observed_generation: i64,
+    /// Ready is true when runs can start.
+    pub conditions: Vec<Condition>,
+    /// Each declared type, the primary's included.
+    pub inputs: Vec<InputStatus>,
+}
+
+/// The state of one declared type.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct InputStatus {
+    /// Empty for the cluster that Knockon runs in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cluster: String,
+    /// The API group.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: String,
+    /// The API version.
+    pub version: String,
+    /// The lower-case plural.
+    pub resource: String,
+    /// Whether it can be read.
+    pub state: InputState,
+    /// Why it is forbidden or failing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+}
+
+/// Whether a type can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum InputState {
+    /// It is being listed or verified.
+    Pending,
+    /// The index follows it.
+    Synced,
+    /// The API server does not know it. It reads as empty.
+    NotServed,
+    /// The watcher may not list or watch it.
+    Forbidden,
+    /// Listing it fails for another reason.
+    Failing,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

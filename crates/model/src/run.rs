@@ -1,0 +1,194 @@
+//! What is remembered of a run.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use crate::{Digest, Object, ObjectKey, ObjectName, Query, Time, TypeKey, Version};
+
+/// How long a claim holds without renewal.
+pub const CLAIM_LENGTH: Duration = Duration::from_secs(4);
+
+/// The exclusive right to run one primary. It replaces the last receipt while it lasts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Claim {
+    /// The primary's UID.
+    pub uid: Arc<str>,
+    /// Carried over, in case the run never ends.
+    pub history: History,
+}
+
+/// What a run read and wrote, and so when the primary is due again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Receipt {
+    /// The primary's UID.
+    pub uid: Arc<str>,
+    /// The point in the primary's life that the run saw.
+    pub stage: Stage,
+    /// The revision of the replica that ran.
+    pub revision: String,
+    /// Why it ran.
+    pub cause: Cause,
+    /// How it ended.
+    pub outcome: Outcome,
+    /// Each query, with the result that it should have now.
+    pub reads: Vec<Read>,
+    /// The versions that it wrote or saw, which the index may not have yet.
+    pub barriers: Vec<Barrier>,
+    /// When it was claimed.
+    pub started_at: Time,
+    /// When it ended.
+    pub ended_at: Time,
+    /// When to run even if nothing changes.
+    pub timer: Option<Time>,
+    /// Some write may have landed unreported, so the next run cannot rely on the index.
+    pub read_live: bool,
+    /// What earlier runs leave to later ones.
+    pub history: History,
+}
+
+/// The counters behind backoff and rate limiting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    /// Consecutive runs that failed or never ended.
+    pub failures: u32,
+    /// Consecutive runs by a replica whose revision was not the declared one.
+    pub other_revision_runs: u32,
+    /// When the primary's allowance of runs will be whole again.
+    pub rested_at: Time,
+}
+
+/// A point in a primary's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// It exists.
+    Live,
+    /// It is marked for deletion.
+    Terminating,
+    /// It has gone.
+    Gone,
+}
+
+/// Why a primary is due.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// It has no receipt for its UID.
+    New,
+    /// Something that it read has changed.
+    Changed {
+        /// The type read.
+        type_key: TypeKey,
+        /// The object that changed last, where known.
+        name: Option<ObjectName>,
+    },
+    /// The last run's timer has passed.
+    Timer,
+    /// The last run failed.
+    Retry,
+    /// The last run never ended.
+    Lapsed,
+    /// The last run was by another revision.
+    Revision,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::New => f.write_str("new"),
+            Self::Changed {
+                type_key,
+                name: Some(name),
+            } => write!(f, "{type_key} {name} changed"),
+            Self::Changed {
+                type_key,
+                name: None,
+            } => write!(f, "{type_key} changed"),
+            Self::Timer => f.write_str("timer"),
+            Self::Retry => f.write_str("retry"),
+            Self::Lapsed => f.write_str("lapsed claim"),
+            Self::Revision => f.write_str("revision"),
+        }
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Outcome {
+    /// It did its work.
+    #[default]
+    Succeeded,
+    /// A write was refused because the object had changed.
+    Conflicted(String),
+    /// Anything else went wrong.
+    Failed(String),
+}
+
+impl Outcome {
+    /// How many bytes of an error are kept.
+    pub const MAX_ERROR_LENGTH: usize = 2048;
+}
+
+/// A replica's last word on a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ending {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// When to run again even if nothing changes.
+    pub requeue_after: Option<Duration>,
+    /// Whether a write was sent that got no definite answer.
+    pub unknown_write: bool,
+}
+
+/// A query and the digest of its expected result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Read {
+    /// The type asked about.
+    pub type_key: TypeKey,
+    /// The question.
+    pub query: Arc<Query>,
+    /// The primary is due when the index gives another.
+    pub digest: Digest,
+}
+
+/// A write, as a replica reports it: never with a body.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Write {
+    /// The object did not exist before.
+    Created(Object),
+    /// The object is now at this version.
+    Updated {
+        /// The result.
+        object: Object,
+        /// The version that the write was conditional on, if the write may spare its author a run.
+        based_on: Option<Version>,
+    },
+    /// The API server accepted the deletion of this version.
+    Deleted(ObjectName, Version),
+    /// The API server refused a write because the object is no longer at this version.
+    Conflicted(ObjectName, Version),
+}
+
+/// Something known about a key that the index must reach before it can speak for that key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Barrier {
+    /// The key.
+    pub key: ObjectKey,
+    /// The version that `effect` speaks of.
+    pub version: Version,
+    /// What is known.
+    pub effect: Effect,
+    /// The [`Checkpoint::epoch`](crate::Checkpoint::epoch) in which the version has meaning.
+    pub epoch: u64,
+}
+
+/// What a [`Barrier`] knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// The run wrote this version.
+    Written,
+    /// A live read found this version.
+    Observed,
+    /// The key has moved past this version.
+    Superseded,
+    /// A conflict suggests that the key has moved past this version. Admission can answer with a
+    /// conflict too, so this only makes the next run check.
+    Doubted,
+}

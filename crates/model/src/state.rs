@@ -1,0 +1,116 @@
+//! What the STATE stream holds.
+
+use std::sync::Arc;
+
+use crate::{Claim, Digest, Object, ObjectName, Receipt, RunKey, TypeKey, Version};
+
+/// One message of the STATE stream. Each replaces the last one about the same thing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Record {
+    /// An object changed or went.
+    Delta(TypeKey, Delta),
+    /// How far a type has been published.
+    Checkpoint(TypeKey, Checkpoint),
+    /// A run is under way.
+    Claim(RunKey, Claim),
+    /// A run has ended.
+    Receipt(RunKey, Receipt),
+}
+
+/// The new state of one key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Delta {
+    /// The key within the type.
+    pub name: ObjectName,
+    /// `None` once it is deleted or has left every filter.
+    pub object: Option<Arc<Object>>,
+    /// Where this leaves the type. Deltas of a relist come in no order and have none.
+    pub progress: Option<Progress>,
+}
+
+/// A statement that a type, at some resource version, consisted of exactly these objects.
+///
+/// STATE keeps only the last message about each object, so a reader that lags can miss one that a
+/// later message has replaced. It has reached the version only if its own summary agrees.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// Every change up to this version has been published.
+    pub version: Version,
+    /// The objects published.
+    pub summary: Summary,
+}
+
+/// The count and digest of a set of objects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// How many there are.
+    pub count: u64,
+    /// The sum of their [`Object::fingerprint`]s.
+    pub digest: Digest,
+}
+
+impl Summary {
+    /// Accounts for one key's change from `old` to `new`.
+    pub fn replace(&mut self, old: Option<Digest>, new: Option<Digest>) {
+        self.count = self.count + u64::from(new.is_some()) - u64::from(old.is_some());
+        self.digest = self.digest + new.unwrap_or_default() - old.unwrap_or_default();
+    }
+}
+
+/// The state of one type, which its watcher repeats every few seconds.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Checkpoint {
+    /// Whether the published objects can be relied on.
+    pub state: SyncState,
+    /// Why the type is forbidden or failing.
+    pub message: String,
+    /// Where a watch resumes.
+    pub progress: Progress,
+    /// Rises when earlier resource versions lose their meaning: the type stopped being served, or
+    /// they went backwards, as after an etcd restore.
+    pub epoch: u64,
+    /// The declarations that the published objects serve.
+    pub covers: Vec<Coverage>,
+    /// Identifies the filters and paths applied. A change needs a relist.
+    pub plan: Digest,
+    /// Whether bodies and annotations are withheld.
+    pub sensitive: bool,
+    /// The watcher replica that publishes the type; empty once it has let go.
+    pub owner: String,
+}
+
+/// One generation of one `OperatorInputs`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Coverage {
+    /// Its UID.
+    pub uid: Arc<str>,
+    /// Its generation.
+    pub generation: u64,
+}
+
+impl From<&Object> for Coverage {
+    fn from(declaration: &Object) -> Self {
+        Self {
+            uid: declaration.uid.clone(),
+            generation: declaration.generation,
+        }
+    }
+}
+
+/// Whether the published objects of a type can be relied on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SyncState {
+    /// A list has not been published in full.
+    #[default]
+    Listing,
+    /// They follow the API server.
+    Synced,
+    /// The API server does not know the type, so there are none.
+    NotServed,
+    /// The watcher may not list or watch the type.
+    Forbidden,
+    /// Listing fails for another reason.
+    Failing,
+    /// No operator declares the type any more.
+    Retired,
+}

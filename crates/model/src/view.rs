@@ -1,0 +1,113 @@
+//! One type as one operator sees it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Detail, Digest, Filter, Link, Object, ObjectName, Query, Rule, TypeKey, resource::WakeOn,
+};
+
+/// All of an operator's inputs of one type, merged. It defines what every query means.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    /// An object is visible if any of these admits it.
+    pub filters: BTreeSet<Filter>,
+    /// The paths at which objects name primaries, by [`Rule::id`].
+    pub rules: BTreeMap<Digest, Rule>,
+    /// Which changes count.
+    pub wake_on: WakeOn,
+    /// How much of each body the operator wants on the bus.
+    pub detail: Detail,
+    /// Whether bodies and annotations must stay off the bus, for every operator.
+    pub sensitive: bool,
+}
+
+impl View {
+    /// Every object of a type, whole unless the type is always sensitive.
+    pub fn unrestricted(type_key: &TypeKey) -> Self {
+        Self {
+            filters: [Filter::default()].into(),
+            rules: BTreeMap::new(),
+            wake_on: WakeOn::AnyChange,
+            detail: Detail::Full,
+            sensitive: type_key.is_always_sensitive(),
+        }
+    }
+
+    /// Whether the declaration lets the operator ask this.
+    pub fn permits(&self, query: &Query) -> bool {
+        match query {
+            Query::Get(name) => self.covers(name),
+            _ if query.namespace().is_empty() => true,
+            _ => (self.filters.iter()).any(|filter| filter.covers_namespace(query.namespace())),
+        }
+    }
+
+    /// Whether an object of this name is visible, given the right labels.
+    pub fn covers(&self, name: &ObjectName) -> bool {
+        self.filters.iter().any(|filter| filter.covers(name))
+    }
+
+    /// The namespaces to list to answer `query` live; the empty name stands for all of them.
+    pub fn namespaces_of<'a>(&'a self, query: &'a Query) -> BTreeSet<&'a str> {
+        let unlimited = (self.filters.iter()).any(|filter| filter.namespaces.is_empty());
+        if unlimited || !query.namespace().is_empty() {
+            return [query.namespace()].into();
+        }
+        let declared = self.filters.iter().flat_map(|filter| &filter.namespaces);
+        declared.map(String::as_str).collect()
+    }
+
+    /// Whether `object` is in the answer to `query`.
+    pub fn answers(&self, query: &Query, object: &Object) -> bool {
+        let selected = || match query {
+            Query::Get(_) | Query::Served | Query::Everything => true,
+            Query::List { selector, .. } => selector.matches(&object.labels),
+            Query::Referrers { primary, uid } => {
+                object.owners.iter().any(|owner| **owner == **uid)
+                    || self.links(object).any(|link| link.names(primary))
+            }
+        };
+        query.concerns(&object.name)
+            && (object.opaque || selected())
+            && self.filters.iter().any(|filter| filter.admits(object))
+    }
+
+    /// What `object` adds to the digest of the answer to `query`: whatever should wake the reader
+    /// when it changes. Under the generation filter that includes the fields by which the query
+    /// finds objects, so that the filter never hides a change of links.
+    pub fn stamp(&self, query: &Query, object: &Object) -> Digest {
+        if self.wake_on == WakeOn::AnyChange || object.generation == 0 || object.opaque {
+            return object.identity();
+        }
+        let stamp =
+            (object.incarnation().number(object.generation)).number(object.terminating.into());
+        match query {
+            Query::Everything => object.identity(),
+            Query::List { selector, .. } if !selector.is_empty() => {
+                stamp.set((object.labels.iter()).map(|(key, value)| Digest::of(key).text(value)))
+            }
+            Query::Referrers { .. } => stamp
+                .set(object.owners.iter().map(Digest::of))
+                .set(self.links(object).map(Link::digest)),
+            Query::Get(_) | Query::List { .. } | Query::Served => stamp,
+        }
+    }
+
+    fn links<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Link> {
+        (object.links.iter()).filter(|link| self.rules.contains_key(&link.rule))
+    }
+
+    /// Widens the view to serve `other` too.
+    pub fn merge(&mut self, other: Self) {
+        self.filters.extend(other.filters);
+        if self.filters.contains(&Filter::default()) {
+            self.filters = [Filter::default()].into();
+        }
+        self.rules.extend(other.rules);
+        if other.wake_on == WakeOn::AnyChange {
+            self.wake_on = WakeOn::AnyChange;
+        }
+        self.detail = self.detail.max(other.detail);
+        self.sensitive |= other.sensitive;
+    }
+}
