@@ -1,1 +1,59 @@
-//! Knockon's wire formats, generated from proto/.
+//! Knockon's wire formats, generated from `proto/`, and their conversions to and from the model.
+//!
+//! As in Protocol Buffers generally, a missing message reads as an empty one. An unknown choice or
+//! an invalid selector is [`Malformed`].
+
+mod object;
+mod run;
+mod state;
+
+use prost::Message;
+
+/// The generated code.
+#[allow(missing_docs, clippy::all, clippy::pedantic)]
+pub mod v1 {
+    tonic::include_proto!("knockon.v1");
+}
+
+/// A message that decodes but makes no sense.
+#[derive(Debug, thiserror::Error)]
+pub enum Malformed {
+    /// A choice has no value that this release knows.
+    #[error("{0} is missing or unknown")]
+    Unknown(&'static str),
+    /// A selector is invalid.
+    #[error(transparent)]
+    Selector(#[from] knockon_model::InvalidSelector),
+}
+
+/// The most that one object takes in a message. With [`in_parts`], it keeps messages within gRPC's
+/// default limit of 4 MiB.
+pub const MAX_OBJECT_BYTES: usize = 2 << 20;
+const PART_BYTES: usize = 1 << 20;
+
+/// Splits a list into message-sized parts, each with whether more follow. There is always one.
+pub fn in_parts(
+    objects: impl IntoIterator<Item = v1::Object>,
+) -> impl Iterator<Item = (Vec<v1::Object>, bool)> {
+    let mut objects = objects.into_iter().peekable();
+    let mut more = true;
+    std::iter::from_fn(move || {
+        if !more {
+            return None;
+        }
+        let (mut part, mut bytes) = (Vec::new(), 0);
+        while bytes < PART_BYTES
+            && let Some(object) = objects.next()
+        {
+            bytes += object.encoded_len();
+            part.push(object);
+        }
+        more = objects.peek().is_some();
+        Some((part, more))
+    })
+}
+
+/// Converts an optional message, reading a missing one as empty.
+fn or_empty<Wire: Default + Into<Model>, Model>(message: Option<Wire>) -> Model {
+    message.unwrap_or_default().into()
+}

@@ -1,0 +1,197 @@
+//! Conversions for `object.proto`.
+
+use knockon_model::{
+    Body, Digest, Link, Object, ObjectName, Query, Requirement, RunKey, Selector, Test, TypeKey,
+    Version,
+};
+
+use crate::{
+    Malformed, or_empty,
+    v1::{self, query::Question, requirement},
+};
+
+impl From<&TypeKey> for v1::TypeKey {
+    fn from(key: &TypeKey) -> Self {
+        Self {
+            cluster: key.cluster.to_string(),
+            group: key.group.to_string(),
+            version: key.version.to_string(),
+            resource: key.resource.to_string(),
+        }
+    }
+}
+
+impl From<v1::TypeKey> for TypeKey {
+    fn from(key: v1::TypeKey) -> Self {
+        Self {
+            cluster: key.cluster.into(),
+            ..Self::local(&key.group, &key.version, &key.resource)
+        }
+    }
+}
+
+impl From<&ObjectName> for v1::ObjectName {
+    fn from(name: &ObjectName) -> Self {
+        Self {
+            namespace: name.namespace.to_string(),
+            name: name.name.to_string(),
+        }
+    }
+}
+
+impl From<v1::ObjectName> for ObjectName {
+    fn from(name: v1::ObjectName) -> Self {
+        Self::new(&name.namespace, &name.name)
+    }
+}
+
+impl From<&RunKey> for v1::RunKey {
+    fn from(key: &RunKey) -> Self {
+        Self {
+            operator: key.operator.to_string(),
+            primary: Some((&key.primary).into()),
+        }
+    }
+}
+
+impl From<v1::RunKey> for RunKey {
+    fn from(key: v1::RunKey) -> Self {
+        Self {
+            operator: key.operator.into(),
+            primary: or_empty(key.primary),
+        }
+    }
+}
+
+impl From<&Object> for v1::Object {
+    fn from(object: &Object) -> Self {
+        let link = |link: &Link| v1::Link {
+            rule: link.rule.0,
+            target: Some((&link.target).into()),
+        };
+        Self {
+            name: Some((&object.name).into()),
+            uid: object.uid.to_string(),
+            resource_version: object.version.0.clone(),
+            generation: object.generation,
+            terminating: object.terminating,
+            labels: object.labels.clone(),
+            finalizers: object.finalizers.clone(),
+            owner_uids: object.owners.clone(),
+            links: object.links.iter().map(link).collect(),
+            opaque: object.opaque,
+            body: match &object.body {
+                Body::Absent => None,
+                Body::Metadata(bytes) => Some(v1::object::Body::MetadataBody(bytes.clone())),
+                Body::Full(bytes) => Some(v1::object::Body::FullBody(bytes.clone())),
+            },
+        }
+    }
+}
+
+impl From<v1::Object> for Object {
+    fn from(object: v1::Object) -> Self {
+        let link = |link: v1::Link| Link {
+            rule: Digest(link.rule),
+            target: or_empty(link.target),
+        };
+        Self {
+            name: or_empty(object.name),
+            uid: object.uid.into(),
+            version: Version(object.resource_version),
+            generation: object.generation,
+            terminating: object.terminating,
+            labels: object.labels,
+            finalizers: object.finalizers,
+            owners: object.owner_uids,
+            links: object.links.into_iter().map(link).collect(),
+            opaque: object.opaque,
+            body: match object.body {
+                None => Body::Absent,
+                Some(v1::object::Body::MetadataBody(bytes)) => Body::Metadata(bytes),
+                Some(v1::object::Body::FullBody(bytes)) => Body::Full(bytes),
+            },
+        }
+    }
+}
+
+impl From<&Query> for v1::Query {
+    fn from(query: &Query) -> Self {
+        let question = match query {
+            Query::Get(name) => Question::Get(name.into()),
+            Query::List {
+                namespace,
+                selector,
+            } => Question::List(v1::query::List {
+                namespace: namespace.to_string(),
+                selector: selector.requirements().map(Into::into).collect(),
+            }),
+            Query::Referrers { primary, uid } => Question::Referrers(v1::query::Referrers {
+                primary: Some(primary.into()),
+                uid: uid.to_string(),
+            }),
+            Query::Served => Question::Served(v1::query::Served {}),
+            Query::Everything => Question::Everything(v1::query::Everything {}),
+        };
+        Self {
+            question: Some(question),
+        }
+    }
+}
+
+impl TryFrom<v1::Query> for Query {
+    type Error = Malformed;
+
+    fn try_from(query: v1::Query) -> Result<Self, Malformed> {
+        Ok(match query.question.ok_or(Malformed::Unknown("query"))? {
+            Question::Get(name) => Self::Get(name.into()),
+            Question::List(list) => {
+                let requirements = list.selector.into_iter().map(Requirement::try_from);
+                Self::List {
+                    namespace: list.namespace.into(),
+                    selector: Selector::new(requirements.collect::<Result<Vec<_>, _>>()?)?,
+                }
+            }
+            Question::Referrers(referrers) => Self::Referrers {
+                primary: or_empty(referrers.primary),
+                uid: referrers.uid.into(),
+            },
+            Question::Served(_) => Self::Served,
+            Question::Everything(_) => Self::Everything,
+        })
+    }
+}
+
+impl From<&Requirement> for v1::Requirement {
+    fn from(requirement: &Requirement) -> Self {
+        let test = match requirement.test {
+            Test::In => requirement::Test::In,
+            Test::NotIn => requirement::Test::NotIn,
+            Test::Exists => requirement::Test::Exists,
+            Test::DoesNotExist => requirement::Test::DoesNotExist,
+        };
+        Self {
+            key: requirement.key.clone(),
+            test: test.into(),
+            values: requirement.values.iter().cloned().collect(),
+        }
+    }
+}
+
+impl TryFrom<v1::Requirement> for Requirement {
+    type Error = Malformed;
+
+    fn try_from(requirement: v1::Requirement) -> Result<Self, Malformed> {
+        Ok(Self {
+            test: match requirement.test() {
+                requirement::Test::Unspecified => return Err(Malformed::Unknown("label test")),
+                requirement::Test::In => Test::In,
+                requirement::Test::NotIn => Test::NotIn,
+                requirement::Test::Exists => Test::Exists,
+                requirement::Test::DoesNotExist => Test::DoesNotExist,
+            },
+            key: requirement.key,
+            values: requirement.values.into_iter().collect(),
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Conversions for `run.proto` and `indexer.proto`.
+
+use std::time::Duration;
+
+use knockon_model::{Cause, Ending, ObjectName, Outcome, Stage, Version, Write};
+
+use crate::{
+    Malformed, or_empty,
+    v1::{
+        self, cause, outcome,
+        run_request::{End, wrote},
+    },
+};
+
+impl From<Stage> for v1::Stage {
+    fn from(stage: Stage) -> Self {
+        match stage {
+            Stage::Live => Self::Live,
+            Stage::Terminating => Self::Terminating,
+            Stage::Gone => Self::Gone,
+        }
+    }
+}
+
+impl TryFrom<v1::Stage> for Stage {
+    type Error = Malformed;
+
+    fn try_from(stage: v1::Stage) -> Result<Self, Malformed> {
+        match stage {
+            v1::Stage::Unspecified => Err(Malformed::Unknown("stage")),
+            v1::Stage::Live => Ok(Self::Live),
+            v1::Stage::Terminating => Ok(Self::Terminating),
+            v1::Stage::Gone => Ok(Self::Gone),
+        }
+    }
+}
+
+impl From<&Cause> for v1::Cause {
+    fn from(cause: &Cause) -> Self {
+        let mut wire = Self::default();
+        let kind = match cause {
+            Cause::New => cause::Kind::New,
+            Cause::Changed { type_key, name } => {
+                wire.type_key = Some(type_key.into());
+                wire.name = name.as_ref().map(Into::into);
+                cause::Kind::Changed
+            }
+            Cause::Timer => cause::Kind::Timer,
+            Cause::Retry => cause::Kind::Retry,
+            Cause::Lapsed => cause::Kind::Lapsed,
+            Cause::Revision => cause::Kind::Revision,
+        };
+        wire.set_kind(kind);
+        wire
+    }
+}
+
+/// A cause only explains, so one from a later release is no reason to refuse a run.
+impl From<v1::Cause> for Cause {
+    fn from(cause: v1::Cause) -> Self {
+        match cause.kind() {
+            cause::Kind::Unspecified | cause::Kind::New => Self::New,
+            cause::Kind::Changed => Self::Changed {
+                type_key: or_empty(cause.type_key),
+                name: cause.name.map(Into::into),
+            },
+            cause::Kind::Timer => Self::Timer,
+            cause::Kind::Retry => Self::Retry,
+            cause::Kind::Lapsed => Self::Lapsed,
+            cause::Kind::Revision => Self::Revision,
+        }
+    }
+}
+
+impl From<&Outcome> for v1::Outcome {
+    fn from(outcome: &Outcome) -> Self {
+        let (kind, error) = match outcome {
+            Outcome::Succeeded => (outcome::Kind::Succeeded, ""),
+            Outcome::Conflicted(error) => (outcome::Kind::Conflicted, error.as_str()),
+            Outcome::Failed(error) => (outcome::Kind::Failed, error.as_str()),
+        };
+        Self {
+            kind: kind.into(),
+            error: error.to_owned(),
+        }
+    }
+}
+
+/// An unknown outcome counts as a failure, so that the primary runs again.
+impl From<v1::Outcome> for Outcome {
+    fn from(outcome: v1::Outcome) -> Self {
+        match outcome.kind() {
+            outcome::Kind::Succeeded => Self::Succeeded,
+            outcome::Kind::Conflicted => Self::Conflicted(outcome.error),
+            outcome::Kind::Unspecified | outcome::Kind::Failed => Self::Failed(outcome.error),
+        }
+    }
+}
+
+impl From<&Ending> for End {
+    fn from(ending: &Ending) -> Self {
+        let millis = |delay: Duration| u64::try_from(delay.as_millis()).unwrap_or(u64::MAX);
+        Self {
+            outcome: Some((&ending.outcome).into()),
+            requeue_after_millis: ending.requeue_after.map(millis),
+            unknown_write: ending.unknown_write,
+        }
+    }
+}
+
+impl From<End> for Ending {
+    fn from(end: End) -> Self {
+        Self {
+            outcome: or_empty(end.outcome),
+            requeue_after: end.requeue_after_millis.map(Duration::from_millis),
+            unknown_write: end.unknown_write,
+        }
+    }
+}
+
+impl From<&Write> for wrote::Write {
+    fn from(write: &Write) -> Self {
+        let precondition = |name: &ObjectName, version: &Version| wrote::Precondition {
+            name: Some(name.into()),
+            resource_version: version.0.clone(),
+        };
+        match write {
+            Write::Created(object) => Self::Created(object.into()),
+            Write::Updated { object, based_on } => Self::Updated(wrote::Updated {
+                object: Some(object.into()),
+                based_on: based_on.clone().map(|version| version.0),
+            }),
+            Write::Deleted(name, version) => Self::Deleted(precondition(name, version)),
+            Write::Conflicted(name, version) => Self::Conflicted(precondition(name, version)),
+        }
+    }
+}
+
+impl From<wrote::Write> for Write {
+    fn from(write: wrote::Write) -> Self {
+        match write {
+            wrote::Write::Created(object) => Self::Created(object.into()),
+            wrote::Write::Updated(updated) => Self::Updated {
+                object: or_empty(updated.object),
+                based_on: updated.based_on.map(Version),
+            },
+            wrote::Write::Deleted(it) => {
+                Self::Deleted(or_empty(it.name), Version(it.resource_version))
+            }
+            wrote::Write::Conflicted(it) => {
+                Self::Conflicted(or_empty(it.name), Version(it.resource_version))
+            }
+        }
+    }
+}

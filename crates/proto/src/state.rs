@@ -1,0 +1,250 @@
+//! Conversions for `state.proto`.
+
+use std::sync::Arc;
+
+use knockon_model::{
+    Barrier, Checkpoint, Claim, Coverage, Delta, Digest, Effect, History, Object, ObjectKey,
+    Progress, Read, Receipt, Record, RunKey, Summary, SyncState, Time, TypeKey, Version,
+};
+
+use crate::{
+    Malformed, or_empty,
+    v1::{self, barrier, checkpoint, delta, record::Kind},
+};
+
+impl From<&Record> for v1::Record {
+    fn from(record: &Record) -> Self {
+        let kind = match record {
+            Record::Delta(type_key, delta) => Kind::Delta(v1::Delta {
+                type_key: Some(type_key.into()),
+                state: Some(match &delta.object {
+                    Some(object) => delta::State::Object((&**object).into()),
+                    None => delta::State::Gone((&delta.name).into()),
+                }),
+                progress: delta.progress.as_ref().map(Into::into),
+            }),
+            Record::Checkpoint(type_key, it) => Kind::Checkpoint(encode_checkpoint(type_key, it)),
+            Record::Claim(key, claim) => Kind::Claim(v1::Claim {
+                key: Some(key.into()),
+                uid: claim.uid.to_string(),
+                history: Some(claim.history.into()),
+            }),
+            Record::Receipt(key, receipt) => Kind::Receipt(encode_receipt(key, receipt)),
+        };
+        Self { kind: Some(kind) }
+    }
+}
+
+impl TryFrom<v1::Record> for Record {
+    type Error = Malformed;
+
+    fn try_from(record: v1::Record) -> Result<Self, Malformed> {
+        match record.kind.ok_or(Malformed::Unknown("record"))? {
+            Kind::Delta(delta) => decode_delta(delta),
+            Kind::Checkpoint(checkpoint) => decode_checkpoint(checkpoint),
+            Kind::Claim(claim) => {
+                let (uid, history) = (claim.uid.into(), or_empty(claim.history));
+                Ok(Self::Claim(or_empty(claim.key), Claim { uid, history }))
+            }
+            Kind::Receipt(receipt) => decode_receipt(receipt),
+        }
+    }
+}
+
+fn decode_delta(wire: v1::Delta) -> Result<Record, Malformed> {
+    let (name, object) = match wire.state.ok_or(Malformed::Unknown("object"))? {
+        delta::State::Object(object) => {
+            let object = Object::from(object);
+            (object.name.clone(), Some(Arc::new(object)))
+        }
+        delta::State::Gone(name) => (name.into(), None),
+    };
+    let delta = Delta {
+        name,
+        object,
+        progress: wire.progress.map(Into::into),
+    };
+    Ok(Record::Delta(or_empty(wire.type_key), delta))
+}
+
+fn encode_checkpoint(type_key: &TypeKey, checkpoint: &Checkpoint) -> v1::Checkpoint {
+    let state = match checkpoint.state {
+        SyncState::Listing => checkpoint::State::Listing,
+        SyncState::Synced => checkpoint::State::Synced,
+        SyncState::NotServed => checkpoint::State::NotServed,
+        SyncState::Forbidden => checkpoint::State::Forbidden,
+        SyncState::Failing => checkpoint::State::Failing,
+        SyncState::Retired => checkpoint::State::Retired,
+    };
+    let coverage = |coverage: &Coverage| checkpoint::Coverage {
+        uid: coverage.uid.to_string(),
+        generation: coverage.generation,
+    };
+    v1::Checkpoint {
+        type_key: Some(type_key.into()),
+        state: state.into(),
+        message: checkpoint.message.clone(),
+        progress: Some((&checkpoint.progress).into()),
+        epoch: checkpoint.epoch,
+        covers: checkpoint.covers.iter().map(coverage).collect(),
+        plan: checkpoint.plan.0,
+        sensitive: checkpoint.sensitive,
+        owner: checkpoint.owner.clone(),
+    }
+}
+
+fn decode_checkpoint(wire: v1::Checkpoint) -> Result<Record, Malformed> {
+    let coverage = |coverage: checkpoint::Coverage| Coverage {
+        uid: coverage.uid.into(),
+        generation: coverage.generation,
+    };
+    let checkpoint = Checkpoint {
+        state: match wire.state() {
+            checkpoint::State::Unspecified => return Err(Malformed::Unknown("state")),
+            checkpoint::State::Listing => SyncState::Listing,
+            checkpoint::State::Synced => SyncState::Synced,
+            checkpoint::State::NotServed => SyncState::NotServed,
+            checkpoint::State::Forbidden => SyncState::Forbidden,
+            checkpoint::State::Failing => SyncState::Failing,
+            checkpoint::State::Retired => SyncState::Retired,
+        },
+        message: wire.message,
+        progress: or_empty(wire.progress),
+        epoch: wire.epoch,
+        covers: wire.covers.into_iter().map(coverage).collect(),
+        plan: Digest(wire.plan),
+        sensitive: wire.sensitive,
+        owner: wire.owner,
+    };
+    Ok(Record::Checkpoint(or_empty(wire.type_key), checkpoint))
+}
+
+fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
+    let read = |read: &Read| v1::receipt::Read {
+        type_key: Some((&read.type_key).into()),
+        query: Some((&*read.query).into()),
+        digest: read.digest.0,
+    };
+    v1::Receipt {
+        key: Some(key.into()),
+        uid: receipt.uid.to_string(),
+        stage: v1::Stage::from(receipt.stage).into(),
+        revision: receipt.revision.clone(),
+        cause: Some((&receipt.cause).into()),
+        outcome: Some((&receipt.outcome).into()),
+        reads: receipt.reads.iter().map(read).collect(),
+        barriers: receipt.barriers.iter().map(Into::into).collect(),
+        started_at: receipt.started_at.0,
+        ended_at: receipt.ended_at.0,
+        timer: receipt.timer.map(|timer| timer.0),
+        read_live: receipt.read_live,
+        history: Some(receipt.history.into()),
+    }
+}
+
+fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
+    let read = |read: v1::receipt::Read| {
+        Ok::<_, Malformed>(Read {
+            type_key: or_empty(read.type_key),
+            query: Arc::new(read.query.unwrap_or_default().try_into()?),
+            digest: Digest(read.digest),
+        })
+    };
+    let receipt = Receipt {
+        stage: wire.stage().try_into()?,
+        uid: wire.uid.into(),
+        revision: wire.revision,
+        cause: or_empty(wire.cause),
+        outcome: or_empty(wire.outcome),
+        reads: wire.reads.into_iter().map(read).collect::<Result<_, _>>()?,
+        barriers: (wire.barriers.into_iter().map(Barrier::try_from)).collect::<Result<_, _>>()?,
+        started_at: Time(wire.started_at),
+        ended_at: Time(wire.ended_at),
+        timer: wire.timer.map(Time),
+        read_live: wire.read_live,
+        history: or_empty(wire.history),
+    };
+    Ok(Record::Receipt(or_empty(wire.key), receipt))
+}
+
+impl From<&Progress> for v1::Progress {
+    fn from(progress: &Progress) -> Self {
+        Self {
+            resource_version: progress.version.0.clone(),
+            count: progress.summary.count,
+            digest: progress.summary.digest.0,
+        }
+    }
+}
+
+impl From<v1::Progress> for Progress {
+    fn from(progress: v1::Progress) -> Self {
+        Self {
+            version: Version(progress.resource_version),
+            summary: Summary {
+                count: progress.count,
+                digest: Digest(progress.digest),
+            },
+        }
+    }
+}
+
+impl From<&Barrier> for v1::Barrier {
+    fn from(barrier: &Barrier) -> Self {
+        let effect = match barrier.effect {
+            Effect::Written => barrier::Effect::Written,
+            Effect::Observed => barrier::Effect::Observed,
+            Effect::Superseded => barrier::Effect::Superseded,
+            Effect::Doubted => barrier::Effect::Doubted,
+        };
+        Self {
+            type_key: Some((&barrier.key.type_key).into()),
+            name: Some((&barrier.key.name).into()),
+            resource_version: barrier.version.0.clone(),
+            effect: effect.into(),
+            epoch: barrier.epoch,
+        }
+    }
+}
+
+impl TryFrom<v1::Barrier> for Barrier {
+    type Error = Malformed;
+
+    fn try_from(wire: v1::Barrier) -> Result<Self, Malformed> {
+        Ok(Self {
+            effect: match wire.effect() {
+                barrier::Effect::Unspecified => return Err(Malformed::Unknown("effect")),
+                barrier::Effect::Written => Effect::Written,
+                barrier::Effect::Observed => Effect::Observed,
+                barrier::Effect::Superseded => Effect::Superseded,
+                barrier::Effect::Doubted => Effect::Doubted,
+            },
+            key: ObjectKey {
+                type_key: or_empty(wire.type_key),
+                name: or_empty(wire.name),
+            },
+            version: Version(wire.resource_version),
+            epoch: wire.epoch,
+        })
+    }
+}
+
+impl From<History> for v1::History {
+    fn from(history: History) -> Self {
+        Self {
+            failures: history.failures,
+            other_revision_runs: history.other_revision_runs,
+            rested_at: history.rested_at.0,
+        }
+    }
+}
+
+impl From<v1::History> for History {
+    fn from(history: v1::History) -> Self {
+        Self {
+            failures: history.failures,
+            other_revision_runs: history.other_revision_runs,
+            rested_at: Time(history.rested_at),
+        }
+    }
+}
