@@ -1,1 +1,30 @@
-//! The state machine that decides which primaries are due.
+//! The state machine that decides which primaries are due. It does no I/O and is told the time.
+//!
+//! ```text
+//!  Delta ──▶ Store ──tags──▶ Readers ──digest changed──▶ verdict ──▶ Schedule ──▶ Task::Offer
+//!           (objects)       (queries ▶ primaries)           ▲
+//!  Receipt ─────────────────────┴───────────────────────────┘
+//!     ▲
+//!     └── Ledger: what one run read and wrote
+//! ```
+//!
+//! A primary is due when the index would answer one of its last run's queries differently from
+//! what its receipt expects. That depends only on the last record of each subject, so an index
+//! that replays a compacted stream agrees with one that saw every message.
+
+mod index;
+mod ledger;
+mod operator;
+mod pacing;
+mod readers;
+mod report;
+mod schedule;
+mod store;
+mod tags;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+pub use index::{Index, Step, Task};
+pub use ledger::{Answer, Ledger, LiveRead};
+pub use report::{Readiness, Report};

@@ -1,0 +1,166 @@
+//! The entry point: records in, tasks out.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use knockon_model::{
+    Checkpoint, Delta, ObjectName, Record, RunKey, SyncState, Time, TypeKey, View,
+};
+
+use crate::{Ledger, operator::Operator, store::Stores, verdict::Verdict};
+
+/// Everything that the STATE stream says, with the maps that make judging incremental.
+#[derive(Default)]
+pub struct Index {
+    pub(crate) stores: Stores,
+    pub(crate) operators: BTreeMap<Arc<str>, Operator>,
+    applied: u64,
+    replayed: bool,
+}
+
+/// What the indexer should do on the bus. Any task may be lost or repeated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// Put the primary on the work queue.
+    Offer(RunKey),
+    /// Remove the primary's record, if it still has this sequence number.
+    Discard(RunKey, u64),
+}
+
+/// The result of [`Index::advance`].
+#[derive(Debug, Default)]
+pub struct Step {
+    /// What to do now.
+    pub tasks: Vec<Task>,
+    /// When to advance again if no record arrives first.
+    pub alarm: Option<Time>,
+}
+
+impl Index {
+    /// Applies the record with this stream sequence number, unless a later one has been applied.
+    pub fn apply(&mut self, sequence: u64, record: Record, now: Time) {
+        if sequence <= self.applied {
+            return;
+        }
+        self.applied = sequence;
+        match record {
+            Record::Delta(type_key, delta) => self.apply_delta(&type_key, &delta),
+            Record::Checkpoint(type_key, checkpoint) => {
+                self.apply_checkpoint(&type_key, checkpoint);
+            }
+            Record::Claim(key, claim) => {
+                let operator = self.operators.entry(key.operator).or_default();
+                operator.claimed(sequence, &key.primary, claim, now);
+            }
+            Record::Receipt(key, receipt) => {
+                let operator = self.operators.entry(key.operator).or_default();
+                operator.ended(&self.stores, sequence, &key.primary, receipt);
+            }
+        }
+    }
+
+    fn apply_delta(&mut self, type_key: &TypeKey, delta: &Delta) {
+        let store = self.stores.by_type.entry(type_key.clone()).or_default();
+        let old = store.apply_delta(delta);
+        let new = delta.object.as_deref();
+        for operator in self.operators.values_mut() {
+            operator.object_changed(type_key, &delta.name, [old.as_deref(), new]);
+            operator.type_advanced(type_key, store.position());
+        }
+        if *type_key == TypeKey::declarations() {
+            let operator = self.operators.entry(delta.name.name.clone()).or_default();
+            operator.declare(&self.stores, new);
+        }
+    }
+
+    fn apply_checkpoint(&mut self, type_key: &TypeKey, checkpoint: Checkpoint) {
+        if checkpoint.state == SyncState::Retired {
+            self.empty(type_key);
+        }
+        let store = self.stores.by_type.entry(type_key.clone()).or_default();
+        let base_digest = store.base_digest();
+        store.apply_checkpoint(checkpoint);
+        for operator in self.operators.values_mut() {
+            if store.base_digest() != base_digest {
+                operator.type_disturbed(type_key);
+            }
+            operator.type_advanced(type_key, store.position());
+        }
+    }
+
+    /// The watcher purges a retired type's objects without a delta for each.
+    fn empty(&mut self, type_key: &TypeKey) {
+        let objects = self.stores.of(type_key).objects();
+        let names: Vec<ObjectName> = objects.map(|object| object.name.clone()).collect();
+        for name in names {
+            let (object, progress) = (None, None);
+            self.apply_delta(
+                type_key,
+                &Delta {
+                    name,
+                    object,
+                    progress,
+                },
+            );
+        }
+    }
+
+    /// Says that every record stored so far has been applied. Nothing is judged before that.
+    pub fn finish_replay(&mut self) {
+        self.replayed = true;
+        for store in self.stores.by_type.values_mut() {
+            store.finish_replay();
+        }
+    }
+
+    /// The sequence number of the last record applied.
+    pub fn applied(&self) -> u64 {
+        self.applied
+    }
+
+    /// Whether the replay is over and the declarations are synced.
+    pub fn is_current(&self) -> bool {
+        self.replayed && self.stores.of(&TypeKey::declarations()).is_synced()
+    }
+
+    /// The types whose objects differ from what their watcher says it published.
+    pub fn damaged(&self) -> impl Iterator<Item = &TypeKey> {
+        let stores = self.stores.by_type.iter();
+        stores.filter_map(|(type_key, store)| store.is_damaged().then_some(type_key))
+    }
+
+    /// Judges the primaries that records or the passing of time have touched.
+    pub fn advance(&mut self, now: Time) -> Step {
+        let mut step = Step::default();
+        if !self.is_current() {
+            return step;
+        }
+        for (name, operator) in &mut self.operators {
+            if operator.can_judge(&self.stores) {
+                let alarm = operator.advance(name, &self.stores, now, &mut step.tasks);
+                step.alarm = step.alarm.into_iter().chain(alarm).min();
+            }
+        }
+        (self.operators).retain(|_, it| it.declared.is_some() || !it.runs.is_empty());
+        step
+    }
+
+    /// Opens the ledger of a run by a replica of `revision`, if the primary is due. The run may
+    /// start once the ledger's claim has been published and applied.
+    pub fn admit(&self, key: &RunKey, revision: &str, now: Time) -> Option<Ledger> {
+        let operator = self.operators.get(&key.operator)?;
+        if !self.is_current() || !operator.can_judge(&self.stores) {
+            return None;
+        }
+        match operator.verdict(&self.stores, &key.primary) {
+            Verdict::Due(at, admission) if at <= now => {
+                let last = operator.runs.get(&key.primary);
+                Some(Ledger::open(self, key, revision, admission, last, now))
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn view(&self, operator: &str, type_key: &TypeKey) -> Option<&Arc<View>> {
+        Some(&self.operators.get(operator)?.readers.get(type_key)?.view)
+    }
+}

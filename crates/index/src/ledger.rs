@@ -1,0 +1,278 @@
+//! The record of one run, from its claim to its receipt.
+
+mod expected;
+mod receipt;
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    sync::Arc,
+};
+
+use knockon_model::{
+    Barrier, Cause, Claim, Digest, Effect, Object, ObjectKey, ObjectName, Query, Rule, RunKey,
+    Stage, SyncState, Time, TypeKey, Version, View, Write,
+};
+
+use self::expected::Expected;
+use crate::{
+    Index, pacing,
+    verdict::{Admission, LastRun},
+};
+
+/// Answers a run's queries and works out what they should answer once its writes have landed.
+///
+/// Whatever it cannot account for leaves a digest that the index will not match, so doubt always
+/// ends in another run.
+pub struct Ledger {
+    key: RunKey,
+    revision: String,
+    admission: Admission,
+    replaces: u64,
+    started_at: Time,
+    /// `None` for a query outside the declaration.
+    reads: BTreeMap<TypeKey, BTreeMap<Arc<Query>, Option<Expected>>>,
+    /// The last run's barriers that the index had not reached.
+    inherited: Vec<Barrier>,
+    barriers: Vec<Barrier>,
+    read_live: bool,
+    /// A repeated query gave a result that the run's own writes do not explain.
+    diverged: bool,
+}
+
+/// What the index can say to a query.
+pub enum Answer {
+    /// The result, which is now on record.
+    Found {
+        /// Sorted by namespace and name.
+        objects: Vec<Arc<Object>>,
+        /// Whether the API server knows the type.
+        served: bool,
+    },
+    /// The index lacks something that the run must see. Ask again later, or read live.
+    Behind(LiveRead),
+    /// The run must read live.
+    Live(LiveRead),
+    /// The query cannot be answered, for this reason.
+    Refused(String),
+}
+
+/// A read that the replica makes from the API server, to be finished with [`Ledger::observe`].
+pub struct LiveRead {
+    type_key: TypeKey,
+    query: Arc<Query>,
+    view: Arc<View>,
+    /// The index's answer from before the read began, so older than anything that it finds.
+    indexed: Vec<Arc<Object>>,
+    base: Digest,
+    epoch: u64,
+}
+
+impl LiveRead {
+    /// The namespaces to list; the empty name stands for all of them.
+    pub fn namespaces(&self) -> Vec<String> {
+        let namespaces = self.view.namespaces_of(&self.query);
+        namespaces.into_iter().map(str::to_owned).collect()
+    }
+}
+
+impl Ledger {
+    pub(crate) fn open(
+        index: &Index,
+        key: &RunKey,
+        revision: &str,
+        mut admission: Admission,
+        last: Option<&LastRun>,
+        now: Time,
+    ) -> Self {
+        admission.history = pacing::charge(admission.history, now);
+        let receipt = last.and_then(LastRun::standing_receipt);
+        Self {
+            key: key.clone(),
+            revision: revision.to_owned(),
+            replaces: last.map_or(0, |last| last.sequence),
+            started_at: now,
+            reads: BTreeMap::new(),
+            inherited: (receipt.into_iter().flat_map(|receipt| &receipt.barriers))
+                .filter(|barrier| !index.stores.has_reached(barrier))
+                .cloned()
+                .collect(),
+            barriers: Vec::new(),
+            read_live: admission.cause == Cause::Lapsed || receipt.is_some_and(|r| r.read_live),
+            diverged: false,
+            admission,
+        }
+    }
+
+    /// The claim to publish, and to publish again as a renewal.
+    pub fn claim(&self) -> Claim {
+        Claim {
+            uid: self.admission.uid.clone(),
+            history: self.admission.history,
+        }
+    }
+
+    /// The sequence number of the record that the claim replaces; 0 if there is none.
+    pub fn replaces(&self) -> u64 {
+        self.replaces
+    }
+
+    /// Why the primary runs.
+    pub fn cause(&self) -> &Cause {
+        &self.admission.cause
+    }
+
+    /// Where the primary is in its life.
+    pub fn stage(&self) -> Stage {
+        self.admission.stage
+    }
+
+    /// Answers a query from the index if that cannot take the run back in time.
+    pub fn read(&mut self, index: &Index, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+        let declared = index.view(&self.key.operator, type_key);
+        let Some(view) = declared.filter(|view| view.permits(query)) else {
+            self.record(type_key, query, None);
+            return Answer::Refused(undeclared(&self.key.operator, type_key, query));
+        };
+        let store = index.stores.of(type_key);
+        let objects = store.select(view, query);
+        let needs_objects = **query != Query::Served;
+        if needs_objects && (self.read_live || self.is_ahead_of(index, type_key, query)) {
+            let live = LiveRead {
+                type_key: type_key.clone(),
+                query: query.clone(),
+                view: view.clone(),
+                indexed: objects,
+                base: store.base_digest(),
+                epoch: store.checkpoint().epoch,
+            };
+            return if self.read_live {
+                Answer::Live(live)
+            } else {
+                Answer::Behind(live)
+            };
+        }
+        let expected = Expected::new(view, store.base_digest(), objects.iter().cloned());
+        self.record(type_key, query, Some(expected));
+        if store.checkpoint().sensitive
+            && matches!(**query, Query::Referrers { .. })
+            && !view.rules.values().all(Rule::reads_metadata_only)
+        {
+            return Answer::Refused(format!(
+                "another operator declares {type_key} sensitive, so references can only be read \
+                 from its metadata"
+            ));
+        }
+        let served = store.checkpoint().state != SyncState::NotServed;
+        Answer::Found { objects, served }
+    }
+
+    fn is_ahead_of(&self, index: &Index, type_key: &TypeKey, query: &Query) -> bool {
+        let operator = index.operators.get(&self.key.operator);
+        !operator.is_some_and(|operator| operator.is_served_by(&index.stores, type_key))
+            || self.inherited.iter().chain(&self.barriers).any(|barrier| {
+                query.concerns(&barrier.key.name)
+                    && barrier.key.type_key == *type_key
+                    && !index.stores.has_reached(barrier)
+            })
+    }
+
+    /// Records a live read. `found` is all that the API server returned for the query's name,
+    /// namespaces and selector.
+    pub fn observe(&mut self, read: LiveRead, found: Vec<Object>) {
+        let mut members: BTreeMap<ObjectName, Arc<Object>> = (found.into_iter())
+            .map(|object| (object.name.clone(), Arc::new(object)))
+            .collect();
+        let mut news: Vec<(ObjectName, Version, Effect)> = Vec::new();
+        let mut known = Vec::new();
+        for indexed in read.indexed {
+            let live = members.get(&indexed.name);
+            // The API server may have left an opaque object out for labels that only it knows.
+            if live.map_or(indexed.opaque, |live| live.version == indexed.version) {
+                members.remove(&indexed.name);
+                known.push(indexed);
+            } else if !live.is_some_and(|live| read.view.answers(&read.query, live)) {
+                news.push((
+                    indexed.name.clone(),
+                    indexed.version.clone(),
+                    Effect::Superseded,
+                ));
+            }
+        }
+        members.retain(|_, object| read.view.answers(&read.query, object));
+        news.extend(
+            (members.values()).map(|o| (o.name.clone(), o.version.clone(), Effect::Observed)),
+        );
+        for (name, version, effect) in news {
+            self.raise_barrier(&read.type_key, name, version, effect, read.epoch);
+        }
+        let members = members.into_values().chain(known);
+        let expected = Expected::new(&read.view, read.base, members);
+        self.record(&read.type_key, &read.query, Some(expected));
+    }
+
+    /// Records a write.
+    pub fn write(&mut self, index: &Index, type_key: &TypeKey, write: Write) {
+        let (name, version, effect) = match &write {
+            Write::Created(object) | Write::Updated { object, .. } => {
+                (&object.name, &object.version, Effect::Written)
+            }
+            Write::Deleted(name, version) => (name, version, Effect::Superseded),
+            Write::Conflicted(name, version) => (name, version, Effect::Doubted),
+        };
+        // The index would never reach a barrier for a key that it does not follow.
+        if (index.view(&self.key.operator, type_key)).is_some_and(|view| view.covers(name)) {
+            let epoch = index.stores.of(type_key).checkpoint().epoch;
+            self.raise_barrier(type_key, name.clone(), version.clone(), effect, epoch);
+        }
+        if let Some(reads) = self.reads.get_mut(type_key) {
+            expected::account_for(reads, write);
+        }
+    }
+
+    fn raise_barrier(
+        &mut self,
+        type_key: &TypeKey,
+        name: ObjectName,
+        version: Version,
+        effect: Effect,
+        epoch: u64,
+    ) {
+        let type_key = type_key.clone();
+        self.barriers.push(Barrier {
+            key: ObjectKey { type_key, name },
+            version,
+            effect,
+            epoch,
+        });
+    }
+
+    fn record(&mut self, type_key: &TypeKey, query: &Arc<Query>, result: Option<Expected>) {
+        let reads = self.reads.entry(type_key.clone()).or_default();
+        match reads.entry(query.clone()) {
+            Entry::Vacant(entry) => drop(entry.insert(result)),
+            Entry::Occupied(first) => {
+                let digest = |result| expected::digest(query, result);
+                self.diverged |= digest(first.get().as_ref()) != digest(result.as_ref());
+            }
+        }
+    }
+}
+
+fn undeclared(operator: &str, type_key: &TypeKey, query: &Query) -> String {
+    let TypeKey {
+        group,
+        version,
+        resource,
+        ..
+    } = type_key;
+    let mut input = vec![format!(
+        "group: {group:?}, version: {version}, resource: {resource}"
+    )];
+    if !query.namespace().is_empty() {
+        input.push(format!("namespaces: [{:?}]", query.namespace()));
+    }
+    format!(
+        "{type_key} ({query}) is outside the declaration of {operator}; add the input {{{}}}",
+        input.join(", ")
+    )
+}

@@ -1,0 +1,72 @@
+//! The expected result of a query: its first result, with the run's seen writes put in.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use knockon_model::{Digest, Object, ObjectName, Query, View, Write};
+
+use crate::verdict::UNDECLARED;
+
+pub(super) struct Expected {
+    view: Arc<View>,
+    base: Digest,
+    members: BTreeMap<ObjectName, Arc<Object>>,
+}
+
+impl Expected {
+    pub fn new(view: &Arc<View>, base: Digest, members: impl Iterator<Item = Arc<Object>>) -> Self {
+        Self {
+            view: view.clone(),
+            base,
+            members: (members.map(|object| (object.name.clone(), object))).collect(),
+        }
+    }
+
+    /// Puts `new` in place of `old`, unless the result had the key in some other state: the run has
+    /// then not seen everything that led to `new`, as far as this query goes.
+    fn replace(&mut self, query: &Query, old: Option<&Object>, new: &Arc<Object>) {
+        let old = old.filter(|old| self.view.answers(query, old));
+        let held = self.members.get(&new.name);
+        if held.map(|held| &held.version) != old.map(|old| &old.version) {
+            return;
+        }
+        if self.view.answers(query, new) {
+            self.members.insert(new.name.clone(), new.clone());
+        } else {
+            self.members.remove(&new.name);
+        }
+    }
+}
+
+pub(super) fn digest(query: &Query, result: Option<&Expected>) -> Digest {
+    result.map_or(UNDECLARED, |result| {
+        let members = result.members.values();
+        result.base + members.map(|object| result.view.stamp(query, object)).sum()
+    })
+}
+
+/// Puts a write into the results of its type, if it is seen: a create, or an update conditional on
+/// a version that the run read. Anyone else's change could hide in any other write.
+pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, write: Write) {
+    let (old, new) = match write {
+        Write::Created(object) => (None, object),
+        Write::Updated {
+            object,
+            based_on: Some(version),
+        } => {
+            let read = (reads.values().flatten())
+                .filter_map(|result| result.members.get(&object.name))
+                .find(|read| read.version == version);
+            match read {
+                Some(read) => (Some(read.clone()), object),
+                None => return,
+            }
+        }
+        Write::Updated { .. } | Write::Deleted(..) | Write::Conflicted(..) => return,
+    };
+    let new = Arc::new(new);
+    for (query, result) in reads {
+        if let Some(result) = result.as_mut().filter(|_| query.concerns(&new.name)) {
+            result.replace(query, old.as_deref(), &new);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Closing a ledger.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use knockon_model::{
+    Barrier, Digest, Effect, Ending, History, Outcome, Query, Read, Receipt, Time, TypeKey,
+};
+
+use super::{Ledger, expected};
+use crate::{Index, pacing::backoff, verdict::UNDECLARED};
+
+impl Ledger {
+    /// The run's receipt. If `fits` refuses it, it becomes coarser, which can only add runs.
+    pub fn close(
+        self,
+        index: &Index,
+        mut ending: Ending,
+        now: Time,
+        fits: impl Fn(&Receipt) -> bool,
+    ) -> Receipt {
+        if let Outcome::Conflicted(error) | Outcome::Failed(error) = &mut ending.outcome {
+            error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
+        }
+        let history = self.history_after(index, &ending.outcome);
+        let mut receipt = Receipt {
+            timer: self.delay(&ending, history).map(|delay| now + delay),
+            read_live: ending.unknown_write
+                || (self.read_live && ending.outcome != Outcome::Succeeded),
+            reads: self.expected_reads(),
+            barriers: self.lasting_barriers(index),
+            uid: self.admission.uid,
+            stage: self.admission.stage,
+            revision: self.revision,
+            cause: self.admission.cause,
+            outcome: ending.outcome,
+            started_at: self.started_at,
+            ended_at: now,
+            history,
+        };
+        if !fits(&receipt) {
+            collapse(&mut receipt, index, &self.key.operator);
+        }
+        if !fits(&receipt) {
+            receipt.barriers.clear();
+            (receipt.read_live, receipt.timer) = (true, Some(now));
+        }
+        receipt
+    }
+
+    fn history_after(&self, index: &Index, outcome: &Outcome) -> History {
+        let before = self.admission.history;
+        let declared = index.operators.get(&self.key.operator);
+        let declared = declared.and_then(|operator| operator.declaration());
+        let count = |again: bool, runs: u32| if again { runs.saturating_add(1) } else { 0 };
+        History {
+            failures: count(*outcome != Outcome::Succeeded, before.failures),
+            other_revision_runs: count(
+                declared.is_some_and(|declared| declared.revision != self.revision),
+                before.other_revision_runs,
+            ),
+            ..before
+        }
+    }
+
+    fn delay(&self, ending: &Ending, history: History) -> Option<Duration> {
+        let retry = match ending.outcome {
+            Outcome::Succeeded => ending.unknown_write.then(|| backoff(1)),
+            // One conflict is ordinary: it only means that the run's view was a moment old.
+            Outcome::Conflicted(_) => Some(backoff(history.failures.saturating_sub(1))),
+            Outcome::Failed(_) => Some(backoff(history.failures)),
+        };
+        let at_once = self.diverged.then_some(Duration::ZERO);
+        [retry, at_once, ending.requeue_after]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    fn expected_reads(&self) -> Vec<Read> {
+        let mut reads = Vec::new();
+        for (type_key, results) in &self.reads {
+            reads.extend(results.iter().map(|(query, result)| Read {
+                type_key: type_key.clone(),
+                query: query.clone(),
+                digest: expected::digest(query, result.as_ref()),
+            }));
+        }
+        reads
+    }
+
+    /// The barriers still ahead of the index, and every key written.
+    fn lasting_barriers(&self, index: &Index) -> Vec<Barrier> {
+        let is_ahead = |barrier: &&Barrier| !index.stores.has_reached(barrier);
+        let inherited = self
+            .inherited
+            .iter()
+            .filter(is_ahead)
+            .filter_map(|barrier| {
+                let effect = match barrier.effect {
+                    Effect::Written | Effect::Observed => Effect::Observed,
+                    Effect::Superseded => Effect::Superseded,
+                    Effect::Doubted => return None,
+                };
+                Some(Barrier {
+                    effect,
+                    ..barrier.clone()
+                })
+            });
+        let own = (self.barriers.iter()).filter(|it| it.effect != Effect::Observed || is_ahead(it));
+        // While the index lags, every run observes the same versions again.
+        let mut seen = BTreeSet::new();
+        (inherited.chain(own.cloned()))
+            .filter(|it| seen.insert((it.key.clone(), it.version.0.clone(), it.effect as u8)))
+            .collect()
+    }
+}
+
+/// Replaces the queries of each type by one that any change to the type alters. That is only sound
+/// from a state that the run has seen, so otherwise the primary runs again.
+fn collapse(receipt: &mut Receipt, index: &Index, operator: &str) {
+    let current = |type_key: &TypeKey, query: &Query| -> Digest {
+        let store = index.stores.of(type_key);
+        let view = index
+            .view(operator, type_key)
+            .filter(|view| view.permits(query));
+        view.map_or(UNDECLARED, |view| {
+            store.base_digest() + store.sum(view, query)
+        })
+    };
+    if (receipt.reads.iter()).any(|read| current(&read.type_key, &read.query) != read.digest) {
+        receipt.timer = Some(receipt.ended_at);
+    }
+    receipt.reads.dedup_by(|a, b| a.type_key == b.type_key);
+    for read in &mut receipt.reads {
+        read.query = Arc::new(Query::Everything);
+        read.digest = current(&read.type_key, &read.query);
+    }
+    (receipt.barriers).retain(|barrier| !index.stores.has_reached(barrier));
+}

@@ -1,0 +1,238 @@
+//! One operator's primaries: their last runs, and which of them need judging.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use knockon_model::{
+    CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Receipt, RunKey, Time,
+    TypeKey,
+};
+
+use crate::{
+    Task,
+    readers::{Primaries, Readers},
+    schedule::{Lane, Schedule, WINDOW},
+    store::Stores,
+    verdict::{Judge, LastRun, Verdict},
+};
+
+/// Records can precede the declaration in a replay and outlive it, so it is optional.
+#[derive(Default)]
+pub(crate) struct Operator {
+    pub declared: Option<Declared>,
+    pub runs: BTreeMap<ObjectName, LastRun>,
+    pub readers: BTreeMap<TypeKey, Readers>,
+    /// Primaries whose verdict may have changed since they were last judged.
+    dirty: Primaries,
+    schedule: Schedule,
+}
+
+pub(crate) struct Declared {
+    pub coverage: Coverage,
+    pub declaration: Result<Declaration, Invalid>,
+}
+
+impl Operator {
+    pub fn declaration(&self) -> Option<&Declaration> {
+        self.declared.as_ref()?.declaration.as_ref().ok()
+    }
+
+    pub fn is_served_by(&self, stores: &Stores, type_key: &TypeKey) -> bool {
+        (self.declared.as_ref()).is_some_and(|it| stores.of(type_key).serves(&it.coverage))
+    }
+
+    /// Follows the operator's `OperatorInputs`, rebuilding the reference maps if its spec changed.
+    pub fn declare(&mut self, stores: &Stores, object: Option<&Object>) {
+        let coverage = object.map(Coverage::from);
+        if self.declared.as_ref().map(|declared| &declared.coverage) == coverage.as_ref() {
+            return;
+        }
+        self.declared = object.map(|object| Declared {
+            coverage: object.into(),
+            declaration: Declaration::from_object(object),
+        });
+        self.readers = (self.declaration().into_iter())
+            .flat_map(|declaration| &declaration.views)
+            .map(|(type_key, view)| (type_key.clone(), Readers::new(view.clone())))
+            .collect();
+        for (name, run) in &self.runs {
+            relink(
+                &mut self.readers,
+                stores,
+                name,
+                [None, run.receipt.as_ref()],
+            );
+        }
+        self.schedule = Schedule::default();
+        self.dirty = self.runs.keys().cloned().collect();
+        match self.primary_type().cloned() {
+            Some(type_key) => {
+                let primaries = stores.of(&type_key).objects();
+                (self.dirty).extend(primaries.map(|object| object.name.clone()));
+            }
+            None => drop(self.dirty.insert(ObjectName::default())),
+        }
+    }
+
+    fn primary_type(&self) -> Option<&TypeKey> {
+        Some(&self.declaration()?.primary.as_ref()?.type_key)
+    }
+
+    pub fn object_changed(
+        &mut self,
+        type_key: &TypeKey,
+        name: &ObjectName,
+        versions: [Option<&Object>; 2],
+    ) {
+        if let Some(readers) = self.readers.get_mut(type_key) {
+            readers.change(name, versions, &mut self.dirty);
+        }
+        if self.primary_type() == Some(type_key) {
+            self.dirty.insert(name.clone());
+        }
+    }
+
+    pub fn type_advanced(&mut self, type_key: &TypeKey, position: u64) {
+        if let Some(readers) = self.readers.get_mut(type_key) {
+            readers.reach(position, &mut self.dirty);
+        }
+    }
+
+    pub fn type_disturbed(&mut self, type_key: &TypeKey) {
+        if let Some(readers) = self.readers.get_mut(type_key) {
+            readers.disturb_all(&mut self.dirty);
+        }
+    }
+
+    pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) {
+        self.touch(sequence, name).claim = Some((claim, now + CLAIM_LENGTH));
+    }
+
+    pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, new: Receipt) {
+        let old = self.runs.get(name).and_then(|run| run.receipt.as_ref());
+        relink(&mut self.readers, stores, name, [old, Some(&new)]);
+        let run = self.touch(sequence, name);
+        (run.claim, run.receipt) = (None, Some(new));
+    }
+
+    fn touch(&mut self, sequence: u64, name: &ObjectName) -> &mut LastRun {
+        self.schedule.clear(name);
+        self.dirty.insert(name.clone());
+        let run = self.runs.entry(name.clone()).or_default();
+        run.sequence = sequence;
+        run
+    }
+
+    /// Whether verdicts can be reached: the declaration is valid and its types are synced, or there
+    /// is none and every record is obsolete.
+    pub fn can_judge(&self, stores: &Stores) -> bool {
+        self.declared.is_none()
+            || (self.declaration().is_some()
+                && (self.readers.keys()).all(|type_key| self.is_served_by(stores, type_key)))
+    }
+
+    pub fn verdict(&self, stores: &Stores, name: &ObjectName) -> Verdict {
+        let never_ran = LastRun::default();
+        let last = self.runs.get(name).unwrap_or(&never_ran);
+        let Some(declaration) = self.declaration() else {
+            return last.obsolete();
+        };
+        let judge = Judge {
+            declaration,
+            readers: &self.readers,
+            stores,
+        };
+        judge.verdict(name, last)
+    }
+
+    /// Judges what needs it, adds what follows to `tasks`, and returns when to be called again.
+    pub fn advance(
+        &mut self,
+        operator: &Arc<str>,
+        stores: &Stores,
+        now: Time,
+        tasks: &mut Vec<Task>,
+    ) -> Option<Time> {
+        let key = |primary| RunKey {
+            operator: operator.clone(),
+            primary,
+        };
+        let mut dirty = std::mem::take(&mut self.dirty);
+        dirty.extend(self.schedule.wake(now));
+        // A burst that overflows the window must not hold up the single changes that follow it.
+        let lane = if dirty.len() > WINDOW {
+            Lane::Backlog
+        } else {
+            Lane::Fresh
+        };
+        for name in dirty {
+            self.await_barriers(stores, &name);
+            match self.verdict(stores, &name) {
+                Verdict::Idle => self.schedule.clear(&name),
+                Verdict::Due(at, _) | Verdict::Obsolete(at) if at > now => {
+                    self.schedule.sleep(&name, at);
+                }
+                Verdict::Due(..) => self.schedule.queue(&name, lane),
+                Verdict::Obsolete(_) => {
+                    let forgotten = self.forget(stores, &name);
+                    tasks.extend(forgotten.map(|sequence| Task::Discard(key(name), sequence)));
+                }
+            }
+        }
+        tasks.extend(
+            self.schedule
+                .offer(now)
+                .into_iter()
+                .map(key)
+                .map(Task::Offer),
+        );
+        self.schedule.next_alarm()
+    }
+
+    fn await_barriers(&mut self, stores: &Stores, name: &ObjectName) {
+        let pending = self.runs.get(name).into_iter();
+        for barrier in pending.flat_map(|run| run.pending_barriers(stores)) {
+            if let Some(readers) = self.readers.get_mut(&barrier.key.type_key) {
+                readers.await_barrier(stores.of(&barrier.key.type_key), barrier, name);
+            }
+        }
+    }
+
+    fn forget(&mut self, stores: &Stores, name: &ObjectName) -> Option<u64> {
+        self.schedule.clear(name);
+        let run = self.runs.remove(name)?;
+        relink(
+            &mut self.readers,
+            stores,
+            name,
+            [run.receipt.as_ref(), None],
+        );
+        Some(run.sequence)
+    }
+}
+
+/// Moves a primary from the queries of one receipt to those of the next. Queries in both keep their
+/// entries, which would otherwise be evaluated again.
+fn relink(
+    readers: &mut BTreeMap<TypeKey, Readers>,
+    stores: &Stores,
+    primary: &ObjectName,
+    receipts: [Option<&Receipt>; 2],
+) {
+    let [old, new] = receipts.map(|receipt| {
+        let reads = receipt.into_iter().flat_map(|receipt| &receipt.reads);
+        (reads.map(|read| (&read.type_key, &read.query))).collect::<HashSet<_>>()
+    });
+    for (type_key, query) in old.difference(&new) {
+        if let Some(readers) = readers.get_mut(type_key) {
+            readers.remove(query, primary);
+        }
+    }
+    for (type_key, query) in new.difference(&old) {
+        if let Some(readers) = readers.get_mut(type_key) {
+            readers.add(stores.of(type_key), query, primary);
+        }
+    }
+}

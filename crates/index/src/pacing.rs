@@ -1,0 +1,32 @@
+//! How soon a primary may run again.
+
+use std::time::Duration;
+
+use knockon_model::{History, Time};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
+
+/// A rested primary may run this many times in a row, and then once per interval.
+pub(crate) const BURST: u32 = 50;
+pub(crate) const INTERVAL: Duration = Duration::from_millis(250);
+
+/// The delay after `setbacks` in a row; none after none.
+pub(crate) fn backoff(setbacks: u32) -> Duration {
+    setbacks.checked_sub(1).map_or(Duration::ZERO, |doublings| {
+        (FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(doublings))).min(LONGEST_BACKOFF)
+    })
+}
+
+/// When the rate limit next allows a run.
+pub(crate) fn allowed_at(history: History) -> Time {
+    history.rested_at.before(INTERVAL * (BURST - 1))
+}
+
+/// Charges one run to the rate limit.
+pub(crate) fn charge(history: History, now: Time) -> History {
+    History {
+        rested_at: history.rested_at.max(now) + INTERVAL,
+        ..history
+    }
+}

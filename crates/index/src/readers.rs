@@ -1,0 +1,161 @@
+//! One operator's reference maps for one type: object → queries → primaries.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+use knockon_model::{Barrier, Digest, Object, ObjectName, Query, View};
+
+use crate::{
+    store::Store,
+    tags::{self, Tag},
+};
+
+pub(crate) type Primaries = BTreeSet<ObjectName>;
+
+/// A tag within one namespace, or within all if the name is empty.
+type Anchor = (Arc<str>, Tag);
+
+/// Keeps the digest of every query in a receipt current. A change costs the queries that wait on
+/// one of the object's tags, plus the primaries of those that it alters.
+pub(crate) struct Readers {
+    pub view: Arc<View>,
+    queries: HashMap<Arc<Query>, Entry>,
+    anchored: HashMap<Anchor, HashSet<Arc<Query>>>,
+    /// Primaries to judge again when the store reaches a position, or when a key changes.
+    awaiting_position: BTreeMap<u64, Primaries>,
+    awaiting_change: HashMap<ObjectName, Primaries>,
+}
+
+pub(crate) struct Entry {
+    /// The sum of the stamps in the current answer.
+    pub sum: Digest,
+    pub last_changed: Option<ObjectName>,
+    anchors: Vec<Anchor>,
+    primaries: Primaries,
+}
+
+impl Readers {
+    pub fn new(view: View) -> Self {
+        Self {
+            view: Arc::new(view),
+            queries: HashMap::new(),
+            anchored: HashMap::new(),
+            awaiting_position: BTreeMap::new(),
+            awaiting_change: HashMap::new(),
+        }
+    }
+
+    /// `None` if the view does not permit the query, or no receipt holds it.
+    pub fn entry(&self, query: &Query) -> Option<&Entry> {
+        self.queries.get(query)
+    }
+
+    pub fn add(&mut self, store: &Store, query: &Arc<Query>, primary: &ObjectName) {
+        if let Some(entry) = self.queries.get_mut(query) {
+            entry.primaries.insert(primary.clone());
+            return;
+        }
+        if !self.view.permits(query) {
+            return;
+        }
+        let namespace: Arc<str> = query.namespace().into();
+        let anchor = |tag| (namespace.clone(), tag);
+        let crowd =
+            |tag| store.count_marked(tag) + self.anchored.get(&anchor(tag)).map_or(0, HashSet::len);
+        let tags = tags::of_query(&self.view, query, crowd);
+        let anchors: Vec<_> = tags.into_iter().map(anchor).collect();
+        for anchor in &anchors {
+            let queries = self.anchored.entry(anchor.clone()).or_default();
+            queries.insert(query.clone());
+        }
+        let entry = Entry {
+            sum: store.sum(&self.view, query),
+            last_changed: None,
+            anchors,
+            primaries: [primary.clone()].into(),
+        };
+        self.queries.insert(query.clone(), entry);
+    }
+
+    pub fn remove(&mut self, query: &Query, primary: &ObjectName) {
+        let Some(entry) = self.queries.get_mut(query) else {
+            return;
+        };
+        entry.primaries.remove(primary);
+        if !entry.primaries.is_empty() {
+            return;
+        }
+        for anchor in &entry.anchors {
+            if let Some(queries) = self.anchored.get_mut(anchor) {
+                queries.remove(query);
+                if queries.is_empty() {
+                    self.anchored.remove(anchor);
+                }
+            }
+        }
+        self.queries.remove(query);
+    }
+
+    /// Follows one key from `old` to `new`, and adds the primaries to judge again to `dirty`.
+    pub fn change(
+        &mut self,
+        name: &ObjectName,
+        [old, new]: [Option<&Object>; 2],
+        dirty: &mut Primaries,
+    ) {
+        dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
+        let tags: HashSet<Tag> = old
+            .into_iter()
+            .chain(new)
+            .flat_map(tags::of_object)
+            .collect();
+        let everywhere: Arc<str> = "".into();
+        let candidates: HashSet<&Arc<Query>> = (tags.into_iter())
+            .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
+            .filter_map(|anchor| self.anchored.get(&anchor))
+            .flatten()
+            .collect();
+        for query in candidates {
+            let [before, after] = [old, new].map(|object| {
+                let member = object.filter(|object| self.view.answers(query, object));
+                member.map_or(Digest(0), |object| self.view.stamp(query, object))
+            });
+            if let Some(entry) = self.queries.get_mut(query).filter(|_| before != after) {
+                entry.sum = entry.sum - before + after;
+                entry.last_changed = Some(name.clone());
+                dirty.extend(entry.primaries.iter().cloned());
+            }
+        }
+    }
+
+    /// Has `primary` judged again once the store may have reached `barrier`.
+    pub fn await_barrier(&mut self, store: &Store, barrier: &Barrier, primary: &ObjectName) {
+        let position = barrier.version.position();
+        let waiting = if position > store.position() {
+            self.awaiting_position.entry(position).or_default()
+        } else {
+            let name = barrier.key.name.clone();
+            self.awaiting_change.entry(name).or_default()
+        };
+        waiting.insert(primary.clone());
+    }
+
+    pub fn reach(&mut self, position: u64, dirty: &mut Primaries) {
+        while let Some(first) = self.awaiting_position.first_entry()
+            && *first.key() <= position
+        {
+            dirty.extend(first.remove());
+        }
+    }
+
+    /// For a change that affects every answer.
+    pub fn disturb_all(&mut self, dirty: &mut Primaries) {
+        self.awaiting_position.clear();
+        self.awaiting_change.clear();
+        for entry in self.queries.values() {
+            dirty.extend(entry.primaries.iter().cloned());
+        }
+    }
+}

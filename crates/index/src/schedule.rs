@@ -1,0 +1,128 @@
+//! One operator's due and sleeping primaries, and the window of them that is on offer.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    time::Duration,
+};
+
+use knockon_model::{ObjectName, Time};
+
+use crate::pacing;
+
+/// How many primaries of one operator are on offer at a time.
+pub(crate) const WINDOW: usize = 128;
+/// Every so many offers go to the backlog, so that fresh changes cannot starve it.
+const BACKLOG_TURN: u64 = 8;
+const LONGEST_REOFFER: Duration = Duration::from_secs(4);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lane {
+    Fresh,
+    Backlog,
+}
+
+#[derive(Clone, Copy)]
+enum Slot {
+    Asleep { until: Time },
+    Queued { lane: Lane, ticket: u64 },
+    Offered { until: Time, times: u32 },
+}
+
+/// A primary has at most one slot, however often it is woken. An offer can be lost, so it is
+/// repeated until the slot is cleared.
+#[derive(Default)]
+pub(crate) struct Schedule {
+    slots: HashMap<ObjectName, Slot>,
+    lanes: [BTreeMap<u64, ObjectName>; 2],
+    alarms: BTreeSet<(Time, ObjectName)>,
+    on_offer: usize,
+    tickets_issued: u64,
+    offers_made: u64,
+}
+
+impl Schedule {
+    pub fn clear(&mut self, name: &ObjectName) {
+        match self.slots.remove(name) {
+            Some(Slot::Asleep { until }) => drop(self.alarms.remove(&(until, name.clone()))),
+            Some(Slot::Queued { lane, ticket }) => drop(self.lanes[lane as usize].remove(&ticket)),
+            Some(Slot::Offered { until, .. }) => {
+                self.alarms.remove(&(until, name.clone()));
+                self.on_offer -= 1;
+            }
+            None => {}
+        }
+    }
+
+    pub fn sleep(&mut self, name: &ObjectName, until: Time) {
+        self.clear(name);
+        self.alarms.insert((until, name.clone()));
+        self.slots.insert(name.clone(), Slot::Asleep { until });
+    }
+
+    /// Queues a due primary, unless it already has as good a place.
+    pub fn queue(&mut self, name: &ObjectName, lane: Lane) {
+        match self.slots.get(name) {
+            Some(Slot::Offered { .. }) => return,
+            Some(Slot::Queued { lane: held, .. }) if *held == Lane::Fresh || *held == lane => {
+                return;
+            }
+            _ => self.clear(name),
+        }
+        self.tickets_issued += 1;
+        let ticket = self.tickets_issued;
+        self.lanes[lane as usize].insert(ticket, name.clone());
+        (self.slots).insert(name.clone(), Slot::Queued { lane, ticket });
+    }
+
+    /// Removes and returns the primaries whose sleep is over.
+    pub fn wake(&mut self, now: Time) -> Vec<ObjectName> {
+        let woken = self.ringing(now, |slot| matches!(slot, Slot::Asleep { .. }));
+        for name in &woken {
+            self.clear(name);
+        }
+        woken
+    }
+
+    /// The primaries to put on the work queue now.
+    pub fn offer(&mut self, now: Time) -> Vec<ObjectName> {
+        let mut offers = self.ringing(now, |slot| matches!(slot, Slot::Offered { .. }));
+        for _ in self.on_offer..WINDOW {
+            offers.extend(self.next_in_line());
+        }
+        for name in &offers {
+            let times = match self.slots.get(name) {
+                Some(Slot::Offered { times, .. }) => times.saturating_add(1),
+                _ => 1,
+            };
+            let until = now + pacing::backoff(times).min(LONGEST_REOFFER);
+            self.clear(name);
+            self.on_offer += 1;
+            self.alarms.insert((until, name.clone()));
+            (self.slots).insert(name.clone(), Slot::Offered { until, times });
+        }
+        offers
+    }
+
+    pub fn next_alarm(&self) -> Option<Time> {
+        self.alarms.first().map(|(at, _)| *at)
+    }
+
+    fn ringing(&self, now: Time, wanted: impl Fn(&Slot) -> bool) -> Vec<ObjectName> {
+        (self.alarms.iter().take_while(|(at, _)| *at <= now))
+            .filter(|(_, name)| self.slots.get(name).is_some_and(&wanted))
+            .map(|(_, name)| name.clone())
+            .collect()
+    }
+
+    fn next_in_line(&mut self) -> Option<ObjectName> {
+        let [fresh, backlog] = &mut self.lanes;
+        let (first, second) = if (self.offers_made + 1).is_multiple_of(BACKLOG_TURN) {
+            (backlog, fresh)
+        } else {
+            (fresh, backlog)
+        };
+        let (_, name) = first.pop_first().or_else(|| second.pop_first())?;
+        self.offers_made += 1;
+        Some(name)
+    }
+}

@@ -1,0 +1,188 @@
+//! The objects of one type, and how far they can be relied on.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use knockon_model::{
+    Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectName, Progress, Query,
+    Summary, SyncState, TypeKey, View,
+};
+
+use crate::tags::{self, Tag};
+
+/// One checkpoint can disagree just because a delta before it was replaced by one after it.
+const MISMATCHES_TOLERATED: u32 = 1;
+
+#[derive(Default)]
+pub(crate) struct Store {
+    objects: BTreeMap<ObjectName, Arc<Object>>,
+    marked: HashMap<Tag, BTreeSet<ObjectName>>,
+    summary: Summary,
+    checkpoint: Checkpoint,
+    /// The store has every change up to this resource version.
+    position: u64,
+    /// Whether the watcher's last summary was the store's own.
+    agrees: bool,
+    /// Checkpoints since the last agreement.
+    mismatches: u32,
+}
+
+impl Store {
+    /// Returns the object replaced.
+    pub fn apply_delta(&mut self, delta: &Delta) -> Option<Arc<Object>> {
+        let old = match &delta.object {
+            Some(new) => self.objects.insert(delta.name.clone(), new.clone()),
+            None => self.objects.remove(&delta.name),
+        };
+        for tag in old.iter().flat_map(|old| tags::marks(old)) {
+            if let Some(names) = self.marked.get_mut(&tag) {
+                names.remove(&delta.name);
+                if names.is_empty() {
+                    self.marked.remove(&tag);
+                }
+            }
+        }
+        for tag in delta.object.iter().flat_map(|new| tags::marks(new)) {
+            let names = self.marked.entry(tag).or_default();
+            names.insert(delta.name.clone());
+        }
+        self.summary.replace(
+            old.as_deref().map(Object::fingerprint),
+            delta.object.as_deref().map(Object::fingerprint),
+        );
+        if let Some(progress) = &delta.progress {
+            self.verify(progress);
+        }
+        old
+    }
+
+    pub fn apply_checkpoint(&mut self, checkpoint: Checkpoint) {
+        if checkpoint.epoch != self.checkpoint.epoch {
+            self.position = 0;
+        }
+        if checkpoint.state == SyncState::Listing {
+            self.mismatches = 0;
+        } else {
+            self.mismatches += 1;
+            self.verify(&checkpoint.progress);
+        }
+        self.checkpoint = checkpoint;
+    }
+
+    fn verify(&mut self, progress: &Progress) {
+        self.agrees = progress.summary == self.summary;
+        if self.agrees {
+            self.mismatches = 0;
+            self.position = progress.version.position();
+        }
+    }
+
+    /// With nothing left to replay, no later delta can explain a disagreement.
+    pub fn finish_replay(&mut self) {
+        if !self.agrees && self.checkpoint.state != SyncState::Listing {
+            self.mismatches = MISMATCHES_TOLERATED + 1;
+        }
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.mismatches > MISMATCHES_TOLERATED
+    }
+
+    pub fn is_synced(&self) -> bool {
+        let state = self.checkpoint.state;
+        matches!(state, SyncState::Synced | SyncState::NotServed) && !self.is_damaged()
+    }
+
+    /// Whether it holds everything that this declaration asks for.
+    pub fn serves(&self, declaration: &Coverage) -> bool {
+        self.is_synced() && self.checkpoint.covers.contains(declaration)
+    }
+
+    pub fn checkpoint(&self) -> &Checkpoint {
+        &self.checkpoint
+    }
+
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// The digest of an empty answer. Whatever changes it changes every answer about the type.
+    pub fn base_digest(&self) -> Digest {
+        let checkpoint = &self.checkpoint;
+        Digest::of([u8::from(checkpoint.state == SyncState::NotServed)])
+            .number(checkpoint.epoch)
+            .number(checkpoint.sensitive.into())
+    }
+
+    pub fn has_reached(&self, barrier: &Barrier) -> bool {
+        let held = self.get(&barrier.key.name).map(|object| &object.version);
+        let wanted = barrier.version.position();
+        let arrived = self.position >= wanted || held.is_some_and(|v| v.position() >= wanted);
+        barrier.epoch != self.checkpoint.epoch
+            || match barrier.effect {
+                Effect::Written | Effect::Observed => arrived,
+                Effect::Superseded | Effect::Doubted => arrived && held != Some(&barrier.version),
+            }
+    }
+
+    pub fn get(&self, name: &ObjectName) -> Option<&Arc<Object>> {
+        self.objects.get(name)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.values()
+    }
+
+    pub fn count_marked(&self, tag: Tag) -> usize {
+        self.marked.get(&tag).map_or(0, BTreeSet::len)
+    }
+
+    /// The answer to `query`, sorted by namespace and name.
+    pub fn select(&self, view: &View, query: &Query) -> Vec<Arc<Object>> {
+        let first = ObjectName::new(query.namespace(), "");
+        let tags = tags::of_query(view, query, |tag| self.count_marked(tag));
+        let candidates: BTreeSet<&ObjectName> = if let Query::Get(name) = query {
+            [name].into()
+        } else if tags == [Tag::Any] {
+            let names = self.objects.range(&first..).map(|(name, _)| name);
+            names.take_while(|name| query.concerns(name)).collect()
+        } else {
+            (tags.iter().filter_map(|tag| self.marked.get(tag)))
+                .flat_map(|names| {
+                    names
+                        .range(&first..)
+                        .take_while(|name| query.concerns(name))
+                })
+                .collect()
+        };
+        (candidates.into_iter().filter_map(|name| self.get(name)))
+            .filter(|object| view.answers(query, object))
+            .cloned()
+            .collect()
+    }
+
+    /// The sum of the stamps in the answer to `query`.
+    pub fn sum(&self, view: &View, query: &Query) -> Digest {
+        let answer = self.select(view, query);
+        answer.iter().map(|object| view.stamp(query, object)).sum()
+    }
+}
+
+/// Every type's store. A type with no record yet reads as an empty one that is still being listed.
+#[derive(Default)]
+pub(crate) struct Stores {
+    pub by_type: BTreeMap<TypeKey, Store>,
+    unknown: Store,
+}
+
+impl Stores {
+    pub fn of(&self, type_key: &TypeKey) -> &Store {
+        self.by_type.get(type_key).unwrap_or(&self.unknown)
+    }
+
+    pub fn has_reached(&self, barrier: &Barrier) -> bool {
+        self.of(&barrier.key.type_key).has_reached(barrier)
+    }
+}

@@ -1,0 +1,86 @@
+//! The keys of the reference maps.
+//!
+//! An object has several tags and a query waits on a few, chosen so that an object in a query's
+//! answer always has one of them. Tags only find candidates; `View::answers` decides.
+
+use knockon_model::{Digest, Object, ObjectName, Query, Requirement, Test, View};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Tag {
+    /// Every object has it.
+    Any,
+    /// One name.
+    Name(Digest),
+    /// A label, an owner or a link.
+    Mark(Digest),
+    /// The object's marks are unknown.
+    Opaque,
+}
+
+/// The tags that the store keeps lists for. It finds `Any` and `Name` by its own order.
+pub(crate) fn marks(object: &Object) -> impl Iterator<Item = Tag> {
+    let labels =
+        (object.labels.iter()).flat_map(|(key, value)| [has_label(key), label(key, value)]);
+    let owners = object.owners.iter().map(|uid| owner(uid));
+    let links = object.links.iter().flat_map(|found| {
+        // The second form is what a cluster-scoped primary waits on.
+        [&*found.target.namespace, ""].map(|ns| link(found.rule, ns, &found.target.name))
+    });
+    let opaque = object.opaque.then_some(Tag::Opaque);
+    labels.chain(owners).chain(links).chain(opaque)
+}
+
+pub(crate) fn of_object(object: &Object) -> impl Iterator<Item = Tag> {
+    [Tag::Any, name(&object.name)]
+        .into_iter()
+        .chain(marks(object))
+}
+
+/// The tags for `query` to wait on. A selector offers a choice, and `crowd` rates each tag by how
+/// many others would be disturbed through it.
+pub(crate) fn of_query(view: &View, query: &Query, crowd: impl Fn(Tag) -> usize) -> Vec<Tag> {
+    let mut tags = match query {
+        Query::Served => return Vec::new(),
+        Query::Get(wanted) => return vec![name(wanted)],
+        Query::Everything => vec![Tag::Any],
+        Query::List { selector, .. } => (selector.requirements().filter_map(of_requirement))
+            .min_by_key(|tags| tags.iter().map(|tag| crowd(*tag)).sum::<usize>())
+            .unwrap_or_else(|| vec![Tag::Any]),
+        Query::Referrers { primary, uid } => (view.rules.keys())
+            .map(|rule| link(*rule, &primary.namespace, &primary.name))
+            .chain([owner(uid)])
+            .collect(),
+    };
+    if tags != [Tag::Any] {
+        tags.push(Tag::Opaque);
+    }
+    tags
+}
+
+fn of_requirement(Requirement { key, test, values }: &Requirement) -> Option<Vec<Tag>> {
+    match test {
+        Test::In => Some(values.iter().map(|value| label(key, value)).collect()),
+        Test::Exists => Some(vec![has_label(key)]),
+        Test::NotIn | Test::DoesNotExist => None,
+    }
+}
+
+fn name(name: &ObjectName) -> Tag {
+    Tag::Name(Digest::of(&*name.namespace).text(&name.name))
+}
+
+fn has_label(key: &str) -> Tag {
+    Tag::Mark(Digest::of("label").text(key))
+}
+
+fn label(key: &str, value: &str) -> Tag {
+    Tag::Mark(Digest::of("label").text(key).text(value))
+}
+
+fn owner(uid: &str) -> Tag {
+    Tag::Mark(Digest::of("owner").text(uid))
+}
+
+fn link(rule: Digest, namespace: &str, name: &str) -> Tag {
+    Tag::Mark(rule.text(namespace).text(name))
+}

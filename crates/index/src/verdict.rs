@@ -1,0 +1,183 @@
+//! Whether one primary is due: the rule that the rest of the crate makes incremental.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use knockon_model::{
+    Barrier, Cause, Claim, Declaration, Digest, Effect, History, ObjectName, Outcome, Read,
+    Receipt, Stage, Time, TypeKey,
+};
+
+use crate::{pacing, readers::Readers, store::Stores};
+
+/// The digest of a query outside the declaration, so that declaring it wakes the primary.
+pub(crate) const UNDECLARED: Digest = Digest(0);
+
+/// What a primary's `run` subject holds.
+#[derive(Default)]
+pub(crate) struct LastRun {
+    pub sequence: u64,
+    /// The claim and when it lapses, by this replica's own clock.
+    pub claim: Option<(Claim, Time)>,
+    /// Under a claim it is void, and kept only because the run will likely repeat its queries.
+    pub receipt: Option<Receipt>,
+}
+
+pub(crate) enum Verdict {
+    Idle,
+    /// Due at a time, which may have passed.
+    Due(Time, Admission),
+    /// The record has outlived its primary, and may go at this time.
+    Obsolete(Time),
+}
+
+/// The terms on which a primary runs.
+pub(crate) struct Admission {
+    pub uid: Arc<str>,
+    pub stage: Stage,
+    pub cause: Cause,
+    pub history: History,
+}
+
+pub(crate) struct Judge<'a> {
+    pub declaration: &'a Declaration,
+    pub readers: &'a BTreeMap<TypeKey, Readers>,
+    pub stores: &'a Stores,
+}
+
+impl LastRun {
+    pub fn obsolete(&self) -> Verdict {
+        Verdict::Obsolete(self.claim.as_ref().map_or(Time(0), |(_, lapse)| *lapse))
+    }
+
+    /// The receipt, unless a claim has replaced it.
+    pub fn standing_receipt(&self) -> Option<&Receipt> {
+        self.receipt.as_ref().filter(|_| self.claim.is_none())
+    }
+
+    /// The barriers that keep some of the receipt's queries from being judged.
+    pub fn pending_barriers<'a>(&'a self, stores: &'a Stores) -> impl Iterator<Item = &'a Barrier> {
+        (self.standing_receipt().into_iter())
+            .flat_map(|receipt| &receipt.barriers)
+            .filter(|barrier| barrier.effect != Effect::Doubted && !stores.has_reached(barrier))
+    }
+
+    fn uid(&self) -> Option<&Arc<str>> {
+        let claimed = self.claim.as_ref().map(|(claim, _)| &claim.uid);
+        claimed.or(self.receipt.as_ref().map(|receipt| &receipt.uid))
+    }
+}
+
+impl Judge<'_> {
+    pub fn verdict(&self, name: &ObjectName, last: &LastRun) -> Verdict {
+        let Some((uid, stage)) = self.identify(name, last) else {
+            return last.obsolete();
+        };
+        let same_primary = last.uid() == Some(&uid);
+        let due = |at: Time, cause, history| {
+            let admission = Admission {
+                uid: uid.clone(),
+                stage,
+                cause,
+                history,
+            };
+            Verdict::Due(at.max(pacing::allowed_at(history)), admission)
+        };
+        if stage == Stage::Terminating && self.has_let_go(name, last, same_primary) {
+            return Verdict::Idle;
+        }
+        if let Some((claim, lapse)) = &last.claim {
+            let mut history = Some(claim.history)
+                .filter(|_| same_primary)
+                .unwrap_or_default();
+            let at = *lapse + pacing::backoff(history.failures);
+            history.failures = history.failures.saturating_add(1);
+            return due(at, Cause::Lapsed, history);
+        }
+        let Some(receipt) = last.receipt.as_ref().filter(|_| same_primary) else {
+            return due(Time(0), Cause::New, History::default());
+        };
+        if stage == Stage::Gone && receipt.stage != Stage::Gone {
+            return due(Time(0), self.deletion_of(name), receipt.history);
+        }
+        if stage == Stage::Gone && receipt.timer.is_none() {
+            return last.obsolete();
+        }
+        let changed = self.change(receipt, last).map(|cause| (Time(0), cause));
+        let reasons = [changed, self.revision(receipt), timer(receipt)];
+        match reasons.into_iter().flatten().min_by_key(|(at, _)| *at) {
+            Some((at, cause)) => due(at, cause, receipt.history),
+            None => Verdict::Idle,
+        }
+    }
+
+    /// The primary that this key stands for, if there is one to run.
+    fn identify(&self, name: &ObjectName, last: &LastRun) -> Option<(Arc<str>, Stage)> {
+        let Some(primary) = &self.declaration.primary else {
+            return (*name == ObjectName::default()).then(|| ("".into(), Stage::Live));
+        };
+        let object = self.stores.of(&primary.type_key).get(name);
+        match object.filter(|object| primary.filter.admits(object)) {
+            Some(object) if object.terminating => Some((object.uid.clone(), Stage::Terminating)),
+            Some(object) => Some((object.uid.clone(), Stage::Live)),
+            None if primary.run_after_deletion => Some((last.uid()?.clone(), Stage::Gone)),
+            None => None,
+        }
+    }
+
+    /// Whether the operator has no more to do with a terminating primary. One that has no finalizer
+    /// is told of the deletion mark once.
+    fn has_let_go(&self, name: &ObjectName, last: &LastRun, same_primary: bool) -> bool {
+        let Some(primary) = &self.declaration.primary else {
+            return false;
+        };
+        match &primary.finalizer {
+            Some(finalizer) => (self.stores.of(&primary.type_key).get(name))
+                .is_some_and(|object| !object.holds(finalizer)),
+            None => last.standing_receipt().is_some_and(|receipt| {
+                same_primary
+                    && receipt.stage == Stage::Terminating
+                    && receipt.outcome == Outcome::Succeeded
+            }),
+        }
+    }
+
+    fn deletion_of(&self, name: &ObjectName) -> Cause {
+        let primary = self.declaration.primary.as_ref();
+        primary.map_or(Cause::New, |primary| Cause::Changed {
+            type_key: primary.type_key.clone(),
+            name: Some(name.clone()),
+        })
+    }
+
+    /// The first query that the index can speak for and would answer differently.
+    fn change(&self, receipt: &Receipt, last: &LastRun) -> Option<Cause> {
+        let pending: Vec<_> = last.pending_barriers(self.stores).collect();
+        let is_ahead = |read: &Read| {
+            (pending.iter().map(|barrier| &barrier.key))
+                .any(|key| key.type_key == read.type_key && read.query.concerns(&key.name))
+        };
+        receipt.reads.iter().find_map(|read| {
+            let readers = self.readers.get(&read.type_key);
+            let entry = readers.and_then(|readers| readers.entry(&read.query));
+            let base = || self.stores.of(&read.type_key).base_digest();
+            let digest = entry.map_or(UNDECLARED, |entry| base() + entry.sum);
+            (digest != read.digest && !is_ahead(read)).then(|| Cause::Changed {
+                type_key: read.type_key.clone(),
+                name: entry.and_then(|entry| entry.last_changed.clone()),
+            })
+        })
+    }
+
+    fn revision(&self, receipt: &Receipt) -> Option<(Time, Cause)> {
+        let at = receipt.ended_at + pacing::backoff(receipt.history.other_revision_runs);
+        (receipt.revision != self.declaration.revision).then_some((at, Cause::Revision))
+    }
+}
+
+fn timer(receipt: &Receipt) -> Option<(Time, Cause)> {
+    let cause = match receipt.outcome {
+        Outcome::Succeeded => Cause::Timer,
+        Outcome::Conflicted(_) | Outcome::Failed(_) => Cause::Retry,
+    };
+    Some((receipt.timer?, cause))
+}
