@@ -1,0 +1,140 @@
+//! Reading the STATE stream in order.
+
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, pull};
+use futures::StreamExt;
+use knockon_model::{Record, TypeKey};
+use knockon_proto::v1;
+use prost::Message;
+use tokio::sync::watch;
+
+use crate::{Action, Bus, Error};
+
+const BATCH_MESSAGES: usize = 1024;
+const BATCH_BYTES: usize = 16 << 20;
+const HEARTBEAT: Duration = Duration::from_secs(5);
+const ABANDONED_AFTER: Duration = Duration::from_secs(30);
+
+/// Which records to read.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// All of them.
+    Everything,
+    /// One type's objects and checkpoint.
+    Type(&'a TypeKey),
+    /// Every type's checkpoint.
+    Checkpoints,
+}
+
+/// What STATE holds, and then what is added to it.
+///
+/// A feed never resumes. After a lost connection the stream may have been wiped, or have lost its
+/// tail and reused sequence numbers, so any doubt is an error and the reader starts over.
+pub struct Feed {
+    messages: pull::Stream,
+    losses: watch::Receiver<()>,
+    delivered: u64,
+    last_at_start: u64,
+    pending: u64,
+    replayed: bool,
+    stream_age: Duration,
+}
+
+/// One message.
+pub struct Entry {
+    /// Its place in the stream.
+    pub sequence: u64,
+    /// `None` if this release cannot read it.
+    pub record: Option<Record>,
+    pub(crate) subject: async_nats::Subject,
+}
+
+impl Bus {
+    /// Starts reading from the beginning, creating the stream if need be.
+    pub async fn follow(&self, scope: Scope<'_>) -> Result<Feed, Error> {
+        let mut losses = self.connection.losses.clone();
+        let stream = self.ensure_state().await?;
+        losses.mark_unchanged();
+        let config = pull::Config {
+            filter_subject: match scope {
+                Scope::Everything => String::new(),
+                Scope::Type(type_key) => format!("{}.>", self.names.type_prefix(type_key)),
+                Scope::Checkpoints => self.names.all_checkpoints(),
+            },
+            ack_policy: AckPolicy::None,
+            inactive_threshold: ABANDONED_AFTER,
+            memory_storage: true,
+            num_replicas: 1,
+            ..Default::default()
+        };
+        let consumer = stream.create_consumer(config).await.to("read STATE")?;
+        let (stream, start) = (stream.cached_info(), consumer.cached_info());
+        let messages = (consumer.stream())
+            .max_messages_per_batch(BATCH_MESSAGES)
+            .max_bytes_per_batch(BATCH_BYTES)
+            .heartbeat(HEARTBEAT)
+            .messages();
+        Ok(Feed {
+            messages: messages.await.to("read STATE")?,
+            losses,
+            delivered: 0,
+            last_at_start: stream.state.last_sequence,
+            pending: start.num_pending,
+            replayed: start.num_pending == 0,
+            // Both times are the server's, so no clock here can be wrong about it.
+            stream_age: (start.created - stream.created)
+                .try_into()
+                .unwrap_or_default(),
+        })
+    }
+}
+
+impl Feed {
+    /// The next message. Dropping the future loses none.
+    pub async fn next(&mut self) -> Result<Entry, Error> {
+        let message = tokio::select! {
+            biased;
+            _ = self.losses.changed() => return Err(Error::Interrupted("the connection was lost")),
+            message = self.messages.next() => message,
+        };
+        let message = message.ok_or(Error::Interrupted("its consumer has gone"))?;
+        let message = message.to("read STATE")?;
+        let info = message.info().to("read STATE")?;
+        self.delivered += 1;
+        if info.consumer_sequence != self.delivered {
+            return Err(Error::Interrupted("a message was dropped on its way"));
+        }
+        self.pending = info.pending;
+        self.replayed |= info.pending == 0 || info.stream_sequence >= self.last_at_start;
+        Ok(Entry {
+            sequence: info.stream_sequence,
+            record: decode(&message.subject, &message.payload),
+            subject: message.subject.clone(),
+        })
+    }
+
+    /// Whether everything that was stored at the start has been returned.
+    pub fn has_replayed(&self) -> bool {
+        self.replayed
+    }
+
+    /// Whether the last message returned was the last one stored at the time.
+    pub fn is_drained(&self) -> bool {
+        self.pending == 0
+    }
+
+    /// How long the stream had existed when the feed began.
+    pub fn stream_age(&self) -> Duration {
+        self.stream_age
+    }
+}
+
+pub(crate) fn decode(subject: &str, payload: &[u8]) -> Option<Record> {
+    let record = v1::Record::decode(payload)
+        .map_err(|error| error.to_string())
+        .and_then(|record| Record::try_from(record).map_err(|error| error.to_string()));
+    record
+        .inspect_err(|error| tracing::warn!(subject, error, "skipping an unreadable message"))
+        .ok()
+}

@@ -1,0 +1,138 @@
+//! The names of subjects, streams and consumers.
+
+use std::fmt::Write as _;
+
+use knockon_model::{ObjectName, Record, RunKey, TypeKey};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+/// NATS drops a connection that sends a line over 4 KiB, and some Kubernetes names have no limit.
+const MAX_TOKEN_LENGTH: usize = 256;
+
+/// An installation's name, and so everything named after it.
+#[derive(Clone, Debug)]
+pub(crate) struct Names(String);
+
+impl Names {
+    pub fn parse(name: &str) -> Result<Self, &'static str> {
+        let allowed = |c| matches!(c, 'a'..='z' | '0'..='9' | '-');
+        if (1..=63).contains(&name.len()) && name.chars().all(allowed) {
+            Ok(Self(name.to_owned()))
+        } else {
+            Err("use 1 to 63 lower-case letters, digits and hyphens")
+        }
+    }
+
+    pub fn state_stream(&self) -> String {
+        format!("{}_STATE", self.0)
+    }
+
+    pub fn work_stream(&self) -> String {
+        format!("{}_WORK", self.0)
+    }
+
+    /// Every subject of one kind: `type`, `run` or `work`.
+    pub fn all(&self, kind: &str) -> String {
+        format!("{}.{kind}.>", self.0)
+    }
+
+    pub fn all_checkpoints(&self) -> String {
+        format!("{}.type.*.*.*.*.checkpoint", self.0)
+    }
+
+    /// Every subject of a type starts with this, so that one filter gives them all in order.
+    pub fn type_prefix(&self, type_key: &TypeKey) -> String {
+        format!("{}.type.{}", self.0, type_tokens(type_key))
+    }
+
+    pub fn object(&self, type_key: &TypeKey, name: &ObjectName) -> String {
+        format!(
+            "{}.object.{}",
+            self.type_prefix(type_key),
+            name_tokens(name)
+        )
+    }
+
+    pub fn checkpoint(&self, type_key: &TypeKey) -> String {
+        format!("{}.checkpoint", self.type_prefix(type_key))
+    }
+
+    pub fn run(&self, key: &RunKey) -> String {
+        let (operator, primary) = (token(&key.operator), name_tokens(&key.primary));
+        format!("{}.run.{operator}.{primary}", self.0)
+    }
+
+    pub fn record(&self, record: &Record) -> String {
+        match record {
+            Record::Delta(type_key, delta) => self.object(type_key, &delta.name),
+            Record::Checkpoint(type_key, _) => self.checkpoint(type_key),
+            Record::Claim(key, _) | Record::Receipt(key, _) => self.run(key),
+        }
+    }
+
+    /// In no stream: a request that is lost is made again.
+    pub fn relist(&self, type_key: &TypeKey) -> String {
+        format!("{}.relist.{}", self.0, type_tokens(type_key))
+    }
+
+    pub fn work(&self, key: &RunKey) -> String {
+        let (operator, primary) = (consumer(&key.operator), name_tokens(&key.primary));
+        format!("{}.work.{operator}.{primary}", self.0)
+    }
+
+    pub fn all_work_of(&self, consumer: &str) -> String {
+        format!("{}.work.{consumer}.>", self.0)
+    }
+}
+
+/// An operator's name is a DNS name, which may hold dots but no underscores.
+pub(crate) fn consumer(operator: &str) -> String {
+    operator.replace('.', "_")
+}
+
+fn type_tokens(key: &TypeKey) -> String {
+    let parts = [&key.cluster, &key.group, &key.version, &key.resource];
+    parts.map(|part| token(part)).join(".")
+}
+
+fn name_tokens(name: &ObjectName) -> String {
+    format!("{}.{}", token(&name.namespace), token(&name.name))
+}
+
+/// Distinct texts give distinct tokens. Payloads repeat the text, so nothing decodes a token.
+fn token(text: &str) -> String {
+    let escaped = utf8_percent_encode(text, ESCAPED).to_string();
+    match escaped.len() {
+        0 => "_".into(),
+        1..=MAX_TOKEN_LENGTH => escaped,
+        _ => Sha256::digest(text)
+            .iter()
+            .fold("_".into(), |mut hex, byte| {
+                let _ = write!(hex, "{byte:02x}");
+                hex
+            }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_one_token_whatever_it_holds() {
+        let names = Names::parse("k").unwrap();
+        let type_key = TypeKey::local("rbac.authorization.k8s.io", "v1", "clusterroles");
+        assert_eq!(
+            names.object(&type_key, &ObjectName::new("", "a.b:* >_\n")),
+            "k.type._.rbac%2Eauthorization%2Ek8s%2Eio.v1.clusterroles.object._.a%2Eb%3A%2A%20%3E%5F%0A"
+        );
+    }
+
+    #[test]
+    fn long_names_give_short_and_distinct_tokens() {
+        let [a, b] = ["a", "b"].map(|last| token(&format!("{}{last}", ".".repeat(5000))));
+        assert_eq!(a.len(), 65);
+        assert_ne!(a, b);
+    }
+}

@@ -1,0 +1,158 @@
+//! Writing to the STATE stream, always by compare-and-set.
+
+use std::error::Error as _;
+
+use async_nats::jetstream::{
+    self, ErrorCode,
+    context::PublishError,
+    message::PublishMessage,
+    stream::{self, LastRawMessageErrorKind},
+};
+use futures::{Stream, StreamExt};
+use knockon_model::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
+use knockon_proto::{MAX_OBJECT_BYTES, v1};
+use prost::Message;
+
+use crate::{Action, Bus, Entry, Error, feed::decode};
+
+/// Room for headers, and for the rest of a record around an object.
+const ENVELOPE_BYTES: usize = 4096;
+/// What a clustered server answers while a competing write is still being replicated.
+const WRONG_LAST_SEQUENCE_PENDING: u64 = 10164;
+
+impl Bus {
+    /// Creates the STATE stream unless it exists.
+    pub async fn ensure_state(&self) -> Result<stream::Stream, Error> {
+        let config = stream::Config {
+            name: self.names.state_stream(),
+            subjects: vec![self.names.all("type"), self.names.all("run")],
+            max_messages_per_subject: 1,
+            storage: stream::StorageType::File,
+            ..Default::default()
+        };
+        let stream = self.jetstream.get_or_create_stream(config).await;
+        stream.to("open the STATE stream (is JetStream enabled?)")
+    }
+
+    fn payload_limit(&self) -> usize {
+        let limit = self.connection.client.max_payload();
+        limit.min(MAX_OBJECT_BYTES).saturating_sub(ENVELOPE_BYTES)
+    }
+
+    /// Whether a delta can carry this object.
+    pub fn fits_object(&self, object: &Object) -> bool {
+        v1::Object::from(object).encoded_len() <= self.payload_limit()
+    }
+
+    /// Whether the server would take this record.
+    pub fn fits(&self, record: &Record) -> bool {
+        v1::Record::from(record).encoded_len() <= self.payload_limit()
+    }
+
+    /// Stores `record` if the last message on its subject has sequence number `replaces`, or there
+    /// is none and that is 0. Returns the record's own number.
+    pub async fn publish(&self, record: &Record, replaces: u64) -> Result<u64, Error> {
+        let subject = self.names.record(record);
+        let message = PublishMessage::build()
+            .payload(v1::Record::from(record).encode_to_vec().into())
+            .expected_last_subject_sequence(replaces);
+        let stored = async {
+            self.jetstream
+                .send_publish(subject.clone(), message)
+                .await?
+                .await
+        };
+        match stored.await {
+            Ok(ack) => Ok(ack.sequence),
+            Err(error) if is_refusal(&error) => Err(Error::Refused(subject)),
+            Err(error) => Err(error).to("publish to STATE"),
+        }
+    }
+
+    /// The sequence number of a primary's claim or receipt; 0 if it has none.
+    pub async fn last_run(&self, key: &RunKey) -> Result<u64, Error> {
+        Ok(self.last(&self.names.run(key)).await?.0)
+    }
+
+    /// A type's checkpoint and its sequence number; 0 if it has none.
+    pub async fn last_checkpoint(&self, of: &TypeKey) -> Result<(u64, Option<Checkpoint>), Error> {
+        Ok(match self.last(&self.names.checkpoint(of)).await? {
+            (sequence, Some(Record::Checkpoint(_, checkpoint))) => (sequence, Some(checkpoint)),
+            (sequence, _) => (sequence, None),
+        })
+    }
+
+    async fn last(&self, subject: &str) -> Result<(u64, Option<Record>), Error> {
+        let stream = self.state_handle().await?;
+        match stream.get_last_raw_message_by_subject(subject).await {
+            Ok(message) => Ok((message.sequence, decode(subject, &message.payload))),
+            Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok((0, None)),
+            Err(error) => Err(error).to("read from STATE"),
+        }
+    }
+
+    /// Removes a primary's claim or receipt, unless it is newer than `sequence`.
+    pub async fn purge_run(&self, key: &RunKey, sequence: u64) -> Result<(), Error> {
+        self.purge(self.names.run(key), sequence).await
+    }
+
+    /// Removes one object's message, unless it is newer than `sequence`.
+    pub async fn purge_object(
+        &self,
+        type_key: &TypeKey,
+        name: &ObjectName,
+        sequence: u64,
+    ) -> Result<(), Error> {
+        self.purge(self.names.object(type_key, name), sequence)
+            .await
+    }
+
+    /// Removes the messages of a type's objects that are not newer than `sequence`.
+    pub async fn purge_objects(&self, type_key: &TypeKey, sequence: u64) -> Result<(), Error> {
+        let subjects = format!("{}.object.>", self.names.type_prefix(type_key));
+        self.purge(subjects, sequence).await
+    }
+
+    /// Removes a message that was read from a feed.
+    pub async fn purge_entry(&self, entry: &Entry) -> Result<(), Error> {
+        self.purge(entry.subject.to_string(), entry.sequence).await
+    }
+
+    async fn purge(&self, subjects: String, sequence: u64) -> Result<(), Error> {
+        let stream = self.state_handle().await?;
+        let purge = stream.purge().filter(subjects).sequence(sequence + 1);
+        purge.await.map(drop).to("purge STATE")
+    }
+
+    async fn state_handle(&self) -> Result<stream::Stream<()>, Error> {
+        let stream = self.jetstream.get_stream_no_info(self.names.state_stream());
+        stream.await.to("name the STATE stream")
+    }
+
+    /// Tells a type's watcher that STATE differs from its checkpoint.
+    pub async fn request_relist(&self, type_key: &TypeKey) -> Result<(), Error> {
+        let sent = (self.connection.client).publish(self.names.relist(type_key), "".into());
+        sent.await.to("request a relist")
+    }
+
+    /// Yields each such request.
+    pub async fn relist_requests(
+        &self,
+        type_key: &TypeKey,
+    ) -> Result<impl Stream<Item = ()> + use<>, Error> {
+        let requests = self
+            .connection
+            .client
+            .subscribe(self.names.relist(type_key));
+        Ok(requests.await.to("listen for relist requests")?.map(drop))
+    }
+}
+
+fn is_refusal(error: &PublishError) -> bool {
+    let answer = error.source().and_then(|cause| cause.downcast_ref());
+    answer
+        .map(jetstream::Error::error_code)
+        .is_some_and(|code| {
+            code == ErrorCode::STREAM_WRONG_LAST_SEQUENCE || code.0 == WRONG_LAST_SEQUENCE_PENDING
+        })
+}

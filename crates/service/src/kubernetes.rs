@@ -1,0 +1,298 @@
+//! Untyped requests to the API server.
+//!
+//! Kube's typed calls hide the status code, retry by themselves and log bodies that they cannot
+//! parse. Knockon needs the first and must not have the others, so it uses kube for the connection.
+
+use std::{fmt::Write as _, path::Path};
+
+use bytes::Bytes;
+use futures::AsyncBufRead;
+use http::{Method, Request, StatusCode, header};
+use knockon_model::{ObjectName, TypeKey};
+use kube::{
+    Client, Config,
+    config::{KubeConfigOptions, Kubeconfig},
+    core::Status,
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const PAGE_SIZE: &str = "500";
+
+/// A connection to one API server.
+#[derive(Clone)]
+pub struct Api(Client);
+
+/// A request that did not succeed.
+#[derive(Debug, thiserror::Error)]
+pub enum ApiError {
+    /// The API server answered with an error.
+    #[error("{} ({})", .0.message, .0.code)]
+    Status(Box<Status>),
+    /// No answer arrived.
+    #[error(transparent)]
+    Transport(Box<kube::Error>),
+    /// The answer is not what the API promises. The parser's message could quote a Secret.
+    #[error("the API server's answer is malformed")]
+    Malformed,
+}
+
+impl ApiError {
+    /// The HTTP status, if the API server answered with an error.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status(status) => Some(status.code),
+            Self::Transport(_) | Self::Malformed => None,
+        }
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::Status(status),
+            other => Self::Transport(Box::new(other)),
+        }
+    }
+}
+
+impl From<serde_json::Error> for ApiError {
+    fn from(_: serde_json::Error) -> Self {
+        Self::Malformed
+    }
+}
+
+/// One request, built from parts that are escaped as needed.
+#[derive(Clone)]
+#[must_use]
+pub struct Call {
+    method: Method,
+    path: String,
+    parameters: Vec<(&'static str, String)>,
+    accept: &'static str,
+    content_type: &'static str,
+    body: Vec<u8>,
+}
+
+impl Call {
+    fn group_version(type_key: &TypeKey) -> Self {
+        let root = if type_key.group.is_empty() {
+            "/api"
+        } else {
+            "/apis"
+        };
+        let call = Self {
+            method: Method::GET,
+            path: root.to_owned(),
+            parameters: Vec::new(),
+            accept: "application/json",
+            content_type: "application/json",
+            body: Vec::new(),
+        };
+        call.segment(&type_key.group).segment(&type_key.version)
+    }
+
+    /// Lists a type in one namespace, or everywhere if `namespace` is empty.
+    pub fn collection(type_key: &TypeKey, namespace: &str) -> Self {
+        let mut call = Self::group_version(type_key);
+        if !namespace.is_empty() {
+            call = call.segment("namespaces").segment(namespace);
+        }
+        call.segment(&type_key.resource)
+    }
+
+    /// Gets one object, if an object can have that name.
+    pub fn object(type_key: &TypeKey, name: &ObjectName) -> Option<Self> {
+        let possible =
+            !name.name.is_empty() && is_segment(&name.name) && is_segment(&name.namespace);
+        possible.then(|| Self::collection(type_key, &name.namespace).segment(&name.name))
+    }
+
+    /// Extends the path, as to a subresource.
+    pub fn segment(mut self, segment: &str) -> Self {
+        if !segment.is_empty() {
+            let _ = write!(self.path, "/{}", utf8_percent_encode(segment, ESCAPED));
+        }
+        self
+    }
+
+    /// Adds a query parameter, unless its value is empty.
+    pub fn parameter(mut self, name: &'static str, value: &str) -> Self {
+        if !value.is_empty() {
+            self.parameters.push((name, value.to_owned()));
+        }
+        self
+    }
+
+    /// Asks for metadata alone, in a get or a watch.
+    pub fn metadata(mut self) -> Self {
+        self.accept =
+            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        self
+    }
+
+    /// Asks for metadata alone, in a list.
+    pub fn metadata_list(mut self) -> Self {
+        self.accept =
+            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        self
+    }
+
+    /// Makes it a write.
+    pub fn with_body(
+        self,
+        method: Method,
+        content_type: &'static str,
+        body: &serde_json::Value,
+    ) -> Self {
+        Self {
+            method,
+            content_type,
+            body: body.to_string().into_bytes(),
+            ..self
+        }
+    }
+
+    fn into_request(self) -> Result<Request<Vec<u8>>, kube::Error> {
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(self.parameters)
+            .finish();
+        let request = Request::builder()
+            .method(self.method)
+            .uri(format!("{}?{query}", self.path))
+            .header(header::ACCEPT, self.accept)
+            .header(header::CONTENT_TYPE, self.content_type);
+        request.body(self.body).map_err(kube::Error::HttpError)
+    }
+}
+
+/// Whether Kubernetes accepts this text as one step of a path.
+pub fn is_segment(text: &str) -> bool {
+    !matches!(text, "." | "..") && !text.contains(['/', '%'])
+}
+
+impl Api {
+    pub(crate) async fn configure(kubeconfig: Option<&Path>) -> Result<Self, crate::Error> {
+        let configure = async {
+            let config = match kubeconfig {
+                Some(path) => {
+                    let (file, options) =
+                        (Kubeconfig::read_from(path)?, KubeConfigOptions::default());
+                    Config::from_custom_kubeconfig(file, &options).await?
+                }
+                None => Config::infer().await?,
+            };
+            Ok(Self::new(config)?)
+        };
+        configure.await.map_err(|error| {
+            let named = kubeconfig.map(|path| format!("the kubeconfig {}", path.display()));
+            let what = named.unwrap_or("the default credentials; set --kubeconfig".into());
+            crate::Error::Credentials(what, error)
+        })
+    }
+
+    /// Connects lazily. No request is ever retried: a write must not start after its claim ends.
+    pub fn new(mut config: Config) -> Result<Self, ApiError> {
+        config.default_retry = false;
+        Ok(Self(Client::try_from(config)?))
+    }
+
+    /// Sends a request and returns a successful answer.
+    pub async fn send(&self, call: Call) -> Result<(StatusCode, Bytes), ApiError> {
+        let response = self.0.send(call.into_request()?.map(Into::into)).await?;
+        let code = response.status();
+        let body = response.into_body().collect_bytes().await?;
+        if code.is_success() {
+            return Ok((code, body));
+        }
+        let status = serde_json::from_slice::<Status>(&body)
+            .unwrap_or_else(|_| Status::failure(code.canonical_reason().unwrap_or_default(), ""));
+        Err(ApiError::Status(status.with_code(code.as_u16()).boxed()))
+    }
+
+    /// Sends a request whose answer is a stream.
+    pub async fn stream(&self, call: Call) -> Result<impl AsyncBufRead + use<>, ApiError> {
+        Ok(self.0.request_stream(call.into_request()?).await?)
+    }
+
+    /// Whether discovery lists the type. It can lag a moment behind what is served.
+    pub async fn discover(&self, type_key: &TypeKey) -> Result<bool, ApiError> {
+        #[derive(Deserialize)]
+        struct Document {
+            resources: Option<Vec<Resource>>,
+        }
+        #[derive(Deserialize)]
+        struct Resource {
+            name: String,
+        }
+
+        match self.send(Call::group_version(type_key)).await {
+            Ok((_, body)) => {
+                let resources = serde_json::from_slice::<Document>(&body)?.resources;
+                Ok((resources.iter().flatten()).any(|it| *it.name == *type_key.resource))
+            }
+            Err(error) if error.code() == Some(404) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Lists page by page, passing each object's JSON to `visit`. Returns the list's resource
+    /// version. After an error, what was visited is only part of the list.
+    pub async fn list(
+        &self,
+        call: &Call,
+        mut visit: impl FnMut(&[u8]),
+    ) -> Result<String, ApiError> {
+        #[derive(Deserialize)]
+        struct Page<'a> {
+            metadata: kube::core::ListMeta,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+
+        let mut token = String::new();
+        loop {
+            let call = call.clone().parameter("limit", PAGE_SIZE);
+            let (_, body) = self.send(call.parameter("continue", &token)).await?;
+            let page: Page<'_> = serde_json::from_slice(&body)?;
+            for item in page.items.into_iter().flatten() {
+                visit(item.get().as_bytes());
+            }
+            token = page.metadata.continue_.unwrap_or_default();
+            if token.is_empty() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn uri(namespace: &str, name: &str) -> Option<String> {
+        let type_key = TypeKey::local("", "v1", "secrets");
+        let call = Call::object(&type_key, &ObjectName::new(namespace, name))?;
+        let request = call.parameter("labelSelector", "a in (b,c)").into_request();
+        Some(request.unwrap().uri().to_string())
+    }
+
+    #[test]
+    fn a_name_stays_one_step_of_the_path() {
+        assert_eq!(
+            uri("n", "a b?c#d").unwrap(),
+            "/api/v1/namespaces/n/secrets/a%20b%3Fc%23d?labelSelector=a+in+%28b%2Cc%29"
+        );
+        for (namespace, name) in [
+            ("n", ""),
+            ("n", ".."),
+            ("n", "a/b"),
+            ("..", "a"),
+            ("n", "%2F"),
+        ] {
+            assert_eq!(uri(namespace, name), None, "{namespace} {name}");
+        }
+    }
+}
