@@ -1,1 +1,107 @@
-//! Offers due primaries and serves the reads of their runs.
+//! Offers due primaries and serves the reads of their runs: the I/O around `knockon_index`.
+//!
+//! ```text
+//! STATE ──▶ follower ──▶ Replica(Index) ──▶ offers on WORK
+//!   ▲                       │   │
+//!   └─ claims, receipts ─ session   └──▶ upkeep: work queues and OperatorInputs status
+//!                           ▲
+//!                     gRPC from reconcilers
+//! ```
+
+mod clock;
+mod follower;
+mod grpc;
+mod replica;
+mod session;
+mod status;
+mod upkeep;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use knockon_bus::Bus;
+use knockon_service::Service;
+use tokio::sync::watch;
+
+use crate::{clock::Clock, replica::Replica};
+
+/// How long runs get to finish after SIGTERM: less than Kubernetes' default grace period.
+const DRAIN: Duration = Duration::from_secs(25);
+
+/// The flags of the indexer.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "indexer")]
+pub struct Options {
+    /// Where to serve reconcilers. Whoever can connect can read every declared object
+    #[arg(
+        long,
+        env = "KNOCKON_GRPC_ADDRESS",
+        value_name = "ADDRESS",
+        default_value = "127.0.0.1:7420"
+    )]
+    grpc_address: SocketAddr,
+
+    #[command(flatten)]
+    bus: knockon_bus::Options,
+
+    #[command(flatten)]
+    service: knockon_service::Options,
+}
+
+/// Why the indexer stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It could not start.
+    #[error(transparent)]
+    Start(#[from] knockon_service::Error),
+    /// The gRPC server failed.
+    #[error("cannot serve gRPC")]
+    Serve(#[from] tonic::transport::Error),
+}
+
+/// What the indexer's tasks share.
+struct Context {
+    service: Service,
+    bus: Bus,
+    clock: Clock,
+    /// `None` while STATE is out of reach.
+    replica: watch::Sender<Option<Arc<Replica>>>,
+    /// A declaration's report may have changed.
+    reports_changed: watch::Sender<()>,
+}
+
+impl Context {
+    fn replica(&self) -> Option<Arc<Replica>> {
+        self.replica.borrow().clone()
+    }
+}
+
+/// Runs the indexer until SIGTERM or SIGINT, and then lets its runs finish.
+pub async fn serve(options: &Options) -> Result<(), Error> {
+    let (service, starting) = Service::start(&options.service).await?;
+    let listener = knockon_service::listen(options.grpc_address).await?;
+    let (nats, connect) = (options.bus.url.to_string(), || Bus::connect(&options.bus));
+    let Some(bus) = service.wait_for(&nats, connect).await else {
+        return Ok(());
+    };
+    let state = service.dependency("the STATE stream");
+    drop(starting);
+    let context = Arc::new(Context {
+        service,
+        bus,
+        clock: Clock::start(),
+        replica: watch::Sender::new(None),
+        reports_changed: watch::Sender::new(()),
+    });
+    let patience = async {
+        context.service.stopping().cancelled().await;
+        tokio::time::sleep(DRAIN).await;
+    };
+    // Draining runs still need the index, so the other tasks go on until the server has stopped.
+    tokio::select! {
+        served = grpc::serve(context.clone(), listener) => Ok(served?),
+        () = patience => Ok(()),
+        never = follower::follow(&context, &state) => match never {},
+        never = upkeep::keep_queues(&context) => match never {},
+        never = upkeep::keep_statuses(&context) => match never {},
+    }
+}

@@ -1,0 +1,177 @@
+//! Feeds STATE to the index and carries out its tasks.
+
+use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt};
+use knockon_bus::{Entry, Error, Feed, Scope};
+use knockon_index::Task;
+use knockon_model::{CLAIM_LENGTH, Record, RunKey, Time, TypeKey};
+use knockon_service::{Dependency, describe};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::UnboundedReceiverStream;
+
+use crate::{Context, replica::Replica};
+
+const RETRY: Duration = Duration::from_millis(250);
+const RELIST_REQUEST_INTERVAL: Duration = Duration::from_secs(2);
+/// Records that are waiting are judged together, up to this many.
+const BATCH: usize = 256;
+const PURGES_AT_ONCE: usize = 4;
+
+/// Follows STATE for ever, with a new index after every interruption.
+pub(crate) async fn follow(context: &Context, state: &Dependency) -> Infallible {
+    loop {
+        match follow_once(context, state).await {
+            Ok(type_key) => {
+                tracing::warn!(%type_key, "differs from its checkpoint; replaying STATE");
+            }
+            Err(error) => state.waiting(format!("NATS: {}", describe(&error))),
+        }
+        if let Some(replica) = context.replica.send_replace(None) {
+            replica.abandoned.cancel();
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}
+
+async fn follow_once(context: &Context, state: &Dependency) -> Result<TypeKey, Error> {
+    let feed = context.bus.follow(Scope::Everything).await?;
+    let replica = Arc::<Replica>::default();
+    context.replica.send_replace(Some(replica.clone()));
+    let (discards, discarded) = mpsc::unbounded_channel();
+    let follower = Follower {
+        // Runs that were claimed on a wiped stream may still be writing.
+        replay_ends: Some(context.clock.now() + CLAIM_LENGTH.saturating_sub(feed.stream_age())),
+        context,
+        state,
+        feed,
+        replica,
+        discards,
+        damaged_at_replay: BTreeSet::new(),
+        next_relist_request: Time(0),
+    };
+    // A record that stays behind is found again by the next replay.
+    let purges = UnboundedReceiverStream::new(discarded).for_each_concurrent(
+        PURGES_AT_ONCE,
+        async |(key, sequence)| {
+            let _ = context.bus.purge_run(&key, sequence).await;
+        },
+    );
+    tokio::select! {
+        ended = follower.run() => ended,
+        never = purges.then(|()| std::future::pending::<Infallible>()) => match never {},
+    }
+}
+
+struct Follower<'a> {
+    context: &'a Context,
+    state: &'a Dependency,
+    feed: Feed,
+    replica: Arc<Replica>,
+    discards: mpsc::UnboundedSender<(RunKey, u64)>,
+    /// The earliest time to start judging; `None` once that has begun.
+    replay_ends: Option<Time>,
+    /// Replaying did not mend these, so the damage is in STATE itself.
+    damaged_at_replay: BTreeSet<TypeKey>,
+    next_relist_request: Time,
+}
+
+impl Follower<'_> {
+    /// Returns a type that calls for a replay.
+    async fn run(mut self) -> Result<TypeKey, Error> {
+        let clock = &self.context.clock;
+        loop {
+            self.finish_replay();
+            let alarm = self.advance().await?;
+            if let Some(type_key) = self.check_for_damage().await? {
+                return Ok(type_key);
+            }
+            let hold = self.replay_ends.filter(|_| self.feed.has_replayed());
+            tokio::select! {
+                entry = self.feed.next() => self.apply(entry?)?,
+                () = clock.wait_until(hold.or(alarm)) => {}
+            }
+        }
+    }
+
+    fn apply(&mut self, first: Entry) -> Result<(), Error> {
+        let mut entries = vec![first];
+        while entries.len() < BATCH
+            && let Some(entry) = self.feed.next().now_or_never()
+        {
+            entries.push(entry?);
+        }
+        let (mut index, now) = (self.replica.index.lock(), self.context.clock.now());
+        let declarations = TypeKey::declarations();
+        let mut reports_changed = false;
+        for entry in entries {
+            reports_changed |= match &entry.record {
+                Some(Record::Checkpoint(..)) => true,
+                Some(Record::Delta(type_key, _)) => *type_key == declarations,
+                _ => false,
+            };
+            if let Some(record) = entry.record {
+                index.apply(entry.sequence, record, now);
+            }
+        }
+        drop(index);
+        self.replica.progress.send_replace(());
+        if reports_changed {
+            self.context.reports_changed.send_replace(());
+        }
+        Ok(())
+    }
+
+    fn finish_replay(&mut self) {
+        let mut index = self.replica.index.lock();
+        match self.replay_ends {
+            None if index.is_current() => self.state.met(),
+            None => self.state.waiting("a watcher to publish the declarations"),
+            Some(_) if !self.feed.has_replayed() => self.state.waiting("the replay of STATE"),
+            Some(time) if self.context.clock.now() < time => {
+                self.state
+                    .waiting("claims from before this STATE stream to lapse");
+            }
+            Some(_) => {
+                index.finish_replay();
+                self.damaged_at_replay = index.damaged().cloned().collect();
+                self.replay_ends = None;
+                self.context.reports_changed.send_replace(());
+                drop(index);
+                self.finish_replay();
+            }
+        }
+    }
+
+    async fn advance(&self) -> Result<Option<Time>, Error> {
+        let step = self.replica.index.lock().advance(self.context.clock.now());
+        for task in step.tasks {
+            match task {
+                Task::Offer(key) => self.context.bus.offer(&key).await?,
+                Task::Discard(key, sequence) => drop(self.discards.send((key, sequence))),
+            }
+        }
+        Ok(step.alarm)
+    }
+
+    /// JetStream can lose acknowledged messages without a word, and a reader can miss a purged one.
+    async fn check_for_damage(&mut self) -> Result<Option<TypeKey>, Error> {
+        let now = self.context.clock.now();
+        if self.replay_ends.is_some() || !self.feed.is_drained() {
+            return Ok(None);
+        }
+        let damaged: BTreeSet<_> = self.replica.index.lock().damaged().cloned().collect();
+        if let Some(type_key) = damaged.difference(&self.damaged_at_replay).next() {
+            return Ok(Some(type_key.clone()));
+        }
+        self.damaged_at_replay = damaged;
+        if !self.damaged_at_replay.is_empty() && now >= self.next_relist_request {
+            self.next_relist_request = now + RELIST_REQUEST_INTERVAL;
+            for type_key in &self.damaged_at_replay {
+                tracing::warn!(%type_key, "STATE is damaged; asking for a relist");
+                self.context.bus.request_relist(type_key).await?;
+            }
+        }
+        Ok(None)
+    }
+}

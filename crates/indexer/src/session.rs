@@ -1,0 +1,247 @@
+//! The indexer's end of one run.
+//!
+//! Any error ends the session with no receipt. The claim then lapses, and the primary runs again.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use knockon_bus::Error as BusError;
+use knockon_index::{Answer, Ledger, LiveRead};
+use knockon_model::{CLAIM_LENGTH, Object, Query, Receipt, Record, RunKey, TypeKey};
+use knockon_proto::{
+    in_parts,
+    v1::{
+        self, RunRequest, RunResponse,
+        run_request::{self, Kind as Request},
+        run_response::{self, Kind as Response},
+    },
+};
+use knockon_service::describe;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout},
+};
+use tonic::{Status, Streaming};
+
+use crate::{Context, replica::Replica};
+
+/// How long one run waits in all for the index to catch up, before it reads live. Renewals queue
+/// behind such a wait, so it is well short of a claim.
+const CATCH_UP: Duration = Duration::from_secs(1);
+/// A live replica renews far more often, and reads its answers.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+type Responses = mpsc::Sender<Result<RunResponse, Status>>;
+
+struct Session<'a> {
+    context: &'a Context,
+    replica: &'a Replica,
+    responses: &'a Responses,
+    key: RunKey,
+    ledger: Ledger,
+    /// The sequence number of the claim.
+    claim: u64,
+    patience: Duration,
+    live_reads: HashMap<u64, (LiveRead, Vec<Object>)>,
+}
+
+pub(crate) async fn serve(
+    context: &Context,
+    replica: &Replica,
+    mut requests: Streaming<RunRequest>,
+    responses: &Responses,
+) -> Result<(), Status> {
+    let Request::Begin(begin) = receive(&mut requests).await? else {
+        return Err(Status::invalid_argument("a run starts with Begin"));
+    };
+    let key = RunKey::from(begin.key.unwrap_or_default());
+    let claimed = claim(context, replica, &key, &begin.revision).await;
+    let Some((ledger, claim)) = claimed.map_err(|error| bus_status(&error))? else {
+        return send(responses, Response::Skipped(run_response::Skipped {})).await;
+    };
+    let started = run_response::Started {
+        cause: Some(ledger.cause().into()),
+        stage: v1::Stage::from(ledger.stage()).into(),
+        claim_millis: CLAIM_LENGTH.as_secs() * 1000,
+    };
+    send(responses, Response::Started(started)).await?;
+    let mut session = Session {
+        context,
+        replica,
+        responses,
+        key,
+        ledger,
+        claim,
+        patience: CATCH_UP,
+        live_reads: HashMap::new(),
+    };
+    loop {
+        match receive(&mut requests).await? {
+            Request::Begin(_) => return Err(Status::invalid_argument("a stream has one Begin")),
+            Request::Read(read) => session.read(read).await?,
+            Request::Observed(observed) => session.observe(observed)?,
+            Request::Wrote(wrote) => session.wrote(wrote)?,
+            Request::Renew(_) => session.renew().await?,
+            Request::End(end) => return session.end(end).await,
+        }
+    }
+}
+
+/// Claims the primary if it is due, and returns once the index has caught up with the claim.
+async fn claim(
+    context: &Context,
+    replica: &Replica,
+    key: &RunKey,
+    revision: &str,
+) -> Result<Option<(Ledger, u64)>, BusError> {
+    let (admitted, judged_at) = {
+        let index = replica.index.lock();
+        (
+            index.admit(key, revision, context.clock.now()),
+            index.applied(),
+        )
+    };
+    let Some(ledger) = admitted else {
+        return Ok(None);
+    };
+    let record = Record::Claim(key.clone(), ledger.claim());
+    let mut published = context.bus.publish(&record, ledger.replaces()).await;
+    if let Err(BusError::Refused(_)) = published {
+        // Either someone was faster, or a record that the index had judged was lost or not yet purged.
+        let last = context.bus.last_run(key).await?;
+        if last <= judged_at {
+            published = context.bus.publish(&record, last).await;
+        }
+    }
+    let sequence = match published {
+        Err(BusError::Refused(_)) => return Ok(None),
+        other => other?,
+    };
+    replica
+        .until(|index| (index.applied() >= sequence).then_some(()))
+        .await;
+    Ok(Some((ledger, sequence)))
+}
+
+impl Session<'_> {
+    async fn read(&mut self, read: run_request::Read) -> Result<(), Status> {
+        let id = read.id;
+        let type_key = TypeKey::from(read.type_key.unwrap_or_default());
+        let answer = match Query::try_from(read.query.unwrap_or_default()) {
+            Ok(query) => self.answer(&type_key, &Arc::new(query)).await,
+            Err(malformed) => Answer::Refused(malformed.to_string()),
+        };
+        match answer {
+            Answer::Found { objects, served } => {
+                for (objects, more) in in_parts(objects.iter().map(encode)) {
+                    let found = run_response::Found {
+                        id,
+                        objects,
+                        more,
+                        served,
+                    };
+                    send(self.responses, Response::Found(found)).await?;
+                }
+                Ok(())
+            }
+            Answer::Behind(live) | Answer::Live(live) => {
+                let namespaces = live.namespaces();
+                self.live_reads.insert(id, (live, Vec::new()));
+                send(
+                    self.responses,
+                    Response::ReadLive(run_response::ReadLive { id, namespaces }),
+                )
+                .await
+            }
+            Answer::Refused(reason) => {
+                send(
+                    self.responses,
+                    Response::Refused(run_response::Refused { id, reason }),
+                )
+                .await
+            }
+        }
+    }
+
+    async fn answer(&mut self, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+        let started = Instant::now();
+        let caught_up =
+            self.replica
+                .until(|index| match self.ledger.read(index, type_key, query) {
+                    Answer::Behind(_) => None,
+                    answer => Some(answer),
+                });
+        let answer = timeout(self.patience, caught_up).await;
+        self.patience = self.patience.saturating_sub(started.elapsed());
+        answer.unwrap_or_else(|_| {
+            self.ledger
+                .read(&self.replica.index.lock(), type_key, query)
+        })
+    }
+
+    fn observe(&mut self, observed: run_request::Observed) -> Result<(), Status> {
+        let unasked = || Status::invalid_argument("Observed answers no ReadLive");
+        let (read, mut objects) = self.live_reads.remove(&observed.id).ok_or_else(unasked)?;
+        objects.extend(observed.objects.into_iter().map(Object::from));
+        if observed.more {
+            self.live_reads.insert(observed.id, (read, objects));
+        } else {
+            self.ledger.observe(read, objects);
+        }
+        Ok(())
+    }
+
+    fn wrote(&mut self, wrote: run_request::Wrote) -> Result<(), Status> {
+        let reported = wrote
+            .write
+            .ok_or_else(|| Status::invalid_argument("Wrote names no write"))?;
+        let type_key = wrote.type_key.unwrap_or_default().into();
+        self.ledger
+            .write(&self.replica.index.lock(), &type_key, reported.into());
+        Ok(())
+    }
+
+    async fn renew(&mut self) -> Result<(), Status> {
+        let record = Record::Claim(self.key.clone(), self.ledger.claim());
+        let renewed = self.context.bus.publish(&record, self.claim).await;
+        self.claim = renewed.map_err(|error| bus_status(&error))?;
+        send(self.responses, Response::Renewed(run_response::Renewed {})).await
+    }
+
+    async fn end(self, end: run_request::End) -> Result<(), Status> {
+        let Context { bus, clock, .. } = self.context;
+        let fits =
+            |receipt: &Receipt| bus.fits(&Record::Receipt(self.key.clone(), receipt.clone()));
+        let receipt = self
+            .ledger
+            .close(&self.replica.index.lock(), end.into(), clock.now(), fits);
+        let stored = bus
+            .publish(&Record::Receipt(self.key, receipt), self.claim)
+            .await;
+        stored.map_err(|error| bus_status(&error))?;
+        send(self.responses, Response::Ended(run_response::Ended {})).await
+    }
+}
+
+fn encode(object: &Arc<Object>) -> v1::Object {
+    (&**object).into()
+}
+
+async fn receive(requests: &mut Streaming<RunRequest>) -> Result<Request, Status> {
+    let request = timeout(LONGEST_SILENCE, requests.message()).await;
+    let request = request.map_err(|_| Status::deadline_exceeded("the claim was not renewed"))??;
+    let request = request.ok_or_else(|| Status::aborted("the stream closed before End"))?;
+    (request.kind).ok_or_else(|| Status::unimplemented("this indexer does not know that request"))
+}
+
+async fn send(responses: &Responses, kind: Response) -> Result<(), Status> {
+    let response = Ok(RunResponse { kind: Some(kind) });
+    let sent = responses.send_timeout(response, LONGEST_SILENCE).await;
+    sent.map_err(|_| Status::cancelled("the replica is not listening"))
+}
+
+fn bus_status(error: &BusError) -> Status {
+    match error {
+        BusError::Refused(_) => Status::aborted("the claim was lost"),
+        other => Status::unavailable(describe(other)),
+    }
+}

@@ -1,0 +1,231 @@
+//! One type's list-and-watch, as a stream of events.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures::{AsyncBufReadExt, Stream, StreamExt, stream::BoxStream};
+use knockon_model::{Object, ObjectName, Projection, SyncState, TypeKey, Version};
+use knockon_service::{
+    describe,
+    kubernetes::{ApiError, Call},
+};
+use kube::core::Status;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use crate::{Context, plan::Plan};
+
+const RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
+/// The API server sends a bookmark every minute, so a longer silence means a dead connection.
+const LONGEST_SILENCE: Duration = Duration::from_secs(90);
+
+pub(crate) enum Event {
+    /// Every page of a list has arrived.
+    Listed(Version, BTreeMap<ObjectName, Object>),
+    /// One key has a new state: `None` if it is deleted or passes no filter.
+    Changed(Version, ObjectName, Option<Arc<Object>>),
+    /// A watch is open, and nothing has changed up to this version.
+    Advanced(Version),
+    NotServed,
+    /// The type cannot be followed for now.
+    Stalled(SyncState, String),
+}
+
+/// What the source does next.
+pub(crate) enum Step {
+    /// Ask discovery whether the type has appeared, which unlike a list is nearly free.
+    Discover,
+    List,
+    /// Open a watch from this version.
+    Watch(Version),
+    /// Read the open watch, which has got to this version.
+    Read(Version, BoxStream<'static, std::io::Result<String>>),
+}
+
+struct Source {
+    context: Context,
+    type_key: TypeKey,
+    plan: Plan,
+    /// No request is sent before this.
+    not_before: Instant,
+    failures: u32,
+}
+
+#[derive(Deserialize)]
+struct WatchEvent<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+/// Follows a type for ever, retrying whatever fails.
+pub(crate) fn follow(
+    context: &Context,
+    type_key: &TypeKey,
+    plan: &Plan,
+    first: Step,
+) -> impl Stream<Item = Event> + use<> {
+    let source = Source {
+        context: context.clone(),
+        type_key: type_key.clone(),
+        plan: plan.clone(),
+        not_before: Instant::now(),
+        failures: 0,
+    };
+    futures::stream::unfold((source, first), async |(mut source, mut step)| {
+        loop {
+            let (event, next) = source.take(step).await;
+            match event {
+                Some(event) => return Some((event, (source, next))),
+                None => step = next,
+            }
+        }
+    })
+}
+
+impl Source {
+    async fn take(&mut self, step: Step) -> (Option<Event>, Step) {
+        if !matches!(step, Step::Read(..)) {
+            sleep_until(self.not_before).await;
+        }
+        match step {
+            Step::Discover => self.discover().await,
+            Step::List => self.list().await,
+            Step::Watch(version) => self.watch(version).await,
+            Step::Read(version, mut lines) => {
+                let Ok(Some(Ok(line))) = timeout(LONGEST_SILENCE, lines.next()).await else {
+                    return (None, Step::Watch(version));
+                };
+                match self.interpret(&line) {
+                    Ok((version, event)) => (Some(event), Step::Read(version, lines)),
+                    Err(error) => self.watch_failed(version, &error),
+                }
+            }
+        }
+    }
+
+    async fn discover(&mut self) -> (Option<Event>, Step) {
+        if let Ok(false) = self.context.service.api().discover(&self.type_key).await {
+            self.not_before = Instant::now() + DISCOVERY_INTERVAL;
+            return (None, Step::Discover);
+        }
+        (None, Step::List)
+    }
+
+    /// Only a list can show that a type has gone. Discovery may lack one that is served, while the
+    /// API server starts.
+    async fn list(&mut self) -> (Option<Event>, Step) {
+        let call = Call::collection(&self.type_key, "");
+        let call = if self.plan.needs_bodies() {
+            call
+        } else {
+            call.metadata_list()
+        };
+        let mut objects = BTreeMap::new();
+        let mut collect = |json: &[u8]| {
+            if let Ok((_, name, object)) = self.project(json) {
+                objects.extend(object.map(|object| (name, object)));
+            } else {
+                tracing::warn!("skipping an object without valid metadata");
+            }
+        };
+        match self.context.service.api().list(&call, &mut collect).await {
+            Ok(version) => {
+                tracing::info!(objects = objects.len(), "listed");
+                let version = Version(version);
+                (
+                    Some(Event::Listed(version.clone(), objects)),
+                    Step::Watch(version),
+                )
+            }
+            Err(error) if error.code() == Some(404) => {
+                self.not_before = Instant::now() + DISCOVERY_INTERVAL;
+                (Some(Event::NotServed), Step::Discover)
+            }
+            Err(error) => (Some(self.stall("list", &error)), Step::List),
+        }
+    }
+
+    async fn watch(&mut self, version: Version) -> (Option<Event>, Step) {
+        let call = Call::collection(&self.type_key, "")
+            .parameter("watch", "true")
+            .parameter("allowWatchBookmarks", "true")
+            .parameter("resourceVersion", &version.0);
+        let call = if self.plan.needs_bodies() {
+            call
+        } else {
+            call.metadata()
+        };
+        // A server that ends every watch at once must not be asked in a tight loop.
+        self.not_before = Instant::now() + RETRY;
+        match self.context.service.api().stream(call).await {
+            Ok(body) => {
+                self.failures = 0;
+                let next = Step::Read(version.clone(), body.lines().boxed());
+                (Some(Event::Advanced(version)), next)
+            }
+            Err(error) => self.watch_failed(version, &error),
+        }
+    }
+
+    fn watch_failed(&mut self, version: Version, error: &ApiError) -> (Option<Event>, Step) {
+        match error {
+            // The type has gone, or the version is too old, or too new after an etcd restore.
+            ApiError::Status(status) if matches!(status.code, 404 | 410 | 504) => {
+                (None, Step::List)
+            }
+            ApiError::Malformed => (None, Step::List),
+            ApiError::Status(status) if status.code < 500 && status.code != 429 => {
+                (Some(self.stall("watch", error)), Step::Watch(version))
+            }
+            // What is published is merely late, as under any lag.
+            _ => {
+                tracing::warn!(error = describe(error), "waiting for the API server");
+                (None, Step::Watch(version))
+            }
+        }
+    }
+
+    fn stall(&mut self, verb: &str, error: &ApiError) -> Event {
+        self.failures = self.failures.saturating_add(1);
+        self.not_before = Instant::now() + RETRY.saturating_mul(self.failures).min(LONGEST_RETRY);
+        let state = match error.code() {
+            Some(401 | 403) => SyncState::Forbidden,
+            _ => SyncState::Failing,
+        };
+        Event::Stalled(state, format!("cannot {verb}: {}", describe(error)))
+    }
+
+    fn interpret(&self, line: &str) -> Result<(Version, Event), ApiError> {
+        let WatchEvent { r#type, object } = serde_json::from_str(line)?;
+        if r#type == "ERROR" {
+            let status: Status = serde_json::from_str(object.get())?;
+            return Err(ApiError::Status(status.boxed()));
+        }
+        let (version, name, object) = self.project(object.get().as_bytes())?;
+        let event = match r#type {
+            "BOOKMARK" => Event::Advanced(version.clone()),
+            "DELETED" => Event::Changed(version.clone(), name, None),
+            _ => Event::Changed(version.clone(), name, object.map(Arc::new)),
+        };
+        Ok((version, event))
+    }
+
+    /// An object's version and name, and the object itself if it passes a filter.
+    fn project(&self, json: &[u8]) -> Result<(Version, ObjectName, Option<Object>), ApiError> {
+        let projection = Projection::new(&self.plan.view, json)?;
+        let facts = projection.facts();
+        let (version, name) = (facts.version.clone(), facts.name.clone());
+        if !(self.plan.view.filters.iter()).any(|filter| filter.admits(facts)) {
+            return Ok((version, name, None));
+        }
+        let object = projection.into_object(|object| self.context.bus.fits_object(object));
+        Ok((
+            version,
+            name,
+            Some(object.map_err(|_| ApiError::Malformed)?),
+        ))
+    }
+}

@@ -1,0 +1,162 @@
+//! Starts and stops a keeper per type as the declarations change.
+
+use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+
+use knockon_bus::{Error, Scope};
+use knockon_model::{Checkpoint, Coverage, Declaration, Record, SyncState, TypeKey};
+use knockon_service::{Dependency, describe};
+use tokio::{sync::watch, task::JoinSet};
+use tracing::Instrument;
+
+use crate::{
+    Context,
+    keeper::Keeper,
+    plan::{Plan, plans},
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+/// How long keepers get to publish their last checkpoints.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+struct Supervisor {
+    context: Context,
+    declarations_needed: Dependency,
+    plans: BTreeMap<TypeKey, watch::Sender<Option<Plan>>>,
+    keepers: JoinSet<TypeKey>,
+}
+
+/// The declarations come from STATE like any other objects, so a restart need not list them.
+pub(crate) async fn supervise(context: Context, starting: Dependency) {
+    let stopping = context.service.stopping().clone();
+    let mut supervisor = Supervisor {
+        declarations_needed: context.service.dependency("the declarations"),
+        context,
+        plans: BTreeMap::new(),
+        keepers: JoinSet::new(),
+    };
+    drop(starting);
+    supervisor.assign(plans([]));
+    let forever = async {
+        loop {
+            let Err(error) = supervisor.follow_declarations().await;
+            (supervisor.declarations_needed).waiting(format!("NATS: {}", describe(&error)));
+            tokio::time::sleep(RETRY).await;
+        }
+    };
+    stopping.run_until_cancelled(forever).await;
+    let _ = tokio::time::timeout(FAREWELL, supervisor.keepers.join_all()).await;
+}
+
+impl Supervisor {
+    async fn follow_declarations(&mut self) -> Result<Infallible, Error> {
+        let mut published = self.published_types().await?;
+        let mut feed = (self.context.bus)
+            .follow(Scope::Type(&TypeKey::declarations()))
+            .await?;
+        let mut declarations = BTreeMap::new();
+        let mut checkpoint = Checkpoint::default();
+        let mut changed = true;
+        loop {
+            let entry = tokio::select! {
+                entry = feed.next() => entry?,
+                Some(ended) = self.keepers.join_next() => {
+                    self.keeper_ended(ended);
+                    continue;
+                }
+            };
+            match entry.record {
+                Some(Record::Checkpoint(_, new)) => checkpoint = new,
+                Some(Record::Delta(_, delta)) => {
+                    // An invalid declaration wants nothing. The indexer says why on its status.
+                    let valid = delta.object.and_then(|object| {
+                        Some((
+                            Coverage::from(&*object),
+                            Declaration::from_object(&object).ok()?,
+                        ))
+                    });
+                    changed |= declarations.get(&delta.name) != valid.as_ref();
+                    declarations.remove(&delta.name);
+                    declarations.extend(valid.map(|valid| (delta.name, valid)));
+                }
+                _ => {}
+            }
+            if !feed.has_replayed() {
+                continue;
+            }
+            if changed && matches!(checkpoint.state, SyncState::Synced | SyncState::NotServed) {
+                self.assign(plans(declarations.values()));
+                published
+                    .drain(..)
+                    .for_each(|type_key| self.start(type_key, None));
+                changed = false;
+            }
+            self.report(&checkpoint);
+        }
+    }
+
+    /// Some may have lost their last operator while no watcher was running.
+    async fn published_types(&self) -> Result<Vec<TypeKey>, Error> {
+        let mut feed = self.context.bus.follow(Scope::Checkpoints).await?;
+        let mut types = Vec::new();
+        while !feed.has_replayed() {
+            if let Some(Record::Checkpoint(type_key, checkpoint)) = feed.next().await?.record
+                && checkpoint.state != SyncState::Retired
+            {
+                types.push(type_key);
+            }
+        }
+        Ok(types)
+    }
+
+    fn assign(&mut self, mut plans: BTreeMap<TypeKey, Plan>) {
+        for (type_key, current) in &self.plans {
+            let plan = plans.remove(type_key);
+            if *current.borrow() != plan {
+                current.send_replace(plan);
+            }
+        }
+        for (type_key, plan) in plans {
+            self.start(type_key, Some(plan));
+        }
+    }
+
+    fn start(&mut self, type_key: TypeKey, plan: Option<Plan>) {
+        if self.plans.contains_key(&type_key) {
+            return;
+        }
+        let (sender, receiver) = watch::channel(plan);
+        self.plans.insert(type_key.clone(), sender);
+        let keeper = Keeper::new(self.context.clone(), type_key.clone(), receiver);
+        let span = tracing::info_span!("type", name = %type_key);
+        self.keepers.spawn(async move {
+            keeper.keep().instrument(span).await;
+            type_key
+        });
+    }
+
+    fn keeper_ended(&mut self, ended: Result<TypeKey, tokio::task::JoinError>) {
+        // A watcher that has silently lost a type is worse than one that restarts.
+        let type_key = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        let wanted_again = self
+            .plans
+            .remove(&type_key)
+            .and_then(|plan| plan.borrow().clone());
+        if wanted_again.is_some() {
+            self.start(type_key, wanted_again);
+        }
+    }
+
+    fn report(&self, declarations: &Checkpoint) {
+        let needed = &self.declarations_needed;
+        match declarations.state {
+            SyncState::Synced => needed.met(),
+            SyncState::Listing | SyncState::Retired => needed.waiting("a list of OperatorInputs"),
+            SyncState::NotServed => {
+                needed.waiting("the OperatorInputs CRD, which `knockon manifests platform` prints");
+            }
+            SyncState::Forbidden | SyncState::Failing => {
+                needed.waiting(format!("the API server: {}", declarations.message));
+            }
+        }
+    }
+}
