@@ -1,3 +1,111 @@
-//! The `knockon` command.
+//! The `knockon` command: flags and wiring, no logic.
 
-fn main() {}
+mod operators;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use clap::{Parser, Subcommand};
+use knockon_model::resource::OperatorInputs;
+use knockon_sdk::{ManifestOptions, Result};
+use kube::CustomResourceExt;
+
+use crate::operators::Choice;
+
+/// Kubernetes operators on one shared set of watches
+#[derive(Parser)]
+#[command(name = "knockon", version)]
+enum Command {
+    /// Stream the declared resources from the API server onto NATS
+    Watcher(knockon_watcher::Options),
+    /// Decide which primaries are due, and serve the reads of their runs
+    Indexer(knockon_indexer::Options),
+    /// Run one replica of an operator
+    #[command(
+        subcommand,
+        subcommand_value_name = "OPERATOR",
+        subcommand_help_heading = "Operators"
+    )]
+    Run(Choice<knockon_sdk::Options>),
+    /// Print an operator's CRDs, RBAC and OperatorInputs
+    #[command(
+        subcommand,
+        subcommand_value_name = "OPERATOR",
+        subcommand_help_heading = "Operators"
+    )]
+    Manifests(Manifests),
+}
+
+#[derive(Subcommand)]
+enum Manifests {
+    /// Knockon itself: the OperatorInputs CRD, which every operator needs first
+    Platform,
+    #[command(flatten)]
+    Operator(Choice<ManifestOptions>),
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match dispatch(Command::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", knockon_service::describe(&*error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn dispatch(command: Command) -> Result {
+    match command {
+        Command::Watcher(options) => knockon_watcher::serve(&options).await?,
+        Command::Indexer(options) => knockon_indexer::serve(&options).await?,
+        Command::Run(choice) => {
+            let (operators, options) = choice.build()?;
+            knockon_sdk::serve(operators, &options).await?;
+        }
+        Command::Manifests(manifests) => io::stdout().write_all(render(manifests)?.as_bytes())?,
+    }
+    Ok(())
+}
+
+fn render(manifests: Manifests) -> Result<String> {
+    match manifests {
+        Manifests::Platform => Ok(serde_saphyr::to_string(&OperatorInputs::crd())?),
+        Manifests::Operator(choice) => {
+            let (operators, options) = choice.build()?;
+            knockon_sdk::manifests(&operators, &options)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn check_variables(command: &clap::Command) {
+        for flag in command.get_arguments() {
+            let Some(long) = flag.get_long() else {
+                continue;
+            };
+            let expected = format!("KNOCKON_{}", long.to_uppercase().replace('-', "_"));
+            let variable = flag.get_env().and_then(|name| name.to_str());
+            assert_eq!(
+                variable,
+                Some(&*expected),
+                "{} --{long}",
+                command.get_name()
+            );
+        }
+        command.get_subcommands().for_each(check_variables);
+    }
+
+    #[test]
+    fn every_flag_is_also_an_environment_variable() {
+        Command::command().debug_assert();
+        check_variables(&Command::command());
+    }
+}

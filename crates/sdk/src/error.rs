@@ -1,0 +1,82 @@
+//! Errors. None of them quotes a sensitive object, because they end up in logs, Events and receipts.
+
+use knockon_service::kubernetes::ApiError;
+
+/// Any error. Returning one fails the run, which is retried with backoff.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a reconcile returns.
+pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
+
+/// Why a read or a write did not happen.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The request is wrong in itself, or lies outside the operator's declaration.
+    #[error("{0}")]
+    Invalid(String),
+    /// An object does not fit the Rust type asked for.
+    #[error("cannot parse {object}: {reason}")]
+    #[non_exhaustive]
+    Parse {
+        /// Its kind and name.
+        object: String,
+        /// The field at fault.
+        reason: String,
+    },
+    /// The object changed or went since it was read. The primary runs again on fresh state.
+    #[error("cannot {action}: {reason}")]
+    #[non_exhaustive]
+    Conflict {
+        /// What was tried.
+        action: String,
+        /// What the API server said.
+        reason: String,
+    },
+    /// The API server refused or did not answer.
+    #[error("cannot {action}: {reason}")]
+    #[non_exhaustive]
+    Api {
+        /// What was tried.
+        action: String,
+        /// The HTTP status, if there was an answer.
+        code: Option<u16>,
+        /// What went wrong.
+        reason: String,
+    },
+    /// The run is over, or has lost its claim.
+    #[error("the run has ended")]
+    Ended,
+}
+
+impl Error {
+    /// The HTTP status that the API server refused with.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Api { code, .. } => *code,
+            _ => None,
+        }
+    }
+
+    pub(crate) fn api(action: String, error: &ApiError) -> Self {
+        Self::Api {
+            action,
+            code: error.code(),
+            reason: knockon_service::describe(error),
+        }
+    }
+}
+
+/// Reduces a refusal to its reason and the fields at fault. Validation and admission messages can
+/// quote what was sent.
+pub(crate) fn redact(error: &mut ApiError) {
+    if let ApiError::Status(status) = error {
+        let causes = status.details.iter().flat_map(|details| &details.causes);
+        let fields = causes.map(|cause| cause.field.as_str());
+        let parts: Vec<_> = [status.reason.as_str()].into_iter().chain(fields).collect();
+        status.message = format!(
+            "{}; details of a sensitive type are withheld",
+            parts.join(" ")
+        );
+    }
+}

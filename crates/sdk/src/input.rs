@@ -1,0 +1,103 @@
+//! Declaring what an operator reads.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use knockon_model::resource::{self, Reference, WakeOn};
+use kube::core::{Expression, Selector};
+
+use crate::{Kind, Typed};
+
+/// Some or all objects of one kind. An operator may declare several inputs of a kind, and then sees
+/// the objects in any of them.
+#[must_use]
+pub struct Input<K> {
+    pub(crate) kind: Kind<K>,
+    pub(crate) spec: resource::Input,
+}
+
+impl<K: Typed> Input<K> {
+    /// Every object of type `K`.
+    pub fn all() -> Self {
+        Self::of(Kind::of())
+    }
+}
+
+impl<K> Input<K> {
+    /// Every object of a kind that is named at run time.
+    pub fn of(kind: Kind<K>) -> Self {
+        let spec = resource::Input {
+            group: kind.type_key.group.to_string(),
+            version: kind.type_key.version.to_string(),
+            resource: kind.type_key.resource.to_string(),
+            ..Default::default()
+        };
+        Self { kind, spec }
+    }
+
+    /// Only the objects in these namespaces. The operator's rights end there too.
+    pub fn namespaces(mut self, namespaces: impl IntoIterator<Item: Into<String>>) -> Self {
+        (self.spec.namespaces).extend(namespaces.into_iter().map(Into::into));
+        self
+    }
+
+    /// Only the objects of these names.
+    pub fn names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.spec.names.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Only the objects with these labels. Any other reads as absent.
+    pub fn labels(mut self, selector: impl Into<Selector>) -> Self {
+        self.spec.label_selector = Some(label_selector(selector.into()));
+        self
+    }
+
+    /// These objects name primaries of their own namespace at this JSONPath, such as
+    /// `$.spec.targetNames[*]`. [`Run::referrers`](crate::Run::referrers) finds them.
+    pub fn naming_primaries_at(mut self, path: &str) -> Self {
+        self.spec.references.push(Reference {
+            name: path.to_owned(),
+            ..Default::default()
+        });
+        self
+    }
+
+    /// Like [`naming_primaries_at`](Self::naming_primaries_at), across namespaces: `each` selects
+    /// items, and the other two paths are relative to an item.
+    pub fn naming_primaries_in(mut self, each: &str, namespace: &str, name: &str) -> Self {
+        self.spec.references.push(Reference {
+            each: Some(each.to_owned()),
+            namespace: Some(namespace.to_owned()),
+            name: name.to_owned(),
+        });
+        self
+    }
+
+    /// Ignores changes that leave the generation as it is, such as those to the status. It takes
+    /// effect if every input of the kind asks for it.
+    pub fn wake_on_generation(mut self) -> Self {
+        self.spec.wake_on = WakeOn::Generation;
+        self
+    }
+
+    /// Keeps bodies off the bus unless another operator wants them. Reading one is then a request
+    /// to the API server.
+    pub fn metadata_only(mut self) -> Self {
+        self.spec.metadata_only = true;
+        self
+    }
+
+    /// Keeps bodies and annotations off the bus for every operator, as for Secrets.
+    pub fn sensitive(mut self) -> Self {
+        self.spec.sensitive = true;
+        self
+    }
+}
+
+/// Kube's own conversion keeps only the last of two equalities on one key, which widens a selector.
+pub(crate) fn label_selector(selector: Selector) -> LabelSelector {
+    let terms = selector.into_iter().map(|term| match term {
+        Expression::Equal(key, value) => Expression::In(key, [value].into()),
+        other => other,
+    });
+    terms.collect::<Selector>().into()
+}

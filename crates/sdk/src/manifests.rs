@@ -1,0 +1,232 @@
+//! The objects that install an operator, generated from its declaration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::{
+    api::{
+        core::v1::ServiceAccount,
+        rbac::v1::{
+            ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
+        },
+    },
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use knockon_model::resource::{Input, OperatorInputs, ServiceAccountName};
+use serde_json::{Value, json};
+
+use crate::{Error, Operator, Result, operator::Needs};
+
+const READ: &[&str] = &["get", "list", "watch"];
+const WRITE: &[&str] = &["create", "delete", "patch"];
+
+/// The flags of the `manifests` command.
+#[derive(Clone, Debug, clap::Args)]
+pub struct ManifestOptions {
+    /// The namespace of the operator's ServiceAccount
+    #[arg(long, short, env = "KNOCKON_NAMESPACE", default_value = "knockon")]
+    namespace: String,
+}
+
+/// YAML for the operators' CRDs, one ServiceAccount with the rights of them all, and their
+/// `OperatorInputs`. The account and its roles are named `knockon-<the first operator>`.
+pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<String> {
+    let account = account_for(operators, &options.namespace)?;
+    let all = || operators.iter().map(|operator| &operator.needs);
+    let mut documents: Vec<Value> = all()
+        .flat_map(|it| &it.crds)
+        .map(|crd| json!(crd))
+        .collect();
+    documents.push(json!(ServiceAccount {
+        metadata: metadata(&account.namespace, &account.name),
+        ..Default::default()
+    }));
+    let mut rights = Rights::default();
+    all().for_each(|needs| rights.add(needs));
+    for (namespace, rules) in rights.into_rules() {
+        documents.extend(grant(&account, &namespace, rules));
+    }
+    for needs in all() {
+        documents.push(json!(OperatorInputs::new(
+            &needs.name,
+            needs.declare(account.clone())?.0
+        )));
+    }
+    Ok(serde_saphyr::to_string_multiple(&documents)?)
+}
+
+pub(crate) fn account_for(
+    operators: &[Operator],
+    namespace: &str,
+) -> Result<ServiceAccountName, Error> {
+    let first = operators
+        .first()
+        .ok_or(Error::Invalid("there are no operators".into()))?;
+    Ok(ServiceAccountName {
+        namespace: namespace.to_owned(),
+        name: format!("knockon-{}", first.needs.name),
+    })
+}
+
+/// Verbs by namespace (empty for the whole cluster), group and resource.
+#[derive(Default)]
+struct Rights {
+    derived: BTreeMap<(String, String, String), BTreeSet<&'static str>>,
+    stated: Vec<PolicyRule>,
+}
+
+impl Rights {
+    fn add(&mut self, needs: &Needs) {
+        for input in needs.spec.primary.iter().chain(&needs.spec.inputs) {
+            self.allow(input, "", READ);
+        }
+        for input in &needs.managed {
+            self.allow(input, "", WRITE);
+        }
+        if let Some(primary) = &needs.spec.primary {
+            self.allow(primary, "/status", &["patch"]);
+            if needs.spec.finalizer.is_some() {
+                self.allow(primary, "", &["patch"]);
+            }
+            // Some clusters ask for this before an owner reference may block the owner's deletion.
+            if !needs.managed.is_empty() {
+                self.allow(primary, "/finalizers", &["update"]);
+            }
+            let events = Input {
+                resource: "events".into(),
+                namespaces: primary.namespaces.clone(),
+                ..Default::default()
+            };
+            self.allow(&events, "", &["create"]);
+        }
+        self.stated.extend(needs.rules.iter().cloned());
+    }
+
+    fn allow(&mut self, input: &Input, subresource: &str, verbs: &[&'static str]) {
+        let everywhere = input.namespaces.is_empty().then(String::new);
+        for namespace in input.namespaces.iter().cloned().chain(everywhere) {
+            let key = (
+                namespace,
+                input.group.clone(),
+                format!("{}{subresource}", input.resource),
+            );
+            self.derived.entry(key).or_default().extend(verbs);
+        }
+    }
+
+    fn into_rules(self) -> BTreeMap<String, Vec<PolicyRule>> {
+        let mut rules = BTreeMap::<_, Vec<_>>::new();
+        for ((namespace, group, resource), verbs) in self.derived {
+            rules.entry(namespace).or_default().push(PolicyRule {
+                api_groups: Some(vec![group]),
+                resources: Some(vec![resource]),
+                verbs: verbs.into_iter().map(Into::into).collect(),
+                ..Default::default()
+            });
+        }
+        for rule in self.stated {
+            rules.entry(String::new()).or_default().push(rule);
+        }
+        rules
+    }
+}
+
+/// A role and its binding, in one namespace or for the whole cluster.
+fn grant(account: &ServiceAccountName, namespace: &str, rules: Vec<PolicyRule>) -> [Value; 2] {
+    let metadata = || metadata(namespace, &account.name);
+    let rules = Some(rules);
+    let subjects = Some(vec![Subject {
+        kind: "ServiceAccount".into(),
+        namespace: Some(account.namespace.clone()),
+        name: account.name.clone(),
+        api_group: None,
+    }]);
+    let role_ref = |kind: &str| RoleRef {
+        api_group: "rbac.authorization.k8s.io".into(),
+        kind: kind.into(),
+        name: account.name.clone(),
+    };
+    if namespace.is_empty() {
+        [
+            json!(ClusterRole {
+                metadata: metadata(),
+                rules,
+                aggregation_rule: None
+            }),
+            json!(ClusterRoleBinding {
+                metadata: metadata(),
+                role_ref: role_ref("ClusterRole"),
+                subjects
+            }),
+        ]
+    } else {
+        [
+            json!(Role {
+                metadata: metadata(),
+                rules
+            }),
+            json!(RoleBinding {
+                metadata: metadata(),
+                role_ref: role_ref("Role"),
+                subjects
+            }),
+        ]
+    }
+}
+
+fn metadata(namespace: &str, name: &str) -> ObjectMeta {
+    ObjectMeta {
+        namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
+        name: Some(name.to_owned()),
+        ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
+
+    use super::*;
+    use crate::Input;
+
+    fn render(operator: Operator) -> Result<Vec<Value>> {
+        let namespace = "home".into();
+        let yaml = manifests(&[operator], &ManifestOptions { namespace })?;
+        Ok(serde_saphyr::from_str_multiple(&yaml)?)
+    }
+
+    #[test]
+    fn rights_follow_the_inputs_and_end_at_their_namespaces() {
+        let operator = Operator::singleton("lone", "1.0")
+            .reads(Input::<Node>::all())
+            .reads(Input::<Secret>::all().namespaces(["a"]))
+            .manages(Input::<ConfigMap>::all().namespaces(["a"]))
+            .reconcile(async |_| Ok(()));
+        let documents = render(operator).unwrap();
+        let of = |kind: &str| documents.iter().find(|it| it["kind"] == kind).unwrap();
+        let rule = |resource: &str, verbs: &[&str]| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs});
+        let all = ["create", "delete", "get", "list", "patch", "watch"];
+        assert_eq!(of("ClusterRole")["rules"], json!([rule("nodes", READ)]));
+        assert_eq!(
+            of("Role")["rules"],
+            json!([rule("configmaps", &all), rule("secrets", READ)])
+        );
+        assert_eq!(
+            of("Role")["metadata"],
+            json!({"namespace": "a", "name": "knockon-lone"})
+        );
+        assert_eq!(of("RoleBinding")["subjects"][0]["namespace"], "home");
+        assert_eq!(of("OperatorInputs")["spec"]["revision"], "1.0");
+    }
+
+    #[test]
+    fn an_invalid_declaration_is_refused_with_its_field() {
+        let operator = Operator::singleton("lone", "1")
+            .reads(Input::<Node>::all().naming_primaries_at("spec.name"))
+            .reconcile(async |_| Ok(()));
+        let error = render(operator).unwrap_err().to_string();
+        assert!(
+            error.contains("spec.inputs[0].references[0].name"),
+            "{error}"
+        );
+    }
+}

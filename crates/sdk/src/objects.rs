@@ -1,0 +1,172 @@
+//! Reading and writing the objects of one kind.
+
+mod applied;
+mod delete;
+mod merge_patch;
+mod read;
+mod request;
+mod write;
+
+use std::{borrow::Cow, sync::Arc};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use knockon_model::{ObjectKey, ObjectName, Version, View};
+use knockon_service::kubernetes::Api;
+use parking_lot::MutexGuard;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{Error, Kind, Object, Run, run::Memory};
+
+/// The objects of one kind, as one [`Run`] sees them.
+///
+/// A kind whose CRD is absent has no objects, and its readers run again when the CRD arrives.
+///
+/// A write that takes an object is conditional on the version that the run read, or has written
+/// since. If someone else got in between, it fails with [`Error::Conflict`] and the primary runs
+/// again. The echo of a create or an update does not wake its own primary; that of a deletion or a
+/// finalizer edit does.
+pub struct Objects<K> {
+    run: Run,
+    kind: Kind<K>,
+}
+
+/// An object as the run last read or wrote it.
+#[derive(Clone)]
+pub(crate) struct Known {
+    name: ObjectName,
+    version: Version,
+    json: Arc<Value>,
+    /// Earlier versions that only the run's own writes lie between.
+    replaced: Vec<Version>,
+}
+
+impl<K: Object> Objects<K> {
+    pub(crate) fn new(run: Run, kind: Kind<K>) -> Self {
+        Self { run, kind }
+    }
+
+    fn api(&self) -> &Api {
+        let remote = self.run.remote.as_ref();
+        remote.map_or(&self.run.shared.operator.api, |remote| &remote.api)
+    }
+
+    fn memory(&self) -> MutexGuard<'_, Memory> {
+        let remote = self.run.remote.as_ref();
+        (remote.map_or(&self.run.shared.memory, |remote| &remote.memory)).lock()
+    }
+
+    /// What the operator declared of the kind. Polling is not bound by its filters.
+    fn view(&self) -> Cow<'_, View> {
+        let type_key = &self.kind.type_key;
+        match self.run.shared.operator.declaration.views.get(type_key) {
+            Some(view) if self.run.poll.is_none() => Cow::Borrowed(view),
+            Some(view) => Cow::Owned(View {
+                filters: View::unrestricted(type_key).filters,
+                ..view.clone()
+            }),
+            None => Cow::Owned(View::unrestricted(type_key)),
+        }
+    }
+
+    fn key(&self, name: &ObjectName) -> ObjectKey {
+        ObjectKey {
+            type_key: self.kind.type_key.clone(),
+            name: name.clone(),
+        }
+    }
+
+    fn describe(&self, name: &ObjectName) -> String {
+        format!("{} {name}", self.kind.name)
+    }
+
+    /// Places `name` in `namespace`, or else in the run's.
+    fn locate(&self, namespace: Option<&str>, name: &str) -> Result<ObjectName, Error> {
+        match namespace.or(self.run.namespace.as_deref()) {
+            _ if !self.kind.namespaced => Ok(ObjectName::new("", name)),
+            Some("") | None => Err(Error::Invalid(format!(
+                "{} {name:?} needs a namespace; name one with `run.namespace(..)`",
+                self.kind.name
+            ))),
+            Some(namespace) => Ok(ObjectName::new(namespace, name)),
+        }
+    }
+
+    fn name_of(&self, metadata: &ObjectMeta) -> Result<ObjectName, Error> {
+        let name = metadata.name.as_deref().unwrap_or_default();
+        self.locate(metadata.namespace.as_deref(), name)
+    }
+
+    /// Parses an object's JSON, in which the bus and lists leave out `apiVersion` and `kind`.
+    fn recognise(&self, name: ObjectName, version: Version, json: &[u8]) -> Result<Known, Error> {
+        let parsed = serde_json::from_slice::<serde_json::Map<_, _>>(json);
+        let mut json = parsed.map_err(|error| self.unparsable(&name, "", &error))?;
+        json.insert("apiVersion".into(), self.kind.api_version().into());
+        json.insert("kind".into(), self.kind.name.clone().into());
+        Ok(Known {
+            name,
+            version,
+            json: Arc::new(json.into()),
+            replaced: Vec::new(),
+        })
+    }
+
+    fn parse<T: DeserializeOwned>(&self, name: &ObjectName, json: &Value) -> Result<T, Error> {
+        serde_path_to_error::deserialize(json)
+            .map_err(|error| self.unparsable(name, &format!("{}: ", error.path()), error.inner()))
+    }
+
+    fn unparsable(&self, name: &ObjectName, path: &str, error: &impl ToString) -> Error {
+        let detail = if self.view().sensitive {
+            "unexpected value".to_owned()
+        } else {
+            error.to_string()
+        };
+        Error::Parse {
+            object: self.describe(name),
+            reason: format!("{path}{detail}"),
+        }
+    }
+
+    fn to_json(&self, value: impl Serialize) -> Result<Value, Error> {
+        serde_json::to_value(value)
+            .map_err(|error| Error::Invalid(format!("cannot encode a {}: {error}", self.kind.name)))
+    }
+
+    fn remember(&self, mut known: Known) {
+        let key = self.key(&known.name);
+        let mut memory = self.memory();
+        if let Some(earlier) = memory.known.remove(&key)
+            && (earlier.version == known.version || known.replaced.contains(&earlier.version))
+        {
+            known.replaced.extend(earlier.replaced);
+        }
+        memory.known.insert(key, known);
+    }
+
+    /// The state that a write to this object builds on: the version in `metadata` as the API server
+    /// gave it, whatever the caller did to its copy, plus the run's own writes since.
+    fn basis(&self, metadata: &ObjectMeta) -> Result<Known, Error> {
+        let name = self.name_of(metadata)?;
+        let Some(version) = metadata.resource_version.clone().map(Version) else {
+            let object = self.describe(&name);
+            return Err(Error::Invalid(format!(
+                "{object} must be read before it is changed"
+            )));
+        };
+        let known = self.memory().known.get(&self.key(&name)).cloned();
+        match known.filter(|it| it.version == version || it.replaced.contains(&version)) {
+            Some(known) => Ok(known),
+            None => Ok(Known {
+                name,
+                version,
+                json: Arc::new(serde_json::json!({"metadata": metadata})),
+                replaced: Vec::new(),
+            }),
+        }
+    }
+
+    fn metadata(&self, known: &Known) -> Result<ObjectMeta, Error> {
+        self.parse(&known.name, &known.json["metadata"])
+    }
+}

@@ -1,0 +1,201 @@
+//! Whether a server-side apply would change anything, judged without sending it.
+//!
+//! The manager's entry in `managedFields` says which fields it applied last and how each list and
+//! map merges. An apply is idle if it names exactly those fields, with their live values. Any doubt
+//! counts as a difference, which costs no more than the request.
+
+use serde_json::{Map, Value};
+
+type Fields = Map<String, Value>;
+
+pub(super) fn is_applied(wanted: &Value, live: &Value, manager: &str) -> bool {
+    let entries = live["metadata"]["managedFields"].as_array();
+    let entry = entries.into_iter().flatten().find(|entry| {
+        entry["manager"] == manager
+            && entry["operation"] == "Apply"
+            && entry["subresource"].is_null()
+    });
+    // An apply of no fields leaves no entry.
+    let nothing = Fields::new();
+    let owned = entry.and_then(|entry| entry["fieldsV1"].as_object());
+    same_fields(&claimable(wanted), live, owned.unwrap_or(&nothing))
+}
+
+/// Leaves out the fields that identify an object, which no manager owns.
+fn claimable(wanted: &Value) -> Fields {
+    let mut fields = wanted.as_object().cloned().unwrap_or_default();
+    fields.retain(|key, _| key != "apiVersion" && key != "kind");
+    if let Some(Value::Object(mut metadata)) = fields.remove("metadata") {
+        metadata.retain(|key, _| key != "name" && key != "namespace");
+        if !metadata.is_empty() {
+            fields.insert("metadata".into(), metadata.into());
+        }
+    }
+    fields
+}
+
+/// The owned children of a value: `.` stands for the value itself.
+fn children(owned: &Fields) -> impl Iterator<Item = (&String, &Value)> {
+    owned.iter().filter(|(key, _)| *key != ".")
+}
+
+fn same(wanted: &Value, live: &Value, owned: &Value) -> bool {
+    let Some(owned) = owned.as_object() else {
+        return false;
+    };
+    match wanted {
+        // A scalar, or something replaced whole. Go types drop an empty value but keep its owner.
+        _ if children(owned).next().is_none() => {
+            wanted == live || (live.is_null() && is_empty(wanted))
+        }
+        Value::Object(fields) => same_fields(fields, live, owned),
+        Value::Array(items) => same_items(items, live, owned),
+        _ => false,
+    }
+}
+
+fn same_fields(wanted: &Fields, live: &Value, owned: &Fields) -> bool {
+    let is_wanted = |key: &str| {
+        key.strip_prefix("f:")
+            .is_some_and(|key| wanted.contains_key(key))
+    };
+    children(owned).all(|(key, _)| is_wanted(key))
+        && wanted
+            .iter()
+            .all(|(key, value)| match owned.get(&format!("f:{key}")) {
+                Some(owned) => same(value, &live[key], owned),
+                // Nobody owns an empty list that merges.
+                None => value.as_array().is_some_and(Vec::is_empty) && is_empty(&live[key]),
+            })
+}
+
+/// For a list that merges by key or by value. Other managers' items may lie among the wanted ones.
+fn same_items(wanted: &[Value], live: &Value, owned: &Fields) -> bool {
+    let mut unmatched: Vec<(Value, &Value)> = children(owned)
+        .map(|(key, owned)| {
+            let identity = key
+                .get(2..)
+                .and_then(|json| serde_json::from_str(json).ok());
+            (identity.unwrap_or_default(), owned)
+        })
+        .collect();
+    let mut live = live.as_array().into_iter().flatten();
+    let in_order = wanted.iter().all(|item| {
+        let Some(index) = unmatched
+            .iter()
+            .position(|(identity, _)| is(item, identity))
+        else {
+            return false;
+        };
+        let (identity, owned) = unmatched.swap_remove(index);
+        (live.find(|live| is(live, &identity))).is_some_and(|live| same(item, live, owned))
+    });
+    in_order && unmatched.is_empty()
+}
+
+/// An item may leave out a key field that has a default, such as a port's protocol.
+fn is(item: &Value, identity: &Value) -> bool {
+    match identity {
+        Value::Object(key) => {
+            (key.iter()).all(|(name, value)| item.get(name).is_none_or(|it| it == value))
+        }
+        _ => item == identity,
+    }
+}
+
+fn is_empty(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_i64() == Some(0),
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn wanted() -> Value {
+        json!({
+            "apiVersion": "v1", "kind": "Thing",
+            "metadata": {"name": "a", "labels": {"ours": "1"}, "finalizers": ["ours"]},
+            "spec": {
+                "ports": [{"port": 1, "name": "one"}, {"port": 2}],
+                "selector": {"app": "a"},
+                "hostNetwork": false,
+                "env": [],
+            },
+        })
+    }
+
+    fn live() -> Value {
+        json!({
+            "metadata": {
+                "name": "a",
+                "labels": {"ours": "1", "theirs": "2"},
+                "finalizers": ["theirs", "ours"],
+                "managedFields": [{"manager": "us", "operation": "Apply", "fieldsV1": {
+                    "f:metadata": {"f:labels": {"f:ours": {}}, "f:finalizers": {"v:\"ours\"": {}}},
+                    "f:spec": {
+                        "f:ports": {
+                            "k:{\"port\":1,\"protocol\":\"TCP\"}": {".": {}, "f:port": {}, "f:name": {}},
+                            "k:{\"port\":2,\"protocol\":\"TCP\"}": {".": {}, "f:port": {}},
+                        },
+                        "f:selector": {},
+                        "f:hostNetwork": {},
+                    },
+                }}],
+            },
+            "spec": {
+                "ports": [
+                    {"port": 1, "protocol": "TCP", "name": "one"},
+                    {"port": 9, "protocol": "TCP"},
+                    {"port": 2, "protocol": "TCP"},
+                ],
+                "selector": {"app": "a"},
+                "type": "ClusterIP",
+            },
+        })
+    }
+
+    #[test]
+    fn defaults_and_other_managers_fields_are_no_difference() {
+        assert!(is_applied(&wanted(), &live(), "us"));
+    }
+
+    #[test]
+    fn equal_values_that_someone_else_owns_are_applied() {
+        assert!(!is_applied(&wanted(), &live(), "newcomer"));
+    }
+
+    #[test]
+    fn anything_added_changed_removed_or_reordered_is_a_difference() {
+        let edits = [
+            ("/metadata/labels", json!({"ours": "2"})),
+            ("/metadata/labels", json!({"ours": "1", "theirs": "2"})),
+            ("/metadata/labels", json!({})),
+            ("/metadata/finalizers", json!([])),
+            ("/spec/ports", json!([{"port": 1, "name": "one"}])),
+            ("/spec/ports", json!([{"port": 1}, {"port": 2}])),
+            (
+                "/spec/ports",
+                json!([{"port": 2}, {"port": 1, "name": "one"}]),
+            ),
+            ("/spec/ports/1", json!({"port": 2, "protocol": "UDP"})),
+            ("/spec/selector", json!({})),
+            ("/spec/selector", json!({"app": "a", "empty": ""})),
+            ("/spec/hostNetwork", json!(true)),
+            ("/spec/env", json!([{"name": "A"}])),
+        ];
+        for (pointer, value) in edits {
+            let mut edited = wanted();
+            *edited.pointer_mut(pointer).unwrap() = value.clone();
+            assert!(!is_applied(&edited, &live(), "us"), "{pointer}: {value}");
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Guarded deletion and pruning.
+
+use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use knockon_model::Write;
+use kube::core::Selector;
+use serde_json::json;
+
+use super::{Objects, request::Request};
+use crate::{Error, Object};
+
+impl<K: Object> Objects<K> {
+    /// Deletes this very version of the object, unless it is being deleted already. It may linger
+    /// for its finalizers; the primary runs again when it has changed or gone.
+    pub async fn delete(&self, object: &K) -> Result<(), Error> {
+        self.delete_version(object.meta()).await
+    }
+
+    /// Reads the object of this name and deletes it. Returns whether it was there.
+    pub async fn delete_named(&self, name: &str) -> Result<bool, Error> {
+        let Some(metadata) = self.get_metadata(name).await? else {
+            return Ok(false);
+        };
+        self.delete_version(&metadata).await.map(|()| true)
+    }
+
+    /// Deletes the objects with matching labels that this run has not applied or created. The
+    /// selector must single out this primary's objects, and cannot be empty.
+    pub async fn prune(&self, selector: &Selector) -> Result<(), Error> {
+        if selector.selects_all() {
+            let kind = &self.kind.name;
+            return Err(Error::Invalid(format!("pruning {kind} needs a selector")));
+        }
+        self.delete_unwanted(self.list_metadata(selector).await?)
+            .await
+    }
+
+    /// Deletes the objects that the primary controls and this run has not applied or created.
+    pub async fn prune_owned(&self) -> Result<(), Error> {
+        let primary = self.run.shared.primary.get().and_then(|it| it.uid.as_ref());
+        let mut owned = self.heads(&self.referrers_query()).await?;
+        owned.retain(|metadata| {
+            (metadata.owner_references.iter().flatten())
+                .any(|owner| owner.controller == Some(true) && Some(&owner.uid) == primary)
+        });
+        self.delete_unwanted(owned).await
+    }
+
+    /// Tries them all, and returns the first error.
+    async fn delete_unwanted(&self, candidates: Vec<ObjectMeta>) -> Result<(), Error> {
+        let mut result = Ok(());
+        for metadata in candidates {
+            let key = self.key(&self.name_of(&metadata)?);
+            if !self.memory().wanted.contains(&key) {
+                result = result.and(self.delete_version(&metadata).await);
+            }
+        }
+        result
+    }
+
+    async fn delete_version(&self, metadata: &ObjectMeta) -> Result<(), Error> {
+        let basis = self.basis(metadata)?;
+        let metadata = self.metadata(&basis)?;
+        if metadata.deletion_timestamp.is_some() {
+            return Ok(());
+        }
+        let options = json!({
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": metadata.uid, "resourceVersion": basis.version.0},
+        });
+        let request = Request {
+            verb: "delete",
+            name: &basis.name,
+            based_on: Some(&basis.version),
+            call: (self.call_for(&basis.name)?).with_body(
+                Method::DELETE,
+                "application/json",
+                &options,
+            ),
+        };
+        let permit = self.run.shared.session.permit().await?;
+        match self.api().send(request.call.clone()).await {
+            Err(error) if error.code() != Some(404) => Err(self.failed(&request, permit, error)),
+            _ => {
+                self.report(permit, Some(Write::Deleted(basis.name, basis.version)));
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! The process that pulls work and runs it. It holds no cache and needs no leader.
+
+mod indexers;
+mod perform;
+mod session;
+
+use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
+
+use knockon_bus::{Connection, NatsUrl, Slot};
+use knockon_service::{Dependency, Service};
+use tokio::{sync::watch, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+use tonic::transport::Endpoint;
+
+pub(crate) use self::session::{Permit, Reply, Session};
+use self::{indexers::Route, perform::Performer};
+use crate::{Operator, Result, manifests::account_for, run::Identity};
+
+const PULL_RETRY: Duration = Duration::from_millis(250);
+
+/// The flags of a reconciler.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "reconciler")]
+#[command(next_help_heading = "Reconciler")]
+pub struct Options {
+    #[command(flatten)]
+    nats: NatsUrl,
+
+    /// The indexers, separated by commas; one is used at a time
+    #[arg(
+        long = "indexer-url",
+        env = "KNOCKON_INDEXER_URL",
+        value_name = "URL",
+        value_delimiter = ',',
+        default_value = "http://127.0.0.1:7420",
+        value_parser = indexers::parse_url
+    )]
+    indexers: Vec<Endpoint>,
+
+    /// How many primaries of one type this replica runs at a time
+    #[arg(
+        long,
+        env = "KNOCKON_CONCURRENCY",
+        value_name = "N",
+        default_value = "8"
+    )]
+    concurrency: NonZeroU16,
+
+    /// How long a run may take before it fails
+    #[arg(long, env = "KNOCKON_RUN_TIMEOUT", value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration)]
+    run_timeout: Duration,
+
+    #[command(flatten)]
+    service: knockon_service::Options,
+}
+
+/// Runs the operators until SIGTERM or SIGINT, and then lets their runs finish.
+pub async fn serve(operators: Vec<Operator>, options: &Options) -> Result {
+    let (service, starting) = Service::start(&options.service).await?;
+    run_all(operators, options, service, starting).await
+}
+
+/// Like [`serve`], for a test or a larger program: it stops when `stop` completes, and leaves the
+/// process's signals and logging alone.
+pub async fn serve_until(
+    operators: Vec<Operator>,
+    options: &Options,
+    stop: impl Future<Output = ()>,
+) -> Result {
+    let stopping = CancellationToken::new();
+    let (service, starting) = Service::embed(&options.service, stopping.clone()).await?;
+    let mut serving = pin!(run_all(operators, options, service, starting));
+    tokio::select! {
+        result = &mut serving => return result,
+        () = stop => stopping.cancel(),
+    }
+    serving.await
+}
+
+async fn run_all(
+    operators: Vec<Operator>,
+    options: &Options,
+    service: Service,
+    starting: Dependency,
+) -> Result {
+    let account = account_for(&operators, "knockon")?;
+    let mut performers = Vec::new();
+    for Operator { needs, handler } in operators {
+        let identity = Identity {
+            manager: format!("knockon-{}", needs.name),
+            declaration: needs.declare(account.clone())?.1,
+            api: service.api().clone(),
+        };
+        performers.push(Arc::new(Performer {
+            name: needs.name,
+            identity: Arc::new(identity),
+            handler,
+            timeout: options.run_timeout,
+        }));
+    }
+    let (nats, open) = (options.nats.to_string(), || Connection::open(&options.nats));
+    let Some(connection) = service.wait_for(&nats, open).await else {
+        return Ok(());
+    };
+
+    let mut tasks = JoinSet::new();
+    for performer in performers {
+        let (route, finder) = indexers::find(&service, &connection, options, &performer.name);
+        tasks.spawn(finder);
+        for _ in 0..options.concurrency.get() {
+            let slot = connection.slot().await?;
+            tasks.spawn(work(
+                service.clone(),
+                slot,
+                route.clone(),
+                performer.clone(),
+            ));
+        }
+    }
+    drop(starting);
+    while let Some(finished) = tasks.join_next().await {
+        finished?;
+    }
+    Ok(())
+}
+
+/// Fills one slot with one run after another.
+async fn work(
+    service: Service,
+    mut slot: Slot,
+    mut route: watch::Receiver<Option<Route>>,
+    performer: Arc<Performer>,
+) {
+    loop {
+        let pull = async {
+            let open = route.wait_for(Option::is_some).await.ok()?.clone()?;
+            Some(slot.pull(&open.pull_subject).await)
+        };
+        let Some(pulled) = service.stopping().run_until_cancelled(pull).await.flatten() else {
+            return;
+        };
+        // The route may have changed during the wait.
+        let indexer = route.borrow().as_ref().map(|route| route.indexer.clone());
+        match (pulled, indexer) {
+            (Ok(Some(key)), Some(indexer)) => performer.perform(indexer, key.primary).await,
+            (Ok(_), _) => {}
+            (Err(error), _) => {
+                tracing::debug!(error = knockon_service::describe(&error), "no work");
+                tokio::time::sleep(PULL_RETRY).await;
+            }
+        }
+    }
+}

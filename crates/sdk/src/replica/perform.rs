@@ -1,0 +1,124 @@
+//! One run, from its claim to its receipt.
+
+use std::{sync::Arc, time::Duration};
+
+use knockon_model::{ObjectName, Outcome, RunKey, Stage};
+use tokio::time::{Instant, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use super::{indexers::Indexer, session};
+use crate::{Run, Severity, operator::Handler, run::Identity};
+
+/// Runs the primaries of one operator.
+pub(super) struct Performer {
+    pub name: String,
+    pub identity: Arc<Identity>,
+    pub handler: Handler,
+    pub timeout: Duration,
+}
+
+impl Performer {
+    /// Runs a primary if it is still due. Nothing that goes wrong here is lost: the indexer offers
+    /// an unclaimed primary again, and a claim without a receipt lapses.
+    pub async fn perform(&self, indexer: Indexer, primary: ObjectName) {
+        let key = RunKey {
+            operator: self.name.as_str().into(),
+            primary,
+        };
+        let (operator, primary) = (&*key.operator, key.primary.to_string());
+        let revision = &self.identity.declaration.revision;
+        let begun = match session::begin(indexer, &key, revision).await {
+            Ok(Some(begun)) => begun,
+            Ok(None) => return,
+            Err(status) => {
+                return tracing::warn!(
+                    operator,
+                    primary,
+                    error = status.message(),
+                    "run not started"
+                );
+            }
+        };
+        let started = Instant::now();
+        let run = Run::new(self.identity.clone(), begun.session, key.primary.clone());
+        let span = tracing::info_span!("run", operator, primary);
+        let work = async { Ok(self.execute(&run, begun.stage).instrument(span).await) };
+        let result = tokio::try_join!(work, begun.driver.drive());
+
+        let (cause, millis) = (begun.cause.to_string(), started.elapsed().as_millis());
+        match result.map(|(outcome, ())| outcome) {
+            Ok(Outcome::Succeeded) => {
+                tracing::info!(
+                    operator,
+                    primary,
+                    cause,
+                    millis,
+                    outcome = "succeeded",
+                    "run finished"
+                );
+            }
+            Ok(Outcome::Conflicted(error)) => {
+                let outcome = "conflicted";
+                tracing::info!(
+                    operator,
+                    primary,
+                    cause,
+                    millis,
+                    outcome,
+                    error,
+                    "run finished"
+                );
+            }
+            Ok(Outcome::Failed(error)) => {
+                let outcome = "failed";
+                tracing::warn!(
+                    operator,
+                    primary,
+                    cause,
+                    millis,
+                    outcome,
+                    error,
+                    "run finished"
+                );
+            }
+            Err(status) => {
+                let error = status.message();
+                tracing::warn!(operator, primary, cause, millis, error, "run abandoned");
+            }
+        }
+    }
+
+    async fn execute(&self, run: &Run, stage: Stage) -> Outcome {
+        let error = self.isolate(run, stage).await.err();
+        // A conflict leaves a write undone, even if the operator carried on.
+        let outcome = match (run.shared.conflict.get(), error) {
+            (Some(conflict), error) => Outcome::Conflicted(error.unwrap_or(conflict.clone())),
+            (None, Some(error)) => Outcome::Failed(error),
+            (None, None) => Outcome::Succeeded,
+        };
+        if let Outcome::Failed(error) = &outcome {
+            run.event(Severity::Warning, "ReconcileFailed", error).await;
+        }
+        let requeue_after = *run.shared.requeue_after.lock();
+        run.shared.session.end(outcome.clone(), requeue_after);
+        outcome
+    }
+
+    /// Calls the operator in a task of its own, so that a panic or a hang fails only this run.
+    async fn isolate(&self, run: &Run, stage: Stage) -> Result<(), String> {
+        let (handler, run) = (self.handler.clone(), run.clone());
+        let task = tokio::spawn(async move { handler(run, stage).await }.in_current_span());
+        let mut error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
+            Ok(Ok(Ok(()))) => return Ok(()),
+            Ok(Ok(Err(error))) => knockon_service::describe(&*error),
+            Ok(Err(panic)) => panic.to_string(),
+            Err(_) => format!(
+                "timed out after {}",
+                humantime::format_duration(self.timeout)
+            ),
+        };
+        error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
+        Err(error)
+    }
+}
