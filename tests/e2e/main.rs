@@ -12,5 +12,7 @@
 
 pub mod support;
 
+mod demo;
 mod install;
 mod sandbox;
+mod up;

@@ -18,6 +18,10 @@ use crate::operators::Choice;
 #[derive(Parser)]
 #[command(name = "knockon", version)]
 enum Command {
+    /// Start a local cluster with everything on it, and give a short tour
+    Demo(knockon_local::DemoOptions),
+    /// Run the whole system as local processes
+    Up(knockon_local::UpOptions),
     /// Stream the declared resources from the API server onto NATS
     Watcher(knockon_watcher::Options),
     /// Decide which primaries are due, and serve the reads of their runs
@@ -59,6 +63,8 @@ async fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result {
     match command {
+        Command::Demo(options) => knockon_local::demo(options).await?,
+        Command::Up(options) => knockon_local::up(options, &operators::names()).await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => knockon_indexer::serve(&options).await?,
         Command::Run(choice) => {

@@ -1,7 +1,16 @@
 //! The operators in this binary.
 
 use clap::{Args, Subcommand};
-use knockon_sdk::{Operator, Result};
+use knockon_sdk::{ManifestOptions, Operator, Result};
+
+/// Every operator's name.
+pub(crate) fn names() -> Vec<String> {
+    let command = Choice::<ManifestOptions>::augment_subcommands(clap::Command::default());
+    let operators = command.get_subcommands();
+    operators
+        .map(|operator| operator.get_name().to_owned())
+        .collect()
+}
 
 /// An operator with its own flags, and the flags `Common` of the command that it is given to.
 #[derive(Subcommand)]

@@ -2,10 +2,19 @@
 //!
 //! The end-to-end tests assemble their systems from the same parts.
 
+mod demo;
+mod directory;
 mod manifests;
+mod plan;
 mod service;
 mod stand_ins;
+mod supervisor;
+mod system;
+mod terminal;
+mod up;
 
+pub use demo::{DemoOptions, demo};
 pub use manifests::Manifests;
 pub use service::Service;
 pub use stand_ins::stand_ins;
+pub use up::{UpOptions, up};

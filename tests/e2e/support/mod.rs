@@ -9,6 +9,7 @@
 
 mod audit;
 mod eventually;
+mod foreground;
 mod metrics;
 mod objects;
 mod replica;
@@ -21,6 +22,7 @@ use std::{
 
 pub use audit::{Audit, Request};
 pub use eventually::{Outcome, consistently, eventually, eventually_eq};
+pub use foreground::{Decoy, Foreground};
 pub use metrics::Metrics;
 pub use objects::Objects;
 pub use replica::{Replica, Run};

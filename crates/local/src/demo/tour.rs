@@ -1,0 +1,104 @@
+//! What the tour's steps are made of.
+
+use std::{fmt::Display, time::Duration};
+
+use anyhow::{Context, Result};
+use futures::future::LocalBoxFuture;
+use kube::{
+    Api, Client,
+    api::{DynamicObject, Patch, PatchParams},
+    core::GroupVersion,
+    discovery::{self, Scope},
+};
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::terminal::say;
+
+/// Short, because it is the error in every timing shown.
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const PATIENCE: Duration = Duration::from_mins(2);
+
+/// One part of the tour.
+pub(super) struct Step {
+    pub(super) title: &'static str,
+    /// The operator that it shows.
+    pub(super) operator: &'static str,
+    /// Environment for that operator.
+    pub(super) settings: &'static [(&'static str, &'static str)],
+    pub(super) run: fn(&Tour) -> LocalBoxFuture<'_, Result<()>>,
+    /// Shell commands for afterwards.
+    pub(super) things_to_try: &'static [&'static str],
+}
+
+/// The steps' way into the sandbox.
+pub(super) struct Tour {
+    client: Client,
+}
+
+impl Tour {
+    pub(super) fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    pub(super) fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The objects of a kind; if it is namespaced, those in `default`.
+    pub(super) async fn objects(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Api<DynamicObject>> {
+        let kind = api_version.parse::<GroupVersion>()?.with_kind(kind);
+        let (resource, capabilities) = discovery::pinned_kind(&self.client, &kind).await?;
+        Ok(match capabilities.scope {
+            Scope::Namespaced => Api::namespaced_with(self.client(), "default", &resource),
+            Scope::Cluster => Api::all_with(self.client(), &resource),
+        })
+    }
+}
+
+/// Creates or updates a whole object.
+pub(super) async fn apply(objects: &Api<DynamicObject>, object: Value) -> Result<()> {
+    let name = object["metadata"]["name"]
+        .as_str()
+        .context("an object needs a name")?;
+    objects
+        .patch(
+            name,
+            &PatchParams::apply("knockon-demo").force(),
+            &Patch::Apply(&object),
+        )
+        .await?;
+    Ok(())
+}
+
+/// Repeats `look` until it finds something.
+pub(super) async fn until<T>(mut look: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
+    loop {
+        if let Some(found) = look().await? {
+            return Ok(found);
+        }
+        sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// Prints `action`, the effect that `work` saw, and the time that it took.
+pub(super) async fn show(
+    action: &str,
+    work: impl Future<Output = Result<impl Display>>,
+) -> Result<()> {
+    let started = Instant::now();
+    let effect = timeout(PATIENCE, work)
+        .await
+        .context("its effect never came")
+        .flatten();
+    let effect = effect.with_context(|| action.to_owned())?;
+    let elapsed = started.elapsed().as_millis();
+    say(format_args!(
+        "  {action:<38} -> {effect:<44} {elapsed:>5} ms"
+    ));
+    Ok(())
+}

@@ -1,0 +1,278 @@
+//! A cluster, a bus and Knockon's services, started and stopped in order.
+
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    process::Command,
+    time::Duration,
+};
+
+use anyhow::{Context, Result};
+use futures::future::{join_all, select_all};
+use k8s_openapi::api::core::v1::Namespace;
+use knockon_sandbox::{Cluster, Nats, Port, Process, crd, programs};
+use kube::{
+    Api, Client, Config, ResourceExt,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{
+    Manifests, Service,
+    directory::Directory,
+    plan::{INDEXER, Plan, WATCHER},
+    stand_ins,
+    supervisor::keep_running,
+    terminal::note,
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often to say what start-up is waiting for.
+const NOTE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Everything that `up` runs. Dropping it kills every process.
+pub(crate) struct System {
+    operators: Vec<Service>,
+    indexers: Vec<Service>,
+    watchers: Vec<Service>,
+    _grpc_ports: Vec<Port>,
+    nats: Nats,
+    sandbox: Option<Cluster>,
+    manifests: Vec<Manifests>,
+    client: Client,
+    directory: Directory,
+}
+
+impl System {
+    /// Starts the plan's services against the cluster of `kubeconfig`, or else a sandbox.
+    pub(crate) async fn start(
+        directory: Directory,
+        kubeconfig: Option<&Path>,
+        plan: &Plan<'_>,
+    ) -> Result<Self> {
+        let dir = directory.path();
+        let knockon = Knockon {
+            program: std::env::current_exe()?,
+            plan,
+            on_loopback: kubeconfig.is_none(),
+        };
+
+        // First, so that a bad setting is refused before anything starts.
+        let mut manifests = Vec::new();
+        for name in ["platform"].iter().chain(&plan.operators) {
+            let printed = Manifests::printed_by(knockon.command(&["manifests", name])).await;
+            manifests.push(printed.with_context(|| format!("cannot set up {name}"))?);
+        }
+
+        let (sandbox, kubeconfig, client) = if let Some(path) = kubeconfig {
+            let client = connect(path)
+                .await
+                .with_context(|| format!("cannot use the kubeconfig {}", path.display()))?;
+            (None, std::path::absolute(path)?, client)
+        } else {
+            let cluster = start_sandbox(&directory, plan).await?;
+            let (path, client) = (cluster.kubeconfig().to_owned(), cluster.client().await?);
+            (Some(cluster), path, client)
+        };
+        let id = cluster_id(&client).await;
+        directory.bind_to_cluster(
+            &id.with_context(|| format!("cannot read the cluster of {}", kubeconfig.display()))?,
+        )?;
+        let nats = Nats::start(dir).await?;
+        for manifests in &manifests {
+            manifests.install(&client).await?;
+        }
+
+        let indexer_names = plan.replicas_of(INDEXER);
+        let reserve = |name| Port::reserve(dir, &format!("{name}-grpc"));
+        let grpc_ports = indexer_names
+            .iter()
+            .map(reserve)
+            .collect::<Result<Vec<_>>>()?;
+        let indexer_urls: Vec<_> = grpc_ports
+            .iter()
+            .map(|port| format!("http://{}", port.address()))
+            .collect();
+        let kubeconfig = kubeconfig.to_string_lossy();
+        let env = [
+            ("KUBECONFIG", &*kubeconfig),
+            ("KNOCKON_KUBECONFIG", &*kubeconfig),
+            ("KNOCKON_NATS_URL", &nats.url()),
+            ("KNOCKON_INDEXER_URL", &indexer_urls.join(",")),
+        ];
+        directory.write_env(&env)?;
+
+        let start = |name: &str, args: &[&str]| {
+            let mut command = knockon.command(args);
+            command.envs(env);
+            Service::start(dir, name, command)
+        };
+        let (mut watchers, mut indexers, mut operators) = (Vec::new(), Vec::new(), Vec::new());
+        for name in plan.replicas_of(WATCHER) {
+            watchers.push(start(&name, &[WATCHER, "--replica-name", &name])?);
+        }
+        for (name, port) in indexer_names.iter().zip(&grpc_ports) {
+            indexers.push(start(
+                name,
+                &[INDEXER, "--grpc-address", &port.address().to_string()],
+            )?);
+        }
+        for operator in &plan.operators {
+            for name in plan.replicas_of(operator) {
+                operators.push(start(&name, &["run", operator])?);
+            }
+        }
+        Ok(Self {
+            operators,
+            indexers,
+            watchers,
+            _grpc_ports: grpc_ports,
+            nats,
+            sandbox,
+            manifests,
+            client,
+            directory,
+        })
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        self.directory.path()
+    }
+
+    pub(crate) fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// Every process, in the order in which they started.
+    pub(crate) fn processes(&self) -> Vec<&Process> {
+        let cluster = self
+            .sandbox
+            .iter()
+            .flat_map(|cluster| cluster.processes().into_iter().rev());
+        cluster
+            .chain([self.nats.process()])
+            .chain(self.services().map(Service::process))
+            .collect()
+    }
+
+    fn services(&self) -> impl Iterator<Item = &Service> {
+        self.watchers
+            .iter()
+            .chain(&self.indexers)
+            .chain(&self.operators)
+    }
+
+    /// Waits until operators can run, saying what it waits for. Fails if a process ends first.
+    pub(crate) async fn ready(&self) -> Result<()> {
+        let mut noted = Instant::now();
+        loop {
+            for process in self.processes() {
+                process.ensure_running()?;
+            }
+            let checked = timeout(PROBE_TIMEOUT, self.ensure_ready()).await;
+            let Err(cause) = checked.context("a probe got no answer").flatten() else {
+                return Ok(());
+            };
+            if noted.elapsed() > NOTE_INTERVAL {
+                note(format_args!("Still starting: {cause:#}"));
+                noted = Instant::now();
+            }
+            sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    async fn ensure_ready(&self) -> Result<()> {
+        for service in self.services() {
+            service
+                .probe("/readyz")
+                .await
+                .with_context(|| service.process().name().to_owned())?;
+        }
+        for manifests in &self.manifests {
+            manifests.ensure_settled(&self.client).await?;
+        }
+        Ok(())
+    }
+
+    /// Restarts any process that ends, for as long as this is polled.
+    pub(crate) async fn supervise(&self) -> Infallible {
+        select_all(
+            self.processes()
+                .into_iter()
+                .map(|process| Box::pin(keep_running(process))),
+        )
+        .await
+        .0
+    }
+
+    /// Stops each process after those that depend on it.
+    pub(crate) async fn stop(&self) {
+        for services in [&self.operators, &self.indexers, &self.watchers] {
+            join_all(services.iter().map(|service| service.process().stop())).await;
+        }
+        self.nats.process().stop().await;
+        if let Some(cluster) = &self.sandbox {
+            cluster.stop().await;
+        }
+    }
+}
+
+/// Runs this same binary, with this program's environment.
+struct Knockon<'a> {
+    program: PathBuf,
+    plan: &'a Plan<'a>,
+    on_loopback: bool,
+}
+
+impl Knockon<'_> {
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(args).envs(self.plan.settings.iter().copied());
+        if self.on_loopback {
+            command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
+        }
+        command
+    }
+}
+
+async fn start_sandbox(directory: &Directory, plan: &Plan<'_>) -> Result<Cluster> {
+    directory.ensure_room_for_sandbox()?;
+    // All at once, so that no install interrupts the start.
+    programs([
+        "etcd",
+        "kube-apiserver",
+        "kube-controller-manager",
+        "nats-server",
+    ])
+    .await?;
+    note(format_args!(
+        "Starting a sandbox cluster in {}",
+        directory.path().display()
+    ));
+    let cluster = Cluster::start(directory.path()).await?;
+    let crds: Vec<_> = plan
+        .operators
+        .iter()
+        .flat_map(|operator| stand_ins(operator))
+        .collect();
+    crd::install_missing(&cluster.client().await?, &crds).await?;
+    Ok(cluster)
+}
+
+async fn connect(kubeconfig: &Path) -> Result<Client> {
+    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+    Ok(
+        Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
+            .await?
+            .try_into()?,
+    )
+}
+
+/// The UID of `kube-system`, which lasts as long as the cluster.
+async fn cluster_id(client: &Client) -> Result<String> {
+    let namespace = Api::<Namespace>::all(client.clone())
+        .get("kube-system")
+        .await?;
+    namespace.uid().context("kube-system has no UID")
+}

@@ -1,0 +1,87 @@
+//! `knockon demo`.
+
+use std::process::Command;
+
+use knockon_sandbox::{ScratchDir, Signal};
+
+use crate::support::{Decoy, Foreground, eventually, knockon};
+
+fn demo(temp: &ScratchDir) -> Command {
+    let mut command = knockon();
+    command
+        .arg("demo")
+        .current_dir(temp.path())
+        .env("TMPDIR", temp.path());
+    command
+}
+
+fn assert_empty(temp: &ScratchDir) {
+    let left: Vec<_> = temp.path().read_dir().unwrap().collect();
+    assert!(left.is_empty(), "{left:?}");
+}
+
+#[tokio::test]
+async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
+    let (temp, decoy) = (ScratchDir::new().unwrap(), Decoy::default());
+    let mut command = demo(&temp);
+    command
+        .arg("--exit")
+        .env("KUBECONFIG", decoy.kubeconfig())
+        .env("KNOCKON_KUBECONFIG", decoy.kubeconfig());
+    let demo = Foreground::start(command).await;
+
+    let moved = demo.line("  edit the Config to name b").await;
+    assert!(
+        moved.contains(r#"a is "default", b is "hello""#) && moved.ends_with(" ms"),
+        "{moved}"
+    );
+    assert!(demo.exit_status().await.success());
+    decoy.assert_untouched();
+    assert_empty(&temp);
+}
+
+#[tokio::test]
+async fn it_stays_up_with_suggestions_that_work() {
+    let (temp, home) = (ScratchDir::new().unwrap(), ScratchDir::new().unwrap());
+    let demo = Foreground::start(demo(&temp)).await;
+    demo.line("Press Ctrl-C").await;
+
+    let output = demo.output();
+    let suggested = output
+        .lines()
+        .map(str::trim)
+        .filter(|line| line.starts_with("export ") || line.starts_with("kubectl "));
+    let script = suggested.collect::<Vec<_>>().join("\n");
+    assert!(script.starts_with("export KUBECONFIG="), "{script}");
+    let mut shell = Command::new("/bin/sh");
+    let tried = shell
+        .args(["-ec", &script])
+        .env("KUBECACHEDIR", home.path())
+        .output()
+        .unwrap();
+    assert!(
+        tried.status.success(),
+        "{script}\n{}",
+        String::from_utf8_lossy(&tried.stderr)
+    );
+
+    assert!(demo.end_with(Signal::SIGINT).await.success());
+    assert_empty(&temp);
+}
+
+#[tokio::test]
+async fn killed_while_starting_it_leaves_no_process_or_file() {
+    let temp = ScratchDir::new().unwrap();
+    let demo = Foreground::start(demo(&temp)).await;
+    eventually("the API server to be launched", async || {
+        temp.path()
+            .read_dir()
+            .unwrap()
+            .flatten()
+            .any(|dir| dir.path().join("pids/kube-apiserver-0").exists())
+    })
+    .await;
+
+    demo.end_with(Signal::SIGKILL).await;
+    assert_empty(&temp);
+}
