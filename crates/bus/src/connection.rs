@@ -62,7 +62,9 @@ impl Connection {
             let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy();
             options = options.user_and_password(decode(user).into(), decode(password).into());
         }
-        let client = options.connect(&url.servers).await.to("connect")?;
+        let client = Box::pin(options.connect(&url.servers))
+            .await
+            .to("connect")?;
         Ok(Self { client, losses })
     }
 
