@@ -14,6 +14,7 @@
 
 mod command;
 pub mod conditions;
+mod discovery;
 mod error;
 mod event;
 mod input;
