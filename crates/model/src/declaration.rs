@@ -87,7 +87,7 @@ impl Declaration {
             views: BTreeMap::new(),
         };
         if let Some(input) = &spec.primary {
-            let added = declaration.add(input);
+            let added = declaration.add(input, true);
             let (type_key, filter) = added.map_err(|invalid| invalid.within("spec.primary"))?;
             declaration.primary = Some(Primary {
                 type_key,
@@ -97,13 +97,13 @@ impl Declaration {
             });
         }
         for (index, input) in spec.inputs.iter().enumerate() {
-            let added = declaration.add(input);
+            let added = declaration.add(input, false);
             added.map_err(|invalid| invalid.within(&format!("spec.inputs[{index}]")))?;
         }
         Ok(declaration)
     }
 
-    fn add(&mut self, input: &Input) -> Result<(TypeKey, Filter), Invalid> {
+    fn add(&mut self, input: &Input, holds_primaries: bool) -> Result<(TypeKey, Filter), Invalid> {
         let type_key = type_key(input)?;
         let filter = filter(input)?;
         let sensitive = input.sensitive || type_key.is_always_sensitive();
@@ -113,6 +113,7 @@ impl Declaration {
                 .map(|rule| (rule.id(), rule))
                 .collect(),
             wake_on: input.wake_on,
+            holds_primaries,
             detail: match (input.managed_fields, input.metadata_only) {
                 (true, _) => Detail::WithManagedFields,
                 (false, true) => Detail::Metadata,

@@ -109,7 +109,8 @@ pub enum WakeOn {
     /// Every new resource version.
     #[default]
     AnyChange,
-    /// A new generation or UID, the deletion mark, and changes of links.
+    /// A new generation or UID, the deletion mark and, except in the primary itself, a change of
+    /// labels, owners or references.
     Generation,
 }
 

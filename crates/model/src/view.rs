@@ -15,6 +15,8 @@ pub struct View {
     pub rules: BTreeMap<Digest, Rule>,
     /// Which changes count.
     pub wake_on: WakeOn,
+    /// Whether this is the operator's primary type.
+    pub holds_primaries: bool,
     /// How much of each body the operator wants on the bus.
     pub detail: Detail,
     /// Whether bodies and annotations must stay off the bus, for every operator.
@@ -28,6 +30,7 @@ impl View {
             filters: [Filter::default()].into(),
             rules: BTreeMap::new(),
             wake_on: WakeOn::AnyChange,
+            holds_primaries: false,
             detail: Detail::Full,
             sensitive: type_key.is_always_sensitive(),
         }
@@ -73,24 +76,22 @@ impl View {
     }
 
     /// What `object` adds to the digest of the answer to `query`: whatever should wake the reader
-    /// when it changes. Under the generation filter that includes the fields by which the query
-    /// finds objects, so that the filter never hides a change of links.
+    /// when it changes. The generation filter must never hide a change of links, so under it labels,
+    /// owners and references still count, except in a primary that is read by name.
     pub fn stamp(&self, query: &Query, object: &Object) -> Digest {
-        if self.wake_on == WakeOn::AnyChange || object.generation == 0 || object.opaque {
+        let filtered = self.wake_on == WakeOn::Generation && *query != Query::Everything;
+        if !filtered || object.generation == 0 || object.opaque {
             return object.identity();
         }
         let stamp =
             (object.incarnation().number(object.generation)).number(object.terminating.into());
-        match query {
-            Query::Everything => object.identity(),
-            Query::List { selector, .. } if !selector.is_empty() => {
-                stamp.set((object.labels.iter()).map(|(key, value)| Digest::of(key).text(value)))
-            }
-            Query::Referrers { .. } => stamp
-                .set(object.owners.iter().map(Digest::of))
-                .set(self.links(object).map(Link::digest)),
-            Query::Get(_) | Query::List { .. } | Query::Served => stamp,
+        if self.holds_primaries && matches!(query, Query::Get(_)) {
+            return stamp;
         }
+        stamp
+            .set((object.labels.iter()).map(|(key, value)| Digest::of(key).text(value)))
+            .set(object.owners.iter().map(Digest::of))
+            .set(self.links(object).map(Link::digest))
     }
 
     fn links<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Link> {
@@ -107,6 +108,7 @@ impl View {
         if other.wake_on == WakeOn::AnyChange {
             self.wake_on = WakeOn::AnyChange;
         }
+        self.holds_primaries |= other.holds_primaries;
         self.detail = self.detail.max(other.detail);
         self.sensitive |= other.sensitive;
     }

@@ -72,8 +72,9 @@ impl<K> Input<K> {
         self
     }
 
-    /// Ignores changes that leave the generation as it is, such as those to the status. It takes
-    /// effect if every input of the kind asks for it.
+    /// Ignores changes that leave the generation as it is, such as those to the status. Labels
+    /// and owners still count, except the primary's own. It takes effect if every input of the kind
+    /// asks for it.
     pub fn wake_on_generation(mut self) -> Self {
         self.spec.wake_on = WakeOn::Generation;
         self
