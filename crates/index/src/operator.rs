@@ -26,7 +26,7 @@ pub(crate) struct Operator {
     pub readers: BTreeMap<TypeKey, Readers>,
     /// Primaries whose verdict may have changed since they were last judged.
     dirty: Primaries,
-    schedule: Schedule,
+    pub schedule: Schedule,
 }
 
 pub(crate) struct Declared {

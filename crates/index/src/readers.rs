@@ -52,6 +52,11 @@ impl Readers {
         self.queries.get(query)
     }
 
+    #[cfg(test)]
+    pub fn entries(&self) -> impl Iterator<Item = (&Arc<Query>, &Entry)> {
+        self.queries.iter()
+    }
+
     pub fn add(&mut self, store: &Store, query: &Arc<Query>, primary: &ObjectName) {
         if let Some(entry) = self.queries.get_mut(query) {
             entry.primaries.insert(primary.clone());

@@ -107,6 +107,12 @@ impl Schedule {
         self.alarms.first().map(|(at, _)| *at)
     }
 
+    #[cfg(test)]
+    pub fn on_offer(&self) -> impl Iterator<Item = &ObjectName> {
+        let slots = self.slots.iter();
+        slots.filter_map(|(name, slot)| matches!(slot, Slot::Offered { .. }).then_some(name))
+    }
+
     fn ringing(&self, now: Time, wanted: impl Fn(&Slot) -> bool) -> Vec<ObjectName> {
         (self.alarms.iter().take_while(|(at, _)| *at <= now))
             .filter(|(_, name)| self.slots.get(name).is_some_and(&wanted))

@@ -135,6 +135,11 @@ impl Store {
         self.objects.values()
     }
 
+    #[cfg(test)]
+    pub fn marks_held(&self) -> usize {
+        self.marked.len()
+    }
+
     pub fn count_marked(&self, tag: Tag) -> usize {
         self.marked.get(&tag).map_or(0, BTreeSet::len)
     }

@@ -1,1 +1,22 @@
-//! Tests of the index.
+//! Which primaries run after which change, as 41 numbered cases, and then everything else.
+//!
+//! `A`, `B`, `C` are primaries and `S`, `T` are secondaries. Each case starts idle, and asserts the
+//! exact list of runs that follows.
+
+mod filters;
+mod finalizers;
+mod identity;
+mod own_writes;
+mod primary_links;
+mod property;
+mod recovery;
+mod run;
+mod scheduling;
+mod secondary_links;
+mod world;
+
+use serde_json::json;
+
+use self::world::{Kind::*, World};
+
+const NOBODY: [&str; 0] = [];

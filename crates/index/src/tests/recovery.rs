@@ -1,0 +1,186 @@
+//! Crashes, damage, and changes to declarations.
+
+use knockon_model::{CLAIM_LENGTH, Cause, Ending, Query, Record, SyncState};
+
+use super::{run::key, *};
+use crate::Readiness;
+
+fn readiness(world: &World) -> Readiness {
+    world.index.report("op").unwrap().readiness
+}
+
+#[test]
+fn a_claim_lapses_unless_renewed_and_the_next_run_reads_live() {
+    let mut world = World::with(&["A"]);
+    let crashed = world.wake("A");
+    world.wait(3999);
+    world.publish(Record::Claim(key("A"), crashed.ledger.claim()));
+    world.wait(3999);
+    assert_eq!(world.runs(), NOBODY);
+
+    world.lag();
+    let unreported = world.edit(Secondary, "S", json!({}));
+    world.wait(1);
+    let mut run = world.begin("A");
+    assert_eq!(run.ledger.cause(), &Cause::Lapsed);
+    assert_eq!(run.get(&world, Secondary, "S"), Some(unreported));
+    run.end(&mut world);
+    world.catch_up();
+    assert_eq!(world.runs(), NOBODY);
+    assert_eq!(world.wake("A").live_reads, 0);
+}
+
+#[test]
+fn a_primary_that_keeps_killing_its_replica_is_backed_off() {
+    let mut world = World::with(&["A"]);
+    world.touch(Primary, "A");
+    let mut delays = Vec::new();
+    for _ in 0..3 {
+        drop(world.begin("A"));
+        let due = world.advance().unwrap();
+        delays.push(due.since(world.now + CLAIM_LENGTH).as_millis());
+        world.now = due;
+    }
+    assert_eq!(delays, [0, 250, 500]);
+}
+
+#[test]
+fn a_write_with_no_answer_is_followed_by_a_live_run() {
+    let mut world = World::with(&["A"]);
+    let ending = Ending {
+        unknown_write: true,
+        ..Ending::default()
+    };
+    world.wake("A").end_with(&mut world, ending, |_| true);
+    world.wait(250);
+    assert_eq!(world.begin("A").live_reads, 1);
+}
+
+#[test]
+fn a_restart_runs_only_what_changed_meanwhile() {
+    let mut world = World::with(&["A", "B", "C"]);
+    world.point("S", &["A"]);
+    world.runs();
+    world.restart_indexer();
+    assert_eq!(world.runs(), NOBODY);
+
+    world.deaf = true;
+    world.point("S", &["B"]);
+    world.deaf = false;
+    world.restart_indexer();
+    assert_eq!(world.runs(), ["A", "B"]);
+}
+
+#[test]
+fn a_lost_delta_is_found_by_checkpoints_and_stops_the_judging() {
+    let mut world = World::with(&["A"]);
+    world.deaf = true;
+    world.point("S", &["A"]);
+    world.deaf = false;
+    world.checkpoint(Secondary, SyncState::Synced);
+    assert_eq!(
+        world.index.damaged().count(),
+        0,
+        "one mismatch may be a race"
+    );
+    world.checkpoint(Secondary, SyncState::Synced);
+    assert_eq!(
+        world.index.damaged().collect::<Vec<_>>(),
+        [&Secondary.key()]
+    );
+    world.touch(Primary, "A");
+    assert_eq!(world.runs(), NOBODY);
+
+    world.restart_indexer();
+    assert_eq!(world.runs(), ["A"]);
+    world.stream.retain(|subject, _| !subject.ends_with("ns/S"));
+    world.restart_indexer();
+    assert_eq!(readiness(&world), Readiness::Waiting(vec![Secondary.key()]));
+    assert_eq!(world.runs(), NOBODY);
+}
+
+#[test]
+fn an_etcd_restore_voids_receipts_that_are_ahead_of_it() {
+    let mut world = World::with(&["A"]);
+    let mut run = world.wake("A");
+    world.lag();
+    run.apply(&mut world, Secondary, "S", json!({}));
+    run.end(&mut world);
+    world.restore_etcd(Secondary);
+    world.checkpoint(Secondary, SyncState::Synced);
+    assert_eq!(world.runs(), ["A"]);
+}
+
+#[test]
+fn a_type_coming_or_going_wakes_its_readers() {
+    let mut world = World::with(&["A"]);
+    for state in [SyncState::NotServed, SyncState::Synced] {
+        world.checkpoint(Secondary, state);
+        assert_eq!(world.runs(), ["A"]);
+    }
+}
+
+#[test]
+fn a_widened_declaration_waits_for_its_objects_and_wakes_who_was_refused() {
+    let mut world = World::declared(json!({"secondary": {"namespaces": ["ns"]}}), &["A", "B"]);
+    world.touch(Secondary, "far/S");
+    world.name("A", &["far/S"]);
+    world.runs();
+
+    let mut inputs = world.cluster[&(Declared, Declared.name("op"))]["spec"]["inputs"].clone();
+    inputs[0]["namespaces"] = json!(["ns", "far"]);
+    world.edit(Declared, "op", json!({"spec": {"inputs": inputs}}));
+    world.checkpoint(Primary, SyncState::Synced);
+    assert_eq!(world.runs(), NOBODY);
+    world.relist(Secondary);
+    assert_eq!(world.runs(), ["A"]);
+    assert_eq!(world.found_by("A"), ["S"]);
+}
+
+#[test]
+fn an_invalid_declaration_keeps_its_receipts_and_a_deleted_one_does_not() {
+    let mut world = World::with(&["A"]);
+    world.declare("other", json!({}));
+    world.runs();
+    world.declare("op", json!({"primary": {"version": ""}}));
+    assert!(
+        matches!(readiness(&world), Readiness::Invalid(fault) if fault.starts_with("spec.primary.version"))
+    );
+    world.declare("op", json!({}));
+    assert_eq!(world.runs(), NOBODY);
+
+    world.delete(Declared, "op");
+    world.touch(Primary, "A");
+    assert_eq!(world.runs(), ["other:A"]);
+    assert!(!world.stream.contains_key(&format!("{:?}", key("A"))));
+}
+
+#[test]
+fn a_receipt_too_large_is_woken_by_any_change_to_its_types() {
+    let mut world = World::with(&["A"]);
+    for change_during_run in [true, false] {
+        let mut run = world.wake("A");
+        for n in 0..10 {
+            run.get(&world, Secondary, &format!("S{n}"));
+        }
+        if change_during_run {
+            world.touch(Secondary, "S0");
+        }
+        run.end_with(&mut world, Ending::default(), |receipt| {
+            receipt.reads.len() < 5
+        });
+        let receipt = world.index.operators["op"].runs[&key("A").primary]
+            .receipt
+            .as_ref();
+        assert!(
+            receipt
+                .unwrap()
+                .reads
+                .iter()
+                .all(|read| *read.query == Query::Everything)
+        );
+        assert_eq!(world.runs().len(), usize::from(change_during_run));
+    }
+    world.touch(Secondary, "unrelated");
+    assert_eq!(world.runs(), ["A"]);
+}
