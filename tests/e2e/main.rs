@@ -14,5 +14,6 @@ pub mod support;
 
 mod demo;
 mod install;
+mod pipeline;
 mod sandbox;
 mod up;

@@ -52,7 +52,7 @@ enum Manifests {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    match dispatch(Command::parse()).await {
+    match Box::pin(dispatch(Command::parse())).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", knockon_service::describe(&*error));

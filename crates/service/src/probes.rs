@@ -80,8 +80,8 @@ impl Dependency {
     /// Says that nothing is missing.
     pub fn met(&self) {
         let mut waits = self.probes.waits.lock();
-        if waits.remove(&self.id).is_some_and(|wait| wait.logged) {
-            tracing::info!(still_waiting = waits.len(), "a wait is over");
+        if waits.remove(&self.id).is_some() && waits.is_empty() {
+            tracing::info!("ready");
         }
     }
 }

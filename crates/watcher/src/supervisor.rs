@@ -127,7 +127,7 @@ impl Supervisor {
         let (sender, receiver) = watch::channel(plan);
         self.plans.insert(type_key.clone(), sender);
         let keeper = Keeper::new(self.context.clone(), type_key.clone(), receiver);
-        let span = tracing::info_span!("type", name = %type_key);
+        let span = tracing::info_span!("watch", %type_key);
         self.keepers.spawn(async move {
             keeper.keep().instrument(span).await;
             type_key

@@ -26,9 +26,8 @@ async fn reconcile(target: Target, run: Run) -> Result {
         Some(name) => run.get::<Secret>(name).await?,
         None => None,
     };
-    run.set_status(&target, status(&target, &configs, secret))
-        .await?;
-    Ok(())
+    let status = status(&target, &configs, secret);
+    Ok(run.set_status(&target, status).await?)
 }
 
 /// `configs` come sorted by name. They include any that the Target merely owns.

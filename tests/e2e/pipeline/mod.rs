@@ -1,0 +1,15 @@
+//! The core: watcher, bus, indexer and SDK. Tests named `case_…` repeat, on real servers, cases of
+//! which primaries run after which change; the index's own tests have them all.
+
+mod declarations;
+mod example;
+mod failures;
+mod finalizers;
+mod own_writes;
+mod relists;
+mod restarts;
+mod scheduling;
+mod scripted;
+mod services;
+mod targets;
+mod writing;

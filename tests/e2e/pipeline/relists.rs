@@ -1,0 +1,144 @@
+//! Watches that expire, and lists that fail.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicUsize, Ordering},
+};
+
+use axum::{body::Body, extract::Request, http::StatusCode, response::IntoResponse};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use serde_json::json;
+
+use super::{
+    scripted::{Script, config_map},
+    targets::{Example, own_stack},
+};
+use crate::support::{Stack, eventually, knockon};
+
+/// A restarted API server has no history, so it answers an old resource version with 410.
+async fn expire_watches(stack: &Stack) {
+    stack.cluster().restart_api_server().await.unwrap();
+}
+
+#[tokio::test]
+async fn case_21_relist() {
+    let stack = own_stack().await;
+    let configs: &[(_, &[_])] = &[("s", &["a"]), ("t", &["b"]), ("u", &["d"])];
+    let example = Example::given(&stack, &["a", "b", "c", "d"], configs).await;
+
+    let watcher = stack.replica("watcher-0");
+    watcher.stop().await;
+    example.configs.delete("s").await;
+    example.point("t", &["c"]).await;
+    expire_watches(&stack).await;
+    let audit = stack.audit();
+    watcher.start();
+
+    for (target, value) in [("a", "default"), ("b", "default"), ("c", "t")] {
+        example.expect(target, value).await;
+    }
+    assert_eq!(example.ran().await, ["a", "b", "c"]);
+    let requests = audit.requests("watcher");
+    assert!(
+        requests
+            .iter()
+            .any(|it| it.verb == "list" && it.resource == "configs")
+    );
+}
+
+/// Passes requests on to the real API server, except those for a later page while `broken` is set.
+#[derive(Default)]
+struct PageBreaker {
+    broken: AtomicBool,
+    refused: AtomicUsize,
+}
+
+impl PageBreaker {
+    /// Starts a watcher that reaches the API server through this.
+    async fn start_watcher(self: &Arc<Self>, stack: &Stack) -> knockon_local::Service {
+        let (breaker, client) = (self.clone(), stack.client());
+        let forward = async move |request: Request| {
+            let later_page = request
+                .uri()
+                .query()
+                .is_some_and(|query| query.contains("continue="));
+            if later_page && breaker.broken.load(Ordering::Relaxed) {
+                breaker.refused.fetch_add(1, Ordering::Relaxed);
+                return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+            }
+            let answer = client.send(request.map(|_| Vec::new().into())).await;
+            answer.unwrap().map(Body::new)
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let kubeconfig = json!({
+            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
+            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+            "current-context": "c",
+        });
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(forward)).into_future());
+        let file = stack.dir().join("breaker.kubeconfig");
+        std::fs::write(&file, kubeconfig.to_string()).unwrap();
+        let mut command = knockon();
+        command
+            .args(["watcher", "--nats-url", &stack.nats().url(), "--kubeconfig"])
+            .arg(file);
+        knockon_local::Service::start(stack.dir(), "watcher-1", command).unwrap()
+    }
+}
+
+#[tokio::test]
+async fn case_22_partial_list() {
+    let stack = own_stack().await;
+    let example = Example::given(&stack, &["a", "b"], &[("y", &["a"]), ("z", &["b"])]).await;
+    let first_page = futures::stream::iter(0..500)
+        .map(|n| json!({"metadata": {"name": format!("c{n}")}, "spec": {}}));
+    first_page
+        .for_each_concurrent(8, async |config| drop(example.configs.create(config).await))
+        .await;
+    example.ran().await;
+
+    stack.replica("watcher-0").stop().await;
+    example.configs.delete("z").await;
+    expire_watches(&stack).await;
+    let breaker = Arc::<PageBreaker>::default();
+    breaker.broken.store(true, Ordering::Relaxed);
+    let _watcher = breaker.start_watcher(&stack).await;
+    eventually("two lists to fail", async || {
+        breaker.refused.load(Ordering::Relaxed) >= 2
+    })
+    .await;
+    assert_eq!(example.targets.get("b").await["status"]["value"], "z");
+
+    breaker.broken.store(false, Ordering::Relaxed);
+    example.expect("b", "default").await;
+    assert_eq!(example.ran().await, ["b"]);
+}
+
+#[tokio::test]
+async fn case_32_ghost() {
+    let stack = Stack::start().await;
+    let script = Script::new(&stack).await;
+    let (watcher, created) = (stack.replica("watcher-0"), Arc::new(AtomicBool::new(false)));
+    script
+        .start(move |_, run| {
+            let (watcher, created) = (watcher.clone(), created.clone());
+            async move {
+                let exists = run.get::<ConfigMap>("s").await?.is_some();
+                if !created.swap(true, Ordering::Relaxed) {
+                    watcher.stop().await;
+                    run.create(&config_map("s", "ghost")).await?;
+                    return Ok("created".into());
+                }
+                Ok(format!("finds {exists}"))
+            }
+        })
+        .await;
+    script.widget("a", json!({})).await;
+    script.notes.wait_for("a created").await;
+
+    script.maps.delete("s").await;
+    expire_watches(&stack).await;
+    stack.replica("watcher-0").start();
+    script.expect(&["a created", "a finds false"]).await;
+}

@@ -1,0 +1,121 @@
+//! The services as processes: probes, logs and bad flags.
+
+use serde_json::json;
+
+use super::targets::Example;
+use crate::support::{Replica, Stack, eventually, knockon};
+
+async fn waits_for(replica: &Replica, what: &str) {
+    eventually(&format!("/readyz to name {what}"), async || {
+        match replica.probe("/readyz").await {
+            Err(reason) if reason.contains("waiting for") && reason.contains(what) => Ok(()),
+            other => Err(format!("{other:?}")),
+        }
+    })
+    .await;
+    assert_eq!(replica.probe("/livez").await.unwrap(), "ok\n");
+    let says_so = |line: &serde_json::Value| line["message"].as_str().unwrap().contains(what);
+    assert!(
+        replica.logs().iter().any(says_so),
+        "no log line names {what}"
+    );
+}
+
+#[tokio::test]
+async fn each_service_says_what_it_is_waiting_for() {
+    let stack = Stack::bare().await;
+    stack.install_operator("platform", &[]).await;
+    stack.install_operator("example", &[]).await;
+    let crds = stack.objects("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    crds.delete("operatorinputs.knockon.dev").await;
+    crds.wait_until_gone("operatorinputs.knockon.dev").await;
+    stack.nats().process().stop().await;
+
+    let operator = stack.start_operator("example", &[]).await;
+    waits_for(&operator, "NATS at 127.0.0.1").await;
+    operator.stop().await;
+    operator.start();
+    stack.nats().process().start_again().unwrap();
+    waits_for(&operator, "the indexer at http://127.0.0.1").await;
+    let indexer = stack.start_indexer(&[]).await;
+    waits_for(&indexer, "a watcher").await;
+    let watcher = stack.start_watcher(&[]).await;
+    waits_for(&watcher, "the OperatorInputs CRD").await;
+    stack.install_operator("platform", &[]).await;
+    waits_for(&operator, "the OperatorInputs \"example\"").await;
+    stack.install_operator("example", &[]).await;
+    for service in [watcher, indexer, operator] {
+        service.ready().await;
+    }
+    Example::given(&stack, &["a"], &[("s", &["a"])]).await;
+}
+
+#[tokio::test]
+async fn a_type_that_the_watcher_may_not_list_is_forbidden_until_it_may() {
+    let stack = Stack::start().await;
+    let roles = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRole");
+    let grant = async |groups: &[&str]| {
+        let rule = json!({"apiGroups": groups, "resources": ["*"], "verbs": ["list", "watch"]});
+        roles
+            .apply(json!({"metadata": {"name": "little"}, "rules": [rule]}))
+            .await;
+    };
+    grant(&["knockon.dev", "example.knockon.dev"]).await;
+    let account = "--serviceaccount=knockon:knockon-watcher";
+    stack
+        .kubectl(&[
+            "create",
+            "clusterrolebinding",
+            "little",
+            "--clusterrole=little",
+            account,
+        ])
+        .await;
+    stack
+        .kubectl(&["delete", "clusterrolebinding", "knockon-watcher"])
+        .await;
+
+    stack.install_operator("example", &[]).await;
+    let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    let pointer = "/status/conditions/0/reason";
+    let declaration = declarations
+        .wait_for("example", pointer, json!("Forbidden"))
+        .await;
+    let secrets = &declaration["status"]["inputs"][0];
+    assert_eq!(
+        [&secrets["resource"], &secrets["state"]],
+        ["secrets", "Forbidden"]
+    );
+
+    grant(&["knockon.dev", "example.knockon.dev", ""]).await;
+    declarations
+        .wait_for_condition("example", "Ready", "True")
+        .await;
+}
+
+#[test]
+fn a_bad_flag_is_refused_with_its_name() {
+    let missing = ["--kubeconfig", "/no/such/file"];
+    for (arguments, named) in [
+        (&["watcher"][..], "/no/such/file"),
+        (&["watcher", "--installation", "a.>"], "--installation"),
+        (&["watcher", "--log-level", "loud"], "--log-level"),
+        (
+            &["indexer", "--nats-url", "http://127.0.0.1:1"],
+            "--nats-url",
+        ),
+        (&["run", "example", "--concurrency", "0"], "--concurrency"),
+        (
+            &["run", "example", "--indexer-url", "127.0.0.1:1"],
+            "--indexer-url",
+        ),
+        (&["run", "nonsense"], "nonsense"),
+    ] {
+        let output = knockon().args(arguments).args(missing).output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(
+            !output.status.success() && error.contains(named),
+            "{arguments:?}: {error}"
+        );
+    }
+}
