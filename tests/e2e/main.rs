@@ -13,6 +13,8 @@
 pub mod support;
 
 mod demo;
+#[allow(missing_docs)]
+pub mod faults;
 mod install;
 mod pipeline;
 mod sandbox;

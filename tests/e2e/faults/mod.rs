@@ -1,0 +1,3 @@
+//! The promises under faults: two suites, and one set of checks.
+
+pub mod checks;
