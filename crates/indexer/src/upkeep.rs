@@ -104,7 +104,8 @@ async fn write_status(
         .segment("status")
         .parameter("fieldManager", "knockon-indexer"))
     .with_body(Method::PATCH, "application/merge-patch+json", &patch);
-    let answer = timeout(API_PATIENCE, context.service.api().send(call)).await;
+    let api = context.service.clusters().named("");
+    let answer = timeout(API_PATIENCE, api.send(call)).await;
     match answer.map_err(|elapsed| elapsed.to_string())? {
         // The object has changed or gone, and the index will follow.
         Err(ApiError::Status(status)) if matches!(status.code, 404 | 409) => Ok(()),

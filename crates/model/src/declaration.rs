@@ -166,14 +166,18 @@ fn type_key(input: &Input) -> Result<TypeKey, Invalid> {
         resource,
         ..
     } = input;
-    require(cluster.is_empty(), "cluster", cluster, "a known cluster")?;
+    let valid = cluster.is_empty() || is_dns_label(cluster);
+    require(valid, "cluster", cluster, "the name of a cluster")?;
     let valid = group.is_empty() || is_dns_subdomain(group);
     require(valid, "group", group, "an API group like \"apps\"")?;
     let what = "a version like \"v1\"";
     require(is_dns_label(version), "version", version, what)?;
     let what = "a lower-case plural like \"configmaps\"";
     require(is_dns_label(resource), "resource", resource, what)?;
-    let type_key = TypeKey::local(group, version, resource);
+    let type_key = TypeKey {
+        cluster: cluster.as_str().into(),
+        ..TypeKey::local(group, version, resource)
+    };
     if input.sensitive && type_key == TypeKey::declarations() {
         let reason = "Knockon itself reads this type from the bus";
         return Err(Invalid::new("sensitive", reason));
@@ -242,7 +246,7 @@ pub(crate) mod tests {
     fn each_fault_names_its_field() {
         let bad_operator = json!({"matchExpressions": [{"key": "a", "operator": "Is"}]});
         let faults = [
-            ("cluster", json!("far"), "cluster"),
+            ("cluster", json!("Far away"), "cluster"),
             ("group", json!("apps/v1"), "group"),
             ("version", json!("../v1"), "version"),
             ("resource", json!("ConfigMap"), "resource"),

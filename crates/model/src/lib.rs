@@ -35,7 +35,7 @@ pub use run::{
     Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, History, Outcome, Read, Receipt, Stage,
     Write,
 };
-pub use selector::{InvalidSelector, Requirement, Selector, Test};
+pub use selector::{InvalidSelector, Requirement, Selector, Test, is_dns_label};
 pub use state::{Checkpoint, Coverage, Delta, Progress, Record, Summary, SyncState};
 pub use time::Time;
 pub use view::View;

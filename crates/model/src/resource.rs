@@ -53,7 +53,7 @@ pub struct ServiceAccountName {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Input {
-    /// Empty for the cluster that Knockon runs in.
+    /// A cluster that the watcher has been given; empty for the one that Knockon runs in.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cluster: String,
     /// The API group; empty for the core group.

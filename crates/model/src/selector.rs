@@ -173,7 +173,8 @@ fn is_label_value(value: &str) -> bool {
         && (value.chars()).all(|c| c.is_ascii_alphanumeric() || PUNCTUATION.contains(&c))
 }
 
-pub(crate) fn is_dns_label(text: &str) -> bool {
+/// Whether this could name a namespace, or a cluster.
+pub fn is_dns_label(text: &str) -> bool {
     text.len() <= 63 && !text.contains('.') && is_dns_subdomain(text)
 }
 

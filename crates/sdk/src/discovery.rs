@@ -22,7 +22,7 @@ impl Run {
     /// This is not recorded, so use [`requeue_after`](Self::requeue_after) to notice its arrival.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Kind>, Error> {
         let group_version = Kind::<()>::cluster_scoped(api_version, kind, "").type_key;
-        let api = (self.remote.as_ref()).map_or(&self.shared.operator.api, |remote| &remote.api);
+        let api = self.api("");
         let answer = api.send(Call::collection(&group_version, "")).await;
         let resources = match answer.and_then(|(_, json)| Ok(serde_json::from_slice(&json)?)) {
             Ok(Document { resources }) => resources.unwrap_or_default(),

@@ -8,7 +8,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 
-use crate::Run;
+use crate::{Kind, Run};
 
 const MAX_MESSAGE_LENGTH: usize = 1024;
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -51,8 +51,10 @@ impl Run {
             last_timestamp: Some(now),
             ..Default::default()
         };
-        let run = self.at_home();
-        let error = match tokio::time::timeout(PATIENCE, run.create(&event)).await {
+        let primaries = self.shared.operator.declaration.primary.as_ref();
+        let cluster = primaries.map_or("", |primaries| &primaries.type_key.cluster);
+        let events = self.at_home().objects(&Kind::of().on_cluster(cluster));
+        let error = match tokio::time::timeout(PATIENCE, events.create(&event)).await {
             Ok(Ok(_)) => return,
             Ok(Err(error)) => error.to_string(),
             Err(elapsed) => elapsed.to_string(),

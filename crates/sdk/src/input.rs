@@ -25,6 +25,7 @@ impl<K> Input<K> {
     /// Every object of a kind that is named at run time.
     pub fn of(kind: Kind<K>) -> Self {
         let spec = resource::Input {
+            cluster: kind.type_key.cluster.to_string(),
             group: kind.type_key.group.to_string(),
             version: kind.type_key.version.to_string(),
             resource: kind.type_key.resource.to_string(),

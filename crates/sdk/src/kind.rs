@@ -67,6 +67,14 @@ impl<K> Kind<K> {
         }
     }
 
+    /// The same kind in a further cluster, which the watcher and the operator are both given with
+    /// `--cluster`. The empty name is the cluster that Knockon runs in.
+    #[must_use]
+    pub fn on_cluster(mut self, name: &str) -> Self {
+        self.type_key.cluster = name.into();
+        self
+    }
+
     /// The value of `apiVersion` in its objects.
     pub fn api_version(&self) -> String {
         match &*self.type_key.group {

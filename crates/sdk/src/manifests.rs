@@ -25,6 +25,10 @@ pub struct ManifestOptions {
     /// The namespace of the operator's ServiceAccount
     #[arg(long, short, env = "KNOCKON_NAMESPACE", default_value = "knockon")]
     namespace: String,
+
+    /// Print only the ServiceAccount and roles that the operator needs in this further cluster
+    #[arg(long, env = "KNOCKON_FOR_CLUSTER", value_name = "NAME")]
+    for_cluster: Option<String>,
 }
 
 /// YAML for the operators' CRDs, one ServiceAccount with the rights of them all, and their
@@ -32,7 +36,13 @@ pub struct ManifestOptions {
 pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<String> {
     let account = account_for(operators, &options.namespace)?;
     let all = || operators.iter().map(|operator| &operator.needs);
-    let mut documents: Vec<Value> = all()
+    let mut rights = Rights {
+        cluster: options.for_cluster.clone().unwrap_or_default(),
+        ..Default::default()
+    };
+    all().for_each(|needs| rights.add(needs));
+    let local = || all().filter(|_| rights.cluster.is_empty());
+    let mut documents: Vec<Value> = local()
         .flat_map(|it| &it.crds)
         .map(|crd| json!(crd))
         .collect();
@@ -40,16 +50,12 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         metadata: metadata(&account.namespace, &account.name),
         ..Default::default()
     }));
-    let mut rights = Rights::default();
-    all().for_each(|needs| rights.add(needs));
-    for (namespace, rules) in rights.into_rules() {
+    for (namespace, rules) in rights.rules() {
         documents.extend(grant(&account, &namespace, rules));
     }
-    for needs in all() {
-        documents.push(json!(OperatorInputs::new(
-            &needs.name,
-            needs.declare(account.clone())?.0
-        )));
+    for needs in local() {
+        let (spec, _) = needs.declare(account.clone())?;
+        documents.push(json!(OperatorInputs::new(&needs.name, spec)));
     }
     Ok(serde_saphyr::to_string_multiple(&documents)?)
 }
@@ -67,9 +73,11 @@ pub(crate) fn account_for(
     })
 }
 
-/// Verbs by namespace (empty for the whole cluster), group and resource.
+/// What the operators need in one cluster.
 #[derive(Default)]
 struct Rights {
+    cluster: String,
+    /// Verbs by namespace (empty for all of them), group and resource.
     derived: BTreeMap<(String, String, String), BTreeSet<&'static str>>,
     stated: Vec<PolicyRule>,
 }
@@ -92,16 +100,22 @@ impl Rights {
                 self.allow(primary, "/finalizers", &["update"]);
             }
             let events = Input {
+                cluster: primary.cluster.clone(),
                 resource: "events".into(),
                 namespaces: primary.namespaces.clone(),
                 ..Default::default()
             };
             self.allow(&events, "", &["create"]);
         }
-        self.stated.extend(needs.rules.iter().cloned());
+        if self.cluster.is_empty() {
+            self.stated.extend(needs.rules.iter().cloned());
+        }
     }
 
     fn allow(&mut self, input: &Input, subresource: &str, verbs: &[&'static str]) {
+        if input.cluster != self.cluster {
+            return;
+        }
         let everywhere = input.namespaces.is_empty().then(String::new);
         for namespace in input.namespaces.iter().cloned().chain(everywhere) {
             let key = (
@@ -113,9 +127,9 @@ impl Rights {
         }
     }
 
-    fn into_rules(self) -> BTreeMap<String, Vec<PolicyRule>> {
+    fn rules(&self) -> BTreeMap<String, Vec<PolicyRule>> {
         let mut rules = BTreeMap::<_, Vec<_>>::new();
-        for ((namespace, group, resource), verbs) in self.derived {
+        for ((namespace, group, resource), verbs) in self.derived.clone() {
             rules.entry(namespace).or_default().push(PolicyRule {
                 api_groups: Some(vec![group]),
                 resources: Some(vec![resource]),
@@ -123,7 +137,7 @@ impl Rights {
                 ..Default::default()
             });
         }
-        for rule in self.stated {
+        for rule in self.stated.clone() {
             rules.entry(String::new()).or_default().push(rule);
         }
         rules
@@ -190,7 +204,13 @@ mod tests {
 
     fn render(operator: Operator) -> Result<Vec<Value>> {
         let namespace = "home".into();
-        let yaml = manifests(&[operator], &ManifestOptions { namespace })?;
+        let yaml = manifests(
+            &[operator],
+            &ManifestOptions {
+                namespace,
+                for_cluster: None,
+            },
+        )?;
         Ok(serde_saphyr::from_str_multiple(&yaml)?)
     }
 

@@ -46,9 +46,8 @@ impl<K: Object> Objects<K> {
         Self { run, kind }
     }
 
-    fn api(&self) -> &Api {
-        let remote = self.run.remote.as_ref();
-        remote.map_or(&self.run.shared.operator.api, |remote| &remote.api)
+    fn api(&self) -> Api {
+        self.run.api(&self.kind.type_key.cluster)
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {

@@ -86,10 +86,14 @@ async fn run_all(
     let account = account_for(&operators, "knockon")?;
     let mut performers = Vec::new();
     for Operator { needs, handler } in operators {
+        let (_, declaration) = needs.declare(account.clone())?;
+        for type_key in declaration.views.keys() {
+            service.clusters().named(&type_key.cluster).client()?;
+        }
         let identity = Identity {
             manager: format!("knockon-{}", needs.name),
-            declaration: needs.declare(account.clone())?.1,
-            api: service.api().clone(),
+            declaration,
+            clusters: service.clusters().clone(),
         };
         performers.push(Arc::new(Performer {
             name: needs.name,

@@ -10,7 +10,7 @@ use k8s_openapi::{
     api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use knockon_model::{Declaration, ObjectKey, ObjectName};
-use knockon_service::kubernetes::Api;
+use knockon_service::{Clusters, kubernetes::Api};
 use kube::core::Selector;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -39,7 +39,7 @@ pub(crate) struct Identity {
     /// The name that its writes carry in `managedFields`.
     pub manager: String,
     pub declaration: Declaration,
-    pub api: Api,
+    pub clusters: Clusters,
 }
 
 pub(crate) struct Shared {
@@ -131,6 +131,13 @@ impl Run {
             remote: Some(Arc::new(Remote { api, memory })),
             ..self.polled(every)
         })
+    }
+
+    pub(crate) fn api(&self, cluster: &str) -> Api {
+        match &self.remote {
+            Some(remote) => remote.api.clone(),
+            None => self.shared.operator.clusters.named(cluster),
+        }
     }
 
     pub(crate) fn at_home(&self) -> Self {

@@ -3,7 +3,7 @@
 //! Kube's typed calls hide the status code, retry by themselves and log bodies that they cannot
 //! parse. Knockon needs the first and must not have the others, so it uses kube for the connection.
 
-use std::{fmt::Write as _, path::Path};
+use std::{fmt::Write as _, path::Path, time::Duration};
 
 use bytes::Bytes;
 use futures::AsyncBufRead;
@@ -17,13 +17,21 @@ use kube::{
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::time::{error::Elapsed, timeout};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// The API server gives up on a request after a minute.
+const PATIENCE: Duration = Duration::from_secs(70);
 const PAGE_SIZE: &str = "500";
 
 /// A connection to one API server.
 #[derive(Clone)]
-pub struct Api(Client);
+pub struct Api(Result<Client, UnknownCluster>);
+
+/// A cluster that no flag names.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the cluster {0:?} is unknown; name it with --cluster {0}=KUBECONFIG")]
+pub struct UnknownCluster(String);
 
 /// A request that did not succeed.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +42,12 @@ pub enum ApiError {
     /// No answer arrived.
     #[error(transparent)]
     Transport(Box<kube::Error>),
+    /// The connection is open, but nothing comes over it.
+    #[error("the API server does not answer")]
+    Silent(#[from] Elapsed),
+    /// There is nowhere to send the request.
+    #[error(transparent)]
+    UnknownCluster(#[from] UnknownCluster),
     /// The answer is not what the API promises. The parser's message could quote a Secret.
     #[error("the API server's answer is malformed")]
     Malformed,
@@ -44,7 +58,7 @@ impl ApiError {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Status(status) => Some(status.code),
-            Self::Transport(_) | Self::Malformed => None,
+            _ => None,
         }
     }
 }
@@ -196,14 +210,29 @@ impl Api {
     /// Connects lazily. No request is ever retried: a write must not start after its claim ends.
     pub fn new(mut config: Config) -> Result<Self, ApiError> {
         config.default_retry = false;
-        Ok(Self(Client::try_from(config)?))
+        Ok(Self(Ok(Client::try_from(config)?)))
+    }
+
+    pub(crate) fn unknown(cluster: &str) -> Self {
+        Self(Err(UnknownCluster(cluster.to_owned())))
+    }
+
+    /// Fails if no flag names the cluster.
+    pub fn client(&self) -> Result<&Client, UnknownCluster> {
+        self.0.as_ref().map_err(Clone::clone)
     }
 
     /// Sends a request and returns a successful answer.
     pub async fn send(&self, call: Call) -> Result<(StatusCode, Bytes), ApiError> {
-        let response = self.0.send(call.into_request()?.map(Into::into)).await?;
-        let code = response.status();
-        let body = response.into_body().collect_bytes().await?;
+        let client = self.client()?;
+        let exchange = async {
+            let response = client.send(call.into_request()?.map(Into::into)).await?;
+            Ok::<_, kube::Error>((
+                response.status(),
+                response.into_body().collect_bytes().await?,
+            ))
+        };
+        let (code, body) = timeout(PATIENCE, exchange).await??;
         if code.is_success() {
             return Ok((code, body));
         }
@@ -214,7 +243,11 @@ impl Api {
 
     /// Sends a request whose answer is a stream.
     pub async fn stream(&self, call: Call) -> Result<impl AsyncBufRead + use<>, ApiError> {
-        Ok(self.0.request_stream(call.into_request()?).await?)
+        Ok(timeout(
+            PATIENCE,
+            self.client()?.request_stream(call.into_request()?),
+        )
+        .await??)
     }
 
     /// Whether discovery lists the type. It can lag a moment behind what is served.

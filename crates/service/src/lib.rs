@@ -1,5 +1,6 @@
 //! What every Knockon process has: logs, probes, shutdown and a way to the API server.
 
+mod clusters;
 pub mod kubernetes;
 mod logs;
 mod probes;
@@ -9,7 +10,7 @@ use std::{fmt::Write as _, io, net::SocketAddr, path::PathBuf, time::Duration};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-pub use crate::probes::Dependency;
+pub use crate::{clusters::Clusters, probes::Dependency};
 use crate::{logs::LogFormat, probes::Probes};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -22,6 +23,10 @@ pub struct Options {
     /// The kubeconfig to use [default: as kubectl, or the pod's ServiceAccount]
     #[arg(long, env = "KNOCKON_KUBECONFIG", value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
+
+    /// A further cluster, which inputs refer to by its name; may be repeated
+    #[arg(long = "cluster", env = "KNOCKON_CLUSTER", value_name = "NAME=KUBECONFIG", value_delimiter = ',', value_parser = clusters::parse_flag)]
+    clusters: Vec<(String, PathBuf)>,
 
     /// Where to serve /livez and /readyz; port 0 picks a free one
     #[arg(
@@ -55,6 +60,9 @@ pub enum Error {
     /// The operating system refused a signal handler.
     #[error("cannot handle signals")]
     Signals(#[source] io::Error),
+    /// Two flags name one cluster.
+    #[error("--cluster names {0:?} twice")]
+    ClusterRepeated(String),
     /// The Kubernetes credentials are missing or unusable.
     #[error("cannot use {0}")]
     Credentials(String, #[source] Box<dyn std::error::Error + Send + Sync>),
@@ -63,7 +71,7 @@ pub enum Error {
 /// A running process. It is ready when none of its [`Dependency`]s is being waited for.
 #[derive(Clone)]
 pub struct Service {
-    api: kubernetes::Api,
+    clusters: Clusters,
     probes: Probes,
     stopping: CancellationToken,
 }
@@ -82,21 +90,22 @@ impl Service {
         options: &Options,
         stopping: CancellationToken,
     ) -> Result<(Self, Dependency), Error> {
-        let api = Box::pin(kubernetes::Api::configure(options.kubeconfig.as_deref())).await?;
+        let clusters = Clusters::configure(options.kubeconfig.as_deref(), &options.clusters);
+        let clusters = Box::pin(clusters).await?;
         let probes = Probes::default();
         let starting = probes.dependency("start-up");
         probes.serve(listen(options.admin_address).await?, stopping.clone());
         let service = Self {
-            api,
+            clusters,
             probes,
             stopping,
         };
         Ok((service, starting))
     }
 
-    /// The API server.
-    pub fn api(&self) -> &kubernetes::Api {
-        &self.api
+    /// The API servers.
+    pub fn clusters(&self) -> &Clusters {
+        &self.clusters
     }
 
     /// Cancelled when the service should stop.

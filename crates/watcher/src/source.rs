@@ -6,7 +6,7 @@ use futures::{AsyncBufReadExt, Stream, StreamExt, stream::BoxStream};
 use knockon_model::{Object, ObjectName, Projection, SyncState, TypeKey, Version};
 use knockon_service::{
     describe,
-    kubernetes::{ApiError, Call},
+    kubernetes::{Api, ApiError, Call},
 };
 use kube::core::Status;
 use serde::Deserialize;
@@ -46,6 +46,7 @@ pub(crate) enum Step {
 
 struct Source {
     context: Context,
+    api: Api,
     type_key: TypeKey,
     plan: Plan,
     /// No request is sent before this.
@@ -69,6 +70,7 @@ pub(crate) fn follow(
 ) -> impl Stream<Item = Event> + use<> {
     let source = Source {
         context: context.clone(),
+        api: context.service.clusters().named(&type_key.cluster),
         type_key: type_key.clone(),
         plan: plan.clone(),
         not_before: Instant::now(),
@@ -107,7 +109,7 @@ impl Source {
     }
 
     async fn discover(&mut self) -> (Option<Event>, Step) {
-        if let Ok(false) = self.context.service.api().discover(&self.type_key).await {
+        if let Ok(false) = self.api.discover(&self.type_key).await {
             self.not_before = Instant::now() + DISCOVERY_INTERVAL;
             return (None, Step::Discover);
         }
@@ -131,7 +133,7 @@ impl Source {
                 tracing::warn!("skipping an object without valid metadata");
             }
         };
-        match self.context.service.api().list(&call, &mut collect).await {
+        match self.api.list(&call, &mut collect).await {
             Ok(version) => {
                 tracing::info!(objects = objects.len(), "listed");
                 let version = Version(version);
@@ -160,7 +162,7 @@ impl Source {
         };
         // A server that ends every watch at once must not be asked in a tight loop.
         self.not_before = Instant::now() + RETRY;
-        match self.context.service.api().stream(call).await {
+        match self.api.stream(call).await {
             Ok(body) => {
                 self.failures = 0;
                 let next = Step::Read(version.clone(), body.lines().boxed());
