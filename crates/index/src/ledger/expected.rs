@@ -58,15 +58,30 @@ pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, wr
                 .find(|read| read.version == version);
             match read {
                 Some(read) => (Some(read.clone()), object),
-                None => return,
+                None => return spoil_absences(reads, &object),
             }
         }
-        Write::Updated { .. } | Write::Deleted(..) | Write::Conflicted(..) => return,
+        Write::Updated { object, .. } => return spoil_absences(reads, &object),
+        Write::Deleted(..) | Write::Conflicted(..) => return,
     };
     let new = Arc::new(new);
     for (query, result) in reads {
         if let Some(result) = result.as_mut().filter(|_| query.concerns(&new.name)) {
             result.replace(query, old.as_deref(), &new);
+        }
+    }
+}
+
+/// An unseen write can bring an object into a result that lacked it, as when it restores a label.
+/// Were the object to leave again, the result would be as it was read, with the write undone. So
+/// such a result is made to match nothing.
+fn spoil_absences(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, written: &Object) {
+    for (query, result) in reads {
+        if let Some(result) = result
+            && result.view.answers(query, written)
+            && !result.members.contains_key(&written.name)
+        {
+            result.base = result.base + Digest::of("an unseen write");
         }
     }
 }
