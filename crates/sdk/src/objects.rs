@@ -3,6 +3,7 @@
 mod applied;
 mod delete;
 mod merge_patch;
+mod ownership;
 mod read;
 mod request;
 mod write;
