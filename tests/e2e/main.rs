@@ -12,6 +12,7 @@
 
 pub mod support;
 
+mod cluster_manager;
 mod demo;
 #[allow(missing_docs)]
 pub mod faults;

@@ -20,13 +20,22 @@ pub(crate) enum Choice<Common: Args> {
         #[command(flatten)]
         common: Common,
     },
+    /// Installs and maintains an Open Cluster Management hub
+    ClusterManager {
+        #[command(flatten)]
+        settings: knockon_cluster_manager::Settings,
+        #[command(flatten)]
+        common: Common,
+    },
 }
 
 impl<Common: Args> Choice<Common> {
-    #[allow(clippy::unnecessary_wraps)]
     pub fn build(self) -> Result<(Vec<Operator>, Common)> {
         Ok(match self {
             Self::Example { common } => (vec![knockon_example::operator()], common),
+            Self::ClusterManager { settings, common } => {
+                (knockon_cluster_manager::operators(&settings)?, common)
+            }
         })
     }
 }

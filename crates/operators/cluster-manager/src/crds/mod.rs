@@ -1,0 +1,192 @@
+//! The hub's CRDs. They stay untyped, so that a user's file reaches the cluster as it is.
+
+mod files;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+pub use files::{Definitions, InvalidDirectory};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{ResourceExt, api::DynamicObject};
+use serde_json::{Value, json};
+
+use crate::{VERSION, api::Related, component::Component, gates, hub::Hub, labels};
+
+pub const VERSION_ANNOTATION: &str = "operator.open-cluster-management.io/version";
+
+/// Deleted one at a time and in this order, because the hub must release their finalizers.
+pub const ORDERED: [&str; 4] = [
+    "managedclusteraddons.addon.open-cluster-management.io",
+    "manifestworks.work.open-cluster-management.io",
+    "managedclusters.cluster.open-cluster-management.io",
+    "manifestworkreplicasets.work.open-cluster-management.io",
+];
+pub const UNORDERED: [&str; 8] = [
+    "addondeploymentconfigs.addon.open-cluster-management.io",
+    "addonplacementscores.cluster.open-cluster-management.io",
+    "addontemplates.addon.open-cluster-management.io",
+    "clustermanagementaddons.addon.open-cluster-management.io",
+    "managedclustersetbindings.cluster.open-cluster-management.io",
+    "managedclustersets.cluster.open-cluster-management.io",
+    "placementdecisions.cluster.open-cluster-management.io",
+    "placements.cluster.open-cluster-management.io",
+];
+/// Shared with other projects, so never deleted.
+pub const CLUSTER_PROFILES: &str = "clusterprofiles.multicluster.x-k8s.io";
+
+pub fn all() -> impl Iterator<Item = &'static str> {
+    ORDERED
+        .into_iter()
+        .chain(UNORDERED)
+        .chain([CLUSTER_PROFILES])
+}
+
+pub fn needed(hub: &Hub) -> impl Iterator<Item = &'static str> {
+    let profiles = hub.gates.registration.is_on(gates::CLUSTER_PROFILE);
+    all().filter(move |name| profiles || *name != CLUSTER_PROFILES)
+}
+
+pub fn related(name: &str) -> Related {
+    Related {
+        name: name.to_owned(),
+        ..Related::to(&CustomResourceDefinition::default())
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Plan {
+    /// Make it what the user's file says.
+    Install(DynamicObject),
+    /// There is no file. Keep the installed one labelled, and its conversion webhook reachable.
+    Maintain(DynamicObject),
+    /// A later operator installed it.
+    Newer,
+    /// The installed one has a version annotation that is no version.
+    Unversioned(String),
+    Missing,
+}
+
+pub fn plan(
+    hub: &Hub,
+    bundle: &str,
+    file: Option<&DynamicObject>,
+    live: Option<&DynamicObject>,
+) -> Plan {
+    let stamp = live.and_then(|live| live.annotations().get(VERSION_ANNOTATION));
+    if let Some(stamp) = stamp.filter(|stamp| !stamp.is_empty()) {
+        match version(stamp) {
+            None => return Plan::Unversioned(stamp.clone()),
+            theirs if theirs > version(VERSION) => return Plan::Newer,
+            _ => {}
+        }
+    }
+    match (file, live) {
+        (Some(file), _) => Plan::Install(complete(hub, bundle, from_file(file, live))),
+        (None, Some(live)) => Plan::Maintain(complete(hub, bundle, from_live(live))),
+        (None, None) => Plan::Missing,
+    }
+}
+
+pub fn has_own_version(live: &DynamicObject) -> bool {
+    let stamp = live.annotations().get(VERSION_ANNOTATION);
+    stamp.is_some_and(|stamp| version(stamp) == version(VERSION))
+}
+
+/// The numbers of `v1.2.0-rc1`, without the zeros at the end.
+fn version(text: &str) -> Option<Vec<u64>> {
+    let dotted = text
+        .trim()
+        .trim_start_matches('v')
+        .split(['-', '+'])
+        .next()?;
+    let numbers = dotted.split('.').map(|number| number.parse().ok());
+    let mut numbers: Vec<u64> = numbers.collect::<Option<_>>()?;
+    while numbers.pop_if(|number| *number == 0).is_some() {}
+    Some(numbers)
+}
+
+fn from_file(file: &DynamicObject, live: Option<&DynamicObject>) -> DynamicObject {
+    let mut crd = file.clone();
+    crd.annotations_mut()
+        .insert(VERSION_ANNOTATION.into(), VERSION.into());
+    if let (Some(live), Some(spec)) = (live, crd.data["spec"].as_object_mut()) {
+        for (field, wanted) in spec {
+            let stored = &live.data["spec"][field];
+            if is_stored_as(wanted, stored) {
+                wanted.clone_from(stored);
+            }
+        }
+    }
+    crd
+}
+
+/// Whether two values differ only by the empty fields that the API server drops.
+fn is_stored_as(wanted: &Value, stored: &Value) -> bool {
+    let dropped = |field: &str, value: &Value| {
+        let meaningful = ["default", "example", "additionalProperties"].contains(&field);
+        value.is_null() || !meaningful && [json!(false), json!(""), json!([])].contains(value)
+    };
+    match (wanted, stored) {
+        (Value::Object(wanted), Value::Object(stored)) => {
+            stored.keys().all(|field| wanted.contains_key(field))
+                && wanted.iter().all(|(field, value)| match stored.get(field) {
+                    Some(stored) => is_stored_as(value, stored),
+                    None => dropped(field, value) || field == "properties" && *value == json!({}),
+                })
+        }
+        (Value::Array(wanted), Value::Array(stored)) => {
+            wanted.len() == stored.len()
+                && wanted.iter().zip(stored).all(|(w, s)| is_stored_as(w, s))
+        }
+        (Value::Number(wanted), Value::Number(stored)) => wanted.as_f64() == stored.as_f64(),
+        _ => wanted == stored,
+    }
+}
+
+/// What must be applied to leave `live` as it is.
+fn from_live(live: &DynamicObject) -> DynamicObject {
+    let mut crd = files::without_history(live.clone());
+    if !was_installed_from_a_file(live) {
+        (crd.metadata.labels, crd.metadata.annotations) = (None, None);
+        let converts = live.data["spec"]["conversion"]["strategy"] == "Webhook";
+        let conversion = json!({"spec": {"conversion": live.data["spec"]["conversion"]}});
+        crd.data = if converts { conversion } else { json!({}) };
+        return crd;
+    }
+    crd.metadata.labels = None;
+    crd.annotations_mut()
+        .retain(|key, _| key == VERSION_ANNOTATION);
+    crd
+}
+
+/// If so, an apply without the schema would ask for the schema's removal.
+fn was_installed_from_a_file(live: &DynamicObject) -> bool {
+    let fields = live
+        .managed_fields()
+        .iter()
+        .filter_map(|entry| entry.fields_v1.as_ref());
+    let label = format!("f:{}", labels::CREATED_BY);
+    fields.map(|fields| &fields.0).any(|fields| {
+        fields["f:metadata"]["f:labels"][&label].is_object()
+            && fields["f:spec"]["f:group"].is_object()
+    })
+}
+
+fn complete(hub: &Hub, bundle: &str, mut crd: DynamicObject) -> DynamicObject {
+    crd.labels_mut().extend(hub.labels());
+    if crd.data["spec"]["conversion"]["strategy"] == "Webhook"
+        && let Some(Value::Object(client)) = crd
+            .data
+            .pointer_mut("/spec/conversion/webhook/clientConfig")
+        && let Some(Value::Object(service)) = client.get_mut("service")
+    {
+        service.insert("namespace".into(), json!(hub.namespace));
+        service.insert(
+            "port".into(),
+            json!(hub.service_port(Component::AddonWebhook)),
+        );
+        client.insert("caBundle".into(), json!(BASE64_STANDARD.encode(bundle)));
+    }
+    crd
+}
+
+#[cfg(test)]
+mod tests;
