@@ -17,12 +17,10 @@ pub fn stand_ins(operator: &str) -> Vec<CustomResourceDefinition> {
 
 const OCM_ADDON: &str = "addon.open-cluster-management.io";
 const OCM_CLUSTER: &str = "cluster.open-cluster-management.io";
-const OCM_OPERATOR: &str = "operator.open-cluster-management.io";
 const OCM_WORK: &str = "work.open-cluster-management.io";
 
 #[rustfmt::skip]
 const CLUSTER_MANAGER: &[StandIn] = &[
-    StandIn::new(OCM_OPERATOR, "v1", "ClusterManager", "clustermanagers", Cluster),
     StandIn::new(OCM_ADDON, "v1alpha1", "AddOnDeploymentConfig", "addondeploymentconfigs", Namespaced).without_status(),
     StandIn::new(OCM_ADDON, "v1alpha1", "AddOnTemplate", "addontemplates", Cluster).without_status(),
     StandIn::new(OCM_ADDON, "v1alpha1", "ClusterManagementAddOn", "clustermanagementaddons", Cluster),

@@ -94,7 +94,8 @@ async fn scenario_01_an_empty_spec_gives_the_basic_hub() {
 async fn scenario_02_every_optional_component_comes_and_goes() {
     let hub = Hub::ready().await;
     let basic = ids(&hub.inventory().await);
-    hub.configure(everything()).await;
+    hub.set(json!({"team": "a"}), everything()).await;
+    hub.roll_out().await;
     let objects = hub.inventory().await;
     let kinds = [
         CRD,
@@ -111,6 +112,7 @@ async fn scenario_02_every_optional_component_comes_and_goes() {
     let mut expected = basic;
     expected.insert(format!("{CRD}/clusterprofiles.multicluster.x-k8s.io"));
     assert_eq!(ids(&hub.inventory().await), expected);
+    assert_eq!(ids(&labelled(&hub.stack.client(), "team").await), [].into());
 }
 
 #[tokio::test]

@@ -148,8 +148,6 @@ async fn scenario_16_nothing_is_written_in_an_idle_pass_or_after_a_restart() {
         [],
         "the audit log shows the passes reading Secrets"
     );
-    // The CRD would keep this label once its gate is off.
-    hub.configure(everything()).await;
 }
 
 #[tokio::test]

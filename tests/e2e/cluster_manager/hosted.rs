@@ -55,7 +55,8 @@ async fn a_hosted_hub_is_installed_repaired_and_removed_across_two_clusters() {
     ];
     hub.stack.run_operator(OPERATOR, &flags).await;
 
-    hub.set(json!({"team": "a"}), spec("192.0.2.10")).await;
+    hub.set(json!({}), json!({"deployOption": {"mode": "Hosted"}}))
+        .await;
     let condition = hub.condition("Applied", "False").await;
     assert!(
         condition["message"]
@@ -66,6 +67,14 @@ async fn a_hosted_hub_is_installed_repaired_and_removed_across_two_clusters() {
     let kubeconfig = pki::encode(std::fs::read(second.kubeconfig()).unwrap());
     let secrets = hub.objects("Secret");
     secrets.create(json!({"metadata": {"name": "external-hub-kubeconfig"}, "data": {"kubeconfig": kubeconfig}})).await;
+    eventually("the missing address to be named", async || {
+        hub.status()
+            .await
+            .to_string()
+            .contains("workWebhookConfiguration.address")
+    })
+    .await;
+    hub.set(json!({"team": "a"}), spec("192.0.2.10")).await;
     hub.roll_out().await;
 
     let kinds = |objects: Vec<Value>| {

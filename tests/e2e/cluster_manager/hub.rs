@@ -102,11 +102,8 @@ pub fn everything() -> Value {
 }
 
 pub fn stand_ins() -> Vec<Value> {
-    let all = knockon_local::stand_ins(OPERATOR)
-        .into_iter()
-        .map(|crd| json!(crd));
-    all.filter(|crd| !name(crd).starts_with("clustermanagers."))
-        .collect()
+    let all = knockon_local::stand_ins(OPERATOR);
+    all.iter().map(|crd| json!(crd)).collect()
 }
 
 /// Writes a directory for `--hub-crds`, with files as an editor on Windows saves them.

@@ -23,9 +23,7 @@ async fn scenario_04_a_label_reaches_every_object_and_no_selector() {
             .map(|object| object["spec"]["selector"].clone())
             .collect()
     };
-    let (before, mut all) = (selectors().await, ids(&hub.inventory().await));
-    // An earlier test may have left it, and it is not maintained while its gate is off.
-    all.retain(|id| !id.contains("clusterprofiles"));
+    let (before, all) = (selectors().await, ids(&hub.inventory().await));
 
     // Nothing reports the pods as ready, so the webhook configurations follow during a rollout.
     for team in ["a", "b"] {

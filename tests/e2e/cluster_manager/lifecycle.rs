@@ -9,11 +9,18 @@ use crate::support::{Stack, eventually_eq};
 const WORKS: &str = "manifestworks.work.open-cluster-management.io";
 const CLUSTERS: &str = "managedclusters.cluster.open-cluster-management.io";
 
-/// A cluster with the hub's CRDs and no hub, whose operator has only `--skip-remove-crds`.
+const FLAGS: &[&str] = &[
+    "--skip-remove-crds",
+    "--deployment-replicas=2",
+    "--operator-namespace=default",
+    "--image-pull-secret-name=mine",
+];
+
+/// A cluster with the hub's CRDs and no hub, whose operator has [`FLAGS`].
 async fn no_hub_yet() -> Hub {
     static TURN: Mutex<()> = Mutex::const_new(());
     let hub = Hub::take_turn(&TURN, "no hub yet", async |stack| {
-        stack.run_operator(OPERATOR, &["--skip-remove-crds"]).await;
+        stack.run_operator(OPERATOR, FLAGS).await;
     })
     .await;
     for manager in hub.managers().list("").await {
@@ -75,6 +82,20 @@ async fn scenario_06_without_the_flag_no_label_is_synced() {
     let audit = hub.stack.audit();
     hub.pass().await;
     assert_eq!(audit.writes(OPERATOR), []);
+}
+
+#[tokio::test]
+async fn flags_set_the_replicas_and_where_the_pull_secret_is() {
+    let hub = no_hub_yet().await;
+    let sources = hub.objects("Secret").in_namespace("default");
+    sources.create(json!({"metadata": {"name": "mine"}})).await;
+    hub.set(json!({}), json!({})).await;
+    hub.every_deployment("the flags", |spec| {
+        spec["replicas"] == 2
+            && spec["template"]["spec"]["imagePullSecrets"] == json!([{"name": "mine"}])
+    })
+    .await;
+    hub.objects("Secret").wait_until_present("mine").await;
 }
 
 #[tokio::test]

@@ -108,7 +108,6 @@ async fn exported_hub(labels: Value, spec: Value) -> Vec<Value> {
     hub.set(labels, spec).await;
     hub.roll_out().await;
     let mut objects = hub.inventory().await;
-    hub.configure(everything()).await;
     for object in &mut objects {
         let metadata = object["metadata"].as_object_mut().unwrap();
         metadata.retain(|field, _| {

@@ -156,6 +156,22 @@ impl<'a> Hub<'a> {
         }
     }
 
+    /// Without these a hosted hub's webhooks would lead nowhere, and refuse every request.
+    pub fn missing_webhook_addresses(&self) -> Vec<&'static str> {
+        let fields = [
+            (
+                "registrationWebhookConfiguration",
+                Component::RegistrationWebhook,
+            ),
+            ("workWebhookConfiguration", Component::WorkWebhook),
+        ];
+        let missing = |webhook| self.is_hosted() && self.hosted_webhook(webhook).is_none();
+        fields
+            .into_iter()
+            .filter_map(|(field, webhook)| missing(webhook).then_some(field))
+            .collect()
+    }
+
     /// The port of the webhook's Service, which is what the API server calls.
     pub fn service_port(&self, webhook: Component) -> i32 {
         self.hosted_webhook(webhook)

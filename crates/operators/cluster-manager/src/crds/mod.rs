@@ -39,9 +39,8 @@ pub fn all() -> impl Iterator<Item = &'static str> {
         .chain([CLUSTER_PROFILES])
 }
 
-pub fn needed(hub: &Hub) -> impl Iterator<Item = &'static str> {
-    let profiles = hub.gates.registration.is_on(gates::CLUSTER_PROFILE);
-    all().filter(move |name| profiles || *name != CLUSTER_PROFILES)
+pub fn is_needed(hub: &Hub, name: &str) -> bool {
+    name != CLUSTER_PROFILES || hub.gates.registration.is_on(gates::CLUSTER_PROFILE)
 }
 
 pub fn related(name: &str) -> Related {

@@ -11,6 +11,7 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 use knockon_sdk::{Error, Failure, Result, Run, Selector, Typed};
+use kube::ResourceExt;
 
 use super::{Configuration, crd_kind, remote::Remote, retire, rival};
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
     crds::{self, Definitions, Plan},
     enforce::{CONTENT, enforce, over_live},
     hub::Hub,
+    labels::CREATED_BY,
     objects::{
         self, Planned, WORK_DRIVER_SECRET, access,
         deployments::{self, Surroundings},
@@ -144,7 +146,18 @@ impl Pass<'_> {
             let name = server.serving_secret();
             match certificates::need(hub, server, balancer.as_ref()) {
                 Need::Nothing => drop(run.of::<Secret>().delete_named(&name).await?),
-                Need::Address => {}
+                Need::Address => {
+                    if let Some(earlier) = run.get::<Secret>(&name).await? {
+                        enforce(
+                            run,
+                            &Secret {
+                                metadata: hub.namespaced(name),
+                                ..earlier
+                            },
+                        )
+                        .await?;
+                    }
+                }
                 Need::Certificate(hosts) => {
                     let live = run.get::<Secret>(&name).await?;
                     let secret = authority.serving_secret(hub, &name, &hosts, live.as_ref());
@@ -161,11 +174,21 @@ impl Pass<'_> {
     async fn crds(&mut self, run: &Run, files: &Definitions, bundle: &str) -> Option<()> {
         let (objects, before) = (run.objects(&crd_kind()), self.findings.failures.len());
         let mut missing = Vec::new();
-        for name in crds::needed(self.hub) {
+        for name in crds::all() {
             let Some(live) = self.note(objects.get(name).await) else {
                 continue;
             };
-            match crds::plan(self.hub, bundle, files.get(name), live.as_ref()) {
+            let needed = crds::is_needed(self.hub, name);
+            // One that outlives its gate still carries the hub's labels, so they are kept current.
+            if !needed
+                && !live
+                    .as_ref()
+                    .is_some_and(|live| live.labels().contains_key(CREATED_BY))
+            {
+                continue;
+            }
+            let file = files.get(name).filter(|_| needed);
+            match crds::plan(self.hub, bundle, file, live.as_ref()) {
                 Plan::Install(crd) => drop(self.note(over_live(&objects, &crd, CONTENT).await)),
                 Plan::Maintain(crd) => drop(self.note(over_live(&objects, &crd, &[]).await)),
                 Plan::Newer => self.findings.newer_crds += 1,
@@ -177,7 +200,9 @@ impl Pass<'_> {
                     ));
                 }
             }
-            self.findings.applied.push(crds::related(name));
+            self.findings
+                .applied
+                .extend(needed.then(|| crds::related(name)));
         }
         if !missing.is_empty() {
             let names = missing.join(", ");
@@ -223,6 +248,11 @@ impl Pass<'_> {
 
     async fn access_and_network(&mut self, on_hub: &Run) -> Option<()> {
         let (hub, local, before) = (self.hub, self.local, self.findings.failures.len());
+        for field in hub.missing_webhook_addresses() {
+            self.fail(format!(
+                "Hosted mode needs spec.deployOption.hosted.{field}.address"
+            ));
+        }
         self.sync(on_hub, access::roles(hub)).await;
         self.sync(on_hub, access::bindings(hub)).await;
         self.sync(on_hub, access::service_accounts(hub)).await;

@@ -46,8 +46,14 @@ pub fn operator(settings: &Settings, files: Definitions) -> Operator {
     // Names that hold the ClusterManager's, and namespaces in Hosted mode, are not known yet.
     let labelled = || Expression::Exists(labels::CREATED_BY.into());
 
+    // The revision depends on what the CRD files say, and not on where they lie.
+    let portable = Settings {
+        hub_crds: None,
+        ..settings.clone()
+    };
+
     let mut builder = Operator::named("cluster-manager", VERSION, Input::<ClusterManager>::all())
-        .settings(&(settings, &files))
+        .settings(&(portable, &files))
         .crd(api::crd())
         .reads(
             Input::<ConfigMap>::all()
