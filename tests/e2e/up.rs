@@ -180,7 +180,8 @@ async fn a_given_cluster_gets_missing_crds_only_and_services_get_the_environment
         );
         command
             .env("KNOCKON_REPLICAS", "indexer=2,watcher=1")
-            .env("KNOCKON_LOG_FORMAT", "json");
+            .env("KNOCKON_LOG_FORMAT", "json")
+            .env("KNOCKON_INSTALLATION", "mine");
         command
     };
     let first = ready(command()).await;
@@ -199,6 +200,7 @@ async fn a_given_cluster_gets_missing_crds_only_and_services_get_the_environment
         processes.contains(&"indexer-1".into()) && !processes.contains(&"etcd-0".into()),
         "{processes:?}"
     );
+    assert!(loaded_env(&dir).contains(&("KNOCKON_INSTALLATION".into(), "mine".into())));
     let targets = stack.objects(EXAMPLE, "Target");
     assert_reconciles(&targets, "a").await;
     assert!(first.end_with(Signal::SIGTERM).await.success());

@@ -26,6 +26,8 @@ use crate::{
     terminal::note,
 };
 
+/// The one setting that other commands need in order to find this system on its bus.
+const INSTALLATION: &str = "KNOCKON_INSTALLATION";
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often to say what start-up is waiting for.
@@ -101,7 +103,9 @@ impl System {
             ("KNOCKON_NATS_URL", &nats.url()),
             ("KNOCKON_INDEXER_URL", &indexer_urls.join(",")),
         ];
-        directory.write_env(&env)?;
+        let installation = std::env::var(INSTALLATION).ok();
+        let installation = installation.as_deref().map(|name| (INSTALLATION, name));
+        directory.write_env(&[&env, installation.as_slice()].concat())?;
 
         let start = |name: &str, args: &[&str]| {
             let mut command = knockon.command(args);

@@ -36,7 +36,11 @@ pub async fn programs<const N: usize>(names: [&str; N]) -> Result<[PathBuf; N]> 
     );
 
     let stdout = String::from_utf8(output.stdout)?;
-    let paths: Vec<PathBuf> = stdout.lines().map(PathBuf::from).collect();
+    // PATH may have relative entries, and servers run in another directory.
+    let paths = stdout
+        .lines()
+        .map(std::path::absolute)
+        .collect::<Result<Vec<_>, _>>()?;
     paths
         .try_into()
         .ok()
