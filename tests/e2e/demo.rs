@@ -35,6 +35,20 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
         moved.contains(r#"a is "default", b is "hello""#) && moved.ends_with(" ms"),
         "{moved}"
     );
+    let mut counts = Vec::new();
+    for action in [
+        "accept a ManagedCluster",
+        "create a ClusterManager",
+        "label the",
+        "remove the label",
+    ] {
+        let line = demo.line(&format!("  {action}")).await;
+        let (_, effect) = line.split_once("-> ").unwrap();
+        counts.push(effect.split(' ').next().unwrap().parse::<usize>().unwrap());
+    }
+    let [access, hub, labelled, left] = counts.try_into().unwrap();
+    assert!(access > 0 && hub > 0 && labelled >= access + hub);
+    assert_eq!(left, 0);
     assert!(demo.exit_status().await.success());
     decoy.assert_untouched();
     assert_empty(&temp);

@@ -191,7 +191,7 @@ async fn a_given_cluster_gets_missing_crds_only_and_services_get_the_environment
         before["spec"]
     );
     assert_eq!(
-        crds.find("clustermanagers.operator.open-cluster-management.io")
+        crds.find("managedclusters.cluster.open-cluster-management.io")
             .await,
         None
     );

@@ -1,5 +1,6 @@
 //! `knockon demo`: a sandbox, and a tour of it.
 
+mod labels;
 mod reference;
 mod tour;
 
@@ -20,7 +21,7 @@ use crate::{
 };
 
 /// The tour, in order.
-const STEPS: &[Step] = &[reference::STEP];
+const STEPS: &[Step] = &[reference::STEP, labels::STEP];
 
 const START_LIMIT: Duration = Duration::from_mins(3);
 

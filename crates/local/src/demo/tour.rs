@@ -8,15 +8,14 @@ use kube::{
     Api, Client,
     api::{DynamicObject, Patch, PatchParams},
     core::GroupVersion,
-    discovery::{self, Scope},
+    discovery::{self, ApiCapabilities, ApiResource, Scope},
 };
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::terminal::say;
 
-/// Short, because it is the error in every timing shown.
-const POLL_INTERVAL: Duration = Duration::from_millis(5);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
 const PATIENCE: Duration = Duration::from_mins(2);
 
 /// One part of the tour.
@@ -51,12 +50,30 @@ impl Tour {
         api_version: &str,
         kind: &str,
     ) -> Result<Api<DynamicObject>> {
-        let kind = api_version.parse::<GroupVersion>()?.with_kind(kind);
-        let (resource, capabilities) = discovery::pinned_kind(&self.client, &kind).await?;
+        let (resource, capabilities) = self.discover(api_version, kind).await?;
         Ok(match capabilities.scope {
             Scope::Namespaced => Api::namespaced_with(self.client(), "default", &resource),
             Scope::Cluster => Api::all_with(self.client(), &resource),
         })
+    }
+
+    /// The objects of a kind in every namespace, for listing.
+    pub(super) async fn objects_everywhere(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Api<DynamicObject>> {
+        let (resource, _) = self.discover(api_version, kind).await?;
+        Ok(Api::all_with(self.client(), &resource))
+    }
+
+    async fn discover(
+        &self,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<(ApiResource, ApiCapabilities)> {
+        let kind = api_version.parse::<GroupVersion>()?.with_kind(kind);
+        Ok(discovery::pinned_kind(&self.client, &kind).await?)
     }
 }
 
@@ -77,12 +94,32 @@ pub(super) async fn apply(objects: &Api<DynamicObject>, object: Value) -> Result
 
 /// Repeats `look` until it finds something.
 pub(super) async fn until<T>(mut look: impl AsyncFnMut() -> Result<Option<T>>) -> Result<T> {
+    let started = Instant::now();
     loop {
         if let Some(found) = look().await? {
             return Ok(found);
         }
-        sleep(POLL_INTERVAL).await;
+        // Keeps the error of a timing near 5%, without competing with what is being timed.
+        sleep(SHORTEST_PAUSE.max(started.elapsed() / 20)).await;
     }
+}
+
+/// Waits until an object has all the conditions `wanted`, each given as type and status.
+pub(super) async fn until_conditions(
+    objects: &Api<DynamicObject>,
+    name: &str,
+    wanted: &[(&str, &str)],
+) -> Result<()> {
+    until(async || {
+        let object = objects.get(name).await?;
+        let conditions = object.data["status"]["conditions"].as_array();
+        let holds = |(type_, status): &(&str, &str)| {
+            let mut all = conditions.into_iter().flatten();
+            all.any(|condition| condition["type"] == *type_ && condition["status"] == *status)
+        };
+        Ok(wanted.iter().all(holds).then_some(()))
+    })
+    .await
 }
 
 /// Prints `action`, the effect that `work` saw, and the time that it took.
