@@ -12,6 +12,7 @@
 //!
 //! `docs/writing-an-operator.md` walks through a complete one.
 
+pub mod admission;
 mod command;
 pub mod conditions;
 mod discovery;

@@ -14,7 +14,7 @@ use k8s_openapi::{
 use knockon_model::resource::{Input, OperatorInputs, ServiceAccountName};
 use serde_json::{Value, json};
 
-use crate::{Error, Operator, Result, operator::Needs};
+use crate::{Error, Operator, Result, admission::Registration, operator::Needs};
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["create", "delete", "patch"];
@@ -29,6 +29,8 @@ pub struct ManifestOptions {
     /// Print only the ServiceAccount and roles that the operator needs in this further cluster
     #[arg(long, env = "KNOCKON_FOR_CLUSTER", value_name = "NAME")]
     for_cluster: Option<String>,
+    #[command(flatten)]
+    webhooks: Registration,
 }
 
 /// YAML for the operators' CRDs, one ServiceAccount with the rights of them all, and their
@@ -57,6 +59,7 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         let (spec, _) = needs.declare(account.clone())?;
         documents.push(json!(OperatorInputs::new(&needs.name, spec)));
     }
+    documents.extend(options.webhooks.configurations(operators, &account)?);
     Ok(serde_saphyr::to_string_multiple(&documents)?)
 }
 
@@ -204,11 +207,13 @@ mod tests {
 
     fn render(operator: Operator) -> Result<Vec<Value>> {
         let namespace = "home".into();
+        let webhooks = Registration::default();
         let yaml = manifests(
             &[operator],
             &ManifestOptions {
                 namespace,
                 for_cluster: None,
+                webhooks,
             },
         )?;
         Ok(serde_saphyr::from_str_multiple(&yaml)?)

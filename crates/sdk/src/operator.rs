@@ -14,6 +14,7 @@ use knockon_model::{
 
 use crate::{
     Cleanup, Error, Input, Kind, Object, Result, Run,
+    admission::Webhooks,
     lifecycle::{Finalizer, Hooks},
 };
 
@@ -35,12 +36,13 @@ pub(crate) struct Needs {
     pub managed: Vec<resource::Input>,
     pub rules: Vec<PolicyRule>,
     pub crds: Vec<CustomResourceDefinition>,
+    pub webhooks: Webhooks,
 }
 
 /// An operator that lacks only its reconcile function.
 #[must_use]
 pub struct Builder<K> {
-    needs: Needs,
+    pub(crate) needs: Needs,
     primary: Kind<K>,
     hooks: Hooks<K>,
 }

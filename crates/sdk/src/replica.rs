@@ -14,7 +14,7 @@ use tonic::transport::Endpoint;
 
 pub(crate) use self::session::{Permit, Reply, Session};
 use self::{indexers::Route, perform::Performer};
-use crate::{Operator, Result, manifests::account_for, run::Identity};
+use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
 
@@ -51,13 +51,16 @@ pub struct Options {
     run_timeout: Duration,
 
     #[command(flatten)]
+    webhooks: admission::Listening,
+
+    #[command(flatten)]
     service: knockon_service::Options,
 }
 
 /// Runs the operators until SIGTERM or SIGINT, and then lets their runs finish.
 pub async fn serve(operators: Vec<Operator>, options: &Options) -> Result {
     let (service, starting) = Service::start(&options.service).await?;
-    run_all(operators, options, service, starting).await
+    Box::pin(run_all(operators, options, service, starting)).await
 }
 
 /// Like [`serve`], for a test or a larger program: it stops when `stop` completes, and leaves the
@@ -84,6 +87,7 @@ async fn run_all(
     starting: Dependency,
 ) -> Result {
     let account = account_for(&operators, "knockon")?;
+    admission::serve(&service, &options.webhooks, &operators).await?;
     let mut performers = Vec::new();
     for Operator { needs, handler } in operators {
         let (_, declaration) = needs.declare(account.clone())?;

@@ -1,0 +1,106 @@
+//! Telling the API server where the webhooks are.
+
+use std::path::PathBuf;
+
+use k8s_openapi::ByteString;
+use knockon_model::resource::ServiceAccountName;
+use serde_json::{Value, json};
+
+use crate::{Operator, Result, operator::Needs};
+
+/// The flags that add webhook configurations to the manifests.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "webhook-registration")]
+pub(crate) struct Registration {
+    /// Register the operator's admission webhooks at port 443 of this Service, in its namespace
+    #[arg(
+        id = "webhook-service",
+        long,
+        env = "KNOCKON_WEBHOOK_SERVICE",
+        value_name = "NAME",
+        conflicts_with = "webhook-url"
+    )]
+    service: Option<String>,
+
+    /// Register them at this https:// URL instead
+    #[arg(
+        id = "webhook-url",
+        long,
+        env = "KNOCKON_WEBHOOK_URL",
+        value_name = "URL"
+    )]
+    url: Option<String>,
+
+    /// The PEM file of the CA that signed their certificate [default: none, for a CA injector to fill in]
+    #[arg(
+        id = "webhook-ca-file",
+        long,
+        env = "KNOCKON_WEBHOOK_CA_FILE",
+        value_name = "FILE"
+    )]
+    ca_file: Option<PathBuf>,
+}
+
+impl Registration {
+    /// A mutating and a validating configuration, named as the account, as far as there are hooks.
+    pub fn configurations(
+        &self,
+        operators: &[Operator],
+        account: &ServiceAccountName,
+    ) -> Result<Vec<Value>> {
+        let read = |file: &PathBuf| {
+            std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
+        };
+        let ca = self.ca_file.as_ref().map(read).transpose()?.map(ByteString);
+        let configuration = |kind: &str, verb: &str, is_declared: fn(&Needs) -> bool| {
+            let declaring = operators
+                .iter()
+                .map(|operator| &operator.needs)
+                .filter(|needs| is_declared(needs));
+            let webhooks: Vec<_> = declaring
+                .filter_map(|needs| self.webhook(needs, verb, &account.namespace, ca.as_ref()))
+                .collect();
+            (!webhooks.is_empty()).then(|| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": account.name}, "webhooks": webhooks}))
+        };
+        let mutating = configuration("MutatingWebhookConfiguration", "mutate", |needs| {
+            needs.webhooks.mutate.is_some()
+        });
+        let validating = configuration("ValidatingWebhookConfiguration", "validate", |needs| {
+            needs.webhooks.validate.is_some()
+        });
+        Ok(mutating.into_iter().chain(validating).collect())
+    }
+
+    fn webhook(
+        &self,
+        needs: &Needs,
+        verb: &str,
+        namespace: &str,
+        ca: Option<&ByteString>,
+    ) -> Option<Value> {
+        let primary = needs.spec.primary.as_ref()?;
+        let path = format!("/{verb}/{}", needs.name);
+        let mut client = match &self.url {
+            Some(url) => json!({"url": format!("{}{path}", url.trim_end_matches('/'))}),
+            None => {
+                json!({"service": {"namespace": namespace, "name": self.service.as_ref()?, "path": path}})
+            }
+        };
+        if let Some(ca) = ca {
+            client["caBundle"] = json!(ca);
+        }
+        Some(json!({
+            "name": format!("{verb}.{}.knockon.dev", needs.name),
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "failurePolicy": "Fail",
+            "clientConfig": client,
+            "rules": [{
+                "operations": ["CREATE", "UPDATE"],
+                "apiGroups": [primary.group],
+                "apiVersions": [primary.version],
+                "resources": [primary.resource],
+            }],
+        }))
+    }
+}

@@ -1,0 +1,102 @@
+//! The AdmissionReview exchange.
+
+use axum::body::Bytes;
+use http::{StatusCode, header};
+use k8s_openapi::ByteString;
+use knockon_service::kubernetes::Api;
+use kube::core::DynamicObject;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Hook, Request, Violation};
+use crate::Result;
+
+#[derive(Deserialize)]
+struct Review {
+    request: Question,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Question {
+    uid: String,
+    #[serde(default)]
+    namespace: String,
+    object: DynamicObject,
+    old_object: Option<DynamicObject>,
+}
+
+type Reply = Result<([(header::HeaderName, &'static str); 1], String), (StatusCode, &'static str)>;
+
+/// Turns a hook's result for an object into the fields of a response.
+pub(super) type Verdict<T> = fn(&DynamicObject, T) -> Value;
+
+pub(super) async fn answer<T>(hook: Hook<T>, verdict: Verdict<T>, api: Api, body: Bytes) -> Reply {
+    let not_a_review = (
+        StatusCode::BAD_REQUEST,
+        "expected an AdmissionReview of a create or an update\n",
+    );
+    let Review { request } = serde_json::from_slice(&body).map_err(|_| not_a_review)?;
+    let Question {
+        uid,
+        namespace,
+        object,
+        old_object: old,
+    } = request;
+    let mut response = match hook(Request {
+        object: object.clone(),
+        old,
+        namespace,
+        api,
+    })
+    .await
+    {
+        Ok(result) => verdict(&object, result),
+        Err(error) => {
+            let error = knockon_service::describe(&*error);
+            tracing::warn!(error, "admission failed");
+            json!({"allowed": false, "status": {"code": 500, "reason": "InternalError", "message": error}})
+        }
+    };
+    response["uid"] = json!(uid);
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+    Ok((
+        [(header::CONTENT_TYPE, "application/json")],
+        review.to_string(),
+    ))
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is a `Verdict`")]
+pub(super) fn patch(before: &DynamicObject, after: DynamicObject) -> Value {
+    let patch = json_patch::diff(&json!(before), &json!(after));
+    if patch.is_empty() {
+        return json!({"allowed": true});
+    }
+    json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(json!(patch).to_string().into())})
+}
+
+#[expect(clippy::needless_pass_by_value, reason = "it is a `Verdict`")]
+pub(super) fn judgement(object: &DynamicObject, violations: Vec<Violation>) -> Value {
+    if violations.is_empty() {
+        return json!({"allowed": true});
+    }
+    let (code, reason) = if violations.iter().any(|violation| violation.forbidden) {
+        (403, "Forbidden")
+    } else {
+        (422, "Invalid")
+    };
+    let cause = |violation: &Violation| {
+        let reason = if violation.forbidden {
+            "FieldValueForbidden"
+        } else {
+            "FieldValueInvalid"
+        };
+        json!({"reason": reason, "field": violation.field, "message": violation.message})
+    };
+    let details = json!({
+        "kind": object.types.as_ref().map(|types| &types.kind),
+        "name": object.metadata.name,
+        "causes": violations.iter().map(cause).collect::<Vec<_>>(),
+    });
+    json!({"allowed": false, "status": {"code": code, "reason": reason, "message": Violation::describe(&violations), "details": details}})
+}
