@@ -49,6 +49,16 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
     let [access, hub, labelled, left] = counts.try_into().unwrap();
     assert!(access > 0 && hub > 0 && labelled >= access + hub);
     assert_eq!(left, 0);
+    let refused = demo.line("  enable Cyborg without Placement").await;
+    assert!(
+        refused.contains("refused at spec.cyborg.enabled"),
+        "{refused}"
+    );
+    let exposed = demo.line("  its operator creates two Services").await;
+    assert!(
+        exposed.contains("Ready at https://cyborg-public"),
+        "{exposed}"
+    );
     assert!(demo.exit_status().await.success());
     decoy.assert_untouched();
     assert_empty(&temp);

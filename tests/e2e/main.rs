@@ -13,6 +13,7 @@
 pub mod support;
 
 mod cluster_manager;
+mod control_plane;
 mod demo;
 #[allow(missing_docs)]
 pub mod faults;

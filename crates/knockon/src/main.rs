@@ -43,6 +43,7 @@ enum Command {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "it is parsed once")]
 enum Manifests {
     /// Knockon itself: the OperatorInputs CRD, which every operator needs first
     Platform,

@@ -27,6 +27,12 @@ pub(crate) enum Choice<Common: Args> {
         #[command(flatten)]
         common: Common,
     },
+    /// OpenStack's services, from an OpenStackControlPlane; the release comes from
+    /// OPENSTACK_RELEASE_VERSION and RELATED_IMAGE_* variables
+    ControlPlane {
+        #[command(flatten)]
+        common: Common,
+    },
 }
 
 impl<Common: Args> Choice<Common> {
@@ -36,6 +42,7 @@ impl<Common: Args> Choice<Common> {
             Self::ClusterManager { settings, common } => {
                 (knockon_cluster_manager::operators(&settings)?, common)
             }
+            Self::ControlPlane { common } => (knockon_control_plane::operators()?, common),
         })
     }
 }

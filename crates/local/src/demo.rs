@@ -1,5 +1,6 @@
 //! `knockon demo`: a sandbox, and a tour of it.
 
+mod cyborg;
 mod labels;
 mod reference;
 mod tour;
@@ -21,7 +22,7 @@ use crate::{
 };
 
 /// The tour, in order.
-const STEPS: &[Step] = &[reference::STEP, labels::STEP];
+const STEPS: &[Step] = &[reference::STEP, labels::STEP, cyborg::STEP];
 
 const START_LIMIT: Duration = Duration::from_mins(3);
 

@@ -47,7 +47,15 @@ impl Directory {
             cannot_use()
         );
         if !path.join(LOCK).exists() {
-            for name in ["env", "nats", "pids", "ports", "cluster", "cluster-id"] {
+            for name in [
+                "env",
+                "nats",
+                "pids",
+                "ports",
+                "cluster",
+                "cluster-id",
+                "webhooks",
+            ] {
                 ensure_absent(&path.join(name))?;
             }
         }

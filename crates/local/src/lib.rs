@@ -5,6 +5,7 @@
 mod demo;
 mod directory;
 mod manifests;
+mod openstack;
 mod plan;
 mod service;
 mod stand_ins;
@@ -12,9 +13,12 @@ mod supervisor;
 mod system;
 mod terminal;
 mod up;
+mod webhooks;
 
 pub use demo::{DemoOptions, demo};
 pub use manifests::Manifests;
+pub use openstack::{Understudy, placeholder_images};
 pub use service::Service;
 pub use stand_ins::stand_ins;
 pub use up::{UpOptions, up};
+pub use webhooks::write_loopback_certificate;

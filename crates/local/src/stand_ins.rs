@@ -1,6 +1,7 @@
 //! The CRDs of other projects that each operator needs, for a cluster that has none of them.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use knockon_control_plane::catalogue::Catalogue;
 use knockon_sandbox::crd::{
     Scope::{Cluster, Namespaced},
     StandIn,
@@ -10,6 +11,7 @@ use knockon_sandbox::crd::{
 pub fn stand_ins(operator: &str) -> Vec<CustomResourceDefinition> {
     let table: &[StandIn] = match operator {
         "cluster-manager" => CLUSTER_MANAGER,
+        "control-plane" => return control_plane(),
         _ => &[],
     };
     table.iter().map(StandIn::crd).collect()
@@ -34,3 +36,37 @@ const CLUSTER_MANAGER: &[StandIn] = &[
     StandIn::new(OCM_WORK, "v1", "ManifestWork", "manifestworks", Namespaced),
     StandIn::new(OCM_WORK, "v1alpha1", "ManifestWorkReplicaSet", "manifestworkreplicasets", Namespaced),
 ];
+
+#[rustfmt::skip]
+const CONTROL_PLANE: &[StandIn] = &[
+    StandIn::new("backup.openstack.org", "v1beta1", "OpenStackBackupConfig", "openstackbackupconfigs", Namespaced),
+    StandIn::new("cert-manager.io", "v1", "Certificate", "certificates", Namespaced),
+    StandIn::new("cert-manager.io", "v1", "Issuer", "issuers", Namespaced),
+    StandIn::new("dataplane.openstack.org", "v1beta1", "OpenStackDataPlaneDeployment", "openstackdataplanedeployments", Namespaced),
+    StandIn::new("dataplane.openstack.org", "v1beta1", "OpenStackDataPlaneNodeSet", "openstackdataplanenodesets", Namespaced),
+    StandIn::new("dataplane.openstack.org", "v1beta1", "OpenStackDataPlaneService", "openstackdataplaneservices", Namespaced),
+    StandIn::new("keystone.openstack.org", "v1beta1", "KeystoneApplicationCredential", "keystoneapplicationcredentials", Namespaced),
+    StandIn::new("route.openshift.io", "v1", "Route", "routes", Namespaced),
+    StandIn::new("topology.openstack.org", "v1beta1", "Topology", "topologies", Namespaced),
+];
+
+/// The table above, and every kind of child in the catalogue.
+fn control_plane() -> Vec<CustomResourceDefinition> {
+    let catalogue = Catalogue::openstack();
+    let children = catalogue.kinds().map(|kind| {
+        let resource = kind.resource();
+        StandIn::new(
+            &resource.group,
+            &resource.version,
+            kind.name,
+            kind.plural,
+            Namespaced,
+        )
+        .crd()
+    });
+    CONTROL_PLANE
+        .iter()
+        .map(StandIn::crd)
+        .chain(children)
+        .collect()
+}

@@ -20,10 +20,12 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::{
     Manifests, Service,
     directory::Directory,
+    openstack::sandbox_images,
     plan::{INDEXER, Plan, WATCHER},
     stand_ins,
     supervisor::keep_running,
     terminal::note,
+    webhooks::{Webhooks, is_local},
 };
 
 /// The one setting that other commands need in order to find this system on its bus.
@@ -39,6 +41,7 @@ pub(crate) struct System {
     indexers: Vec<Service>,
     watchers: Vec<Service>,
     _grpc_ports: Vec<Port>,
+    webhooks: Vec<Webhooks>,
     nats: Nats,
     sandbox: Option<Cluster>,
     manifests: Vec<Manifests>,
@@ -107,9 +110,12 @@ impl System {
         let installation = installation.as_deref().map(|name| (INSTALLATION, name));
         directory.write_env(&[&env, installation.as_slice()].concat())?;
 
+        let webhooks = knockon.webhooks(dir, Path::new(&*kubeconfig)).await?;
+
         let start = |name: &str, args: &[&str]| {
             let mut command = knockon.command(args);
             command.envs(env);
+            command.envs(webhooks.iter().flat_map(|hooks| hooks.environment(name)));
             Service::start(dir, name, command)
         };
         let (mut watchers, mut indexers, mut operators) = (Vec::new(), Vec::new(), Vec::new());
@@ -132,6 +138,7 @@ impl System {
             indexers,
             watchers,
             _grpc_ports: grpc_ports,
+            webhooks,
             nats,
             sandbox,
             manifests,
@@ -196,6 +203,9 @@ impl System {
         for manifests in &self.manifests {
             manifests.ensure_settled(&self.client).await?;
         }
+        for webhooks in &self.webhooks {
+            webhooks.ensure_wired(&self.client).await?;
+        }
         Ok(())
     }
 
@@ -212,6 +222,9 @@ impl System {
 
     /// Stops each process after those that depend on it.
     pub(crate) async fn stop(&self) {
+        for webhooks in &self.webhooks {
+            let _ = timeout(PROBE_TIMEOUT, webhooks.unregister(&self.client)).await;
+        }
         for services in [&self.operators, &self.indexers, &self.watchers] {
             join_all(services.iter().map(|service| service.process().stop())).await;
         }
@@ -235,8 +248,23 @@ impl Knockon<'_> {
         command.args(args).envs(self.plan.settings.iter().copied());
         if self.on_loopback {
             command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
+            command.envs(sandbox_images(self.plan));
         }
         command
+    }
+
+    /// The operators' admission webhooks, unless the API server is on another machine.
+    async fn webhooks(&self, dir: &Path, kubeconfig: &Path) -> Result<Vec<Webhooks>> {
+        let mut all = Vec::new();
+        if is_local(&configure(kubeconfig).await?.cluster_url) {
+            for operator in &self.plan.operators {
+                let (replicas, manifests) = (self.plan.replicas_of(operator), || {
+                    self.command(&["manifests", operator])
+                });
+                all.extend(Webhooks::prepare(dir, operator, replicas, manifests).await?);
+            }
+        }
+        Ok(all)
     }
 }
 
@@ -264,13 +292,13 @@ async fn start_sandbox(directory: &Directory, plan: &Plan<'_>) -> Result<Cluster
     Ok(cluster)
 }
 
-async fn connect(kubeconfig: &Path) -> Result<Client> {
+async fn configure(kubeconfig: &Path) -> Result<Config> {
     let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-    Ok(
-        Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-            .await?
-            .try_into()?,
-    )
+    Ok(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
+}
+
+async fn connect(kubeconfig: &Path) -> Result<Client> {
+    Ok(configure(kubeconfig).await?.try_into()?)
 }
 
 /// The UID of `kube-system`, which lasts as long as the cluster.

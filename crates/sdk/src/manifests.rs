@@ -29,6 +29,7 @@ pub struct ManifestOptions {
     /// Print only the ServiceAccount and roles that the operator needs in this further cluster
     #[arg(long, env = "KNOCKON_FOR_CLUSTER", value_name = "NAME")]
     for_cluster: Option<String>,
+
     #[command(flatten)]
     webhooks: Registration,
 }
@@ -59,7 +60,9 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         let (spec, _) = needs.declare(account.clone())?;
         documents.push(json!(OperatorInputs::new(&needs.name, spec)));
     }
-    documents.extend(options.webhooks.configurations(operators, &account)?);
+    if options.for_cluster.is_none() {
+        documents.extend(options.webhooks.configurations(operators, &account)?);
+    }
     Ok(serde_saphyr::to_string_multiple(&documents)?)
 }
 

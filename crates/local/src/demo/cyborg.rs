@@ -1,0 +1,130 @@
+//! Cyborg joins an OpenStack control plane.
+
+use anyhow::{Result, bail};
+use knockon_control_plane::catalogue::Catalogue;
+use kube::{Api, api::DynamicObject};
+use serde_json::{Value, json};
+
+use super::tour::{Step, Tour, apply, show, until};
+use crate::Understudy;
+
+const API_VERSION: &str = "core.openstack.org/v1beta1";
+const NAME: &str = "openstack";
+const CHILDREN: [&str; 7] = [
+    "Galera",
+    "RabbitMq",
+    "Memcached",
+    "KeystoneAPI",
+    "OpenStackClient",
+    "PlacementAPI",
+    "Cyborg",
+];
+
+pub(super) const STEP: Step = Step {
+    title: "Cyborg joins an OpenStack control plane; the tour plays the other operators",
+    operator: "control-plane",
+    settings: &[],
+    run: |tour| Box::pin(run(tour)),
+    things_to_try: &[
+        "kubectl get openstackcontrolplanes,cyborgs,routes,certificates",
+        "kubectl delete cyborg cyborg && kubectl wait --for create cyborg/cyborg",
+    ],
+};
+
+async fn run(tour: &Tour) -> Result<()> {
+    let planes = tour.objects(API_VERSION, "OpenStackControlPlane").await?;
+    let cyborgs = tour
+        .objects("cyborg.openstack.org/v1beta1", "Cyborg")
+        .await?;
+    let catalogue = Catalogue::openstack();
+    let others = Understudy::new(
+        tour.client(),
+        "default",
+        catalogue
+            .kinds()
+            .filter(|kind| CHILDREN.contains(&kind.name)),
+    );
+
+    show("create a plane with Keystone", async {
+        apply(&planes, plane(false, false)).await?;
+        become_ready(&planes, &others).await
+    })
+    .await?;
+    show("enable Cyborg without Placement", async {
+        let Err(refusal) = apply(&planes, plane(true, false)).await else {
+            bail!("the plane was accepted");
+        };
+        match refusal.downcast::<kube::Error>()? {
+            kube::Error::Api(status) if status.message.contains("Placement") => {
+                let causes = status.details.iter().flat_map(|details| &details.causes);
+                Ok(format!(
+                    "refused at {}",
+                    causes.map(|cause| cause.field.as_str()).collect::<String>()
+                ))
+            }
+            other => Err(other.into()),
+        }
+    })
+    .await?;
+    show("enable Cyborg with Placement", async {
+        apply(&planes, plane(true, true)).await?;
+        let cyborg = until(async || Ok(cyborgs.get_opt("cyborg").await?)).await?;
+        Ok(format!(
+            "a Cyborg with the plane's secret {}",
+            cyborg.data["spec"]["secret"]
+        ))
+    })
+    .await?;
+    show("its operator creates two Services", async {
+        let url = until(async || {
+            others.play().await?;
+            let cyborg = cyborgs.get("cyborg").await?;
+            let url = cyborg
+                .data
+                .pointer("/spec/apiServiceTemplate/override/service/public/endpointURL");
+            Ok(url.and_then(Value::as_str).map(String::from))
+        })
+        .await?;
+        become_ready(&planes, &others).await?;
+        Ok(format!("Ready at {url}"))
+    })
+    .await
+}
+
+fn plane(cyborg: bool, placement: bool) -> Value {
+    json!({
+        "apiVersion": API_VERSION,
+        "kind": "OpenStackControlPlane",
+        "metadata": {"name": NAME},
+        "spec": {
+            "secret": "passwords",
+            "storageClass": "local",
+            "galera": {"templates": {"openstack": {"storageRequest": "1Gi"}}},
+            "rabbitmq": {"templates": {"rabbitmq": {}}},
+            "memcached": {"templates": {"memcached": {}}},
+            "keystone": {},
+            "placement": {"enabled": placement},
+            "cyborg": {"enabled": cyborg},
+        },
+    })
+}
+
+async fn become_ready(planes: &Api<DynamicObject>, others: &Understudy) -> Result<String> {
+    until(async || {
+        let is_idle = !others.play().await?;
+        let plane = planes.get(NAME).await?;
+        let conditions = plane.data["status"]["conditions"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let is_ready = conditions
+            .first()
+            .is_some_and(|ready| ready["status"] == "True");
+        let is_exposed = conditions
+            .iter()
+            .any(|condition| condition["type"] == "OpenStackControlPlaneExposeKeystoneAPIReady");
+        Ok((is_idle && is_ready && is_exposed)
+            .then(|| format!("Ready, with {} conditions", conditions.len())))
+    })
+    .await
+}

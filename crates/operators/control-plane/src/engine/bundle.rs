@@ -1,0 +1,207 @@
+//! The Secret with every certificate that the plane's services trust.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::ByteString;
+use k8s_openapi::jiff::Timestamp;
+use pem::{EncodeConfig, LineEnding, Pem};
+use serde_json::json;
+
+use super::authorities::Authorities;
+use crate::api::plane::{CA_BUNDLE, Plane};
+use crate::api::{Strings, parse, strings};
+use crate::cluster::{Observed, Query, Write};
+use crate::kinds::{CONFIG_MAP, IMAGE_CONFIG, SECRET};
+use crate::path::Path;
+use crate::problem::Problem;
+
+const INTERNAL: &str = "internal-ca-bundle.pem";
+const EVERYTHING: &str = "tls-ca-bundle.pem";
+
+/// A certificate as it stands in a bundle.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Trusted {
+    /// A comment with its issuer's name, then its PEM block.
+    entry: String,
+    pub expires: Timestamp,
+}
+
+impl Trusted {
+    pub fn from_der(der: &[u8]) -> Option<Self> {
+        let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+        let issuer = certificate
+            .issuer()
+            .iter_common_name()
+            .find_map(|name| name.as_str().ok())
+            .unwrap_or_default();
+        // The name must stay one line of comment.
+        let issuer = issuer.replace(char::is_control, " ").replace("-----", " ");
+        let block = pem::encode_config(
+            &Pem::new("CERTIFICATE", der),
+            EncodeConfig::new().set_line_ending(LineEnding::LF),
+        );
+        let expires = Timestamp::from_second(certificate.validity().not_after.timestamp())
+            .unwrap_or(Timestamp::MAX);
+        Some(Self {
+            entry: format!("# {issuer}\n{block}"),
+            expires,
+        })
+    }
+
+    /// Every PEM block of `text`. The error never quotes the text, which may hold a key.
+    pub(super) fn parse(text: &str) -> Result<Vec<Self>, String> {
+        let fault = |(index, block): (usize, Option<Self>)| {
+            block.ok_or_else(|| {
+                format!(
+                    "holds a PEM block (number {}) that is not a valid certificate",
+                    index + 1
+                )
+            })
+        };
+        Self::blocks(text).enumerate().map(fault).collect()
+    }
+
+    /// Block by block, so that one which is cut short is noticed and spoils no other.
+    fn blocks(text: &str) -> impl Iterator<Item = Option<Self>> {
+        const BEGIN: &str = "-----BEGIN ";
+        text.split(BEGIN).skip(1).map(|rest| {
+            let block = pem::parse(format!("{BEGIN}{rest}"))
+                .ok()
+                .filter(|block| block.tag() == "CERTIFICATE")?;
+            Self::from_der(block.contents())
+        })
+    }
+}
+
+pub(super) struct Bundle {
+    /// The plane's own CAs, as PEM.
+    pub internal: String,
+    /// When the first of its certificates expires.
+    pub expires: Option<Timestamp>,
+}
+
+pub(super) fn plan(
+    plane: &Plane,
+    authorities: &Authorities,
+    system: &[Trusted],
+    observed: &Observed,
+    now: Timestamp,
+) -> Result<(Vec<Write>, Bundle), Problem> {
+    let stored = observed.secret(CA_BUNDLE);
+    let from_images = image_trust(observed);
+    let from_user = users_certificates(plane, observed)?;
+    // What is there stays until it expires, so that a replaced CA's leaves keep working.
+    let kept = |key| -> Vec<_> {
+        Trusted::blocks(
+            stored
+                .as_ref()
+                .and_then(|secret| secret.value(key))
+                .unwrap_or_default(),
+        )
+        .flatten()
+        .collect()
+    };
+    let (kept_internal, kept_everything) = (kept(INTERNAL), kept(EVERYTHING));
+    let own = || {
+        authorities
+            .0
+            .iter()
+            .flat_map(|authority| &authority.certificates)
+    };
+
+    let internal = distinct(kept_internal.iter().chain(own()), now);
+    let everything = distinct(
+        kept_everything
+            .iter()
+            .chain(own())
+            .chain(&from_user)
+            .chain(&from_images)
+            .chain(system),
+        now,
+    );
+    let text = |certificates: &[&Trusted]| -> String {
+        certificates
+            .iter()
+            .map(|certificate| certificate.entry.as_str())
+            .collect()
+    };
+    let data = json!({INTERNAL: ByteString(text(&internal).into()), EVERYTHING: ByteString(text(&everything).into())});
+    let mut secret = SECRET.object(CA_BUNDLE, json!({"data": data}));
+    secret.metadata.labels = Some(strings([(CA_BUNDLE, "")]));
+    let expires = internal
+        .iter()
+        .chain(&everything)
+        .map(|certificate| certificate.expires)
+        .min();
+    Ok((
+        vec![Write::apply(SECRET, secret)],
+        Bundle {
+            internal: text(&internal),
+            expires,
+        },
+    ))
+}
+
+fn distinct<'t>(
+    certificates: impl Iterator<Item = &'t Trusted>,
+    now: Timestamp,
+) -> Vec<&'t Trusted> {
+    let mut seen = BTreeSet::new();
+    certificates
+        .filter(|certificate| certificate.expires > now && seen.insert(&certificate.entry))
+        .collect()
+}
+
+fn users_certificates(plane: &Plane, observed: &Observed) -> Result<Vec<Trusted>, Problem> {
+    let (kind, name) = (SECRET.name, &plane.spec.tls.ca_bundle_secret_name);
+    if name.is_empty() {
+        return Ok(Vec::new());
+    }
+    let secret = observed.secret(name).ok_or_else(|| Problem::Missing {
+        kind,
+        name: name.clone(),
+    })?;
+    let mut certificates = Vec::new();
+    for (key, text) in &secret.data {
+        let unusable = |fault| Problem::Unusable {
+            kind,
+            name: name.clone(),
+            fault: format!("has a key {key} that {fault}"),
+        };
+        certificates.extend(Trusted::parse(text).map_err(unusable)?);
+    }
+    Ok(certificates)
+}
+
+/// The CAs that an OpenShift cluster trusts for image registries.
+fn image_trust(observed: &Observed) -> Vec<Trusted> {
+    let config = observed
+        .ask(
+            IMAGE_CONFIG,
+            Query::NamedIn {
+                namespace: "",
+                name: "cluster".into(),
+            },
+        )
+        .first();
+    let name =
+        config.and_then(|config| Path::from("spec.additionalTrustedCA.name").text(&config.data));
+    let config_map = name.and_then(|name| {
+        observed
+            .ask(
+                CONFIG_MAP,
+                Query::NamedIn {
+                    namespace: "openshift-config",
+                    name: name.into(),
+                },
+            )
+            .first()
+    });
+    let data: Strings = config_map
+        .and_then(|config_map| parse(&config_map.data, "data").ok())
+        .unwrap_or_default();
+    data.values()
+        .filter_map(|text| Trusted::parse(text).ok())
+        .flatten()
+        .collect()
+}

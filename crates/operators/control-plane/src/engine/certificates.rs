@@ -1,0 +1,154 @@
+//! Leaf certificates.
+
+use std::collections::BTreeSet;
+
+use kube::api::DynamicObject;
+use serde_json::json;
+
+use super::authorities::{BACKUP, issuer_ref};
+use super::service::Planner;
+use super::{Context, Draft};
+use crate::api::{Strings, strings};
+use crate::catalogue::{Ca, Leaf, Usage};
+use crate::cluster::{Observed, Secret};
+use crate::kinds::CERTIFICATE;
+use crate::problem::Problem;
+
+/// A certificate to ask cert-manager for.
+pub(super) struct Request {
+    pub name: String,
+    pub ca: Ca,
+    pub usages: &'static [Usage],
+    pub dns_names: BTreeSet<String>,
+    organization: bool,
+    common_name: Option<String>,
+}
+
+/// The two DNS names of a Service.
+pub(super) fn hosts(service: &str, namespace: &str) -> [String; 2] {
+    [
+        format!("{service}.{namespace}.svc"),
+        format!("{service}.{namespace}.svc.cluster.local"),
+    ]
+}
+
+impl Request {
+    pub fn server(name: String, ca: Ca, dns_names: impl IntoIterator<Item = String>) -> Self {
+        let dns_names = dns_names.into_iter().collect();
+        Self {
+            name,
+            ca,
+            usages: &[Usage::Server],
+            dns_names,
+            organization: false,
+            common_name: None,
+        }
+    }
+
+    /// The certificate that `leaf` describes, with its placeholders filled in.
+    pub fn of(leaf: &Leaf, draft: &Draft, key: Option<&str>, service: &str) -> Self {
+        let fill = |text: &str| {
+            text.replace("{child}", &draft.name)
+                .replace("{key}", key.unwrap_or_default())
+                .replace("{service}", service)
+        };
+        let hosts = leaf
+            .hosts
+            .iter()
+            .flat_map(|host| hosts(&fill(host), &draft.plane.namespace));
+        Self {
+            name: fill(leaf.name),
+            ca: leaf.ca,
+            usages: leaf.usages,
+            dns_names: hosts.chain((leaf.more_names)(draft)).collect(),
+            organization: leaf.organization,
+            common_name: leaf.common_name.map(fill),
+        }
+    }
+
+    pub fn secret_name(&self) -> String {
+        format!("cert-{}", self.name)
+    }
+
+    /// The Certificate, and its Secret once it is issued.
+    pub fn render(
+        &self,
+        context: &Context,
+        observed: &Observed,
+    ) -> (DynamicObject, Option<Secret>) {
+        let authority = context.authorities.get(self.ca);
+        let secret = observed.secret(&self.secret_name());
+        let usages = [
+            &[Usage::KeyEncipherment, Usage::DigitalSignature],
+            self.usages,
+        ]
+        .concat();
+        let mut spec = json!({
+            "secretName": self.secret_name(),
+            "secretTemplate": {"labels": secret_labels(secret.as_ref())},
+            "issuerRef": issuer_ref(&authority.issuer),
+            "dnsNames": self.dns_names,
+            "usages": usages,
+        });
+        authority.leaves.add_to(&mut spec);
+        if self.organization {
+            spec["subject"] =
+                json!({"organizations": [format!("{}.cluster.local", context.plane.namespace)]});
+        }
+        if let Some(name) = &self.common_name {
+            spec["commonName"] = json!(name);
+        }
+        let mut certificate = CERTIFICATE.object(&self.name, json!({"spec": spec}));
+        certificate.metadata.labels = Some(strings([("service-cert", "")]));
+        (certificate, secret.filter(Secret::has_key_pair))
+    }
+}
+
+/// A leaf is not restored from a backup, unless its Secret's annotations ask for that.
+fn secret_labels(secret: Option<&Secret>) -> Strings {
+    let mut labels = strings([
+        ("service-cert", ""),
+        (&format!("{BACKUP}/restore"), "false"),
+    ]);
+    for setting in ["backup", "restore", "restore-order"] {
+        let key = format!("{BACKUP}/{setting}");
+        if let Some(value) = secret.and_then(|secret| secret.annotations.get(&key)) {
+            labels.insert(key, value.to_lowercase());
+            if setting == "restore-order" {
+                labels.insert(format!("{BACKUP}/restore"), "true".into());
+            }
+        }
+    }
+    labels
+}
+
+impl Planner<'_> {
+    /// Plans a Certificate. Until it is issued there is no Secret, and the service waits.
+    pub fn certificate(&mut self, request: &Request) -> Result<Option<Secret>, Problem> {
+        let (certificate, secret) = request.render(self.context, self.observed);
+        let write = self.own(CERTIFICATE, certificate)?;
+        self.plan.supports.extend(write);
+        self.plan.is_waiting |= secret.is_none();
+        Ok(secret)
+    }
+
+    /// Plans the certificates that a child needs from the start. Returns whether all are issued.
+    pub fn child_certificates(&mut self, draft: &mut Draft) -> Result<bool, Problem> {
+        let (child, at_pod_level) = (draft.child, draft.plane.spec.tls.at_pod_level());
+        let mut all_issued = true;
+        for leaf in &child.certificates {
+            if !(at_pod_level || leaf.always) || !(leaf.applies)(draft) {
+                continue;
+            }
+            let request = Request::of(leaf, draft, None, "");
+            all_issued &= self.certificate(&request)?.is_some();
+            for path in &leaf.to {
+                draft.set(path, request.secret_name());
+            }
+            for (path, value) in &leaf.sets {
+                draft.set(path, value.clone());
+            }
+        }
+        Ok(all_issued)
+    }
+}

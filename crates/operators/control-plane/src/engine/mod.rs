@@ -1,0 +1,214 @@
+//! One pass over a plane.
+//!
+//! ```text
+//! version ─────┐
+//! CAs, bundle ─┼─▶ every service at once: certificates, Routes, children, credentials ─▶ status
+//! Topology ────┘
+//! ```
+//!
+//! This file orders the steps. Every other file decides, and neither reads nor writes.
+
+mod authorities;
+mod bundle;
+mod certificates;
+mod credentials;
+mod draft;
+mod endpoints;
+mod ownership;
+pub(crate) mod readiness;
+mod routes;
+mod service;
+mod standalone;
+mod status;
+#[cfg(test)]
+mod tests;
+
+use futures::future::join_all;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::DynamicObject;
+
+use self::authorities::Authorities;
+pub(crate) use self::authorities::Lifetime;
+use self::bundle::Bundle;
+pub(crate) use self::bundle::Trusted;
+pub(crate) use self::draft::Draft;
+use self::service::ServicePlan;
+use self::status::{Findings, Report};
+use crate::Environment;
+use crate::admission::{self, Naming};
+use crate::api::conditions::State;
+use crate::api::plane::{Plane, PlaneStatus};
+use crate::api::version::{Stage, Version};
+use crate::catalogue::{Catalogue, Service};
+use crate::cluster::{Observed, Write, Writer, carry_out, decide, write_all};
+use crate::problem::Problem;
+
+/// What must be in place before any service is written.
+struct Context<'a> {
+    catalogue: &'a Catalogue,
+    plane: &'a Plane,
+    version: &'a Version,
+    authorities: &'a Authorities,
+    bundle: &'a Bundle,
+}
+
+pub(crate) struct Outcome {
+    pub status: PlaneStatus,
+    /// When the first certificate in the bundle expires.
+    pub expires: Option<Timestamp>,
+}
+
+pub(crate) async fn pass(
+    cluster: &impl Writer,
+    environment: &Environment,
+    stored: &DynamicObject,
+    now: Timestamp,
+) -> Result<Outcome, Problem> {
+    let catalogue = &environment.catalogue;
+    let defaulted = decide(cluster, |observed| {
+        admission::default_plane(catalogue, stored, Naming::Existing(observed))
+    })
+    .await?;
+    let plane = &Plane::parse(defaulted)?;
+
+    let version = carry_out(cluster, |observed| {
+        standalone::version(plane, &environment.release, observed)
+    })
+    .await;
+    let backup = step(cluster, |observed| {
+        Ok(standalone::backup_config(plane, observed))
+    })
+    .await;
+    let trust = trust(cluster, plane, &environment.system_trust, now).await;
+    let topology = decide(cluster, |observed| standalone::topology(plane, observed)).await;
+
+    let mut findings = Findings::new(catalogue, &version, backup, &trust, &topology);
+    if let (Ok(Some(version)), Ok(Some((authorities, bundle))), Ok(())) =
+        (&version, &trust, &topology)
+    {
+        let context = &Context {
+            catalogue,
+            plane,
+            version,
+            authorities,
+            bundle,
+        };
+        findings.services = join_all(
+            catalogue
+                .services
+                .iter()
+                .map(|service| handle(cluster, context, service)),
+        )
+        .await;
+        if !plane.is_infrastructure_only() && version.stage() >= Stage::ControlPlane {
+            findings.test_config = step(cluster, |observed| {
+                standalone::test_config(context, observed)
+            })
+            .await;
+            findings.instance_ha_config = step(cluster, |observed| {
+                standalone::instance_ha_config(context, observed)
+            })
+            .await;
+            findings.instance_ha_tls = step(cluster, |observed| {
+                standalone::instance_ha_tls(context, observed)
+            })
+            .await;
+        }
+    }
+    let version = version.ok().flatten();
+    Ok(Outcome {
+        status: findings.into_status(catalogue, plane, version.as_ref(), now),
+        expires: trust.ok().flatten().and_then(|(_, bundle)| bundle.expires),
+    })
+}
+
+async fn step(
+    cluster: &impl Writer,
+    decision: impl Fn(&Observed) -> Result<(Vec<Write>, State), Problem> + Send,
+) -> State {
+    carry_out(cluster, decision)
+        .await
+        .unwrap_or_else(|problem| State::from(&problem))
+}
+
+/// The CAs and the bundle, once all are ready and written.
+async fn trust(
+    cluster: &impl Writer,
+    plane: &Plane,
+    system: &[Trusted],
+    now: Timestamp,
+) -> Result<Option<(Authorities, Bundle)>, Problem> {
+    let planned = carry_out(cluster, |observed| {
+        Ok(authorities::plan(plane, observed, now))
+    })
+    .await?;
+    let Some(authorities) = planned? else {
+        return Ok(None);
+    };
+    let bundle = carry_out(cluster, |observed| {
+        bundle::plan(plane, &authorities, system, observed, now)
+    })
+    .await?;
+    Ok(Some((authorities, bundle)))
+}
+
+async fn handle(cluster: &impl Writer, context: &Context<'_>, service: &Service) -> Report {
+    if !service
+        .children
+        .iter()
+        .any(|child| context.may_write(service, child))
+    {
+        return Report::untouched();
+    }
+    let companion = carry_out(cluster, |observed| {
+        Ok((
+            standalone::data_plane_service(context, service, observed),
+            (),
+        ))
+    })
+    .await;
+    let mut report = match decide(cluster, |observed| {
+        service::plan(context, service, observed)
+    })
+    .await
+    {
+        Ok(plan) => execute(cluster, plan).await,
+        Err(problem) => Report::failed(&problem),
+    };
+    if let Err(problem) = companion {
+        report.fail(&problem);
+    }
+    report
+}
+
+async fn execute(cluster: &impl Writer, plan: ServicePlan) -> Report {
+    let supports = write_all(cluster, &plan.supports).await;
+    let routes = write_all(cluster, &plan.routes).await;
+    let children = write_all(cluster, &plan.children).await;
+
+    // A Route may be given its host as it is written, and it names the child as an owner.
+    let route_changed = |route: &DynamicObject| {
+        !plan
+            .route_versions
+            .contains(&route.metadata.resource_version)
+    };
+    let owner_appeared = plan.routes_lack_owner && plan.is_whole && children.is_ok();
+    if owner_appeared || routes.iter().flatten().any(route_changed) {
+        cluster.again();
+    }
+
+    let mut report = Report::of(&plan, routes.as_ref().err(), children.as_deref().ok());
+    let rest = async {
+        supports?;
+        routes?;
+        if children?.iter().all(readiness::is_ready) && plan.is_whole {
+            write_all(cluster, &plan.once_ready).await?;
+        }
+        // Last, so that a child which is refused does not cost the one that it replaces.
+        write_all(cluster, &plan.deletions).await
+    };
+    if let Err(problem) = rest.await {
+        report.fail(&problem);
+    }
+    report
+}

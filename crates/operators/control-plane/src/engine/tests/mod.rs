@@ -1,0 +1,13 @@
+//! Whole passes over a namespace in memory.
+
+mod children;
+mod endpoints;
+mod isolation;
+mod rules;
+mod trust;
+
+use crate::catalogue::{Catalogue, Service};
+
+fn services() -> Vec<Service> {
+    Catalogue::openstack().services
+}
