@@ -33,6 +33,13 @@ pub(crate) enum Choice<Common: Args> {
         #[command(flatten)]
         common: Common,
     },
+    /// Reports on and enforces Open Cluster Management's OperatorPolicy
+    OperatorPolicy {
+        #[command(flatten)]
+        settings: knockon_operator_policy::Settings,
+        #[command(flatten)]
+        common: Common,
+    },
 }
 
 impl<Common: Args> Choice<Common> {
@@ -43,6 +50,9 @@ impl<Common: Args> Choice<Common> {
                 (knockon_cluster_manager::operators(&settings)?, common)
             }
             Self::ControlPlane { common } => (knockon_control_plane::operators()?, common),
+            Self::OperatorPolicy { settings, common } => {
+                (vec![knockon_operator_policy::operator(settings)], common)
+            }
         })
     }
 }

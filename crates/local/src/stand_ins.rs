@@ -12,6 +12,7 @@ pub fn stand_ins(operator: &str) -> Vec<CustomResourceDefinition> {
     let table: &[StandIn] = match operator {
         "cluster-manager" => CLUSTER_MANAGER,
         "control-plane" => return control_plane(),
+        "operator-policy" => OPERATOR_POLICY,
         _ => &[],
     };
     table.iter().map(StandIn::crd).collect()
@@ -70,3 +71,16 @@ fn control_plane() -> Vec<CustomResourceDefinition> {
         .chain(children)
         .collect()
 }
+
+const OLM: &str = "operators.coreos.com";
+
+#[rustfmt::skip]
+const OPERATOR_POLICY: &[StandIn] = &[
+    StandIn::new(OLM, "v1alpha1", "CatalogSource", "catalogsources", Namespaced),
+    StandIn::new(OLM, "v1alpha1", "ClusterServiceVersion", "clusterserviceversions", Namespaced),
+    StandIn::new(OLM, "v1alpha1", "InstallPlan", "installplans", Namespaced),
+    StandIn::new(OLM, "v1", "OperatorGroup", "operatorgroups", Namespaced),
+    StandIn::new(OLM, "v1alpha1", "Subscription", "subscriptions", Namespaced),
+    StandIn::new("packages.operators.coreos.com", "v1", "PackageManifest", "packagemanifests", Namespaced).without_status(),
+    StandIn::new(OCM_CLUSTER, "v1alpha1", "ClusterClaim", "clusterclaims", Cluster).without_status(),
+];

@@ -1,0 +1,46 @@
+//! Kubernetes' rules for names.
+
+/// A DNS-1123 label, such as a namespace.
+pub fn is_label(name: &str) -> bool {
+    name.len() <= 63 && is_dns_part(name)
+}
+
+/// A DNS-1123 subdomain, such as a custom resource's name.
+pub fn is_subdomain(name: &str) -> bool {
+    name.len() <= 253 && name.split('.').all(is_dns_part)
+}
+
+fn is_dns_part(part: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    !part.is_empty() && part.chars().all(allowed) && !part.starts_with('-') && !part.ends_with('-')
+}
+
+/// What OLM calls the operator that a Subscription installs.
+pub fn operator_key(package: &str, namespace: &str) -> String {
+    let key: String = format!("{package}.{namespace}").chars().take(63).collect();
+    key.trim_end_matches(['.', '_', '-']).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_and_subdomains_follow_dns_1123() {
+        assert!(is_label("a-1") && is_label(&"a".repeat(63)) && is_subdomain("a.b-c"));
+        for bad in ["", "A", "-a", "a-", "a.b", "a/b", "é", &"a".repeat(64)] {
+            assert!(!is_label(bad), "{bad}");
+        }
+        for bad in ["", ".", "..", "a..b", "a/b", "a?b"] {
+            assert!(!is_subdomain(bad), "{bad}");
+        }
+    }
+
+    #[test]
+    fn a_long_operator_key_is_cut_and_then_trimmed() {
+        assert_eq!(operator_key("quay", "ops"), "quay.ops");
+        let package = "p".repeat(60);
+        assert_eq!(operator_key(&package, "a-b"), format!("{package}.a"));
+        assert_eq!(operator_key(&"p".repeat(62), "ops"), "p".repeat(62));
+    }
+}

@@ -1,0 +1,201 @@
+//! The order of a `musthave` evaluation, and what each step reads.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+use knockon_sdk::{Expression, Result, Run, Selector};
+use kube::ResourceExt;
+use serde_json::json;
+
+use super::validate::Resolved;
+use super::{Pass, lookups};
+use crate::api::OperatorPolicy;
+use crate::evaluate::install_plan::Verdict;
+use crate::evaluate::intervention::Step;
+use crate::evaluate::{
+    catalog, coverage, crds, csv, deployments, existing, group, install_plan, intervention,
+    package, subscription,
+};
+use crate::finding::{Finding, topic};
+use crate::olm::{COPIED_FROM, ClusterServiceVersion, InstallPlan, Subscription};
+use crate::resolve::Intent;
+
+impl Pass<'_> {
+    pub(super) async fn musthave(&mut self, resolved: &Resolved) -> Result {
+        let intent = &resolved.intent;
+        let olm = self.run.namespace(&intent.namespace);
+        if resolved.has_valid_group {
+            if self.existing_installation(&olm, resolved).await? {
+                return Ok(());
+            }
+            let groups = olm.list(&Selector::default()).await?;
+            let recheck = |group: &_| {
+                group::musthave(intent, std::slice::from_ref(group))
+                    .action
+                    .is_none()
+            };
+            self.settle(group::musthave(intent, &groups), recheck)
+                .await?;
+        }
+        let subscription = self.subscription(&olm, intent).await?;
+        self.install_plans(&olm, intent, subscription.as_ref())
+            .await?;
+
+        let csvs = olm.list(&intent.operator_label()).await?;
+        let installed = csv::installed(subscription.as_ref(), &csvs);
+        self.report
+            .record(csv::musthave(intent, subscription.as_ref(), &csvs));
+        self.package(resolved, installed);
+        self.report
+            .record(crds::musthave(&self.crds(intent).await?));
+        self.report.record(match installed {
+            Some(csv) => deployments::musthave(intent, &self.deployments(intent, csv).await?),
+            None => deployments::without_csv(),
+        });
+        let source = self.catalog(catalog::location(intent, None)).await?;
+        self.report
+            .record(catalog::musthave(intent, source.as_ref()));
+        Ok(())
+    }
+
+    /// Returns whether an installation in another namespace takes the place of the policy's own.
+    async fn existing_installation(&mut self, olm: &Run, resolved: &Resolved) -> Result<bool> {
+        let intent = &resolved.intent;
+        if !existing::would_do(intent) {
+            return Ok(false);
+        }
+        let copies = olm
+            .list(&Expression::Exists(COPIED_FROM.into()).into())
+            .await?;
+        let Some(copy) = existing::find(intent, &copies) else {
+            return Ok(false);
+        };
+        self.report.record_all(existing::findings(intent, copy));
+        self.report.status.subscription_intervention_time = None;
+        self.package(resolved, Some(copy));
+        if intent.enforce
+            && let Some(own) = olm.get::<Subscription>(&intent.package).await?
+            && subscription::is_managed_by(&own, intent)
+        {
+            olm.delete(&own)
+                .await
+                .map_err(|error| self.discreet(error))?;
+        }
+        Ok(true)
+    }
+
+    fn package(&mut self, resolved: &Resolved, installed: Option<&ClusterServiceVersion>) {
+        let (intent, manifest) = (&resolved.intent, resolved.package.as_ref());
+        let installed = installed.map(ResourceExt::name_any);
+        self.report
+            .record_all(manifest.and_then(|manifest| {
+                package::deprecations(intent, manifest, installed.as_deref())
+            }));
+        self.report
+            .record(package::minor_channels(intent, manifest));
+    }
+
+    /// Returns the Subscription as this step leaves it.
+    async fn subscription(&mut self, olm: &Run, intent: &Intent) -> Result<Option<Subscription>> {
+        let live = olm.get(&intent.package).await?;
+        if let Some(violation) =
+            subscription::violation(intent, live.as_ref(), self.report.holds(topic::GROUP))
+        {
+            self.report.status.subscription_intervention_time = None;
+            let recheck =
+                |written: &_| subscription::violation(intent, Some(written), true).is_none();
+            return Ok(self.settle(violation, recheck).await?.or(live));
+        }
+        if let Some(live) = &live {
+            let has_earlier_finding = self.report.status.condition(topic::SUBSCRIPTION).is_some();
+            self.report
+                .record_all(subscription::resolution(live, has_earlier_finding));
+            self.intervene(olm, intent, live).await?;
+        }
+        Ok(live)
+    }
+
+    async fn intervene(&mut self, olm: &Run, intent: &Intent, live: &Subscription) -> Result {
+        let now = Timestamp::now();
+        let planned = &mut self.report.status.subscription_intervention_time;
+        match intervention::step(
+            intent.enforce,
+            live,
+            planned.as_ref().map(|time| time.0),
+            now,
+        ) {
+            Step::Idle(kept) => *planned = kept.map(Time),
+            Step::WaitUntil(time) => {
+                *planned = Some(Time(time));
+                self.run.requeue_after(
+                    time.duration_since(now).unsigned_abs() + Duration::from_secs(1),
+                );
+            }
+            Step::Relink(name) => {
+                let csv = olm.get(name).await?;
+                if let Some(status) = csv.and_then(|csv| intervention::relink(live, &csv, now)) {
+                    olm.set_status(live, status)
+                        .await
+                        .map_err(|error| self.discreet(error))?;
+                    self.report.record(Finding::updated(live));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn install_plans(
+        &mut self,
+        olm: &Run,
+        intent: &Intent,
+        subscription: Option<&Subscription>,
+    ) -> Result {
+        let related = olm.list::<InstallPlan>(&intent.operator_label()).await?;
+        let candidate = match install_plan::musthave(intent, subscription, &related) {
+            Verdict::Consider(candidate) => candidate,
+            Verdict::Report(finding) => {
+                self.report.record(finding);
+                return Ok(());
+            }
+        };
+        let mut judgement = candidate.judge(&[]);
+        if judgement.is_err() {
+            judgement = candidate.judge(&self.accepted_by_peers(olm, intent).await?);
+        }
+        if judgement.is_ok() {
+            // The patch is conditional, so it approves no other content than was judged.
+            let approval = json!({"spec": {"approved": true}});
+            olm.patch(candidate.plan, approval)
+                .await
+                .map_err(|error| self.discreet(error))?;
+        }
+        let (Ok(finding) | Err(finding)) = judgement;
+        self.report.record(finding);
+        Ok(())
+    }
+
+    /// What the policies of the namespace's other Subscriptions would approve.
+    async fn accepted_by_peers(&self, olm: &Run, intent: &Intent) -> Result<Vec<String>> {
+        let mut accepted = Vec::new();
+        let managed = Expression::Exists(subscription::MANAGED.into()).into();
+        for other in olm.list::<Subscription>(&managed).await? {
+            if other.name_any() != intent.package
+                && let Some((namespace, name)) = coverage::manager(&other)
+                && let Some(peer) = self
+                    .run
+                    .namespace(namespace)
+                    .get::<OperatorPolicy>(name)
+                    .await?
+                && coverage::may_vouch(&peer)
+                && let Ok(request) = lookups::render(&self.run, self.settings, &peer)
+                    .await?
+                    .request()
+            {
+                accepted
+                    .extend(coverage::accepted_by_peer(&peer, &request, &other).map(str::to_owned));
+            }
+        }
+        Ok(accepted)
+    }
+}

@@ -1,0 +1,85 @@
+//! Keeps what templates took from Secrets out of everything that a policy publishes.
+
+use std::cmp::Reverse;
+
+use serde_json::Value;
+
+const HIDDEN: &str = "[redacted]";
+
+/// The fields of a policy whose templates read a Secret, and what they rendered to.
+#[derive(Clone, Default)]
+pub struct Secrets {
+    fields: Vec<String>,
+    /// Longest first, so that hiding a part never leaves the rest of a value behind.
+    values: Vec<String>,
+}
+
+impl Secrets {
+    pub fn add(&mut self, field: &str, rendered: &Value) {
+        self.fields.push(field.to_owned());
+        self.add_strings(rendered);
+        self.values.retain(|value| !value.is_empty());
+        self.values.sort_by_key(|value| Reverse(value.len()));
+    }
+
+    fn add_strings(&mut self, value: &Value) {
+        match value {
+            Value::String(text) => self.values.push(text.trim().to_owned()),
+            Value::Array(items) => items.iter().for_each(|item| self.add_strings(item)),
+            Value::Object(fields) => fields.values().for_each(|item| self.add_strings(item)),
+            _ => {}
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
+    /// The field at or above `path` that came from a Secret.
+    pub fn field_holding(&self, path: &str) -> Option<&str> {
+        self.fields.iter().map(String::as_str).find(|field| {
+            path.strip_prefix(field)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        })
+    }
+
+    pub fn holds(&self, text: &str) -> bool {
+        self.values.iter().any(|value| value == text)
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let mut clean = String::new();
+        let mut rest = text;
+        // One pass, so that a short value is never found inside an earlier replacement.
+        while let Some(next) = rest.chars().next() {
+            if let Some(after) = self
+                .values
+                .iter()
+                .find_map(|value| rest.strip_prefix(value))
+            {
+                clean.push_str(HIDDEN);
+                rest = after;
+            } else {
+                clean.push(next);
+                rest = &rest[next.len_utf8()..];
+            }
+        }
+        clean
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_string_of_a_secret_field_is_hidden() {
+        let mut secrets = Secrets::default();
+        secrets.add("spec.a", &json!(["red", {"key": "red-fox\n"}, ""]));
+        assert_eq!(secrets.redact("é red-fox, red"), "é [redacted], [redacted]");
+        assert_eq!(secrets.field_holding("spec.a[1].key"), Some("spec.a"));
+        assert_eq!(secrets.field_holding("spec.ab"), None);
+    }
+}

@@ -1,0 +1,85 @@
+//! A cluster of its own, for the settings and for what can only be polled.
+
+use serde_json::json;
+
+use super::case::{Case, OPERATOR};
+use super::status::*;
+use crate::support::Stack;
+
+#[tokio::test]
+async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup() {
+    let case = Case::within(Stack::start().await);
+    let flags = [
+        "--poll-interval",
+        "300ms",
+        "--history-length",
+        "2",
+        "--default-namespace",
+        &case.olm.namespace,
+    ];
+    case.stack.run_operator(OPERATOR, &flags).await;
+
+    // Without OLM, everything is simply missing.
+    case.inform(json!({})).await;
+    case.expect(&[
+        (GROUP, "False OperatorGroupMissing"),
+        (CATALOG, "False CatalogSourcesNotFound"),
+    ])
+    .await;
+    case.edit(json!({"remediationAction": "enforce", "subscription": {"namespace": null}}))
+        .await;
+    case.stack.install_stand_ins(OPERATOR).await;
+    case.olm.publish(json!({})).await;
+    case.olm.serve_catalog().await;
+    case.olm.install("v1").await;
+    case.expect(&[COMPLIANT, (DEPRECATIONS, "True Recommended")])
+        .await;
+
+    let entries = json!([{"name": "v1", "deprecation": {"message": "upgrade"}}]);
+    case.olm
+        .publish(json!({"channels": [{"name": "stable", "entries": entries}]}))
+        .await;
+    let status = case
+        .expect(&[(DEPRECATIONS, "False BundleDeprecated")])
+        .await;
+    assert_eq!(status.history().len(), 2);
+
+    // A kind that is no input can be looked up as soon as someone grants the right.
+    let namespace = case.stack.namespace();
+    let channel = format!(
+        "{{{{ (lookup `v1` `ServiceAccount` `{namespace}` `source`).metadata.labels.channel }}}}"
+    );
+    let accounts = case.stack.objects("v1", "ServiceAccount");
+    let set = async |channel| {
+        accounts
+            .apply(json!({"metadata": {"name": "source", "labels": {"channel": channel}}}))
+            .await
+    };
+    set("fast").await;
+    case.edit(json!({"subscription": {"channel": channel}}))
+        .await;
+    case.expect(&[INVALID])
+        .await
+        .assert_mentions(VALID, "forbidden");
+    case.stack
+        .kubectl(&[
+            "create",
+            "role",
+            "lookups",
+            "--verb=get",
+            "--resource=serviceaccounts",
+        ])
+        .await;
+    case.stack
+        .kubectl(&[
+            "create",
+            "rolebinding",
+            "lookups",
+            "--role=lookups",
+            "--serviceaccount=knockon:knockon-operator-policy",
+        ])
+        .await;
+    case.olm.wait_for_spec("channel", json!("fast")).await;
+    set("faster").await;
+    case.olm.wait_for_spec("channel", json!("faster")).await;
+}
