@@ -2,6 +2,7 @@
 
 mod cyborg;
 mod labels;
+mod policy;
 mod reference;
 mod tour;
 
@@ -22,7 +23,7 @@ use crate::{
 };
 
 /// The tour, in order.
-const STEPS: &[Step] = &[reference::STEP, labels::STEP, cyborg::STEP];
+const STEPS: &[Step] = &[reference::STEP, labels::STEP, policy::STEP, cyborg::STEP];
 
 const START_LIMIT: Duration = Duration::from_mins(3);
 
