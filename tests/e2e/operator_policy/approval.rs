@@ -23,8 +23,11 @@ async fn scenario_11_the_label_relates_a_plan_and_an_owner_does_not() {
     case.olm.owned_plan("plan-2", &["v1"], "Failed").await;
     case.olm.plan("plan-1", &["v1"], "Complete").await;
     case.inform(json!({})).await;
+    case.until("only the labelled plan", |status| {
+        status.entries("InstallPlan") == ["plan-1 Compliant"]
+    })
+    .await;
     let status = case.expect(&[COMPLIANT, NOTHING_TO_APPROVE]).await;
-    assert_eq!(status.entries("InstallPlan"), ["plan-1 Compliant"]);
     assert_eq!(
         status.related("InstallPlan")[0]["reason"],
         "The InstallPlan is Complete"

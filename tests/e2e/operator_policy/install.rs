@@ -91,6 +91,7 @@ async fn scenario_02_enforce_creates_the_namespace_the_group_and_the_subscriptio
 async fn scenario_03_a_compliant_policy_is_quiet_until_asked_for_an_event() {
     let case = Case::installed().await;
     case.inform(json!({})).await;
+    case.expect(&HEALTHY).await;
     let status = case.expect(&[COMPLIANT]).await;
     let events = case.events().await;
     let last = events.last().unwrap();
@@ -151,6 +152,7 @@ async fn scenario_04_a_violation_is_reported_before_its_repair() {
     );
 
     case.olm.install("v1").await;
+    case.expect(&HEALTHY).await;
     let status = case.expect(&[COMPLIANT]).await;
     let events = case.events().await;
     let mut messages: Vec<_> = events
@@ -280,7 +282,9 @@ async fn an_installation_from_another_namespace_displaces_only_the_policys_own_s
     let case = Case::new().await;
     case.olm.subscribe(json!({})).await;
     case.olm.copy_csv("v1", "global-operators").await;
-    case.enforce(json!({})).await;
+    case.inform(json!({})).await;
+    case.expect(&[COMPLIANT]).await;
+    case.start_enforcing().await;
     case.expect(&[COMPLIANT]).await;
     case.assert_olm_untouched();
 
@@ -304,11 +308,9 @@ async fn a_forbidden_update_is_reported_once() {
     case.olm.refuse_updates("Forbidden", "'refused'").await;
     case.enforce(json!({"subscription": {"channel": "beta"}}))
         .await;
+    case.expect(&HEALTHY).await;
     let status = case
-        .expect(&[
-            (SUBSCRIPTION, "False SubscriptionMismatch"),
-            (CSV, "True InstallSucceeded"),
-        ])
+        .expect(&[(SUBSCRIPTION, "False SubscriptionMismatch")])
         .await;
     status.assert_mentions(SUBSCRIPTION, "cannot be enforced");
     let events = case.events().await.len();

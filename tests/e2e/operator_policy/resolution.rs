@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::case::{Case, POLICY};
 use super::status::*;
+use crate::support::eventually;
 
 const UNSATISFIABLE: (&str, &str) = (SUBSCRIPTION, "False ConstraintsNotSatisfiable");
 const UNREFERENCED: &str =
@@ -18,12 +19,8 @@ async fn scenario_24_a_reordered_failure_is_no_news() {
         .fail_constraints(&[&own, "no operators found"])
         .await;
     case.inform(json!({})).await;
-    case.expect(&[
-        UNSATISFIABLE,
-        (CSV, "True InstallSucceeded"),
-        (DEPLOYMENT, "True DeploymentsAvailable"),
-    ])
-    .await;
+    case.expect(&HEALTHY).await;
+    case.expect(&[UNSATISFIABLE]).await;
     let (policy, events) = (case.policies.get(POLICY).await, case.events().await);
 
     for clauses in [
@@ -33,7 +30,7 @@ async fn scenario_24_a_reordered_failure_is_no_news() {
     ] {
         let runs = case.runs();
         case.olm.fail_constraints(&clauses).await;
-        crate::support::eventually("an evaluation", async || case.runs() > runs).await;
+        eventually("an evaluation", async || case.runs() > runs).await;
     }
     assert_eq!(case.policies.get(POLICY).await, policy);
     assert_eq!(case.events().await, events);

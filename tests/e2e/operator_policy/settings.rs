@@ -4,7 +4,29 @@ use serde_json::json;
 
 use super::case::{Case, OPERATOR};
 use super::status::*;
-use crate::support::Stack;
+use crate::support::{Stack, knockon};
+
+const ACCOUNT: &str = "knockon-operator-policy";
+
+#[test]
+fn a_bad_setting_is_refused_by_name() {
+    for [flag, value] in [
+        ["--poll-interval", "0s"],
+        ["--poll-interval", "30"],
+        ["--history-length", "101"],
+        ["--default-namespace", "My Operators"],
+    ] {
+        let output = knockon()
+            .args(["manifests", OPERATOR, flag, value])
+            .output()
+            .unwrap();
+        let error = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            !output.status.success() && error.contains(flag) && error.contains(value),
+            "{error}"
+        );
+    }
+}
 
 #[tokio::test]
 async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup() {
@@ -31,6 +53,7 @@ async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup(
     case.stack.install_stand_ins(OPERATOR).await;
     case.olm.publish(json!({})).await;
     case.olm.serve_catalog().await;
+    case.olm.subscription().await;
     case.olm.install("v1").await;
     case.expect(&[COMPLIANT, (DEPRECATIONS, "True Recommended")])
         .await;
@@ -43,6 +66,20 @@ async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup(
         .expect(&[(DEPRECATIONS, "False BundleDeprecated")])
         .await;
     assert_eq!(status.history().len(), 2);
+
+    // An unreadable PackageManifest is not a missing one.
+    let roles = case
+        .stack
+        .objects("rbac.authorization.k8s.io/v1", "ClusterRole");
+    let granted = roles.get(ACCOUNT).await["rules"].take();
+    let mut fewer = granted.as_array().unwrap().clone();
+    fewer.retain(|rule| rule["resources"] != json!(["packagemanifests"]));
+    roles.patch(ACCOUNT, json!({"rules": fewer})).await;
+    case.expect(&[INVALID, (CSV, "True InstallSucceeded")])
+        .await
+        .assert_mentions(VALID, "PackageManifest cannot be read");
+    roles.patch(ACCOUNT, json!({"rules": granted})).await;
+    case.expect(&[COMPLIANT]).await;
 
     // A kind that is no input can be looked up as soon as someone grants the right.
     let namespace = case.stack.namespace();
@@ -76,7 +113,7 @@ async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup(
             "rolebinding",
             "lookups",
             "--role=lookups",
-            "--serviceaccount=knockon:knockon-operator-policy",
+            &format!("--serviceaccount=knockon:{ACCOUNT}"),
         ])
         .await;
     case.olm.wait_for_spec("channel", json!("fast")).await;

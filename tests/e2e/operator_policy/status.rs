@@ -19,6 +19,14 @@ pub const NON_COMPLIANT: (&str, &str) = (OVERALL, "False NonCompliant");
 pub const INVALID: (&str, &str) = (VALID, "False InvalidPolicySpec");
 pub const VALIDATED: (&str, &str) = (VALID, "True PolicyValidated");
 
+/// What an installed operator ends up with. Each kind has its own watch, so they arrive in any order.
+pub const HEALTHY: [(&str, &str); 4] = [
+    (GROUP, "True OperatorGroupMatches"),
+    (CSV, "True InstallSucceeded"),
+    (DEPLOYMENT, "True DeploymentsAvailable"),
+    (CATALOG, "False CatalogSourcesFound"),
+];
+
 pub struct Status(pub Value);
 
 pub fn text(value: &Value) -> &str {

@@ -48,7 +48,7 @@ async fn scenario_27_objects_follow_a_templates_config_map() {
 }
 
 #[tokio::test]
-async fn objects_follow_a_cluster_claim_and_a_selected_list() {
+async fn objects_follow_a_cluster_claim_a_selected_list_and_a_namespace() {
     let case = Case::new().await;
     let claims = case.stack.objects(
         "cluster.open-cluster-management.io/v1alpha1",
@@ -80,6 +80,20 @@ async fn objects_follow_a_cluster_claim_and_a_selected_list() {
         .patch("config", json!({"metadata": {"labels": {"tier": "a"}}}))
         .await;
     case.olm.wait_for_spec("startingCSV", json!("v2")).await;
+
+    // Any other input of the operator is watched for a lookup too.
+    let label = template(
+        &case,
+        "(lookup `v1` `Namespace` `` NS).metadata.labels.channel | default `none`",
+    );
+    case.edit(json!({"subscription": {"channel": label}})).await;
+    case.olm.wait_for_spec("channel", json!("none")).await;
+    let labelled = json!({"metadata": {"labels": {"channel": "south"}}});
+    case.stack
+        .objects("v1", "Namespace")
+        .patch(case.stack.namespace(), labelled)
+        .await;
+    case.olm.wait_for_spec("channel", json!("south")).await;
 }
 
 #[tokio::test]

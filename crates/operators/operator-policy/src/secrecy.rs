@@ -24,7 +24,15 @@ impl Secrets {
 
     fn add_strings(&mut self, value: &Value) {
         match value {
-            Value::String(text) => self.values.push(text.trim().to_owned()),
+            Value::String(text) => {
+                // A message that puts a value in quotes also escapes it.
+                let quoted = Value::from(text.trim()).to_string();
+                let escaped = quoted
+                    .strip_prefix('"')
+                    .and_then(|rest| rest.strip_suffix('"'));
+                self.values
+                    .extend(escaped.into_iter().chain([text.trim()]).map(str::to_owned));
+            }
             Value::Array(items) => items.iter().for_each(|item| self.add_strings(item)),
             Value::Object(fields) => fields.values().for_each(|item| self.add_strings(item)),
             _ => {}
@@ -81,5 +89,11 @@ mod tests {
         assert_eq!(secrets.redact("é red-fox, red"), "é [redacted], [redacted]");
         assert_eq!(secrets.field_holding("spec.a[1].key"), Some("spec.a"));
         assert_eq!(secrets.field_holding("spec.ab"), None);
+
+        secrets.add("spec.b", &json!("a\"b\nc"));
+        assert_eq!(
+            secrets.redact(&json!(["a\"b\nc"]).to_string()),
+            r#"["[redacted]"]"#
+        );
     }
 }

@@ -9,7 +9,7 @@ mod write;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use knockon_sdk::{Error, Result, Run};
+use knockon_sdk::{Error, Result, Run, Selector, Typed};
 use kube::ResourceExt;
 
 pub use self::lookups::cluster_claims;
@@ -95,6 +95,22 @@ impl Pass<'_> {
             status.compliant.clear();
         }
         self.run.set_status(&edited, &*status).await
+    }
+
+    /// A recorded list that the API server confirms if a write may follow from what is *not* in it.
+    /// No precondition guards such a write, and the index may not yet know an object that was applied
+    /// together with the policy. A second OperatorGroup would stop OLM in the whole namespace.
+    async fn list_confirmed_if<K: Typed>(
+        &self,
+        may_write: bool,
+        olm: &Run,
+        selector: &Selector,
+    ) -> Result<Vec<K>, Error> {
+        let recorded = olm.list(selector).await?;
+        if may_write {
+            return olm.polled(self.settings.poll_interval).list(selector).await;
+        }
+        Ok(recorded)
     }
 
     async fn crds(&self, intent: &Intent) -> Result<Vec<Crd>, Error> {

@@ -18,7 +18,7 @@ use crate::evaluate::{
     package, subscription,
 };
 use crate::finding::{Finding, topic};
-use crate::olm::{COPIED_FROM, ClusterServiceVersion, InstallPlan, Subscription};
+use crate::olm::{COPIED_FROM, ClusterServiceVersion, InstallPlan, OperatorGroup, Subscription};
 use crate::resolve::Intent;
 
 impl Pass<'_> {
@@ -26,10 +26,21 @@ impl Pass<'_> {
         let intent = &resolved.intent;
         let olm = self.run.namespace(&intent.namespace);
         if resolved.has_valid_group {
-            if self.existing_installation(&olm, resolved).await? {
+            let may_install = intent.enforce
+                && (olm.get::<Subscription>(&intent.package).await?.is_none()
+                    || olm
+                        .list::<OperatorGroup>(&Selector::default())
+                        .await?
+                        .is_empty());
+            if self
+                .existing_installation(&olm, resolved, may_install)
+                .await?
+            {
                 return Ok(());
             }
-            let groups = olm.list(&Selector::default()).await?;
+            let groups = self
+                .list_confirmed_if(may_install, &olm, &Selector::default())
+                .await?;
             let recheck = |group: &_| {
                 group::musthave(intent, std::slice::from_ref(group))
                     .action
@@ -60,14 +71,18 @@ impl Pass<'_> {
     }
 
     /// Returns whether an installation in another namespace takes the place of the policy's own.
-    async fn existing_installation(&mut self, olm: &Run, resolved: &Resolved) -> Result<bool> {
+    async fn existing_installation(
+        &mut self,
+        olm: &Run,
+        resolved: &Resolved,
+        may_install: bool,
+    ) -> Result<bool> {
         let intent = &resolved.intent;
         if !existing::would_do(intent) {
             return Ok(false);
         }
-        let copies = olm
-            .list(&Expression::Exists(COPIED_FROM.into()).into())
-            .await?;
+        let label = Expression::Exists(COPIED_FROM.into()).into();
+        let copies = self.list_confirmed_if(may_install, olm, &label).await?;
         let Some(copy) = existing::find(intent, &copies) else {
             return Ok(false);
         };

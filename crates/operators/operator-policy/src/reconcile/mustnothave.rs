@@ -1,6 +1,7 @@
 //! The order of a `mustnothave` evaluation, and what each step reads.
 
 use knockon_sdk::{Result, Selector};
+use kube::ResourceExt;
 
 use super::Pass;
 use super::validate::Resolved;
@@ -20,12 +21,10 @@ impl Pass<'_> {
             let groups = olm.list(&all).await?;
             let mut users = Vec::new();
             if group::removal_depends_on_use(intent, &groups) {
-                let subscriptions = olm.of::<Subscription>().list_metadata(&all).await?;
-                users.extend(
-                    subscriptions
-                        .into_iter()
-                        .filter_map(|metadata| metadata.name),
-                );
+                let subscriptions = self
+                    .list_confirmed_if::<Subscription>(intent.enforce, &olm, &all)
+                    .await?;
+                users.extend(subscriptions.iter().map(ResourceExt::name_any));
             }
             self.remove(group::mustnothave(intent, &groups, &users))
                 .await?;

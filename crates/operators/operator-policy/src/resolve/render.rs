@@ -99,10 +99,11 @@ fn versions(renderer: &mut Renderer, entries: &[String]) -> Result<Vec<String>, 
     Ok(versions)
 }
 
+/// An entry can be a file's content, by way of a ConfigMap, byte-order mark and all.
 fn split(entry: &str) -> Vec<String> {
     entry
         .split(',')
-        .map(str::trim)
+        .map(|name| name.trim_start_matches('\u{feff}').trim())
         .filter(|name| !name.is_empty())
         .map(str::to_owned)
         .collect()

@@ -149,7 +149,7 @@ fn group_faults_are_reported_in_order() {
 #[test]
 fn versions_are_split_after_rendering() {
     let allowed = intent(
-        json!({"versions": ["{{ `v1, v2,` }}", " "], "subscription": {"startingCSV": "v0"}}),
+        json!({"versions": ["{{ `\u{feff}v1,\r\nv2,\r\n` }}", " "], "subscription": {"startingCSV": "v0"}}),
     )
     .allowed;
     assert_eq!(allowed.versions, ["v1", "v2"]);

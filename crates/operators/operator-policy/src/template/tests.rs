@@ -191,6 +191,22 @@ fn size_and_work_are_bounded() {
         &format!("{{{{if 0}}}}{}{{{{end}}}}", "{{else if 0}}".repeat(4000)),
         "actions",
     );
+    let aliases = (0..30)
+        .map(|i| format!("&a{} [*a{i}, *a{i}]", i + 1))
+        .collect::<Vec<_>>()
+        .join(", ");
+    assert_fails(
+        &format!("{{{{ `[&a0 x, {aliases}]` | toLiteral }}}}"),
+        "YAML",
+    );
+    assert_fails(
+        &format!(
+            "{{{{ `{}{}` | toLiteral }}}}",
+            "[".repeat(9000),
+            "]".repeat(9000)
+        ),
+        "YAML",
+    );
     let lookups =
         (0..=MAX_LOOKUPS).map(|i| format!(r#"{{{{ lookup "v1" "ConfigMap" "ops" "c{i}" }}}}"#));
     assert_fails(&lookups.collect::<String>(), "lookups");
