@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::case::{Case, OPERATOR};
 use super::status::*;
-use crate::support::{Stack, knockon};
+use crate::support::{Stack, eventually, knockon};
 
 const ACCOUNT: &str = "knockon-operator-policy";
 
@@ -48,12 +48,13 @@ async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup(
         (CATALOG, "False CatalogSourcesNotFound"),
     ])
     .await;
-    case.edit(json!({"remediationAction": "enforce", "subscription": {"namespace": null}}))
-        .await;
     case.stack.install_stand_ins(OPERATOR).await;
-    case.olm.publish(json!({})).await;
+    case.stack.create_namespace(&case.olm.namespace).await;
     case.olm.serve_catalog().await;
-    case.olm.subscription().await;
+    case.expect(&[VALIDATED, (CATALOG, "False CatalogSourcesFound")])
+        .await;
+
+    install_behind_the_index(&case).await;
     case.olm.install("v1").await;
     case.expect(&[COMPLIANT, (DEPRECATIONS, "True Recommended")])
         .await;
@@ -119,4 +120,29 @@ async fn a_policy_follows_olms_arrival_the_package_manifest_and_a_polled_lookup(
     case.olm.wait_for_spec("channel", json!("fast")).await;
     set("faster").await;
     case.olm.wait_for_spec("channel", json!("faster")).await;
+}
+
+/// Lets the policy install while the index has not heard of the namespace's group.
+async fn install_behind_the_index(case: &Case) {
+    let declarations = case.stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    eventually("every input to be synced", async || {
+        let declaration = declarations.get(OPERATOR).await;
+        declaration["status"]["inputs"]
+            .as_array()
+            .is_some_and(|inputs| inputs.iter().all(|input| input["state"] == "Synced"))
+    })
+    .await;
+    case.edit(json!({"remediationAction": "enforce", "subscription": {"namespace": null}}))
+        .await;
+    case.expect(&[INVALID])
+        .await
+        .assert_mentions(VALID, "PackageManifest");
+
+    let watcher = case.stack.replica("watcher-0");
+    watcher.pause();
+    case.olm.create_group("foreign").await;
+    case.olm.publish(json!({})).await;
+    case.olm.subscription().await;
+    watcher.resume();
+    assert_eq!(case.olm.groups().list("").await.len(), 1);
 }
