@@ -11,22 +11,22 @@ const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(clap::Args, Clone, Debug)]
 pub struct Settings {
     /// The Subscription's namespace if neither the policy nor the package names one
-    #[arg(long, env = "KNOCKON_POLICY_DEFAULT_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
+    #[arg(long, env = "KNOCKON_DEFAULT_NAMESPACE", value_name = "NAMESPACE", value_parser = namespace)]
     pub(crate) default_namespace: Option<String>,
 
     /// How often each policy reads its PackageManifest, and the lookups that are not watched
-    #[arg(long, env = "KNOCKON_POLICY_POLL_INTERVAL", value_name = "DURATION", default_value = "1m", value_parser = interval)]
+    #[arg(long, env = "KNOCKON_POLL_INTERVAL", value_name = "DURATION", default_value = "1m", value_parser = interval)]
     pub(crate) poll_interval: Duration,
 
     /// How many compliance messages a policy's status keeps
     // A hundred of the longest messages still fit in an object.
-    #[arg(long, env = "KNOCKON_POLICY_HISTORY_LENGTH", value_name = "COUNT", default_value = "10", value_parser = clap::value_parser!(u8).range(..=100))]
+    #[arg(long, env = "KNOCKON_HISTORY_LENGTH", value_name = "COUNT", default_value = "10", value_parser = clap::value_parser!(u8).range(..=100))]
     pub(crate) history_length: u8,
 
     /// The reporting instance in compliance Events, such as the Pod's name
     #[arg(
         long,
-        env = "KNOCKON_POLICY_INSTANCE_NAME",
+        env = "KNOCKON_INSTANCE_NAME",
         value_name = "NAME",
         default_value = "knockon"
     )]
