@@ -275,3 +275,31 @@ async fn a_controller_that_restores_an_old_label_is_not_fought_in_a_loop() {
     let allowed = 1 + start.elapsed().as_secs() / 3;
     assert!(rewrites.len() as u64 <= allowed, "{rewrites:?}");
 }
+
+#[tokio::test]
+async fn a_synced_label_leaves_the_objects_that_the_registration_controller_made() {
+    let hub = no_clusters().await;
+    hub.pass().await;
+    let labels = json!({"team": "a", "foreign": "yes", CLUSTER_NAME: "older"});
+    let made = [
+        ("Namespace", "older"),
+        ("ClusterRole", &format!("{PREFIX}:older")),
+    ];
+    for (kind, name) in made {
+        hub.objects(kind)
+            .create(json!({"metadata": {"name": name, "labels": labels}}))
+            .await;
+    }
+    // Types are watched apart, and the cluster must not overtake its objects.
+    hub.pass().await;
+    accepted(&hub, "older").await;
+
+    hub.set(json!({}), json!({})).await;
+    let left = json!({"foreign": "yes", CLUSTER_NAME: "older"});
+    hub.objects("ClusterRole")
+        .wait_for(made[1].1, "/metadata/labels", left)
+        .await;
+    hub.objects("Namespace")
+        .wait_for("older", "/metadata/labels/team", Value::Null)
+        .await;
+}

@@ -198,3 +198,15 @@ fn a_message_replaced_before_it_was_read_does_not_count_as_reached() {
     world.touch(Secondary, "T");
     assert_eq!(run.get(&world, Secondary, "S"), world.live(Secondary, "S"));
 }
+
+#[test]
+fn an_unseen_write_that_is_undone_before_the_next_run_still_wakes() {
+    let mut world = World::with(&["A"]);
+    world.label(Secondary, "S", None);
+    let mut run = world.wake("A");
+    assert!(run.read(&world, Secondary, list("x")).is_empty());
+    run.patch_unseen(&mut world, Secondary, "S", child());
+    run.end(&mut world);
+    world.delete(Secondary, "S");
+    assert_eq!(world.runs(), ["A"]);
+}
