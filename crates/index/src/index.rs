@@ -6,7 +6,7 @@ use knockon_model::{
     Checkpoint, Delta, ObjectName, Record, RunKey, SyncState, Time, TypeKey, View,
 };
 
-use crate::{Ledger, operator::Operator, store::Stores, verdict::Verdict};
+use crate::{Ledger, Repairs, operator::Operator, store::Stores, verdict::Verdict};
 
 /// Everything that the STATE stream says, with the maps that make judging incremental.
 #[derive(Default)]
@@ -73,17 +73,21 @@ impl Index {
     }
 
     fn apply_checkpoint(&mut self, type_key: &TypeKey, checkpoint: Checkpoint) {
-        if checkpoint.state == SyncState::Retired {
+        let retired = checkpoint.state == SyncState::Retired;
+        if retired {
             self.empty(type_key);
         }
         let store = self.stores.by_type.entry(type_key.clone()).or_default();
         let base_digest = store.base_digest();
         store.apply_checkpoint(checkpoint);
         for operator in self.operators.values_mut() {
-            if store.base_digest() != base_digest {
+            if retired || store.base_digest() != base_digest {
                 operator.type_disturbed(type_key);
             }
             operator.type_advanced(type_key, store.position());
+        }
+        if retired {
+            self.stores.by_type.remove(type_key);
         }
     }
 
@@ -105,11 +109,12 @@ impl Index {
     }
 
     /// Says that every record stored so far has been applied. Nothing is judged before that.
-    pub fn finish_replay(&mut self) {
+    pub fn finish_replay(&mut self) -> Repairs {
         self.replayed = true;
         for store in self.stores.by_type.values_mut() {
             store.finish_replay();
         }
+        Repairs(self.damaged().cloned().collect())
     }
 
     /// The sequence number of the last record applied.
@@ -123,7 +128,7 @@ impl Index {
     }
 
     /// The types whose objects differ from what their watcher says it published.
-    pub fn damaged(&self) -> impl Iterator<Item = &TypeKey> {
+    pub(crate) fn damaged(&self) -> impl Iterator<Item = &TypeKey> {
         let stores = self.stores.by_type.iter();
         stores.filter_map(|(type_key, store)| store.is_damaged().then_some(type_key))
     }
@@ -154,7 +159,7 @@ impl Index {
         match operator.verdict(&self.stores, &key.primary) {
             Verdict::Due(at, admission) if at <= now => {
                 let last = operator.runs.get(&key.primary);
-                Some(Ledger::open(self, key, revision, admission, last, now))
+                Some(Ledger::open(key, revision, admission, last, now))
             }
             _ => None,
         }

@@ -31,7 +31,7 @@ pub struct Ledger {
     started_at: Time,
     /// `None` for a query outside the declaration.
     reads: BTreeMap<TypeKey, BTreeMap<Arc<Query>, Option<Expected>>>,
-    /// The last run's barriers that the index had not reached.
+    /// The last run's barriers.
     inherited: Vec<Barrier>,
     barriers: Vec<Barrier>,
     read_live: bool,
@@ -77,7 +77,6 @@ impl LiveRead {
 
 impl Ledger {
     pub(crate) fn open(
-        index: &Index,
         key: &RunKey,
         revision: &str,
         mut admission: Admission,
@@ -92,10 +91,7 @@ impl Ledger {
             replaces: last.map_or(0, |last| last.sequence),
             started_at: now,
             reads: BTreeMap::new(),
-            inherited: (receipt.into_iter().flat_map(|receipt| &receipt.barriers))
-                .filter(|barrier| !index.stores.has_reached(barrier))
-                .cloned()
-                .collect(),
+            inherited: receipt.map(|it| it.barriers.clone()).unwrap_or_default(),
             barriers: Vec::new(),
             read_live: admission.cause == Cause::Lapsed || receipt.is_some_and(|r| r.read_live),
             diverged: false,
@@ -135,8 +131,16 @@ impl Ledger {
         };
         let store = index.stores.of(type_key);
         let objects = store.select(view, query);
-        let needs_objects = **query != Query::Served;
-        if needs_objects && (self.read_live || self.is_ahead_of(index, type_key, query)) {
+        let barriers = || {
+            (self.inherited.iter().chain(&self.barriers)).filter(|it| it.concerns(type_key, query))
+        };
+        let operator = index.operators.get(&self.key.operator);
+        let behind = barriers().any(|barrier| !store.has_reached(barrier))
+            || !operator.is_some_and(|operator| operator.is_served_by(&index.stores, type_key));
+        // Whether the index has a write from another epoch cannot be told.
+        let lost = self.read_live
+            || barriers().any(|it| it.effect != Effect::Floor && store.has_voided(it));
+        if (behind || lost) && **query != Query::Served {
             let live = LiveRead {
                 type_key: type_key.clone(),
                 query: query.clone(),
@@ -145,7 +149,7 @@ impl Ledger {
                 base: store.base_digest(),
                 epoch: store.checkpoint().epoch,
             };
-            return if self.read_live {
+            return if lost {
                 Answer::Live(live)
             } else {
                 Answer::Behind(live)
@@ -164,16 +168,6 @@ impl Ledger {
         }
         let served = store.checkpoint().state != SyncState::NotServed;
         Answer::Found { objects, served }
-    }
-
-    fn is_ahead_of(&self, index: &Index, type_key: &TypeKey, query: &Query) -> bool {
-        let operator = index.operators.get(&self.key.operator);
-        !operator.is_some_and(|operator| operator.is_served_by(&index.stores, type_key))
-            || self.inherited.iter().chain(&self.barriers).any(|barrier| {
-                query.concerns(&barrier.key.name)
-                    && barrier.key.type_key == *type_key
-                    && !index.stores.has_reached(barrier)
-            })
     }
 
     /// Records a live read. `found` is all that the API server returned for the query's name,

@@ -17,6 +17,7 @@ mod ledger;
 mod operator;
 mod pacing;
 mod readers;
+mod repairs;
 mod report;
 mod schedule;
 mod store;
@@ -27,4 +28,5 @@ mod verdict;
 
 pub use index::{Index, Step, Task};
 pub use ledger::{Answer, Ledger, LiveRead};
+pub use repairs::{Repair, Repairs};
 pub use report::{Readiness, Report};

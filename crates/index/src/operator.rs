@@ -13,7 +13,7 @@ use knockon_model::{
 use crate::{
     Task,
     readers::{Primaries, Readers},
-    schedule::{Lane, Schedule, WINDOW},
+    schedule::Schedule,
     store::Stores,
     verdict::{Judge, LastRun, Verdict},
 };
@@ -161,12 +161,6 @@ impl Operator {
         };
         let mut dirty = std::mem::take(&mut self.dirty);
         dirty.extend(self.schedule.wake(now));
-        // A burst that overflows the window must not hold up the single changes that follow it.
-        let lane = if dirty.len() > WINDOW {
-            Lane::Backlog
-        } else {
-            Lane::Fresh
-        };
         for name in dirty {
             self.await_barriers(stores, &name);
             match self.verdict(stores, &name) {
@@ -174,7 +168,7 @@ impl Operator {
                 Verdict::Due(at, _) | Verdict::Obsolete(at) if at > now => {
                     self.schedule.sleep(&name, at);
                 }
-                Verdict::Due(..) => self.schedule.queue(&name, lane),
+                Verdict::Due(..) => self.schedule.queue(&name),
                 Verdict::Obsolete(_) => {
                     let forgotten = self.forget(stores, &name);
                     tasks.extend(forgotten.map(|sequence| Task::Discard(key(name), sequence)));

@@ -11,12 +11,14 @@ use crate::pacing;
 
 /// How many primaries of one operator are on offer at a time.
 pub(crate) const WINDOW: usize = 128;
+/// How many of the primaries woken last go ahead of the rest.
+pub(crate) const FRESH: usize = 32;
 /// Every so many offers go to the backlog, so that fresh changes cannot starve it.
 const BACKLOG_TURN: u64 = 8;
 const LONGEST_REOFFER: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lane {
+enum Lane {
     Fresh,
     Backlog,
 }
@@ -59,15 +61,27 @@ impl Schedule {
         self.slots.insert(name.clone(), Slot::Asleep { until });
     }
 
-    /// Queues a due primary, unless it already has as good a place.
-    pub fn queue(&mut self, name: &ObjectName, lane: Lane) {
-        match self.slots.get(name) {
-            Some(Slot::Offered { .. }) => return,
-            Some(Slot::Queued { lane: held, .. }) if *held == Lane::Fresh || *held == lane => {
-                return;
-            }
-            _ => self.clear(name),
+    /// Queues a due primary as fresh, unless it has as good a place. The oldest fresh one then joins
+    /// the backlog if there are too many.
+    pub fn queue(&mut self, name: &ObjectName) {
+        if let Some(
+            Slot::Offered { .. }
+            | Slot::Queued {
+                lane: Lane::Fresh, ..
+            },
+        ) = self.slots.get(name)
+        {
+            return;
         }
+        self.line_up(name, Lane::Fresh);
+        let fresh = &self.lanes[Lane::Fresh as usize];
+        if let Some(oldest) = fresh.values().next().filter(|_| fresh.len() > FRESH) {
+            self.line_up(&oldest.clone(), Lane::Backlog);
+        }
+    }
+
+    fn line_up(&mut self, name: &ObjectName, lane: Lane) {
+        self.clear(name);
         self.tickets_issued += 1;
         let ticket = self.tickets_issued;
         self.lanes[lane as usize].insert(ticket, name.clone());

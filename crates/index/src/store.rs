@@ -6,8 +6,8 @@ use std::{
 };
 
 use knockon_model::{
-    Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectName, Progress, Query,
-    Summary, SyncState, TypeKey, View,
+    Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectKey, ObjectName, Progress,
+    Query, Summary, SyncState, TypeKey, Version, View,
 };
 
 use crate::tags::{self, Tag};
@@ -86,6 +86,10 @@ impl Store {
         }
     }
 
+    pub fn mismatches(&self) -> u32 {
+        self.mismatches
+    }
+
     pub fn is_damaged(&self) -> bool {
         self.mismatches > MISMATCHES_TOLERATED
     }
@@ -116,15 +120,38 @@ impl Store {
             .number(checkpoint.sensitive.into())
     }
 
+    /// Whether the barrier's version has lost its meaning.
+    pub fn has_voided(&self, barrier: &Barrier) -> bool {
+        barrier.epoch != self.checkpoint.epoch
+    }
+
     pub fn has_reached(&self, barrier: &Barrier) -> bool {
         let held = self.get(&barrier.key.name).map(|object| &object.version);
         let wanted = barrier.version.position();
         let arrived = self.position >= wanted || held.is_some_and(|v| v.position() >= wanted);
-        barrier.epoch != self.checkpoint.epoch
+        self.has_voided(barrier)
             || match barrier.effect {
-                Effect::Written | Effect::Observed => arrived,
+                Effect::Written | Effect::Observed | Effect::Floor => arrived,
                 Effect::Superseded | Effect::Doubted => arrived && held != Some(&barrier.version),
             }
+    }
+
+    /// Whether the barrier was reached by the time of the store's position.
+    pub fn is_past(&self, barrier: &Barrier) -> bool {
+        self.agrees && self.position >= barrier.version.position() && self.has_reached(barrier)
+    }
+
+    /// The barrier that stands for everything up to the store's position, or `at_least`.
+    pub fn floor(&self, type_key: &TypeKey, at_least: u64) -> Barrier {
+        Barrier {
+            key: ObjectKey {
+                type_key: type_key.clone(),
+                name: ObjectName::default(),
+            },
+            version: Version(self.position.max(at_least).to_string()),
+            effect: Effect::Floor,
+            epoch: self.checkpoint.epoch,
+        }
     }
 
     pub fn get(&self, name: &ObjectName) -> Option<&Arc<Object>> {

@@ -89,7 +89,7 @@ impl Judge<'_> {
             let mut history = Some(claim.history)
                 .filter(|_| same_primary)
                 .unwrap_or_default();
-            let at = *lapse + pacing::backoff(history.failures);
+            let at = *lapse + pacing::after_lapse(name, history.failures);
             history.failures = history.failures.saturating_add(1);
             return due(at, Cause::Lapsed, history);
         }
@@ -153,8 +153,9 @@ impl Judge<'_> {
     fn change(&self, receipt: &Receipt, last: &LastRun) -> Option<Cause> {
         let pending: Vec<_> = last.pending_barriers(self.stores).collect();
         let is_ahead = |read: &Read| {
-            (pending.iter().map(|barrier| &barrier.key))
-                .any(|key| key.type_key == read.type_key && read.query.concerns(&key.name))
+            pending
+                .iter()
+                .any(|it| it.concerns(&read.type_key, &read.query))
         };
         receipt.reads.iter().find_map(|read| {
             let readers = self.readers.get(&read.type_key);

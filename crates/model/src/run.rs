@@ -179,6 +179,14 @@ pub struct Barrier {
     pub epoch: u64,
 }
 
+impl Barrier {
+    /// Whether the answer to this query depends on it.
+    pub fn concerns(&self, type_key: &TypeKey, query: &Query) -> bool {
+        (self.effect == Effect::Floor || query.concerns(&self.key.name))
+            && self.key.type_key == *type_key
+    }
+}
+
 /// What a [`Barrier`] knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -191,4 +199,7 @@ pub enum Effect {
     /// A conflict suggests that the key has moved past this version. Admission can answer with a
     /// conflict too, so this only makes the next run check.
     Doubted,
+    /// Of a whole type, so with no name: earlier runs have seen it at this version. An indexer that
+    /// has applied the receipt may still lack a delta that was replaced before it could read it.
+    Floor,
 }

@@ -196,6 +196,7 @@ impl From<&Barrier> for v1::Barrier {
             Effect::Observed => barrier::Effect::Observed,
             Effect::Superseded => barrier::Effect::Superseded,
             Effect::Doubted => barrier::Effect::Doubted,
+            Effect::Floor => barrier::Effect::Floor,
         };
         Self {
             type_key: Some((&barrier.key.type_key).into()),
@@ -218,6 +219,7 @@ impl TryFrom<v1::Barrier> for Barrier {
                 barrier::Effect::Observed => Effect::Observed,
                 barrier::Effect::Superseded => Effect::Superseded,
                 barrier::Effect::Doubted => Effect::Doubted,
+                barrier::Effect::Floor => Effect::Floor,
             },
             key: ObjectKey {
                 type_key: or_empty(wire.type_key),

@@ -1,6 +1,10 @@
 //! Closing a ledger.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use knockon_model::{
     Barrier, Digest, Effect, Ending, History, Outcome, Query, Read, Receipt, Time, TypeKey,
@@ -88,30 +92,40 @@ impl Ledger {
         reads
     }
 
-    /// The barriers still ahead of the index, and every key written.
+    /// Every key written, the barriers still ahead of the index, and a floor in place of the rest.
     fn lasting_barriers(&self, index: &Index) -> Vec<Barrier> {
-        let is_ahead = |barrier: &&Barrier| !index.stores.has_reached(barrier);
-        let inherited = self
-            .inherited
-            .iter()
-            .filter(is_ahead)
-            .filter_map(|barrier| {
-                let effect = match barrier.effect {
-                    Effect::Written | Effect::Observed => Effect::Observed,
-                    Effect::Superseded => Effect::Superseded,
-                    Effect::Doubted => return None,
-                };
-                Some(Barrier {
-                    effect,
-                    ..barrier.clone()
-                })
+        let mut floors: BTreeMap<&TypeKey, u64> = self.reads.keys().map(|it| (it, 0)).collect();
+        let mut lasting = Vec::new();
+        let inherited = self.inherited.iter().map(|barrier| (barrier, false));
+        for (barrier, own) in inherited.chain(self.barriers.iter().map(|barrier| (barrier, true))) {
+            let store = index.stores.of(&barrier.key.type_key);
+            let effect = match barrier.effect {
+                Effect::Written | Effect::Superseded | Effect::Doubted if own => barrier.effect,
+                Effect::Doubted => continue,
+                _ if store.has_voided(barrier) => continue,
+                // What the store has by its position, any other replica has at that position.
+                _ if barrier.effect == Effect::Floor || store.is_past(barrier) => {
+                    let floor = floors.entry(&barrier.key.type_key).or_default();
+                    *floor = barrier.version.position().max(*floor);
+                    continue;
+                }
+                Effect::Superseded => Effect::Superseded,
+                _ => Effect::Observed,
+            };
+            lasting.push(Barrier {
+                effect,
+                ..barrier.clone()
             });
-        let own = (self.barriers.iter()).filter(|it| it.effect != Effect::Observed || is_ahead(it));
+        }
         // While the index lags, every run observes the same versions again.
         let mut seen = BTreeSet::new();
-        (inherited.chain(own.cloned()))
-            .filter(|it| seen.insert((it.key.clone(), it.version.0.clone(), it.effect as u8)))
-            .collect()
+        lasting.retain(|it| seen.insert((it.key.clone(), it.version.0.clone(), it.effect as u8)));
+        for (type_key, floor) in floors {
+            if index.view(&self.key.operator, type_key).is_some() {
+                lasting.push(index.stores.of(type_key).floor(type_key, floor));
+            }
+        }
+        lasting
     }
 }
 
@@ -135,5 +149,6 @@ fn collapse(receipt: &mut Receipt, index: &Index, operator: &str) {
         read.query = Arc::new(Query::Everything);
         read.digest = current(&read.type_key, &read.query);
     }
-    (receipt.barriers).retain(|barrier| !index.stores.has_reached(barrier));
+    (receipt.barriers)
+        .retain(|it| it.effect == Effect::Floor || !index.stores.of(&it.key.type_key).is_past(it));
 }

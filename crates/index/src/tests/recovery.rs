@@ -31,17 +31,48 @@ fn a_claim_lapses_unless_renewed_and_the_next_run_reads_live() {
 }
 
 #[test]
-fn a_primary_that_keeps_killing_its_replica_is_backed_off() {
-    let mut world = World::with(&["A"]);
-    world.touch(Primary, "A");
-    let mut delays = Vec::new();
-    for _ in 0..3 {
-        drop(world.begin("A"));
-        let due = world.advance().unwrap();
-        delays.push(due.since(world.now + CLAIM_LENGTH).as_millis());
-        world.now = due;
+fn a_primary_that_keeps_killing_its_replica_is_backed_off_and_loses_its_victims() {
+    let mut world = World::with(&["killer", "victim"]);
+    world.touch(Primary, "killer");
+    world.touch(Primary, "victim");
+    let (mut deaths, mut victim_ran) = (Vec::new(), false);
+    while deaths.len() < 6 {
+        let alarm = world.advance();
+        if world.offers.contains(&key("killer")) {
+            for key in std::mem::take(&mut world.offers) {
+                world.claim(&key, "");
+            }
+            deaths.push(world.now);
+        } else if world.offers.is_empty() {
+            world.now = alarm.unwrap();
+        } else {
+            victim_ran |= world.runs() == ["victim"];
+        }
     }
-    assert_eq!(delays, [0, 250, 500]);
+    assert!(victim_ran);
+    let delays: Vec<_> = deaths
+        .windows(2)
+        .map(|pair| pair[1].since(pair[0] + CLAIM_LENGTH))
+        .collect();
+    assert!(
+        delays[0].is_zero() && delays.is_sorted() && delays[4].as_secs() >= 16,
+        "{delays:?}"
+    );
+}
+
+#[test]
+fn an_indexer_that_skipped_a_replaced_delta_does_not_answer_without_it() {
+    let mut world = World::with(&["A"]);
+    let mut run = world.wake("A");
+    run.apply(&mut world, Secondary, "S", json!({}));
+    run.end(&mut world);
+    world.wake("A").requeue(&mut world, 0);
+
+    // As for a replica that has read up to here, while the delta that replaces S's is still to come.
+    world.stream.retain(|subject, _| !subject.ends_with("ns/S"));
+    world.restart_indexer();
+    let mut run = world.begin("A");
+    assert_eq!(run.get(&world, Secondary, "S"), world.live(Secondary, "S"));
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use super::{run::key, *};
-use crate::{pacing, schedule::WINDOW};
+use crate::{
+    pacing,
+    schedule::{FRESH, WINDOW},
+};
 
 /// Lets time pass until the next alarm, and returns how many milliseconds that took.
 fn wait_for_alarm(world: &mut World) -> u64 {
@@ -119,21 +122,23 @@ fn a_lost_offer_is_repeated() {
 }
 
 #[test]
-fn only_a_window_is_on_offer_and_a_fresh_change_overtakes_the_backlog() {
+fn only_a_window_is_on_offer_and_a_fresh_change_overtakes_a_backlog_of_10_000() {
     let mut world = World::with(&["fresh"]);
-    for n in 0..3 * WINDOW {
+    for n in 0..10_000 {
         world.touch(Primary, &format!("backlog-{n}"));
+        world.advance();
     }
-    world.advance();
     world.touch(Primary, "fresh");
     world.advance();
-    assert_eq!(world.offers.len(), WINDOW);
-
-    let first = world.offers.remove(0);
-    world.claim(&first, "");
-    world.advance();
-    assert_eq!(world.offers.last(), Some(&key("fresh")));
-    assert_eq!(world.runs().len(), 3 * WINDOW);
+    let mut overtaken_by = 0;
+    while world.offers[0] != key("fresh") {
+        assert_eq!(world.offers.len(), WINDOW);
+        let next = world.offers.remove(0);
+        world.claim(&next, "");
+        world.advance();
+        overtaken_by += 1;
+    }
+    assert!(overtaken_by < WINDOW + 2 * FRESH, "{overtaken_by}");
 }
 
 #[test]
