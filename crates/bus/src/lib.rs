@@ -4,18 +4,21 @@
 //! |---|---|---|
 //! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, on disk |
 //! | WORK | `work.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
+//! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving` | nothing |
 //!
 //! `<type>` is four tokens: cluster, group, version and resource.
 
 mod connection;
 mod feed;
 mod names;
+mod signals;
 mod state;
 mod work;
 
 pub use connection::{Connection, NatsUrl};
 pub use feed::{Entry, Feed, Scope};
-pub use work::Slot;
+pub use signals::Presence;
+pub use work::{Queues, Slot};
 
 use crate::names::Names;
 
@@ -31,6 +34,10 @@ pub struct Options {
     /// Keeps apart installations that share a NATS account
     #[arg(long, env = "KNOCKON_INSTALLATION", value_name = "NAME", default_value = "knockon", value_parser = Names::parse)]
     installation: Names,
+
+    /// How many copies NATS keeps of a stream that Knockon creates [default: 3 on a cluster, else 1]
+    #[arg(long, env = "KNOCKON_STREAM_REPLICAS", value_name = "N", value_parser = clap::value_parser!(u8).range(1..=5))]
+    stream_replicas: Option<u8>,
 }
 
 /// One installation's streams.
@@ -39,18 +46,35 @@ pub struct Bus {
     connection: Connection,
     jetstream: async_nats::jetstream::Context,
     names: Names,
+    replicas: usize,
 }
 
 impl Bus {
     /// Connects once; after that, the connection restores itself.
     pub async fn connect(options: &Options) -> Result<Self, Error> {
         let connection = Connection::open(&options.url).await?;
+        let server = connection.client.server_info();
+        let clustered = server.cluster.is_some_and(|name| !name.is_empty());
+        if clustered && !can_cluster(&server.version) {
+            return Err(Error::OldCluster(server.version));
+        }
         Ok(Self {
+            replicas: options
+                .stream_replicas
+                .unwrap_or(if clustered { 3 } else { 1 })
+                .into(),
             jetstream: async_nats::jetstream::new(connection.client.clone()),
             names: options.installation.clone(),
             connection,
         })
     }
+}
+
+fn can_cluster(version: &str) -> bool {
+    let numbers = version
+        .split('.')
+        .map_while(|part| part.parse::<u32>().ok());
+    numbers.take(2).ge([2, 15])
 }
 
 /// What went wrong on the bus.
@@ -59,6 +83,11 @@ pub enum Error {
     /// A compare-and-set found another message on its subject.
     #[error("someone else has written to {0}")]
     Refused(String),
+    /// Two runs of one primary could overlap on this cluster.
+    #[error(
+        "NATS {0} cannot be trusted with compare-and-set in a cluster; use 2.15 or later, or a single server"
+    )]
+    OldCluster(String),
     /// A reader may have missed messages.
     #[error("the STATE stream was interrupted: {0}")]
     Interrupted(&'static str),
@@ -75,5 +104,17 @@ trait Action<T> {
 impl<T, E: Into<async_nats::Error>> Action<T> for Result<T, E> {
     fn to(self, action: &'static str) -> Result<T, Error> {
         self.map_err(|error| Error::Nats(action, error.into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_cluster_needs_the_tested_version_or_a_later_one() {
+        let versions = ["2.9.10", "2.14.9", "dev", "2.15.0-RC.1", "2.100.1", "3.0.0"];
+        assert_eq!(
+            versions.map(super::can_cluster),
+            [false, false, false, true, true, true]
+        );
     }
 }

@@ -71,7 +71,10 @@ impl Names {
         }
     }
 
-    /// In no stream: a request that is lost is made again.
+    pub fn watchers(&self, presence: &str) -> String {
+        format!("{}.watcher.{presence}", self.0)
+    }
+
     pub fn relist(&self, type_key: &TypeKey) -> String {
         format!("{}.relist.{}", self.0, type_tokens(type_key))
     }

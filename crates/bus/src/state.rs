@@ -8,7 +8,6 @@ use async_nats::jetstream::{
     message::PublishMessage,
     stream::{self, LastRawMessageErrorKind},
 };
-use futures::{Stream, StreamExt};
 use knockon_model::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
 use knockon_proto::{MAX_OBJECT_BYTES, v1};
 use prost::Message;
@@ -28,6 +27,7 @@ impl Bus {
             subjects: vec![self.names.all("type"), self.names.all("run")],
             max_messages_per_subject: 1,
             storage: stream::StorageType::File,
+            num_replicas: self.replicas,
             ..Default::default()
         };
         let stream = self.jetstream.get_or_create_stream(config).await;
@@ -107,10 +107,10 @@ impl Bus {
             .await
     }
 
-    /// Removes the messages of a type's objects that are not newer than `sequence`.
-    pub async fn purge_objects(&self, type_key: &TypeKey, sequence: u64) -> Result<(), Error> {
-        let subjects = format!("{}.object.>", self.names.type_prefix(type_key));
-        self.purge(subjects, sequence).await
+    /// Removes those of a type's messages that are not newer than `sequence`.
+    pub async fn purge_type(&self, type_key: &TypeKey, sequence: u64) -> Result<(), Error> {
+        self.purge(format!("{}.>", self.names.type_prefix(type_key)), sequence)
+            .await
     }
 
     /// Removes a message that was read from a feed.
@@ -119,6 +119,10 @@ impl Bus {
     }
 
     async fn purge(&self, subjects: String, sequence: u64) -> Result<(), Error> {
+        // NATS takes a limit of 1 for no limit.
+        if sequence == 0 {
+            return Ok(());
+        }
         let stream = self.state_handle().await?;
         let purge = stream.purge().filter(subjects).sequence(sequence + 1);
         purge.await.map(drop).to("purge STATE")
@@ -127,24 +131,6 @@ impl Bus {
     async fn state_handle(&self) -> Result<stream::Stream<()>, Error> {
         let stream = self.jetstream.get_stream_no_info(self.names.state_stream());
         stream.await.to("name the STATE stream")
-    }
-
-    /// Tells a type's watcher that STATE differs from its checkpoint.
-    pub async fn request_relist(&self, type_key: &TypeKey) -> Result<(), Error> {
-        let sent = (self.connection.client).publish(self.names.relist(type_key), "".into());
-        sent.await.to("request a relist")
-    }
-
-    /// Yields each such request.
-    pub async fn relist_requests(
-        &self,
-        type_key: &TypeKey,
-    ) -> Result<impl Stream<Item = ()> + use<>, Error> {
-        let requests = self
-            .connection
-            .client
-            .subscribe(self.names.relist(type_key));
-        Ok(requests.await.to("listen for relist requests")?.map(drop))
     }
 }
 

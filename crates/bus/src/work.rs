@@ -1,6 +1,9 @@
 //! The WORK stream. A message on it is only a wake-up: it may be lost or repeated.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use async_nats::{
     StatusCode, Subscriber,
@@ -18,12 +21,25 @@ use crate::{Action, Bus, Connection, Error, names::consumer};
 
 /// A replica acknowledges at once, so a longer silence means that the message was lost.
 const ACK_WAIT: Duration = Duration::from_secs(1);
+/// A message that got stuck would refuse every later offer of its primary.
+const MESSAGE_LIFE: Duration = Duration::from_secs(30);
 const PULL_EXPIRY: Duration = Duration::from_secs(5);
 const PULL_GRACE: Duration = Duration::from_secs(1);
 
+/// What [`Bus::keep_queues`] remembers from one call to the next.
+#[derive(Default)]
+pub struct Queues {
+    /// The consumers that had both messages and waiting replicas, and how many each had delivered.
+    blocked: BTreeMap<String, u64>,
+}
+
 impl Bus {
-    /// Makes the WORK stream hold a queue for each of `operators`, and no other.
-    pub async fn keep_queues(&self, operators: &[impl AsRef<str>]) -> Result<(), Error> {
+    /// Makes the WORK stream hold a working queue for each of `operators`, and no other.
+    pub async fn keep_queues(
+        &self,
+        queues: &mut Queues,
+        operators: &[impl AsRef<str>],
+    ) -> Result<(), Error> {
         let config = stream::Config {
             name: self.names.work_stream(),
             subjects: vec![self.names.all("work")],
@@ -32,20 +48,43 @@ impl Bus {
             max_messages_per_subject: 1,
             discard: stream::DiscardPolicy::New,
             discard_new_per_subject: true,
+            max_age: MESSAGE_LIFE,
+            num_replicas: self.replicas,
             ..Default::default()
         };
         let stream = self.jetstream.get_or_create_stream(config).await;
         let stream = stream.to("open the WORK stream")?;
-        let existing = stream.consumer_names().try_collect().await;
-        let existing: BTreeSet<String> = existing.to("list the work queues")?;
-        let wanted = (operators.iter().map(|name| consumer(name.as_ref()))).collect();
-        for name in existing.difference(&wanted) {
-            let purge = stream.purge().filter(self.names.all_work_of(name));
-            purge.await.to("empty a work queue")?;
-            stream
-                .delete_consumer(name)
-                .await
-                .to("delete a work queue")?;
+        let consumers: Vec<_> = stream
+            .consumers()
+            .try_collect()
+            .await
+            .to("list the work queues")?;
+        let wanted: BTreeSet<_> = operators
+            .iter()
+            .map(|name| consumer(name.as_ref()))
+            .collect();
+        let blocked_before = std::mem::take(&mut queues.blocked);
+        let mut existing = BTreeSet::new();
+        for info in consumers {
+            let (name, delivered) = (info.name, info.delivered.consumer_sequence);
+            let blocked = info.num_pending > 0 && info.num_waiting > 0;
+            let stalled = blocked && blocked_before.get(&name) == Some(&delivered);
+            if stalled || !wanted.contains(&name) {
+                stream
+                    .purge()
+                    .filter(self.names.all_work_of(&name))
+                    .await
+                    .to("empty a work queue")?;
+                stream
+                    .delete_consumer(&name)
+                    .await
+                    .to("delete a work queue")?;
+            } else {
+                queues
+                    .blocked
+                    .extend(blocked.then(|| (name.clone(), delivered)));
+                existing.insert(name);
+            }
         }
         for name in wanted.difference(&existing) {
             let config = pull::Config {

@@ -1,11 +1,11 @@
 //! Feeds STATE to the index and carries out its tasks.
 
-use std::{collections::BTreeSet, convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt};
 use knockon_bus::{Entry, Error, Feed, Scope};
-use knockon_index::Task;
-use knockon_model::{CLAIM_LENGTH, Record, RunKey, Time, TypeKey};
+use knockon_index::{Repair, Repairs, Task};
+use knockon_model::{Record, RunKey, Time, TypeKey};
 use knockon_service::{Dependency, describe};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -40,14 +40,12 @@ async fn follow_once(context: &Context, state: &Dependency) -> Result<TypeKey, E
     context.replica.send_replace(Some(replica.clone()));
     let (discards, discarded) = mpsc::unbounded_channel();
     let follower = Follower {
-        // Runs that were claimed on a wiped stream may still be writing.
-        replay_ends: Some(context.clock.now() + CLAIM_LENGTH.saturating_sub(feed.stream_age())),
         context,
         state,
         feed,
         replica,
         discards,
-        damaged_at_replay: BTreeSet::new(),
+        repairs: None,
         next_relist_request: Time(0),
     };
     // A record that stays behind is found again by the next replay.
@@ -69,10 +67,8 @@ struct Follower<'a> {
     feed: Feed,
     replica: Arc<Replica>,
     discards: mpsc::UnboundedSender<(RunKey, u64)>,
-    /// The earliest time to start judging; `None` once that has begun.
-    replay_ends: Option<Time>,
-    /// Replaying did not mend these, so the damage is in STATE itself.
-    damaged_at_replay: BTreeSet<TypeKey>,
+    /// `None` until the replay is over.
+    repairs: Option<Repairs>,
     next_relist_request: Time,
 }
 
@@ -86,10 +82,9 @@ impl Follower<'_> {
             if let Some(type_key) = self.check_for_damage().await? {
                 return Ok(type_key);
             }
-            let hold = self.replay_ends.filter(|_| self.feed.has_replayed());
             tokio::select! {
                 entry = self.feed.next() => self.apply(entry?)?,
-                () = clock.wait_until(hold.or(alarm)) => {}
+                () = clock.wait_until(alarm) => {}
             }
         }
     }
@@ -124,22 +119,16 @@ impl Follower<'_> {
 
     fn finish_replay(&mut self) {
         let mut index = self.replica.index.lock();
-        match self.replay_ends {
-            None if index.is_current() => self.state.met(),
-            None => self.state.waiting("a watcher to publish the declarations"),
-            Some(_) if !self.feed.has_replayed() => self.state.waiting("the replay of STATE"),
-            Some(time) if self.context.clock.now() < time => {
-                self.state
-                    .waiting("claims from before this STATE stream to lapse");
-            }
-            Some(_) => {
-                index.finish_replay();
-                self.damaged_at_replay = index.damaged().cloned().collect();
-                self.replay_ends = None;
-                self.context.reports_changed.send_replace(());
-                drop(index);
-                self.finish_replay();
-            }
+        if self.repairs.is_none() && self.feed.has_replayed() {
+            self.repairs = Some(index.finish_replay());
+            self.context.reports_changed.send_replace(());
+        }
+        if index.is_current() {
+            self.state.met();
+        } else if self.repairs.is_none() {
+            self.state.waiting("the replay of STATE");
+        } else {
+            self.state.waiting("a watcher to publish the declarations");
         }
     }
 
@@ -154,22 +143,21 @@ impl Follower<'_> {
         Ok(step.alarm)
     }
 
-    /// JetStream can lose acknowledged messages without a word, and a reader can miss a purged one.
     async fn check_for_damage(&mut self) -> Result<Option<TypeKey>, Error> {
-        let now = self.context.clock.now();
-        if self.replay_ends.is_some() || !self.feed.is_drained() {
+        let Some(repairs) = self.repairs.as_mut().filter(|_| self.feed.is_drained()) else {
             return Ok(None);
-        }
-        let damaged: BTreeSet<_> = self.replica.index.lock().damaged().cloned().collect();
-        if let Some(type_key) = damaged.difference(&self.damaged_at_replay).next() {
-            return Ok(Some(type_key.clone()));
-        }
-        self.damaged_at_replay = damaged;
-        if !self.damaged_at_replay.is_empty() && now >= self.next_relist_request {
-            self.next_relist_request = now + RELIST_REQUEST_INTERVAL;
-            for type_key in &self.damaged_at_replay {
-                tracing::warn!(%type_key, "STATE is damaged; asking for a relist");
-                self.context.bus.request_relist(type_key).await?;
+        };
+        let repair = repairs.needed(&self.replica.index.lock());
+        let now = self.context.clock.now();
+        match repair {
+            Repair::Replay(type_key) => return Ok(Some(type_key)),
+            Repair::Relist(types) if types.is_empty() || now < self.next_relist_request => {}
+            Repair::Relist(types) => {
+                self.next_relist_request = now + RELIST_REQUEST_INTERVAL;
+                for type_key in types {
+                    tracing::warn!(%type_key, "STATE is damaged; asking for a relist");
+                    self.context.bus.request_relist(type_key).await?;
+                }
             }
         }
         Ok(None)

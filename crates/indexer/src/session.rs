@@ -114,6 +114,8 @@ async fn claim(
     }
     let sequence = match published {
         Err(BusError::Refused(_)) => return Ok(None),
+        // It went to a new stream, of which this index knows nothing.
+        Ok(sequence) if sequence <= judged_at => return Ok(None),
         other => other?,
     };
     replica

@@ -4,6 +4,7 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use http::Method;
 use k8s_openapi::jiff::Timestamp;
+use knockon_bus::Queues;
 use knockon_index::{Readiness, Report};
 use knockon_model::{TypeKey, Version, resource::OperatorInputsStatus};
 use knockon_service::{
@@ -36,6 +37,7 @@ async fn next_reports(
 
 pub(crate) async fn keep_queues(context: &Context) -> Infallible {
     let mut changes = context.reports_changed.subscribe();
+    let mut queues = Queues::default();
     let mut kept: Option<(Vec<Arc<str>>, Instant)> = None;
     loop {
         let Some(reports) = next_reports(context, &mut changes).await else {
@@ -53,7 +55,7 @@ pub(crate) async fn keep_queues(context: &Context) -> Infallible {
         {
             continue;
         }
-        match context.bus.keep_queues(&operators).await {
+        match context.bus.keep_queues(&mut queues, &operators).await {
             Ok(()) => kept = Some((operators, Instant::now())),
             Err(error) => {
                 tracing::warn!(error = describe(&error), "the work queues are not in order");

@@ -1,50 +1,49 @@
-//! Keeps one type in STATE in step with the API server.
+//! Keeps one type in STATE in step with the API server, whenever it is this replica's to keep.
 
 use std::time::Duration;
 
 use futures::StreamExt;
 use knockon_bus::Error;
-use knockon_model::{Checkpoint, SyncState, TypeKey};
+use knockon_model::TypeKey;
 use knockon_service::describe;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 
 use crate::{
     Context,
     plan::Plan,
-    publisher::{CHECKPOINT_INTERVAL, Publisher},
-    source::{self, Step},
+    publisher::{CHECKPOINT_INTERVAL, Publisher, TOMBSTONE_LIFE},
+    source,
 };
 
 const RETRY: Duration = Duration::from_millis(500);
-/// A checkpoint is its owner's heartbeat. Without one for this long, another replica takes over.
-const TAKEOVER_AFTER: Duration = CHECKPOINT_INTERVAL.saturating_mul(3);
+const AWAITING_HANDOVER: Duration = Duration::from_millis(100);
+/// Without a checkpoint for this long, any replica takes a type, whatever the others announce.
+const NEGLECTED_AFTER: Duration = CHECKPOINT_INTERVAL.saturating_mul(4);
 
 pub(crate) struct Keeper {
-    context: Context,
-    type_key: TypeKey,
+    pub context: Context,
+    pub type_key: TypeKey,
     /// `None` once no operator wants the type.
-    plan: watch::Receiver<Option<Plan>>,
+    pub plan: watch::Receiver<Option<Plan>>,
 }
 
 /// Why following one plan ended.
 enum Pause {
     PlanChanged,
-    RelistRequested,
-    Stopping,
+    Damaged,
+    /// The service is stopping, or another replica should have the type.
+    LetGo,
+}
+
+enum Next {
+    Acquire,
+    End,
 }
 
 impl Keeper {
-    pub fn new(context: Context, type_key: TypeKey, plan: watch::Receiver<Option<Plan>>) -> Self {
-        Self {
-            context,
-            type_key,
-            plan,
-        }
-    }
-
     /// Returns when the service stops or the type has been retired. Whatever goes wrong, it reads
     /// STATE again, and lists only if that differs from what was published.
     pub async fn keep(mut self) {
@@ -52,8 +51,8 @@ impl Keeper {
         let mut last_error = String::new();
         while !stopping.is_cancelled() {
             match self.own().await {
-                Ok(true) => return,
-                Ok(false) => {}
+                Ok(Next::End) => return,
+                Ok(Next::Acquire) => {}
                 Err(error) => {
                     let error = describe(&error);
                     if error != last_error {
@@ -66,96 +65,138 @@ impl Keeper {
         }
     }
 
-    /// Takes the type over and publishes it. Returns whether there is no more to do.
-    async fn own(&mut self) -> Result<bool, Error> {
-        let stopping = self.context.service.stopping();
-        let Some(publisher) = stopping.run_until_cancelled(self.acquire()).await else {
-            return Ok(true);
+    async fn own(&mut self) -> Result<Next, Error> {
+        let stopping = self.context.service.stopping().clone();
+        let acquired = stopping.run_until_cancelled(self.acquire()).await;
+        let Some(mut publisher) = acquired.transpose()?.flatten() else {
+            return Ok(Next::End);
         };
-        let mut publisher = publisher?;
-        publisher.checkpoint.owner.clone_from(&self.context.replica);
+        publisher.mirror.take_over(&self.context.replica);
+        tracing::info!("took over");
         loop {
             let Some(plan) = self.plan.borrow_and_update().clone() else {
-                tracing::info!("no longer watched");
-                return publisher.retire().await.map(|()| true);
+                return self.retire(publisher).await;
             };
             match self.follow(&mut publisher, plan).await? {
                 Pause::PlanChanged => {}
-                Pause::RelistRequested => {
+                Pause::Damaged => {
                     tracing::warn!("an indexer found STATE damaged");
-                    return Ok(false);
+                    return Ok(Next::Acquire);
                 }
-                Pause::Stopping => {
-                    publisher.checkpoint.owner.clear();
-                    return publisher.save().await.map(|()| true);
+                Pause::LetGo => {
+                    let release = publisher.mirror.release();
+                    publisher.publish(&[release]).await?;
+                    tracing::info!("handed over");
+                    return Ok(Next::Acquire);
                 }
             }
         }
     }
 
-    /// Waits until no other replica publishes the type.
-    async fn acquire(&self) -> Result<Publisher, Error> {
-        let bus = &self.context.bus;
+    /// Waits until the type is this replica's to publish; `None` if another has retired it.
+    async fn acquire(&mut self) -> Result<Option<Publisher>, Error> {
+        let Context {
+            bus,
+            replica,
+            peers,
+            ..
+        } = &mut self.context;
         bus.ensure_state().await?;
         let (mut heartbeat, mut heard_at) = (0, Instant::now());
         loop {
             let (sequence, checkpoint) = bus.last_checkpoint(&self.type_key).await?;
+            if sequence == 0 && self.plan.borrow().is_none() {
+                return Ok(None);
+            }
             if sequence != heartbeat {
                 (heartbeat, heard_at) = (sequence, Instant::now());
             }
             let owner = checkpoint
                 .map(|checkpoint| checkpoint.owner)
                 .unwrap_or_default();
-            if owner.is_empty()
-                || owner == self.context.replica
-                || heard_at.elapsed() > TAKEOVER_AFTER
-            {
-                return Publisher::load(bus, &self.type_key, sequence).await;
+            let known = peers.borrow_and_update().clone();
+            let preferred = known.prefers(replica, &self.type_key);
+            let vacant = owner.is_empty() || known.is_gone(&owner);
+            if owner == *replica || (preferred && vacant) || heard_at.elapsed() > NEGLECTED_AFTER {
+                // A replica that crashed may have had more than its share.
+                if !preferred && owner == *replica {
+                    peers.mark_changed();
+                }
+                return Publisher::load(bus, &self.type_key, sequence)
+                    .await
+                    .map(Some);
             }
-            sleep(RETRY).await;
+            let pause = if preferred {
+                AWAITING_HANDOVER
+            } else {
+                CHECKPOINT_INTERVAL
+            };
+            let _ = timeout(pause, peers.changed()).await;
         }
     }
 
     async fn follow(&mut self, publisher: &mut Publisher, mut plan: Plan) -> Result<Pause, Error> {
-        let first = first_step(&publisher.checkpoint, &plan);
-        let mut events = source::follow(&self.context, &self.type_key, &plan, first).boxed();
+        let start = publisher.mirror.start(&plan);
+        let events = source::follow(
+            &self.context,
+            &self.type_key,
+            &plan,
+            start,
+            publisher.lists_from,
+        );
+        let mut events = events.boxed();
         let mut relist_requests = self.context.bus.relist_requests(&self.type_key).await?;
-        cover(publisher, &plan).await?;
+        let Context {
+            service,
+            replica,
+            peers,
+            ..
+        } = &mut self.context;
+        let mut batches = vec![vec![publisher.mirror.checkpoint(&plan)]];
         loop {
+            for batch in batches.drain(..) {
+                publisher.publish(&batch).await?;
+            }
+            let purge = publisher.next_purge();
             tokio::select! {
-                () = self.context.service.stopping().cancelled() => return Ok(Pause::Stopping),
-                () = sleep_until(publisher.next_checkpoint()) => {
-                    publisher.save().await?;
-                    publisher.tidy().await?;
+                () = service.stopping().cancelled() => return Ok(Pause::LetGo),
+                Some(()) = relist_requests.next() => return Ok(Pause::Damaged),
+                Ok(()) = peers.changed() => {
+                    if !peers.borrow_and_update().prefers(replica, &self.type_key) {
+                        return Ok(Pause::LetGo);
+                    }
                 }
-                Some(()) = relist_requests.next() => return Ok(Pause::RelistRequested),
                 Ok(()) = self.plan.changed() => {
                     let next = self.plan.borrow_and_update().clone();
                     match next.filter(|next| next.digest() == plan.digest()) {
                         Some(next) => plan = next,
                         None => return Ok(Pause::PlanChanged),
                     }
-                    cover(publisher, &plan).await?;
+                    batches.push(vec![publisher.mirror.checkpoint(&plan)]);
                 }
-                Some(event) = events.next() => publisher.apply(event, &plan).await?,
+                () = sleep_until(publisher.next_checkpoint) => {
+                    batches.push(vec![publisher.mirror.checkpoint(&plan)]);
+                }
+                () = sleep_until(purge.unwrap_or_else(Instant::now)), if purge.is_some() => {
+                    publisher.purge().await?;
+                }
+                Some(event) = events.next() => batches = publisher.mirror.apply(event, &plan),
             }
         }
     }
-}
 
-/// Publishes a checkpoint, which covers the plan's declarations if they want nothing new.
-async fn cover(publisher: &mut Publisher, plan: &Plan) -> Result<(), Error> {
-    if publisher.checkpoint.plan == plan.digest() {
-        publisher.checkpoint.covers.clone_from(&plan.covers);
-    }
-    publisher.save().await
-}
-
-fn first_step(checkpoint: &Checkpoint, plan: &Plan) -> Step {
-    match checkpoint.state {
-        _ if checkpoint.plan != plan.digest() => Step::List,
-        SyncState::Synced => Step::Watch(checkpoint.progress.version.clone()),
-        SyncState::NotServed => Step::Discover,
-        _ => Step::List,
+    /// Removes the type from STATE. Its last checkpoint stays for a while, to tell the indexers.
+    async fn retire(&mut self, mut publisher: Publisher) -> Result<Next, Error> {
+        tracing::info!("no longer watched");
+        let Context { bus, service, .. } = &self.context;
+        let retirement = publisher.mirror.retire();
+        let sequence = publisher.publish(&[retirement]).await?;
+        bus.purge_type(&self.type_key, sequence - 1).await?;
+        tokio::select! {
+            () = service.stopping().cancelled() => {}
+            _ = self.plan.changed() => {}
+            () = sleep(TOMBSTONE_LIFE) => bus.purge_type(&self.type_key, sequence).await?,
+        }
+        Ok(Next::End)
     }
 }

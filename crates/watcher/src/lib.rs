@@ -2,20 +2,31 @@
 //!
 //! ```text
 //! OperatorInputs on STATE ──▶ supervisor ──a Plan per type──▶ keeper
-//!                                              API server ──▶ Source ──events──▶ Publisher ──▶ STATE
+//!                                              API server ──▶ Source ──events──▶ Mirror ──▶ STATE
 //! ```
 //!
 //! Each type has one list-and-watch, however many operators want it. The watcher keeps nothing that
-//! STATE does not hold, so a restart resumes every watch without a list.
+//! STATE does not hold, so a restart resumes every watch without a list, and so does a replica that
+//! takes a type over.
 
 mod keeper;
-mod plan;
+pub mod mirror;
+mod peers;
+pub mod plan;
 mod publisher;
 mod source;
 mod supervisor;
 
-use knockon_bus::Bus;
+use std::time::Duration;
+
+use knockon_bus::{Bus, Presence};
 use knockon_service::Service;
+use tokio::sync::watch;
+
+use crate::peers::Peers;
+
+/// How long each last word on the bus may take.
+const FAREWELL: Duration = Duration::from_secs(2);
 
 /// The flags of the watcher.
 #[derive(Clone, Debug, clap::Args)]
@@ -26,11 +37,26 @@ pub struct Options {
     #[arg(long, env = "KNOCKON_REPLICA_NAME", value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     replica_name: Option<String>,
 
+    /// Reopen a watch after this long without data. The API server sends some every minute
+    #[arg(long, env = "KNOCKON_WATCH_SILENCE", value_name = "DURATION", default_value = "90s", value_parser = humantime::parse_duration)]
+    watch_silence: Duration,
+
     #[command(flatten)]
     bus: knockon_bus::Options,
 
     #[command(flatten)]
     service: knockon_service::Options,
+}
+
+/// Why the watcher stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It could not start.
+    #[error(transparent)]
+    Start(#[from] knockon_service::Error),
+    /// The NATS client has shut down for good.
+    #[error(transparent)]
+    Bus(#[from] knockon_bus::Error),
 }
 
 /// What every type's task shares.
@@ -39,21 +65,32 @@ struct Context {
     service: Service,
     bus: Bus,
     replica: String,
+    peers: watch::Receiver<Peers>,
+    watch_silence: Duration,
 }
 
 /// Runs the watcher until SIGTERM or SIGINT.
-pub async fn serve(options: &Options) -> Result<(), knockon_service::Error> {
+pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start(&options.service).await?;
     let (nats, connect) = (options.bus.url.to_string(), || Bus::connect(&options.bus));
     let Some(bus) = service.wait_for(&nats, connect).await else {
         return Ok(());
     };
     let random = || format!("watcher-{:08x}", fastrand::u32(..));
+    let replica = options.replica_name.clone().unwrap_or_else(random);
+    let peers = watch::Sender::default();
     let context = Context {
-        replica: options.replica_name.clone().unwrap_or_else(random),
         service,
-        bus,
+        bus: bus.clone(),
+        replica: replica.clone(),
+        peers: peers.subscribe(),
+        watch_silence: options.watch_silence,
     };
-    supervisor::supervise(context, starting).await;
+    tokio::select! {
+        () = supervisor::supervise(context, starting) => {}
+        Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
+    }
+    // Otherwise the others notice by themselves.
+    let _ = tokio::time::timeout(FAREWELL, bus.announce(&replica, Presence::Leaving)).await;
     Ok(())
 }

@@ -6,14 +6,16 @@ use knockon_model::{Coverage, Declaration, Detail, Digest, Filter, TypeKey, View
 
 /// What all operators together want of one type.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Plan {
+pub struct Plan {
+    /// Their inputs, merged.
     pub view: View,
+    /// Their declarations.
     pub covers: Vec<Coverage>,
 }
 
 impl Plan {
     /// Identifies whatever decides what is published, so that only a change to that costs a relist.
-    pub fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         let view = &self.view;
         let detail = if view.sensitive {
             0
@@ -26,13 +28,14 @@ impl Plan {
     }
 
     /// Otherwise bodies need not even reach the watcher.
-    pub fn needs_bodies(&self) -> bool {
+    pub(crate) fn needs_bodies(&self) -> bool {
         let view = &self.view;
         !view.sensitive && (view.detail != Detail::Metadata || !view.rules.is_empty())
     }
 }
 
-pub(crate) fn plans<'a>(
+/// A plan for every declared type, and for the declarations themselves.
+pub fn plans<'a>(
     declarations: impl IntoIterator<Item = &'a (Coverage, Declaration)>,
 ) -> BTreeMap<TypeKey, Plan> {
     let own_type = TypeKey::declarations();

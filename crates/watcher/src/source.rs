@@ -13,28 +13,18 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::{Context, plan::Plan};
+use crate::{
+    Context,
+    mirror::{Event, Start},
+    plan::Plan,
+};
 
 const RETRY: Duration = Duration::from_secs(1);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const LONGEST_RETRY: Duration = Duration::from_secs(5);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
-/// The API server sends a bookmark every minute, so a longer silence means a dead connection.
-const LONGEST_SILENCE: Duration = Duration::from_secs(90);
-
-pub(crate) enum Event {
-    /// Every page of a list has arrived.
-    Listed(Version, BTreeMap<ObjectName, Object>),
-    /// One key has a new state: `None` if it is deleted or passes no filter.
-    Changed(Version, ObjectName, Option<Arc<Object>>),
-    /// A watch is open, and nothing has changed up to this version.
-    Advanced(Version),
-    NotServed,
-    /// The type cannot be followed for now.
-    Stalled(SyncState, String),
-}
 
 /// What the source does next.
-pub(crate) enum Step {
+enum Step {
     /// Ask discovery whether the type has appeared, which unlike a list is nearly free.
     Discover,
     List,
@@ -66,15 +56,21 @@ pub(crate) fn follow(
     context: &Context,
     type_key: &TypeKey,
     plan: &Plan,
-    first: Step,
+    start: Start,
+    not_before: Instant,
 ) -> impl Stream<Item = Event> + use<> {
     let source = Source {
         context: context.clone(),
         api: context.service.clusters().named(&type_key.cluster),
         type_key: type_key.clone(),
         plan: plan.clone(),
-        not_before: Instant::now(),
+        not_before,
         failures: 0,
+    };
+    let first = match start {
+        Start::List => Step::List,
+        Start::Watch(version) => Step::Watch(version),
+        Start::Discover => Step::Discover,
     };
     futures::stream::unfold((source, first), async |(mut source, mut step)| {
         loop {
@@ -97,7 +93,8 @@ impl Source {
             Step::List => self.list().await,
             Step::Watch(version) => self.watch(version).await,
             Step::Read(version, mut lines) => {
-                let Ok(Some(Ok(line))) = timeout(LONGEST_SILENCE, lines.next()).await else {
+                let Ok(Some(Ok(line))) = timeout(self.context.watch_silence, lines.next()).await
+                else {
                     return (None, Step::Watch(version));
                 };
                 match self.interpret(&line) {
@@ -173,20 +170,14 @@ impl Source {
     }
 
     fn watch_failed(&mut self, version: Version, error: &ApiError) -> (Option<Event>, Step) {
-        match error {
-            // The type has gone, or the version is too old, or too new after an etcd restore.
-            ApiError::Status(status) if matches!(status.code, 404 | 410 | 504) => {
-                (None, Step::List)
-            }
-            ApiError::Malformed => (None, Step::List),
-            ApiError::Status(status) if status.code < 500 && status.code != 429 => {
+        match error.code() {
+            Some(429) => (None, Step::Watch(version)),
+            Some(code @ 400..500) if code != 404 && code != 410 => {
                 (Some(self.stall("watch", error)), Step::Watch(version))
             }
-            // What is published is merely late, as under any lag.
-            _ => {
-                tracing::warn!(error = describe(error), "waiting for the API server");
-                (None, Step::Watch(version))
-            }
+            // The type has gone, the version is too old, or the API server has been away. It may
+            // come back on a restored etcd, and would then accept the version and skip changes.
+            _ => (None, Step::List),
         }
     }
 
@@ -197,7 +188,9 @@ impl Source {
             Some(401 | 403) => SyncState::Forbidden,
             _ => SyncState::Failing,
         };
-        Event::Stalled(state, format!("cannot {verb}: {}", describe(error)))
+        let message = format!("cannot {verb}: {}", describe(error));
+        tracing::warn!("{message}");
+        Event::Stalled(state, message)
     }
 
     fn interpret(&self, line: &str) -> Result<(Version, Event), ApiError> {

@@ -9,14 +9,12 @@ use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
 
 use crate::{
-    Context,
+    Context, FAREWELL,
     keeper::Keeper,
     plan::{Plan, plans},
 };
 
 const RETRY: Duration = Duration::from_millis(500);
-/// How long keepers get to publish their last checkpoints.
-const FAREWELL: Duration = Duration::from_secs(3);
 
 struct Supervisor {
     context: Context,
@@ -99,9 +97,7 @@ impl Supervisor {
         let mut feed = self.context.bus.follow(Scope::Checkpoints).await?;
         let mut types = Vec::new();
         while !feed.has_replayed() {
-            if let Some(Record::Checkpoint(type_key, checkpoint)) = feed.next().await?.record
-                && checkpoint.state != SyncState::Retired
-            {
+            if let Some(Record::Checkpoint(type_key, _)) = feed.next().await?.record {
                 types.push(type_key);
             }
         }
@@ -126,7 +122,11 @@ impl Supervisor {
         }
         let (sender, receiver) = watch::channel(plan);
         self.plans.insert(type_key.clone(), sender);
-        let keeper = Keeper::new(self.context.clone(), type_key.clone(), receiver);
+        let keeper = Keeper {
+            context: self.context.clone(),
+            type_key: type_key.clone(),
+            plan: receiver,
+        };
         let span = tracing::info_span!("watch", %type_key);
         self.keepers.spawn(async move {
             keeper.keep().instrument(span).await;

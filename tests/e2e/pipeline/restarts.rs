@@ -4,7 +4,7 @@ use async_nats::jetstream;
 use serde_json::json;
 
 use super::targets::{Example, own_stack};
-use crate::support::{Stack, eventually};
+use crate::support::{Replica, Stack, eventually, eventually_eq};
 
 const SERVICES: [&str; 3] = ["example-0", "indexer-0", "watcher-0"];
 
@@ -111,25 +111,83 @@ async fn a_wiped_or_damaged_bus_is_rebuilt() {
 }
 
 #[tokio::test]
-async fn a_second_watcher_stands_by_and_takes_over_without_a_list() {
+async fn watchers_share_the_types_and_take_over_without_a_list() {
     let stack = own_stack().await;
     let example = Example::given(&stack, &["a"], &[]).await;
-    let audit = stack.audit();
-    stack.start_watcher(&[]).await.ready().await;
-    example.ran().await;
-    assert_eq!(audit.requests("watcher"), []);
+    let (first, audit) = (stack.replica("watcher-0"), stack.audit());
+    let count = |watcher: &Replica, message: &str| {
+        watcher
+            .logs()
+            .iter()
+            .filter(|line| line["message"] == message)
+            .count()
+    };
+    let second = stack.start_watcher(&[]).await;
+    eventually("the second watcher to take a share", async || {
+        let handed_over = count(&first, "handed over");
+        (1..4).contains(&handed_over) && count(&second, "took over") == handed_over
+    })
+    .await;
+    assert_eq!(example.ran().await, [""; 0]);
 
-    stack.replica("watcher-0").kill().await;
-    example.point("s", &["a"]).await;
-    example
-        .targets
-        .wait_for("a", "/status/value", json!("s"))
-        .await;
-    assert_eq!(example.ran().await, ["a"]);
+    for (watcher, config) in [(&first, "t"), (&second, "s")] {
+        watcher.kill().await;
+        example.point(config, &["a"]).await;
+        example.expect("a", config).await;
+        assert_eq!(example.ran().await, ["a"]);
+        watcher.start();
+    }
     assert!(
         audit
             .requests("watcher")
             .iter()
             .all(|request| request.verb == "watch")
+    );
+}
+
+#[tokio::test]
+async fn churn_leaves_nothing_behind_on_the_bus() {
+    let stack = own_stack().await;
+    let example = Example::given(&stack, &[], &[]).await;
+    let nats = jetstream::new(async_nats::connect(stack.nats().url()).await.unwrap());
+    let stored = async || {
+        nats.get_stream("knockon_STATE")
+            .await
+            .unwrap()
+            .cached_info()
+            .state
+            .messages
+    };
+    let at_rest = stored().await;
+
+    let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    let inputs = json!([{"version": "v1", "resource": "namespaces"}]);
+    let spec = json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": inputs});
+    declarations
+        .create(json!({"metadata": {"name": "passing"}, "spec": spec}))
+        .await;
+    declarations
+        .wait_for_condition("passing", "Ready", "True")
+        .await;
+    declarations.delete("passing").await;
+    for name in (0..20).map(|n| format!("passing-{n}")) {
+        example
+            .targets
+            .create(json!({"metadata": {"name": name}}))
+            .await;
+        example.point(&name, &[&name]).await;
+        example.expect(&name, &name).await;
+        example.targets.delete(&name).await;
+        example.configs.delete(&name).await;
+    }
+    assert!(stored().await > at_rest);
+    eventually_eq("the messages in STATE", at_rest, stored).await;
+    assert_eq!(
+        example
+            .ran()
+            .await
+            .iter()
+            .find(|name| !name.starts_with("passing")),
+        None
     );
 }

@@ -1,0 +1,71 @@
+//! Messages in no stream. One that is lost is sent again.
+
+use futures::{Stream, StreamExt};
+use knockon_model::TypeKey;
+
+use crate::{Action, Bus, Error};
+
+/// What a watcher replica says of itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// It can take its share.
+    Alive,
+    /// It has let go of its types.
+    Leaving,
+}
+
+impl Bus {
+    /// Tells a type's watcher that STATE differs from its checkpoint.
+    pub async fn request_relist(&self, type_key: &TypeKey) -> Result<(), Error> {
+        let sent = (self.connection.client).publish(self.names.relist(type_key), "".into());
+        sent.await.to("request a relist")
+    }
+
+    /// Yields each such request.
+    pub async fn relist_requests(
+        &self,
+        type_key: &TypeKey,
+    ) -> Result<impl Stream<Item = ()> + use<>, Error> {
+        let requests = self
+            .connection
+            .client
+            .subscribe(self.names.relist(type_key));
+        Ok(requests.await.to("listen for relist requests")?.map(drop))
+    }
+
+    /// Tells every watcher, this one included, about a replica.
+    pub async fn announce(&self, replica: &str, presence: Presence) -> Result<(), Error> {
+        let client = &self.connection.client;
+        let subject = self.names.watchers(if presence == Presence::Alive {
+            "alive"
+        } else {
+            "leaving"
+        });
+        let sent = client.publish(subject, replica.to_owned().into());
+        sent.await.to("announce the replica")?;
+        if presence == Presence::Leaving {
+            client.flush().await.to("announce the replica")?;
+        }
+        Ok(())
+    }
+
+    /// Yields each announcement.
+    pub async fn watchers(&self) -> Result<impl Stream<Item = (String, Presence)> + use<>, Error> {
+        let announcements = self.connection.client.subscribe(self.names.watchers("*"));
+        Ok(announcements
+            .await
+            .to("listen for watchers")?
+            .map(|message| {
+                let leaving = message.subject.ends_with(".leaving");
+                let presence = if leaving {
+                    Presence::Leaving
+                } else {
+                    Presence::Alive
+                };
+                (
+                    String::from_utf8_lossy(&message.payload).into_owned(),
+                    presence,
+                )
+            }))
+    }
+}
