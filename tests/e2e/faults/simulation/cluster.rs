@@ -1,0 +1,197 @@
+//! An API server as plain data. A primary's label names an input, whose value its child should have.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, LazyLock},
+};
+
+use fastrand::Rng;
+use knockon_model::{
+    Coverage, Declaration, Object, ObjectName, Projection, TypeKey, Version, View,
+};
+use knockon_watcher::plan::{Plan, plans};
+use serde_json::json;
+
+use super::run::Request;
+use crate::faults::checks::History;
+
+const PRIMARIES: [&str; 2] = ["a", "b"];
+const INPUTS: [&str; 2] = ["x", "y"];
+pub const VALUE: &str = "value";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Declared,
+    Primary,
+    Input,
+    Child,
+}
+
+static DECLARED: LazyLock<Object> = LazyLock::new(|| {
+    let input = |resource| json!({"version": "v1", "resource": resource});
+    let json = json!({
+        "metadata": {"name": "copier", "uid": "copier", "resourceVersion": "1", "generation": 1},
+        "spec": {
+            "serviceAccount": {"namespace": "n", "name": "n"},
+            "primary": input("primaries"),
+            "inputs": [input("inputs"), input("children")],
+        },
+    });
+    let (view, json) = (
+        View::unrestricted(&TypeKey::declarations()),
+        json.to_string(),
+    );
+    Projection::new(&view, json.as_bytes())
+        .unwrap()
+        .into_object(|_| true)
+        .unwrap()
+});
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Declared, Self::Primary, Self::Input, Self::Child];
+
+    pub fn key(self) -> &'static TypeKey {
+        static KEYS: LazyLock<[TypeKey; 4]> = LazyLock::new(|| {
+            let key = |resource| TypeKey::local("", "v1", resource);
+            [
+                TypeKey::declarations(),
+                key("primaries"),
+                key("inputs"),
+                key("children"),
+            ]
+        });
+        &KEYS[self as usize]
+    }
+
+    pub fn of(type_key: &TypeKey) -> Self {
+        Self::ALL
+            .into_iter()
+            .find(|kind| kind.key().resource == type_key.resource)
+            .unwrap()
+    }
+
+    pub fn plan(self) -> &'static Plan {
+        static PLANS: LazyLock<[Plan; 4]> = LazyLock::new(|| {
+            let declared = (
+                Coverage::from(&*DECLARED),
+                Declaration::from_object(&DECLARED).unwrap(),
+            );
+            let plans = plans([&declared]);
+            Kind::ALL.map(|kind| plans[kind.key()].clone())
+        });
+        &PLANS[self as usize]
+    }
+}
+
+/// One change: its resource version, its key, and the key's new state.
+pub type Change = (u64, ObjectName, Option<Arc<Object>>);
+
+#[derive(Default)]
+pub struct Cluster {
+    pub revision: u64,
+    objects: [BTreeMap<ObjectName, Arc<Object>>; 4],
+    changes: [Vec<Change>; 4],
+    /// A watch cannot start before this.
+    pub compacted: u64,
+    /// Writes that have been sent and have not landed.
+    pub in_flight: VecDeque<Request>,
+}
+
+impl Cluster {
+    pub fn new() -> Self {
+        let mut cluster = Self::default();
+        cluster.put(Kind::Declared, DECLARED.clone());
+        for name in PRIMARIES {
+            cluster.set(Kind::Primary, name, "x");
+        }
+        cluster
+    }
+
+    pub fn objects(&self, kind: Kind) -> &BTreeMap<ObjectName, Arc<Object>> {
+        &self.objects[kind as usize]
+    }
+
+    pub fn change_after(&self, kind: Kind, version: u64) -> Option<&Change> {
+        let changes = &self.changes[kind as usize];
+        changes.get(changes.partition_point(|change| change.0 <= version))
+    }
+
+    pub fn compact(&mut self) {
+        self.compacted = self.revision;
+    }
+
+    pub fn has_writes_in_flight(&self) -> bool {
+        !self.in_flight.is_empty()
+    }
+
+    /// Stores an object under a new resource version.
+    pub fn put(&mut self, kind: Kind, mut object: Object) -> Arc<Object> {
+        self.revision += 1;
+        object.version = Version(self.revision.to_string());
+        let object = Arc::new(object);
+        self.objects[kind as usize].insert(object.name.clone(), object.clone());
+        self.changes[kind as usize].push((
+            self.revision,
+            object.name.clone(),
+            Some(object.clone()),
+        ));
+        object
+    }
+
+    fn set(&mut self, kind: Kind, name: &str, value: &str) {
+        let name = ObjectName::new("", name);
+        let mut object = self.objects(kind).get(&name).map_or_else(
+            || Object {
+                name,
+                uid: format!("uid-{}", self.revision).into(),
+                ..Object::default()
+            },
+            |existing| (**existing).clone(),
+        );
+        object.labels.insert(VALUE.into(), value.into());
+        self.put(kind, object);
+    }
+
+    /// What a user might do next.
+    pub fn edit(&mut self, random: &mut Rng) {
+        let (input, value) = (INPUTS[random.usize(..2)], self.revision.to_string());
+        match random.u8(..8) {
+            0 => self.set(Kind::Primary, PRIMARIES[random.usize(..2)], input),
+            1 => {
+                let name = ObjectName::new("", input);
+                if self.objects[Kind::Input as usize].remove(&name).is_some() {
+                    self.revision += 1;
+                    self.changes[Kind::Input as usize].push((self.revision, name, None));
+                }
+            }
+            2..=4 => {
+                let child = random.choice(self.objects(Kind::Child).keys()).cloned();
+                if let Some(child) = child {
+                    self.set(Kind::Child, &child.name, "drifted");
+                }
+            }
+            _ => self.set(Kind::Input, input, &value),
+        }
+    }
+
+    /// What each primary's child should hold, and what its children do hold.
+    pub fn outcome(&self) -> History {
+        let mut history = History::default();
+        for (name, primary) in self.objects(Kind::Primary) {
+            let input = self
+                .objects(Kind::Input)
+                .get(&ObjectName::new("", &primary.labels[VALUE]));
+            let wanted = input.map_or("default", |input| &input.labels[VALUE]);
+            history.wanted.insert(name.to_string(), wanted.into());
+            let children = self
+                .objects(Kind::Child)
+                .values()
+                .filter(|it| *it.owners[0] == *primary.uid);
+            history.children.insert(
+                name.to_string(),
+                children.map(|it| it.labels[VALUE].clone()).collect(),
+            );
+        }
+        history
+    }
+}
