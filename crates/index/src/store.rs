@@ -25,6 +25,8 @@ pub(crate) struct Store {
     position: u64,
     /// Whether the watcher's last summary was the store's own.
     agrees: bool,
+    /// Whether it has been at least once since the last list.
+    verified: bool,
     /// Checkpoints since the last agreement.
     mismatches: u32,
 }
@@ -62,6 +64,9 @@ impl Store {
         if checkpoint.epoch != self.checkpoint.epoch {
             self.position = 0;
         }
+        if checkpoint.state == SyncState::Listing || checkpoint.plan != self.checkpoint.plan {
+            self.verified = false;
+        }
         if checkpoint.state == SyncState::Listing {
             self.mismatches = 0;
         } else {
@@ -74,6 +79,7 @@ impl Store {
     fn verify(&mut self, progress: &Progress) {
         self.agrees = progress.summary == self.summary;
         if self.agrees {
+            self.verified = true;
             self.mismatches = 0;
             self.position = progress.version.position();
         }
@@ -96,7 +102,9 @@ impl Store {
 
     pub fn is_synced(&self) -> bool {
         let state = self.checkpoint.state;
-        matches!(state, SyncState::Synced | SyncState::NotServed) && !self.is_damaged()
+        matches!(state, SyncState::Synced | SyncState::NotServed)
+            && self.verified
+            && !self.is_damaged()
     }
 
     /// Whether it holds everything that this declaration asks for.

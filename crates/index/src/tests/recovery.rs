@@ -131,6 +131,18 @@ fn a_lost_delta_is_found_by_checkpoints_and_stops_the_judging() {
 }
 
 #[test]
+fn a_list_that_arrived_incomplete_is_never_judged() {
+    let mut world = World::with(&["A"]);
+    world.checkpoint(Secondary, SyncState::Listing);
+    world.deaf = true;
+    world.point("S", &["A"]);
+    world.deaf = false;
+    world.checkpoint(Secondary, SyncState::Synced);
+    world.touch(Primary, "A");
+    assert_eq!(world.runs(), NOBODY);
+}
+
+#[test]
 fn an_etcd_restore_voids_receipts_that_are_ahead_of_it() {
     let mut world = World::with(&["A"]);
     let mut run = world.wake("A");
