@@ -210,7 +210,9 @@ impl Ledger {
             Write::Created(object) | Write::Updated { object, .. } => {
                 (&object.name, &object.version, Effect::Written)
             }
-            Write::Deleted(name, version) => (name, version, Effect::Superseded),
+            Write::Deleted(name, version) | Write::Removed(name, version) => {
+                (name, version, Effect::Superseded)
+            }
             Write::Conflicted(name, version) => (name, version, Effect::Doubted),
         };
         // The index would never reach a barrier for a key that it does not follow.

@@ -162,6 +162,8 @@ pub enum Write {
     },
     /// The API server accepted the deletion of this version.
     Deleted(ObjectName, Version),
+    /// The API server deleted this very version at once, and its going need not wake the author.
+    Removed(ObjectName, Version),
     /// The API server refused a write because the object is no longer at this version.
     Conflicted(ObjectName, Version),
 }

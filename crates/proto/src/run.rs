@@ -131,6 +131,7 @@ impl From<&Write> for wrote::Write {
                 based_on: based_on.clone().map(|version| version.0),
             }),
             Write::Deleted(name, version) => Self::Deleted(precondition(name, version)),
+            Write::Removed(name, version) => Self::Removed(precondition(name, version)),
             Write::Conflicted(name, version) => Self::Conflicted(precondition(name, version)),
         }
     }
@@ -146,6 +147,9 @@ impl From<wrote::Write> for Write {
             },
             wrote::Write::Deleted(it) => {
                 Self::Deleted(or_empty(it.name), Version(it.resource_version))
+            }
+            wrote::Write::Removed(it) => {
+                Self::Removed(or_empty(it.name), Version(it.resource_version))
             }
             wrote::Write::Conflicted(it) => {
                 Self::Conflicted(or_empty(it.name), Version(it.resource_version))

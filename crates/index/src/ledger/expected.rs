@@ -44,8 +44,8 @@ pub(super) fn digest(query: &Query, result: Option<&Expected>) -> Digest {
     })
 }
 
-/// Puts a write into the results of its type, if it is seen: a create, or an update conditional on
-/// a version that the run read. Anyone else's change could hide in any other write.
+/// Puts a write into the results of its type, if it is seen: a create, or an update or removal
+/// conditional on a version that the run read. Anyone else's change could hide in any other write.
 pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, write: Write) {
     let (old, new) = match write {
         Write::Created(object) => (None, object),
@@ -62,6 +62,14 @@ pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, wr
             }
         }
         Write::Updated { object, .. } => return spoil_absences(reads, &object),
+        Write::Removed(name, version) => {
+            for result in reads.values_mut().flatten() {
+                if (result.members.get(&name)).is_some_and(|read| read.version == version) {
+                    result.members.remove(&name);
+                }
+            }
+            return;
+        }
         Write::Deleted(..) | Write::Conflicted(..) => return,
     };
     let new = Arc::new(new);
