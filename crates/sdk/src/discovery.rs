@@ -1,7 +1,9 @@
 //! Kinds that a user names, as in a reference or a template.
 
+use knockon_model::TypeKey;
 use knockon_service::kubernetes::Call;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::{Error, Kind, Run};
 
@@ -22,13 +24,7 @@ impl Run {
     /// This is not recorded, so use [`requeue_after`](Self::requeue_after) to notice its arrival.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Kind>, Error> {
         let group_version = Kind::<()>::cluster_scoped(api_version, kind, "").type_key;
-        let api = self.api("");
-        let answer = api.send(Call::collection(&group_version, "")).await;
-        let resources = match answer.and_then(|(_, json)| Ok(serde_json::from_slice(&json)?)) {
-            Ok(Document { resources }) => resources.unwrap_or_default(),
-            Err(error) if error.code() == Some(404) => return Ok(None),
-            Err(error) => return Err(Error::api(format!("discover {api_version}"), &error)),
-        };
+        let resources = self.resources_of(&group_version).await?;
         // A subresource is listed with its parent's kind.
         let found = resources
             .iter()
@@ -41,6 +37,46 @@ impl Run {
             };
             new(api_version, kind, &it.name)
         }))
+    }
+
+    /// Asks the API server what `kind` is in the objects of a type that is known only by its plural;
+    /// `None` if it does not serve the type. This is not recorded.
+    pub async fn discover_name<K>(&self, kind: &Kind<K>) -> Result<Option<String>, Error> {
+        let mut group_version = kind.type_key.clone();
+        group_version.resource = "".into();
+        let mut resources = self.resources_of(&group_version).await?.into_iter();
+        Ok(resources
+            .find(|it| *it.name == *kind.type_key.resource)
+            .map(|it| it.kind))
+    }
+
+    async fn resources_of(&self, group_version: &TypeKey) -> Result<Vec<Resource>, Error> {
+        let api = self.api(&group_version.cluster);
+        let answer = api.send(Call::collection(group_version, "")).await;
+        match answer.and_then(|(_, json)| Ok(serde_json::from_slice(&json)?)) {
+            Ok(Document { resources }) => Ok(resources.unwrap_or_default()),
+            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
+            Err(error) => {
+                let TypeKey { group, version, .. } = group_version;
+                let api_version = format!("{group}/{version}");
+                let action = format!("discover {}", api_version.trim_start_matches('/'));
+                Err(Error::api(action, &error))
+            }
+        }
+    }
+
+    /// A cluster's aggregated discovery documents, of the core group and of all others. This is not
+    /// recorded.
+    pub async fn discovery_documents(&self, cluster: &str) -> Result<[Value; 2], Error> {
+        let fetch = async |root| {
+            let answer = self
+                .api(cluster)
+                .send(Call::aggregated_discovery(root))
+                .await;
+            (answer.and_then(|(_, json)| Ok(serde_json::from_slice(&json)?)))
+                .map_err(|error| Error::api(format!("discover {root}"), &error))
+        };
+        Ok([fetch("/api").await?, fetch("/apis").await?])
     }
 
     /// Whether the operator declares the kind. Any other can be read only when [`polled`](Self::polled).

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::{
-    api::core::v1::{Event, EventSource},
+    api::core::v1::{Event, EventSource, ObjectReference},
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
     jiff::Timestamp,
 };
@@ -26,19 +26,32 @@ impl Run {
     /// Records an Event about the primary; a singleton has none. An Event is a write, so emit one
     /// when something happens and not in every run. Failure is logged and fails nothing.
     pub async fn event(&self, severity: Severity, reason: &str, message: &str) {
-        let Some(primary) = self.shared.primary.get() else {
-            return;
-        };
+        let primaries = self.shared.operator.declaration.primary.as_ref();
+        if let (Some(primary), Some(primaries)) = (self.shared.primary.get(), primaries) {
+            let cluster = &primaries.type_key.cluster;
+            self.event_about(primary, cluster, severity, reason, message)
+                .await;
+        }
+    }
+
+    pub(crate) async fn event_about(
+        &self,
+        object: &ObjectReference,
+        cluster: &str,
+        severity: Severity,
+        reason: &str,
+        message: &str,
+    ) {
         let operator = &self.shared.operator.manager;
         let now = Time(Timestamp::now());
         let event = Event {
             metadata: ObjectMeta {
                 // Not every primary's name is valid as an Event's.
                 generate_name: Some(format!("{operator}-")),
-                namespace: Some(primary.namespace.clone().unwrap_or("default".into())),
+                namespace: Some(object.namespace.clone().unwrap_or("default".into())),
                 ..Default::default()
             },
-            involved_object: primary.clone(),
+            involved_object: object.clone(),
             type_: Some(format!("{severity:?}")),
             reason: Some(reason.to_owned()),
             message: Some(message[..message.floor_char_boundary(MAX_MESSAGE_LENGTH)].to_owned()),
@@ -51,8 +64,6 @@ impl Run {
             last_timestamp: Some(now),
             ..Default::default()
         };
-        let primaries = self.shared.operator.declaration.primary.as_ref();
-        let cluster = primaries.map_or("", |primaries| &primaries.type_key.cluster);
         let events = self.at_home().objects(&Kind::of().on_cluster(cluster));
         let error = match tokio::time::timeout(PATIENCE, events.create(&event)).await {
             Ok(Ok(_)) => return,

@@ -81,6 +81,12 @@ impl<K> Input<K> {
         self
     }
 
+    /// Keeps `metadata.managedFields` in the objects read.
+    pub fn managed_fields(mut self) -> Self {
+        self.spec.managed_fields = true;
+        self
+    }
+
     /// Keeps bodies off the bus unless another operator wants them. Reading one is then a request
     /// to the API server.
     pub fn metadata_only(mut self) -> Self {

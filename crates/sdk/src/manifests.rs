@@ -75,7 +75,14 @@ pub(crate) fn account_for(
         .ok_or(Error::Invalid("there are no operators".into()))?;
     Ok(ServiceAccountName {
         namespace: namespace.to_owned(),
-        name: format!("knockon-{}", first.needs.name),
+        name: format!(
+            "knockon-{}",
+            first
+                .needs
+                .declared_by
+                .as_ref()
+                .unwrap_or(&first.needs.name)
+        ),
     })
 }
 
@@ -86,11 +93,15 @@ struct Rights {
     /// Verbs by namespace (empty for all of them), group and resource.
     derived: BTreeMap<(String, String, String), BTreeSet<&'static str>>,
     stated: Vec<PolicyRule>,
+    /// Rules by namespace.
+    granted: Vec<(String, PolicyRule)>,
 }
 
 impl Rights {
     fn add(&mut self, needs: &Needs) {
-        for input in needs.spec.primary.iter().chain(&needs.spec.inputs) {
+        self.granted.extend(needs.grants.in_cluster(&self.cluster));
+        let inputs = needs.spec.primary.iter().chain(&needs.spec.inputs);
+        for input in inputs.filter(|_| !needs.grants.exclusive) {
             self.allow(input, "", READ);
         }
         for input in &needs.managed {
@@ -145,6 +156,12 @@ impl Rights {
         }
         for rule in self.stated.clone() {
             rules.entry(String::new()).or_default().push(rule);
+        }
+        for (namespace, rule) in &self.granted {
+            let rules = rules.entry(namespace.clone()).or_default();
+            if !rules.contains(rule) {
+                rules.push(rule.clone());
+            }
         }
         rules
     }

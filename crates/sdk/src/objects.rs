@@ -2,8 +2,10 @@
 
 mod applied;
 mod delete;
+mod generated;
 mod merge_patch;
 mod ownership;
+mod raw;
 mod read;
 mod request;
 mod write;
@@ -17,6 +19,7 @@ use parking_lot::MutexGuard;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub use self::raw::{RawWrite, Verb};
 use crate::{Error, Kind, Object, Run, run::Memory};
 
 /// The objects of one kind, as one [`Run`] sees them.

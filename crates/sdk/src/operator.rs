@@ -15,6 +15,7 @@ use knockon_model::{
 use crate::{
     Cleanup, Error, Input, Kind, Object, Result, Run,
     admission::Webhooks,
+    grants::Grants,
     lifecycle::{Finalizer, Hooks},
 };
 
@@ -34,6 +35,9 @@ pub(crate) struct Needs {
     pub spec: OperatorInputsSpec,
     /// The inputs that it also writes.
     pub managed: Vec<resource::Input>,
+    pub grants: Grants,
+    /// The program whose replicas keep its `OperatorInputs`, if they do.
+    pub declared_by: Option<String>,
     pub rules: Vec<PolicyRule>,
     pub crds: Vec<CustomResourceDefinition>,
     pub webhooks: Webhooks,

@@ -1,5 +1,6 @@
 //! The process that pulls work and runs it. It holds no cache and needs no leader.
 
+mod each;
 mod indexers;
 mod perform;
 mod session;
@@ -7,11 +8,13 @@ mod session;
 use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
 
 use knockon_bus::{Connection, NatsUrl, Slot};
+use knockon_model::resource::ServiceAccountName;
 use knockon_service::{Dependency, Service};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Endpoint;
 
+pub use self::each::serve_each;
 pub(crate) use self::session::{Permit, Reply, Session};
 use self::{indexers::Route, perform::Performer};
 use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
@@ -89,22 +92,8 @@ async fn run_all(
     let account = account_for(&operators, "knockon")?;
     admission::serve(&service, &options.webhooks, &operators).await?;
     let mut performers = Vec::new();
-    for Operator { needs, handler } in operators {
-        let (_, declaration) = needs.declare(account.clone())?;
-        for type_key in declaration.views.keys() {
-            service.clusters().named(&type_key.cluster).client()?;
-        }
-        let identity = Identity {
-            manager: format!("knockon-{}", needs.name),
-            declaration,
-            clusters: service.clusters().clone(),
-        };
-        performers.push(Arc::new(Performer {
-            name: needs.name,
-            identity: Arc::new(identity),
-            handler,
-            timeout: options.run_timeout,
-        }));
+    for operator in operators {
+        performers.push(prepare(operator, account.clone(), &service, options)?);
     }
     let (nats, open) = (options.nats.to_string(), || Connection::open(&options.nats));
     let Some(connection) = service.wait_for(&nats, open).await else {
@@ -113,21 +102,70 @@ async fn run_all(
 
     let mut tasks = JoinSet::new();
     for performer in performers {
-        let (route, finder) = indexers::find(&service, &connection, options, &performer.name);
-        tasks.spawn(finder);
-        for _ in 0..options.concurrency.get() {
-            let slot = connection.slot().await?;
-            tasks.spawn(work(
-                service.clone(),
-                slot,
-                route.clone(),
-                performer.clone(),
-            ));
-        }
+        start(performer, &service, &connection, options, &mut tasks).await?;
     }
     drop(starting);
     while let Some(finished) = tasks.join_next().await {
         finished?;
+    }
+    Ok(())
+}
+
+fn prepare(
+    Operator { needs, handler }: Operator,
+    account: ServiceAccountName,
+    service: &Service,
+    options: &Options,
+) -> Result<Arc<Performer>> {
+    let (spec, declaration) = needs.declare(account)?;
+    for type_key in declaration.views.keys() {
+        service.clusters().named(&type_key.cluster).client()?;
+    }
+    let identity = Identity {
+        name: needs.name.clone(),
+        manager: format!("knockon-{}", needs.name),
+        declaration,
+        clusters: service.clusters().clone(),
+    };
+    Ok(Arc::new(Performer {
+        name: needs.name,
+        identity: Arc::new(identity),
+        handler,
+        timeout: options.run_timeout,
+        own_declaration: needs.declared_by.map(|_| spec),
+    }))
+}
+
+/// Adds the tasks that serve one operator until the service stops.
+async fn start(
+    performer: Arc<Performer>,
+    service: &Service,
+    connection: &Connection,
+    options: &Options,
+    tasks: &mut JoinSet<()>,
+) -> Result {
+    let (route, finder) = indexers::find(service, connection, options, &performer.name);
+    tasks.spawn(finder);
+    tasks.spawn(each::keep_declared(
+        service.clone(),
+        performer.clone(),
+        route.clone(),
+    ));
+    // A singleton's runs never overlap.
+    let has_primaries = performer.identity.declaration.primary.is_some();
+    let slots = if has_primaries {
+        options.concurrency.get()
+    } else {
+        1
+    };
+    for _ in 0..slots {
+        let slot = connection.slot().await?;
+        tasks.spawn(work(
+            service.clone(),
+            slot,
+            route.clone(),
+            performer.clone(),
+        ));
     }
     Ok(())
 }

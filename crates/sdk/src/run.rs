@@ -36,6 +36,8 @@ pub struct Run {
 
 /// What every run of one operator shares.
 pub(crate) struct Identity {
+    /// The name of its `OperatorInputs`.
+    pub name: String,
     /// The name that its writes carry in `managedFields`.
     pub manager: String,
     pub declaration: Declaration,

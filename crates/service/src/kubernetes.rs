@@ -108,6 +108,15 @@ impl Call {
         call.segment(&type_key.group).segment(&type_key.version)
     }
 
+    /// Gets every group, version and resource under `/api` or `/apis`.
+    pub fn aggregated_discovery(root: &'static str) -> Self {
+        Self {
+            path: root.to_owned(),
+            accept: "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList",
+            ..Self::group_version(&TypeKey::declarations())
+        }
+    }
+
     /// Lists a type in one namespace, or everywhere if `namespace` is empty.
     pub fn collection(type_key: &TypeKey, namespace: &str) -> Self {
         let mut call = Self::group_version(type_key);

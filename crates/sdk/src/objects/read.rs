@@ -143,11 +143,25 @@ impl<K: Object> Objects<K> {
     }
 
     pub(super) async fn read(&self, query: &Query, part: Part) -> Result<Vec<Known>, Error> {
+        self.read_within(query, part, "").await
+    }
+
+    /// For a query whose answer lies in `namespace`, if that is not empty, although it does not say so.
+    pub(super) async fn read_within(
+        &self,
+        query: &Query,
+        part: Part,
+        namespace: &str,
+    ) -> Result<Vec<Known>, Error> {
+        let narrow = |all: Vec<String>| match namespace {
+            "" => all,
+            one => vec![one.to_owned()],
+        };
         let session = &self.run.shared.session;
         let found = if let Some(every) = self.run.poll {
             self.run.requeue_after(every);
             let live = self
-                .read_live(query, &[query.namespace().into()], part)
+                .read_live(query, &narrow(vec![query.namespace().into()]), part)
                 .await?;
             self.select(query, live)?
         } else {
@@ -158,7 +172,7 @@ impl<K: Object> Objects<K> {
                     bodies.try_concat().await?
                 }
                 Reply::ReadLive { id, namespaces } => {
-                    let live = self.read_live(query, &namespaces, part).await?;
+                    let live = self.read_live(query, &narrow(namespaces), part).await?;
                     session.observed(id, live.iter().map(|live| &live.facts));
                     self.select(query, live)?
                 }

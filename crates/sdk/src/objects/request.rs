@@ -39,20 +39,27 @@ impl<K: Object> Objects<K> {
         let call =
             (request.call.clone()).parameter("fieldManager", &self.run.shared.operator.manager);
         let permit = self.run.shared.session.permit().await?;
-        let answer = self
-            .api()
-            .send(call)
-            .await
-            .and_then(|(code, json): (_, Bytes)| {
-                Ok((
-                    code,
-                    Projection::new(&self.view(), &json)?.facts().clone(),
-                    json,
-                ))
-            });
+        self.stored(&request, permit, self.api().send(call).await, echo)
+    }
+
+    /// Reports the answer to a create or an update.
+    pub(super) fn stored(
+        &self,
+        request: &Request<'_>,
+        permit: Permit<'_>,
+        answer: Result<(StatusCode, Bytes), ApiError>,
+        echo: Echo,
+    ) -> Result<Known, Error> {
+        let answer = answer.and_then(|(code, json)| {
+            Ok((
+                code,
+                Projection::new(&self.view(), &json)?.facts().clone(),
+                json,
+            ))
+        });
         let (code, object, json) = match answer {
             Ok(answer) => answer,
-            Err(error) => return Err(self.failed(&request, permit, error)),
+            Err(error) => return Err(self.failed(request, permit, error)),
         };
         let (name, version) = (object.name.clone(), object.version.clone());
         // Removing the last finalizer deletes the object, and returns it at its old version.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use knockon_model::{ObjectName, Outcome, RunKey, Stage};
+use knockon_model::{ObjectName, Outcome, RunKey, Stage, resource::OperatorInputsSpec};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -16,6 +16,8 @@ pub(super) struct Performer {
     pub identity: Arc<Identity>,
     pub handler: Handler,
     pub timeout: Duration,
+    /// Set if the operator keeps its own `OperatorInputs`.
+    pub own_declaration: Option<OperatorInputsSpec>,
 }
 
 impl Performer {

@@ -1,0 +1,32 @@
+//! Finding objects by their `generateName`.
+
+use knockon_model::Query;
+
+use super::{Objects, read::Part};
+use crate::{Error, Input, Object};
+
+impl<K> Input<K> {
+    /// Lets [`Objects::generated`] find these objects. The kind's inputs can have no other paths.
+    pub fn by_generate_name(self) -> Self {
+        self.naming_primaries_at("$.metadata.generateName")
+    }
+}
+
+impl<K: Object> Objects<K> {
+    /// The objects whose `generateName` is `prefix`, sorted by name. No other object of the kind wakes
+    /// the primary. The input must be declared [`by_generate_name`](Input::by_generate_name).
+    pub async fn generated(&self, prefix: &str) -> Result<Vec<K>, Error> {
+        // The index already links an object to the name at a declared path.
+        let primary = self.locate(None, prefix)?;
+        let namespace = primary.namespace.clone();
+        let query = Query::Referrers {
+            primary,
+            uid: "".into(),
+        };
+        let found = self.read_within(&query, Part::Whole, &namespace).await?;
+        found
+            .iter()
+            .map(|it| self.parse(&it.name, &it.json))
+            .collect()
+    }
+}

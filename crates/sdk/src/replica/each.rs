@@ -1,0 +1,79 @@
+//! Serving operators that take a while to find, and keeping their declarations.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{TryStreamExt, stream::FuturesUnordered};
+use knockon_bus::Connection;
+use knockon_service::Service;
+use tokio::{sync::watch, task::JoinSet, time::sleep};
+
+use super::{Options, Performer, Route, prepare, start};
+use crate::{Operator, Result, manifests::account_for, own_declaration::restore};
+
+const CHECK_WHILE_READY: Duration = Duration::from_secs(30);
+const CHECK_WHILE_WAITING: Duration = Duration::from_secs(2);
+
+/// Like [`serve`](crate::serve), but starts each operator as soon as its future yields it, so that a
+/// slow one holds up no other. It serves no admission webhooks.
+pub async fn serve_each(
+    operators: impl IntoIterator<Item: Future<Output = Operator>>,
+    options: &Options,
+) -> Result {
+    let (service, starting) = Service::start(&options.service).await?;
+    let (nats, open) = (options.nats.to_string(), || Connection::open(&options.nats));
+    let Some(connection) = service.wait_for(&nats, open).await else {
+        return Ok(());
+    };
+    let serve = async |(pending, finding)| -> Result {
+        let Some(operator) = service.stopping().run_until_cancelled(pending).await else {
+            return Ok(());
+        };
+        let account = account_for(std::slice::from_ref(&operator), "knockon")?;
+        let performer = prepare(operator, account, &service, options)?;
+        let mut tasks = JoinSet::new();
+        start(performer, &service, &connection, options, &mut tasks).await?;
+        drop(finding);
+        while let Some(finished) = tasks.join_next().await {
+            finished?;
+        }
+        Ok(())
+    };
+    let found = |pending| (pending, service.dependency("an operator's declaration"));
+    let serving: FuturesUnordered<_> = operators.into_iter().map(found).map(serve).collect();
+    drop(starting);
+    serving.try_collect().await
+}
+
+/// Keeps a self-declared operator's `OperatorInputs` until the service stops. The indexer does not
+/// know an operator whose declaration has gone, so losing the route is the cue to look.
+pub(super) async fn keep_declared(
+    service: Service,
+    performer: Arc<Performer>,
+    mut route: watch::Receiver<Option<Route>>,
+) {
+    let Some(spec) = &performer.own_declaration else {
+        return;
+    };
+    let (operator, api) = (&performer.name, service.clusters().named(""));
+    let keep = async {
+        let (mut starting, mut last_error) = (true, String::new());
+        loop {
+            match restore(&api, operator, spec.clone(), starting).await {
+                Ok(()) => (starting, last_error) = (false, String::new()),
+                Err(error) if error.to_string() == last_error => {}
+                Err(error) => {
+                    last_error = error.to_string();
+                    tracing::warn!(
+                        operator,
+                        error = last_error,
+                        "cannot keep the OperatorInputs"
+                    );
+                }
+            }
+            sleep(CHECK_WHILE_WAITING).await;
+            let lost = route.wait_for(Option::is_none);
+            let _ = tokio::time::timeout(CHECK_WHILE_READY, lost).await;
+        }
+    };
+    service.stopping().run_until_cancelled(keep).await;
+}
