@@ -19,4 +19,4 @@ conformance:
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
-    shellcheck .ci/run crates/sandbox/install.sh
+    shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh

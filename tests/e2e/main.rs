@@ -18,6 +18,7 @@ mod demo;
 #[allow(missing_docs)]
 pub mod faults;
 mod install;
+mod operator_host;
 mod operator_policy;
 mod pipeline;
 mod sandbox;

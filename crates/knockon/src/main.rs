@@ -48,7 +48,7 @@ enum Manifests {
     /// Knockon itself: the OperatorInputs CRD, which every operator needs first
     Platform,
     #[command(flatten)]
-    Operator(Choice<ManifestOptions>),
+    Operator(Box<Choice<ManifestOptions>>),
 }
 
 #[tokio::main]
@@ -68,20 +68,26 @@ async fn dispatch(command: Command) -> Result {
         Command::Up(options) => knockon_local::up(options, &operators::names()).await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => knockon_indexer::serve(&options).await?,
+        // Its operators start one by one, so that a binary that hangs holds up no other.
+        Command::Run(Choice::OperatorHost { settings, common }) => {
+            knockon_operator_host::serve(&settings, &common).await?;
+        }
         Command::Run(choice) => {
-            let (operators, options) = choice.build()?;
+            let (operators, options) = choice.build().await?;
             knockon_sdk::serve(operators, &options).await?;
         }
-        Command::Manifests(manifests) => io::stdout().write_all(render(manifests)?.as_bytes())?,
+        Command::Manifests(manifests) => {
+            io::stdout().write_all(render(manifests).await?.as_bytes())?;
+        }
     }
     Ok(())
 }
 
-fn render(manifests: Manifests) -> Result<String> {
+async fn render(manifests: Manifests) -> Result<String> {
     match manifests {
         Manifests::Platform => Ok(serde_saphyr::to_string(&OperatorInputs::crd())?),
         Manifests::Operator(choice) => {
-            let (operators, options) = choice.build()?;
+            let (operators, options) = choice.build().await?;
             knockon_sdk::manifests(&operators, &options)
         }
     }

@@ -40,10 +40,17 @@ pub(crate) enum Choice<Common: Args> {
         #[command(flatten)]
         common: Common,
     },
+    /// Unmodified multi-operator-manager operators, given as executables
+    OperatorHost {
+        #[command(flatten)]
+        settings: knockon_operator_host::Settings,
+        #[command(flatten)]
+        common: Common,
+    },
 }
 
 impl<Common: Args> Choice<Common> {
-    pub fn build(self) -> Result<(Vec<Operator>, Common)> {
+    pub async fn build(self) -> Result<(Vec<Operator>, Common)> {
         Ok(match self {
             Self::Example { common } => (vec![knockon_example::operator()], common),
             Self::ClusterManager { settings, common } => {
@@ -52,6 +59,9 @@ impl<Common: Args> Choice<Common> {
             Self::ControlPlane { common } => (knockon_control_plane::operators()?, common),
             Self::OperatorPolicy { settings, common } => {
                 (vec![knockon_operator_policy::operator(settings)], common)
+            }
+            Self::OperatorHost { settings, common } => {
+                (knockon_operator_host::operators(&settings).await?, common)
             }
         })
     }

@@ -2,6 +2,7 @@
 //!
 //! The end-to-end tests assemble their systems from the same parts.
 
+mod access;
 mod demo;
 mod directory;
 mod manifests;

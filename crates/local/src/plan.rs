@@ -6,6 +6,7 @@ use anyhow::{Context, Error, Result, ensure};
 
 pub(crate) const WATCHER: &str = "watcher";
 pub(crate) const INDEXER: &str = "indexer";
+pub(crate) const HOST: &str = "operator-host";
 const MAX_REPLICAS: usize = 32;
 
 /// One `--replicas SERVICE=N`.
@@ -40,7 +41,7 @@ impl FromStr for Replicas {
 pub(crate) struct Plan<'a> {
     pub(crate) operators: Vec<&'a str>,
     /// Environment for every service, on top of this program's own.
-    pub(crate) settings: Vec<(&'static str, &'static str)>,
+    pub(crate) settings: Vec<(&'static str, &'a str)>,
     replicas: BTreeMap<String, usize>,
 }
 
@@ -80,6 +81,20 @@ impl<'a> Plan<'a> {
             );
         }
         Ok(plan)
+    }
+
+    /// Gives the host these executables. Without any, it has nothing to run and is left out.
+    pub(crate) fn host(&mut self, paths: &'a str) -> Result<()> {
+        if paths.is_empty() {
+            self.operators.retain(|operator| *operator != HOST);
+            return Ok(());
+        }
+        ensure!(
+            self.operators.contains(&HOST),
+            "--hosted-operator: {HOST} is not among the --operators"
+        );
+        self.settings.push(("KNOCKON_HOSTED_OPERATOR", paths));
+        Ok(())
     }
 
     /// The process names of a service's replicas.

@@ -21,7 +21,7 @@ use crate::{
     Manifests, Service,
     directory::Directory,
     openstack::sandbox_images,
-    plan::{INDEXER, Plan, WATCHER},
+    plan::{HOST, INDEXER, Plan, WATCHER},
     stand_ins,
     supervisor::keep_running,
     terminal::note,
@@ -85,7 +85,10 @@ impl System {
             &id.with_context(|| format!("cannot read the cluster of {}", kubeconfig.display()))?,
         )?;
         let nats = Nats::start(dir).await?;
-        for manifests in &manifests {
+        for (name, manifests) in ["platform"].iter().chain(&plan.operators).zip(&manifests) {
+            if *name == HOST {
+                manifests.install_access(&client).await?;
+            }
             manifests.install(&client).await?;
         }
 

@@ -39,12 +39,18 @@ pub struct UpOptions {
         value_delimiter = ','
     )]
     replicas: Vec<Replicas>,
+
+    /// An executable for `operator-host` to run, or a directory of them; repeatable
+    #[arg(long, env = "KNOCKON_HOSTED_OPERATOR", value_name = "PATH")]
+    hosted_operator: Vec<String>,
 }
 
 /// Runs the whole system until SIGINT or SIGTERM. `operators` names all that this binary has.
 pub async fn up(options: UpOptions, operators: &[String]) -> Result<()> {
     let operators: Vec<_> = operators.iter().map(String::as_str).collect();
-    let plan = Plan::new(&operators, &options.operators, &options.replicas)?;
+    let hosted = options.hosted_operator.join(",");
+    let mut plan = Plan::new(&operators, &options.operators, &options.replicas)?;
+    plan.host(&hosted)?;
     let directory = options
         .dir
         .as_deref()

@@ -143,6 +143,18 @@ fn a_deleted_object_is_not_seen_again_and_its_going_wakes_the_primary() {
 }
 
 #[test]
+fn a_removal_spares_its_author_unless_the_object_comes_back() {
+    let mut world = World::with(&["A"]);
+    world.edit(Secondary, "S", child());
+    let mut run = world.wake("A");
+    run.remove(&mut world, "S");
+    run.end(&mut world);
+    assert_eq!(world.runs(), NOBODY);
+    world.edit(Secondary, "S", child());
+    assert_eq!(world.runs(), ["A"]);
+}
+
+#[test]
 fn a_write_does_not_hide_a_change_from_a_query_made_before_that_change() {
     let mut world = World::with(&["A"]);
     world.edit(Secondary, "S", child());

@@ -214,6 +214,14 @@ impl Run {
         }
     }
 
+    /// Deletes the version that the run reads, and reports it as gone.
+    pub fn remove(&mut self, world: &mut World, name: &str) {
+        let read = self.get(world, Kind::Secondary, name).unwrap();
+        world.delete(Kind::Secondary, name);
+        let write = Write::Removed(read.name, read.version);
+        (self.ledger).write(&world.index, &Kind::Secondary.key(), write);
+    }
+
     pub fn end(self, world: &mut World) {
         self.end_with(world, Ending::default(), |_| true);
     }
