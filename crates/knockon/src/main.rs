@@ -17,6 +17,7 @@ use crate::operators::Choice;
 /// Kubernetes operators on one shared set of watches
 #[derive(Parser)]
 #[command(name = "knockon", version)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Start a local cluster with everything on it, and give a short tour
     Demo(knockon_local::DemoOptions),

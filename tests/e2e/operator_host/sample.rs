@@ -154,16 +154,16 @@ impl Sample {
     }
 
     fn count(&self, call: &Call) {
-        let counted = self.config_map("foo");
-        let request = if let Some(mut object) = call.get(&counted) {
+        let target = self.config_map("foo");
+        let request = if let Some(mut object) = call.get(&target) {
             let counter: u32 = object["data"]["counter"].as_str().unwrap().parse().unwrap();
             object["data"]["counter"] = json!((counter + 1).to_string());
-            Request::new("UserWorkload", "Update", &counted, object)
+            Request::new("UserWorkload", "Update", &target, object)
         } else {
             let metadata =
                 json!({"name": "foo", "namespace": self.home, "creationTimestamp": null});
             let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"counter": "1"}});
-            Request::new("UserWorkload", "Create", &counted, object)
+            Request::new("UserWorkload", "Create", &target, object)
         };
         call.write(request);
     }
