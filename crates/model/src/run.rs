@@ -50,7 +50,8 @@ pub struct Receipt {
 pub struct History {
     /// Consecutive runs that failed or never ended.
     pub failures: u32,
-    /// Consecutive runs by a replica whose revision was not the declared one.
+    /// Consecutive runs by a replica whose revision was not the declared one. After the first, only
+    /// those count that the revision itself caused.
     pub other_revision_runs: u32,
     /// When the primary's allowance of runs will be whole again.
     pub rested_at: Time,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use knockon_model::{
-    Barrier, Digest, Effect, Ending, History, Outcome, Query, Read, Receipt, Time, TypeKey,
+    Barrier, Cause, Digest, Effect, Ending, History, Outcome, Query, Read, Receipt, Time, TypeKey,
 };
 
 use super::{Ledger, expected};
@@ -56,11 +56,16 @@ impl Ledger {
         let declared = index.operators.get(&self.key.operator);
         let declared = declared.and_then(|operator| operator.declaration());
         let count = |again: bool, runs: u32| if again { runs.saturating_add(1) } else { 0 };
+        // Runs that edits caused say nothing of how long an old replica has lingered.
+        let waits = match self.admission.cause {
+            Cause::Revision => before.other_revision_runs,
+            _ => before.other_revision_runs.saturating_sub(1),
+        };
         History {
             failures: count(*outcome != Outcome::Succeeded, before.failures),
             other_revision_runs: count(
                 declared.is_some_and(|declared| declared.revision != self.revision),
-                before.other_revision_runs,
+                waits,
             ),
             ..before
         }

@@ -156,6 +156,18 @@ fn a_new_revision_runs_every_primary_and_an_old_replica_backs_off() {
 }
 
 #[test]
+fn changes_during_an_upgrade_do_not_put_off_the_new_revision() {
+    let mut world = World::with(&["A"]);
+    world.declare("op", json!({"revision": "2"}));
+    for edit in 0..12 {
+        world.edit(Primary, "A", json!({"spec": {"content": edit}}));
+        assert_eq!(world.runs(), ["A"]);
+    }
+    assert_eq!(wait_for_alarm(&mut world), 250);
+    assert_eq!(world.runs_as("2"), ["A"]);
+}
+
+#[test]
 fn an_operator_without_a_primary_type_has_one_run() {
     let mut world = World::with(&[]);
     world.declare("lone", json!({"primary": null}));
