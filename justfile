@@ -20,3 +20,8 @@ lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
+
+# Inflict every fault for MINUTES, in an order set by SEED, and print the recovery times
+chaos MINUTES="10" SEED=`echo $$`:
+    KNOCKON_CHAOS_MINUTES={{ quote(MINUTES) }} KNOCKON_CHAOS_SEED={{ quote(SEED) }} \
+        cargo test -p knockon --test e2e -- --ignored --nocapture --test-threads 1 chaos::long chaos::targets

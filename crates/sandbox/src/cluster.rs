@@ -1,5 +1,7 @@
 //! etcd, kube-apiserver and kube-controller-manager.
 
+mod etcd;
+
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -16,6 +18,7 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
+pub use self::etcd::Snapshot;
 use crate::{
     Port, Process,
     credentials::{self, Credentials},
@@ -41,6 +44,7 @@ pub struct Cluster {
     api_server: Process,
     etcd: Process,
     kubeconfig: PathBuf,
+    state: PathBuf,
     credentials: Credentials,
     ports: Ports,
 }
@@ -128,6 +132,7 @@ impl Cluster {
             api_server,
             etcd,
             kubeconfig,
+            state,
             credentials,
             ports,
         })

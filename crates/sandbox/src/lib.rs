@@ -18,14 +18,16 @@ mod cluster;
 pub mod crd;
 mod credentials;
 mod nats;
+mod nats_cluster;
 mod port;
 mod process;
 mod programs;
 mod reaper;
 mod wait;
 
-pub use cluster::{Cluster, connect_sandbox};
+pub use cluster::{Cluster, Snapshot, connect_sandbox};
 pub use nats::Nats;
+pub use nats_cluster::NatsCluster;
 pub use nix::sys::signal::Signal;
 pub use port::Port;
 pub use process::Process;

@@ -17,15 +17,23 @@ pub struct Nats {
 impl Nats {
     /// Starts a server with its store in `dir/nats`, and waits until it answers.
     pub async fn start(dir: &Path) -> Result<Self> {
+        Self::start_as(dir, "nats-0", dir.join("nats"), &[]).await
+    }
+
+    pub(crate) async fn start_as(
+        dir: &Path,
+        name: &str,
+        store: PathBuf,
+        flags: &[String],
+    ) -> Result<Self> {
         let [program] = programs(["nats-server"]).await?;
-        let port = Port::reserve(dir, "nats-0")?;
-        let store = dir.join("nats");
+        let port = Port::reserve(dir, name)?;
         let mut command = server_command(&program);
         command.args(["--jetstream", "--addr", "127.0.0.1"]);
         command.arg("--port").arg(port.address().port().to_string());
-        command.arg("--store_dir").arg(&store);
+        command.arg("--store_dir").arg(&store).args(flags);
 
-        let process = Process::start(dir, "nats-0", command)?;
+        let process = Process::start(dir, name, command)?;
         let nats = Self {
             process,
             port,

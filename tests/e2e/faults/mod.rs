@@ -1,4 +1,5 @@
 //! The promises under faults: two suites, and one set of checks.
 
+mod chaos;
 pub mod checks;
 mod simulation;

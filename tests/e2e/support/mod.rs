@@ -31,7 +31,12 @@ pub use stack::Stack;
 
 /// The `knockon` binary, cut off from the settings and the cluster of whoever runs the tests.
 pub fn knockon() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_knockon"));
+    isolated(Path::new(env!("CARGO_BIN_EXE_knockon")))
+}
+
+/// Any program, cut off in the same way.
+pub fn isolated(program: &Path) -> Command {
+    let mut command = Command::new(program);
     for (key, _) in std::env::vars_os() {
         let name = key.to_string_lossy().to_uppercase();
         let ambient =
@@ -74,7 +79,7 @@ pub fn read_yaml(path: &Path) -> Vec<Value> {
 }
 
 /// The finished lines of a file that is still being written, from byte `start` on.
-fn finished_lines(path: &Path, start: u64) -> String {
+pub fn finished_lines(path: &Path, start: u64) -> String {
     use std::io::{Read, Seek, SeekFrom};
 
     let mut bytes = Vec::new();

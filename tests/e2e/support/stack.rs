@@ -56,8 +56,14 @@ impl Stack {
 
     /// A cluster and a NATS server of this test's own, with nothing of Knockon's.
     pub async fn bare() -> Self {
+        Self::bare_with(&[]).await
+    }
+
+    /// Like [`Stack::bare`], with further flags for the API server.
+    pub async fn bare_with(api_server_flags: &[&str]) -> Self {
         let dir = ScratchDir::new().unwrap();
-        let flags = audit::api_server_flags(dir.path());
+        let mut flags = audit::api_server_flags(dir.path());
+        flags.extend(api_server_flags.iter().map(|&flag| flag.to_owned()));
         let system = System {
             replicas: Mutex::default(),
             grpc: Port::reserve(dir.path(), "indexer-0-grpc").unwrap(),
@@ -220,7 +226,13 @@ impl Stack {
         command
             .arg("--kubeconfig")
             .arg(self.kubeconfig_of(service).await);
-        command.args(["--nats-url", &self.nats().url(), "--log-format", "json"]);
+        command.args(["--nats-url", &self.nats().url()]);
+        self.launch(service, command)
+    }
+
+    /// Like [`Stack::start_service`], for a command that names its own kubeconfig and NATS.
+    pub fn launch(&self, service: &str, mut command: Command) -> Replica {
+        command.args(["--log-format", "json"]);
         let started = Service::start(self.dir(), &self.next_name(service), command);
         let replica = Replica(Arc::new(started.unwrap()));
         self.system.replicas.lock().push(replica.clone());
@@ -262,7 +274,8 @@ impl Stack {
             .collect()
     }
 
-    fn replicas_of(&self, service: &str) -> Vec<Replica> {
+    /// The replicas of one service, running or not.
+    pub fn replicas_of(&self, service: &str) -> Vec<Replica> {
         let mut replicas = self.replicas();
         replicas.retain(|replica| {
             replica
@@ -274,11 +287,13 @@ impl Stack {
         replicas
     }
 
-    fn next_name(&self, service: &str) -> String {
+    /// The name that the next replica of `service` will have.
+    pub fn next_name(&self, service: &str) -> String {
         format!("{service}-{}", self.replicas_of(service).len())
     }
 
-    async fn make_administrator(&self, service: &str) {
+    /// Creates the ServiceAccount of `service`, with every right.
+    pub async fn make_administrator(&self, service: &str) {
         let name = format!("knockon-{service}");
         self.create_namespace(SYSTEM_NAMESPACE).await;
         let accounts = self

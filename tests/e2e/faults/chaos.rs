@@ -1,0 +1,72 @@
+//! Real processes under continuous edits and faults. These tests are the short set; `just chaos`
+//! runs [`long`].
+
+mod editor;
+mod fault;
+mod isolation;
+mod journal;
+mod long;
+mod proxy;
+mod recorder;
+mod rig;
+mod scaling;
+mod streams;
+mod targets;
+mod tenants;
+
+use self::{
+    fault::{
+        Fault,
+        Role::{Indexer, Reconciler, Watcher},
+    },
+    rig::{Rig, Setup},
+};
+
+const OF_SERVICES: [Fault; 7] = [
+    Fault::Killed(Watcher),
+    Fault::Killed(Indexer),
+    Fault::Killed(Reconciler),
+    Fault::Paused(Watcher),
+    Fault::Paused(Indexer),
+    Fault::Paused(Reconciler),
+    Fault::RevisionRolled,
+];
+const OF_ONE_NATS_SERVER: [Fault; 3] = [
+    Fault::NatsRestarted,
+    Fault::NatsWiped,
+    Fault::StateMessagesDeleted,
+];
+const OF_KUBERNETES: [Fault; 4] = [
+    Fault::WatchSilent,
+    Fault::WatchExpired,
+    Fault::ApiServerRestarted,
+    Fault::EtcdRestored,
+];
+
+async fn survive(setup: Setup, faults: &[Fault]) {
+    let rig = Rig::start(setup).await;
+    for fault in faults {
+        rig.suffer(*fault).await;
+    }
+    rig.judge_at_rest().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_service_is_killed_and_paused_and_the_revision_rolls() {
+    survive(Setup::default(), &OF_SERVICES).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nats_and_kubernetes_are_restarted_and_lose_data() {
+    let faults = [&OF_ONE_NATS_SERVER[..], &OF_KUBERNETES].concat();
+    survive(Setup::default(), &faults).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_leader_of_three_nats_servers_is_killed() {
+    let setup = Setup {
+        three_nats_servers: true,
+        ..Setup::default()
+    };
+    survive(setup, &[Fault::NatsLeaderKilled]).await;
+}

@@ -1,0 +1,88 @@
+//! Looking into the streams, and damaging them, from outside the services.
+
+use async_nats::{ServerAddr, jetstream};
+use knockon_model::Record;
+use knockon_proto::v1;
+use prost::Message;
+
+use crate::support::eventually;
+
+const STATE: &str = "knockon_STATE";
+const WORK: &str = "knockon_WORK";
+
+/// Every call waits for NATS and for what it looks for.
+pub struct Streams(jetstream::Context);
+
+/// The subject of an object, whatever its group and namespace.
+pub fn object(resource: &str, name: &str) -> String {
+    format!("knockon.type.*.*.*.{resource}.object.*.{name}")
+}
+
+/// The subject of a type's checkpoint.
+pub fn checkpoint(resource: &str) -> String {
+    format!("knockon.type.*.*.*.{resource}.checkpoint")
+}
+
+/// The subject of a primary's claim or receipt.
+pub fn run(operator: &str, name: &str) -> String {
+    format!("knockon.run.{operator}.*.{name}")
+}
+
+impl Streams {
+    pub async fn connect(url: &str) -> Self {
+        let servers: Vec<ServerAddr> = url.split(',').map(|it| it.parse().unwrap()).collect();
+        let connect = async || Box::pin(async_nats::connect(&servers)).await;
+        Self(jetstream::new(eventually("NATS", connect).await))
+    }
+
+    async fn stream(&self, name: &str) -> jetstream::stream::Stream {
+        eventually(name, async || self.0.get_stream(name).await).await
+    }
+
+    /// The sequence number and content of the message on a subject of STATE.
+    pub async fn read(&self, subject: &str) -> (u64, Record) {
+        let state = self.stream(STATE).await;
+        let last = async || state.get_last_raw_message_by_subject(subject).await;
+        let message = eventually(subject, last).await;
+        let record = v1::Record::decode(message.payload).unwrap();
+        (message.sequence, record.try_into().unwrap())
+    }
+
+    /// Deletes a message that has others before and after it.
+    pub async fn delete(&self, subject: &str) {
+        let (sequence, _) = self.read(subject).await;
+        let state = self.stream(STATE).await;
+        let held = &state.cached_info().state;
+        assert!(held.first_sequence < sequence && sequence < held.last_sequence);
+        assert!(state.delete_message(sequence).await.unwrap());
+    }
+
+    pub async fn delete_state(&self) {
+        self.0.delete_stream(STATE).await.unwrap();
+    }
+
+    /// The watcher that publishes a type.
+    pub async fn owner_of(&self, resource: &str) -> String {
+        let subject = checkpoint(resource);
+        eventually("an owner", async || match self.read(&subject).await.1 {
+            Record::Checkpoint(_, it) if !it.owner.is_empty() => Some(it.owner),
+            _ => None,
+        })
+        .await
+    }
+
+    /// The server that leads STATE, once the two others have caught up with it.
+    pub async fn leader(&self) -> String {
+        eventually("three current replicas of STATE", async || {
+            let cluster = self.stream(STATE).await.cached_info().cluster.clone()?;
+            let followers = cluster.replicas.iter().filter(|it| it.current).count();
+            cluster.leader.filter(|_| followers == 2)
+        })
+        .await
+    }
+
+    /// How many wake-ups wait on WORK.
+    pub async fn work_waiting(&self) -> u64 {
+        self.stream(WORK).await.cached_info().state.messages
+    }
+}
