@@ -25,8 +25,8 @@ pub struct Object {
     pub owners: Vec<String>,
     /// The primaries that it names at declared paths.
     pub links: Vec<Link>,
-    /// Its labels, finalizers, owners and links are unknown, because they did not fit in a message
-    /// or could not be parsed. It then counts as matching everything, and readers check it live.
+    /// Its labels, finalizers, owners and links are unknown, because they did not fit in a message.
+    /// It then counts as matching everything, and readers check it live.
     pub opaque: bool,
     /// What the bus carries of its JSON.
     pub body: Body,

@@ -10,6 +10,8 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{Body, Object, ObjectName, Version, View, body::compress};
 
+const SEARCH_DEPTH: usize = 32;
+
 /// How much of an object's JSON goes on the bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
@@ -114,17 +116,37 @@ impl<'a> Projection<'a> {
         if self.view.rules.is_empty() {
             return;
         }
-        let parsed = (self.json(&self.fields)).and_then(|json| serde_json::from_slice(&json));
-        let Ok::<Value, _>(value) = parsed else {
-            self.facts = std::mem::take(&mut self.facts).into_opaque();
-            return;
-        };
+        let fields = self.fields.iter().map(|(key, raw)| (key.as_str(), *raw));
+        let fields = fields.chain([("metadata", &*self.metadata)]);
+        let value: Value = fields
+            .map(|(key, raw)| (key, searchable(raw, SEARCH_DEPTH)))
+            .collect();
         for rule in self.view.rules.values() {
             let links = rule.links(&value, &self.facts.name.namespace);
             self.facts.links.extend(links);
         }
         self.facts.links.sort();
         self.facts.links.dedup();
+    }
+}
+
+/// Parses a value, or as many levels of it as are searched if it is too deep for the parser.
+fn searchable(raw: &RawValue, levels: usize) -> Value {
+    let (json, deeper) = (raw.get(), |raw| searchable(raw, levels - 1));
+    match serde_json::from_str(json) {
+        Ok(value) => value,
+        Err(_) if levels == 0 => Value::Null,
+        Err(_) => match serde_json::from_str::<Fields<'_>>(json) {
+            Ok(fields) => fields
+                .into_iter()
+                .map(|(key, raw)| (key, deeper(raw)))
+                .collect(),
+            Err(_) => (serde_json::from_str::<Vec<&RawValue>>(json)
+                .into_iter()
+                .flatten())
+            .map(deeper)
+            .collect(),
+        },
     }
 }
 
@@ -206,13 +228,14 @@ mod tests {
     }
 
     #[test]
-    fn an_object_too_deep_to_search_for_links_is_opaque() {
+    fn an_object_too_deep_to_parse_still_has_its_links() {
         let nested = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
-        let json = format!(r#"{{"metadata": {{"name": "deep"}}, "spec": {nested}}}"#);
-        let plain = json!({"version": "v1", "resource": "things"});
-        assert!(!project(plain, &json, |_| true).opaque);
-        let linking =
-            json!({"version": "v1", "resource": "things", "references": [{"name": "$.a"}]});
-        assert!(project(linking, &json, |_| true).opaque);
+        let json =
+            format!(r#"{{"metadata": {{"name": "deep"}}, "spec": {{"a": "b", "x": {nested}}}}}"#);
+        let input =
+            json!({"version": "v1", "resource": "things", "references": [{"name": "$.spec.a"}]});
+        let object = project(input, &json, |_| true);
+        let targets: Vec<_> = object.links.iter().map(|link| &*link.target.name).collect();
+        assert_eq!((object.opaque, targets), (false, vec!["b"]));
     }
 }

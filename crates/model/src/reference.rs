@@ -9,6 +9,8 @@ use crate::{Digest, ObjectName, resource::Reference};
 const MAX_PATH_LENGTH: usize = 256;
 const MAX_PARENTHESES: usize = 4;
 const MAX_FILTERS: usize = 2;
+/// Each union multiplies the results of the steps before it.
+const MAX_COMMAS: usize = 2;
 
 /// An object's mention of a primary.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,10 +102,16 @@ fn parse_path(text: &str) -> Result<JsonPath, String> {
     if text.contains("..") {
         return Err("the descendant operator `..` is not supported; spell out the path".into());
     }
-    if text.matches('(').count() > MAX_PARENTHESES || text.matches('?').count() > MAX_FILTERS {
-        return Err(format!(
-            "a path may have at most {MAX_FILTERS} filters and {MAX_PARENTHESES} pairs of parentheses"
-        ));
+    for (character, most) in [
+        ('(', MAX_PARENTHESES),
+        ('?', MAX_FILTERS),
+        (',', MAX_COMMAS),
+    ] {
+        if text.matches(character).count() > most {
+            return Err(format!(
+                "a path may hold {character:?} at most {most} times"
+            ));
+        }
     }
     JsonPath::parse(text)
         .map_err(|error| format!("{text:?} is not a JSONPath like \"$.spec.names[*]\": {error}"))
