@@ -28,6 +28,8 @@ enum Step {
     /// Ask discovery whether the type has appeared, which unlike a list is nearly free.
     Discover,
     List,
+    /// Make sure that the cluster has got as far as this version, which comes from STATE.
+    Resume(Version),
     /// Open a watch from this version.
     Watch(Version),
     /// Read the open watch, which has got to this version.
@@ -69,7 +71,7 @@ pub(crate) fn follow(
     };
     let first = match start {
         Start::List => Step::List,
-        Start::Watch(version) => Step::Watch(version),
+        Start::Watch(version) => Step::Resume(version),
         Start::Discover => Step::Discover,
     };
     futures::stream::unfold((source, first), async |(mut source, mut step)| {
@@ -91,6 +93,7 @@ impl Source {
         match step {
             Step::Discover => self.discover().await,
             Step::List => self.list().await,
+            Step::Resume(version) => (None, self.resume(version).await),
             Step::Watch(version) => self.watch(version).await,
             Step::Read(version, mut lines) => {
                 let Ok(Some(Ok(line))) = timeout(self.context.watch_silence, lines.next()).await
@@ -144,6 +147,19 @@ impl Source {
                 (Some(Event::NotServed), Step::Discover)
             }
             Err(error) => (Some(self.stall("list", &error)), Step::List),
+        }
+    }
+
+    /// After an etcd restore, a watch from a version of the lost history is accepted and stays silent.
+    /// A get says that the version is too large, and for Events, which no cache holds, says so at once.
+    async fn resume(&self, version: Version) -> Step {
+        let events = Call::collection(&TypeKey::local("", "v1", "events"), "default");
+        let probe = events
+            .segment("knockon-probe")
+            .parameter("resourceVersion", &version.0);
+        match self.api.send(probe).await {
+            Err(error) if error.code() == Some(504) => Step::List,
+            _ => Step::Watch(version),
         }
     }
 

@@ -141,7 +141,7 @@ async fn watchers_share_the_types_and_take_over_without_a_list() {
         audit
             .requests("watcher")
             .iter()
-            .all(|request| request.verb == "watch")
+            .all(|request| request.verb != "list")
     );
 }
 
