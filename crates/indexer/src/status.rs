@@ -51,7 +51,23 @@ pub(crate) fn update(report: &Report, now: Timestamp) -> Option<OperatorInputsSt
 
 fn explain(report: &Report) -> (bool, &'static str, String) {
     match &report.readiness {
-        Readiness::Ready => (true, "Synced", "Runs can start".into()),
+        Readiness::Ready => {
+            // A mistyped resource looks just like one whose CRD is still to come.
+            let unserved = report
+                .inputs
+                .iter()
+                .filter(|input| input.state == InputState::NotServed);
+            let unserved: Vec<_> = unserved.map(|input| input.resource.as_str()).collect();
+            let message = if unserved.is_empty() {
+                "Runs can start".into()
+            } else {
+                format!(
+                    "Runs can start. Not served, and so empty: {}",
+                    unserved.join(", ")
+                )
+            };
+            (true, "Synced", message)
+        }
         Readiness::Invalid(fault) => (false, "Invalid", fault.clone()),
         Readiness::PrimaryNotServed(type_key) => (
             false,

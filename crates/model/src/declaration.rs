@@ -61,21 +61,19 @@ impl Invalid {
 impl Declaration {
     /// Reads the declaration in a published `OperatorInputs`.
     pub fn from_object(object: &Object) -> Result<Self, Invalid> {
-        #[derive(Deserialize)]
-        struct Stored {
-            spec: OperatorInputsSpec,
-        }
+        Self::new(&stored_spec(object)?)
+    }
 
-        if !matches!(object.body, Body::Full(_)) {
-            return Err(Invalid::new("spec", "it does not fit in one NATS message"));
-        }
-        let json = object.body.json().map_err(serde_json::Error::io);
-        let stored = json.and_then(|json| serde_json::from_slice::<Stored>(&json));
-        Self::new(
-            &stored
-                .map_err(|e| Invalid::new("spec", e.to_string()))?
-                .spec,
-        )
+    /// The types that a published `OperatorInputs` calls sensitive, even if it is otherwise invalid:
+    /// a typing error must not put them on the bus.
+    pub fn sensitive_types(object: &Object) -> Vec<TypeKey> {
+        let spec = stored_spec(object).unwrap_or_default();
+        let sensitive = spec
+            .primary
+            .iter()
+            .chain(&spec.inputs)
+            .filter(|input| input.sensitive);
+        sensitive.filter_map(|input| type_key(input).ok()).collect()
     }
 
     /// Validates a specification.
@@ -127,6 +125,22 @@ impl Declaration {
         }
         Ok((type_key, filter))
     }
+}
+
+fn stored_spec(object: &Object) -> Result<OperatorInputsSpec, Invalid> {
+    #[derive(Deserialize)]
+    struct Stored {
+        spec: OperatorInputsSpec,
+    }
+
+    if !matches!(object.body, Body::Full(_)) {
+        return Err(Invalid::new("spec", "it does not fit in one NATS message"));
+    }
+    let json = object.body.json().map_err(serde_json::Error::io);
+    let stored = json.and_then(|json| serde_json::from_slice::<Stored>(&json));
+    stored
+        .map(|stored| stored.spec)
+        .map_err(|error| Invalid::new("spec", error.to_string()))
 }
 
 fn require(valid: bool, field: &str, value: &str, what: &str) -> Result<(), Invalid> {
@@ -255,6 +269,11 @@ pub(crate) mod tests {
             ("names", json!([""]), "names[0]"),
             ("labelSelector", bad_operator, "labelSelector"),
             ("references", json!([{"name": ".a"}]), "references[0].name"),
+            (
+                "references",
+                json!([{"name": "$[*,*][*,*,*]"}]),
+                "references[0].name",
+            ),
             (
                 "references",
                 json!([{"name": "$..a"}]),

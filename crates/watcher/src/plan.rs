@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
-use knockon_model::{Coverage, Declaration, Detail, Digest, Filter, TypeKey, View};
+use knockon_model::{Coverage, Declaration, Detail, Digest, Filter, Object, TypeKey, View};
 
 /// What all operators together want of one type.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,17 +34,19 @@ impl Plan {
     }
 }
 
-/// A plan for every declared type, and for the declarations themselves.
-pub fn plans<'a>(
-    declarations: impl IntoIterator<Item = &'a (Coverage, Declaration)>,
-) -> BTreeMap<TypeKey, Plan> {
+/// A plan for every type that these `OperatorInputs` declare, and for that type itself. An invalid
+/// one wants nothing; the indexer says why on its status.
+pub fn plans(declarations: &[&Object]) -> BTreeMap<TypeKey, Plan> {
     let own_type = TypeKey::declarations();
     let (view, covers) = (View::unrestricted(&own_type), Vec::new());
     let mut plans = BTreeMap::from([(own_type, Plan { view, covers })]);
-    for (coverage, declaration) in declarations {
-        for (type_key, view) in &declaration.views {
-            let (view, covers) = (view.clone(), vec![coverage.clone()]);
-            match plans.entry(type_key.clone()) {
+    for &object in declarations {
+        for (type_key, view) in Declaration::from_object(object)
+            .into_iter()
+            .flat_map(|it| it.views)
+        {
+            let covers = vec![object.into()];
+            match plans.entry(type_key) {
                 Entry::Vacant(entry) => drop(entry.insert(Plan { view, covers })),
                 Entry::Occupied(mut entry) => {
                     entry.get_mut().view.merge(view);
@@ -53,11 +55,20 @@ pub fn plans<'a>(
             }
         }
     }
+    for type_key in declarations
+        .iter()
+        .flat_map(|object| Declaration::sensitive_types(object))
+    {
+        plans
+            .entry(type_key)
+            .and_modify(|plan| plan.view.sensitive = true);
+    }
     plans
 }
 
 #[cfg(test)]
 mod tests {
+    use knockon_model::Projection;
     use serde_json::{Value, json};
 
     use super::*;
@@ -69,12 +80,15 @@ mod tests {
             (input["version"], input["resource"]) = (json!("v1"), json!("configmaps"));
             let spec =
                 json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": [input]});
-            let (uid, generation) = (setting.to_string().into(), 1);
-            let declaration = Declaration::new(&serde_json::from_value(spec).unwrap());
-            (Coverage { uid, generation }, declaration.unwrap())
+            let json = json!({"metadata": {"uid": setting.to_string()}, "spec": spec}).to_string();
+            let view = View::unrestricted(&TypeKey::declarations());
+            Projection::new(&view, json.as_bytes())
+                .unwrap()
+                .into_object(|_| true)
+                .unwrap()
         };
         let declarations: Vec<_> = settings.iter().map(declare).collect();
-        plans(&declarations)[&TypeKey::local("", "v1", "configmaps")].clone()
+        plans(&Vec::from_iter(&declarations))[&TypeKey::local("", "v1", "configmaps")].clone()
     }
 
     #[test]
@@ -107,5 +121,7 @@ mod tests {
     fn one_operator_makes_a_type_sensitive_for_all() {
         assert!(plan(&[json!({}), json!({"metadataOnly": true})]).needs_bodies());
         assert!(!plan(&[json!({}), json!({"sensitive": true})]).needs_bodies());
+        let mistyped = json!({"sensitive": true, "namespaces": ["Not one"]});
+        assert!(!plan(&[json!({}), mistyped]).needs_bodies());
     }
 }

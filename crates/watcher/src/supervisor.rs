@@ -1,9 +1,9 @@
 //! Starts and stops a keeper per type as the declarations change.
 
-use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 use knockon_bus::{Error, Scope};
-use knockon_model::{Checkpoint, Coverage, Declaration, Record, SyncState, TypeKey};
+use knockon_model::{Checkpoint, Coverage, Object, Record, SyncState, TypeKey};
 use knockon_service::{Dependency, describe};
 use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
@@ -33,7 +33,7 @@ pub(crate) async fn supervise(context: Context, starting: Dependency) {
         keepers: JoinSet::new(),
     };
     drop(starting);
-    supervisor.assign(plans([]));
+    supervisor.assign(plans(&[]));
     let forever = async {
         loop {
             let Err(error) = supervisor.follow_declarations().await;
@@ -65,16 +65,13 @@ impl Supervisor {
             match entry.record {
                 Some(Record::Checkpoint(_, new)) => checkpoint = new,
                 Some(Record::Delta(_, delta)) => {
-                    // An invalid declaration wants nothing. The indexer says why on its status.
-                    let valid = delta.object.and_then(|object| {
-                        Some((
-                            Coverage::from(&*object),
-                            Declaration::from_object(&object).ok()?,
-                        ))
-                    });
-                    changed |= declarations.get(&delta.name) != valid.as_ref();
-                    declarations.remove(&delta.name);
-                    declarations.extend(valid.map(|valid| (delta.name, valid)));
+                    let old = match delta.object {
+                        Some(object) => declarations.insert(delta.name.clone(), object),
+                        None => declarations.remove(&delta.name),
+                    };
+                    let coverage = |object: &Arc<Object>| Coverage::from(&**object);
+                    changed |=
+                        old.as_ref().map(coverage) != declarations.get(&delta.name).map(coverage);
                 }
                 _ => {}
             }
@@ -82,7 +79,9 @@ impl Supervisor {
                 continue;
             }
             if changed && matches!(checkpoint.state, SyncState::Synced | SyncState::NotServed) {
-                self.assign(plans(declarations.values()));
+                self.assign(plans(&Vec::from_iter(
+                    declarations.values().map(Arc::as_ref),
+                )));
                 published
                     .drain(..)
                     .for_each(|type_key| self.start(type_key, None));

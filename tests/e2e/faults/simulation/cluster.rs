@@ -6,9 +6,7 @@ use std::{
 };
 
 use fastrand::Rng;
-use knockon_model::{
-    Coverage, Declaration, Object, ObjectName, Projection, TypeKey, Version, View,
-};
+use knockon_model::{Object, ObjectName, Projection, TypeKey, Version, View};
 use knockon_watcher::plan::{Plan, plans};
 use serde_json::json;
 
@@ -72,11 +70,7 @@ impl Kind {
 
     pub fn plan(self) -> &'static Plan {
         static PLANS: LazyLock<[Plan; 4]> = LazyLock::new(|| {
-            let declared = (
-                Coverage::from(&*DECLARED),
-                Declaration::from_object(&DECLARED).unwrap(),
-            );
-            let plans = plans([&declared]);
+            let plans = plans(&[&DECLARED]);
             Kind::ALL.map(|kind| plans[kind.key()].clone())
         });
         &PLANS[self as usize]
