@@ -76,6 +76,33 @@ async fn without_a_package_manifest_a_live_subscription_supplies_defaults() {
 }
 
 #[tokio::test]
+async fn a_removal_applied_together_with_its_rival_deletes_nothing() {
+    let case = Case::installed().await;
+    let keeper = case.policy(POLICY, "enforce", json!({}));
+    let remover = case.policy("rival", "enforce", json!({"complianceType": "mustnothave"}));
+    // Sent back to back, so that the removal can start before the other has a status.
+    let api = case.policies.api().await;
+    for policy in [keeper, remover] {
+        let (policy, params) = (
+            case.policies.typed(policy),
+            kube::api::PostParams::default(),
+        );
+        api.create(&params, &serde_json::from_value(policy).unwrap())
+            .await
+            .unwrap();
+    }
+    for name in [POLICY, "rival"] {
+        case.expect_of(name, &[INVALID]).await;
+    }
+    assert!(
+        !case
+            .olm_writes()
+            .iter()
+            .any(|write| write.starts_with("delete"))
+    );
+}
+
+#[tokio::test]
 async fn scenario_26_enforced_policies_for_one_subscription_overlap() {
     let case = Case::installed().await;
     case.enforce(json!({})).await;

@@ -203,7 +203,8 @@ impl Objects {
         .await
     }
 
-    fn typed(&self, mut object: Value) -> Value {
+    /// Adds `apiVersion` and `kind`.
+    pub fn typed(&self, mut object: Value) -> Value {
         object["apiVersion"] = json!(self.api_version);
         object["kind"] = json!(self.kind);
         object

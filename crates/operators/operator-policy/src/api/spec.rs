@@ -69,6 +69,14 @@ impl OperatorPolicy {
         self.spec.remediation_action == RemediationAction::Enforce
     }
 
+    /// Whether the status describes the present spec.
+    pub(crate) fn is_evaluated(&self) -> bool {
+        self.status
+            .as_ref()
+            .and_then(|status| status.observed_generation)
+            == self.metadata.generation
+    }
+
     /// The policy framework clears `status.compliant` to ask for a fresh Event.
     pub(crate) fn wants_event(&self) -> bool {
         self.status

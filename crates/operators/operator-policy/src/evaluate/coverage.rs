@@ -35,7 +35,10 @@ pub fn may_vouch(peer: &OperatorPolicy) -> bool {
         .status
         .as_ref()
         .and_then(|status| status.condition(topic::VALID));
-    peer.is_enforced() && peer.is_musthave() && validity.is_none_or(|valid| valid.status != "False")
+    peer.is_enforced()
+        && peer.is_musthave()
+        && peer.is_evaluated()
+        && validity.is_none_or(|valid| valid.status != "False")
 }
 
 pub fn accepted_by_peer<'a>(

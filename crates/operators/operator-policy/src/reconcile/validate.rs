@@ -68,6 +68,15 @@ impl Pass<'_> {
             self.reject(&Invalid::Unresolved(faults.join(", and ")));
             return Ok(None);
         }
+        // A rival that was applied together with this policy has no status yet. Its first one wakes us.
+        if intent.enforce && !self.policy.is_musthave() {
+            let (everywhere, candidates) =
+                (self.run.all_namespaces(), overlap::candidates(self.policy));
+            let policies = self
+                .list_confirmed_if(true, &everywhere, &candidates)
+                .await?;
+            intent.enforce = !overlap::is_contested(self.policy, intent, &policies);
+        }
         self.report.record(
             missing
                 .as_deref()

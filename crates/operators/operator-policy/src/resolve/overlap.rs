@@ -3,6 +3,7 @@
 use kube::ResourceExt;
 use kube::core::{Expression, Selector};
 
+use super::Intent;
 use crate::api::OperatorPolicy;
 
 const CLUSTER_LABELS: [&str; 2] = [
@@ -21,6 +22,34 @@ pub fn candidates(policy: &OperatorPolicy) -> Selector {
         .filter(|(_, value)| !value.is_empty())
         .map(|(key, value)| Expression::Equal(key.into(), value.into()))
         .collect()
+}
+
+/// Whether an enforced `musthave` may want what `intent` would remove. One that has not been
+/// evaluated yet is judged by its spec, where a template or a default could mean anything.
+pub fn is_contested(policy: &OperatorPolicy, intent: &Intent, all: &[OperatorPolicy]) -> bool {
+    let may_name = |other: &OperatorPolicy, field: &str, value: &str| {
+        let written = other
+            .spec
+            .subscription
+            .get(field)
+            .and_then(|text| text.as_str());
+        written.is_none_or(|text| text.is_empty() || text == value || text.contains("{{"))
+    };
+    let wants_it = |other: &OperatorPolicy| match &other.status {
+        Some(status) if other.is_evaluated() => {
+            status.resolved_subscription_label == intent.operator_key()
+        }
+        _ => {
+            may_name(other, "name", &intent.package)
+                && may_name(other, "namespace", &intent.namespace)
+        }
+    };
+    all.iter().any(|other| {
+        other.is_enforced()
+            && other.is_musthave()
+            && cluster(other) == cluster(policy)
+            && wants_it(other)
+    })
 }
 
 /// The policies that overlap on `operator_key`, `policy` included, or none.
