@@ -89,10 +89,14 @@ impl Version {
         })
     }
 
-    /// The target, which is the available version if none is stored.
+    /// The target. With none stored it is what is deployed, so that a new release starts no update.
     pub fn target(&self) -> &str {
         match self.spec.target_version.as_str() {
-            "" => &self.status.available_version,
+            "" => self
+                .status
+                .deployed_version
+                .as_deref()
+                .unwrap_or(&self.status.available_version),
             target => target,
         }
     }
@@ -161,5 +165,18 @@ impl Stage {
             Self::ControlPlane => "MinorUpdateControlplane",
             Self::DataPlane => "MinorUpdateDataplane",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_release_starts_no_update_without_a_target() {
+        let status = serde_json::json!({"availableVersion": "2", "deployedVersion": "1"});
+        let object = serde_json::json!({"metadata": {"name": "v"}, "spec": {}, "status": status});
+        let version = Version::parse(&serde_json::from_value(object).unwrap()).unwrap();
+        assert_eq!((version.target(), version.is_updating()), ("1", false));
     }
 }
