@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{hub::*, pki};
@@ -41,14 +43,16 @@ async fn scenario_13_a_deleted_or_ageing_serving_certificate_is_replaced() {
         bundle(&hub).await.starts_with(&ca.pem())
     })
     .await;
-    let young = ca.serving_data(&[WORK_HOST.into()], 23);
+    let young = ca.serving_data(&[WORK_HOST.into()], pki::DAY * 23);
     secrets
         .patch(WORK_CERTIFICATE, json!({"data": young}))
         .await;
     hub.pass().await;
     assert_eq!(secrets.get(WORK_CERTIFICATE).await["data"], young);
 
-    let ageing = ca.serving_data(&[WORK_HOST.into()], 25);
+    // Not due yet when it is written, so only the timer can replace it.
+    let almost_due = (pki::DAY * 24).saturating_sub(Duration::from_secs(5));
+    let ageing = ca.serving_data(&[WORK_HOST.into()], almost_due);
     secrets
         .patch(WORK_CERTIFICATE, json!({"data": ageing}))
         .await;

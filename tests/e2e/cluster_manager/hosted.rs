@@ -178,3 +178,22 @@ async fn a_hosted_hub_is_installed_repaired_and_removed_across_two_clusters() {
         .await;
     }
 }
+
+#[tokio::test]
+async fn deleting_a_hosted_hub_that_never_was_spares_the_namespace_of_its_name() {
+    let stack = Stack::start().await;
+    stack.run_operator(OPERATOR, &[]).await;
+    let (name, managers) = (
+        stack.namespace(),
+        objects_of(&stack.client(), "ClusterManager"),
+    );
+    managers
+        .create(json!({"metadata": {"name": name}, "spec": {"deployOption": {"mode": "Hosted"}}}))
+        .await;
+    managers.wait_for_condition(name, "Applied", "False").await;
+
+    managers.delete(name).await;
+    managers.wait_until_gone(name).await;
+    let namespace = stack.objects("v1", "Namespace").get(name).await;
+    assert_eq!(namespace["status"]["phase"], "Active");
+}

@@ -14,7 +14,7 @@ use rustls::{
 };
 use serde_json::{Value, json};
 
-const DAY: Duration = Duration::from_hours(24);
+pub const DAY: Duration = Duration::from_hours(24);
 
 fn rsa_key() -> KeyPair {
     KeyPair::from_pem(include_str!("rsa-key.pem")).unwrap()
@@ -29,9 +29,9 @@ fn secret_data(chain: &str) -> Value {
     json!({"tls.crt": BASE64_STANDARD.encode(chain), "tls.key": BASE64_STANDARD.encode(key)})
 }
 
-fn params(hosts: &[String], age: u32, life: u32) -> CertificateParams {
+fn params(hosts: &[String], age: Duration, life: u32) -> CertificateParams {
     let mut params = CertificateParams::new(hosts).unwrap();
-    params.not_before = (SystemTime::now() - DAY * age).into();
+    params.not_before = (SystemTime::now() - age).into();
     params.not_after = params.not_before + DAY * life;
     params.key_usages = vec![
         KeyUsagePurpose::DigitalSignature,
@@ -44,7 +44,7 @@ pub struct RsaCa(CertifiedIssuer<'static, KeyPair>);
 
 impl RsaCa {
     pub fn new() -> Self {
-        let mut params = params(&[], 100, 365);
+        let mut params = params(&[], DAY * 100, 365);
         params
             .distinguished_name
             .push(DnType::CommonName, "cluster-manager-webhook@1");
@@ -61,8 +61,8 @@ impl RsaCa {
         secret_data(&self.pem())
     }
 
-    /// A certificate for 30 days, of which `age` have passed.
-    pub fn serving_data(&self, hosts: &[String], age: u32) -> Value {
+    /// A certificate for 30 days, of which `age` has passed.
+    pub fn serving_data(&self, hosts: &[String], age: Duration) -> Value {
         let mut params = params(hosts, age, 30);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         secret_data(&(params.signed_by(&rsa_key(), &self.0).unwrap().pem() + &self.pem()))

@@ -22,11 +22,11 @@ async fn install_as_predecessor(hub: &Hub, objects: Vec<Value>, ca: &RsaCa) {
                     service("placement"),
                     service("placement") + ".cluster.local",
                 ],
-                10,
+                pki::DAY * 10,
             )),
             other => other
                 .strip_suffix("-serving-cert")
-                .map(|server| ca.serving_data(&[service(server)], 10)),
+                .map(|server| ca.serving_data(&[service(server)], pki::DAY * 10)),
         };
         if let Some(data) = data {
             object["data"] = data;

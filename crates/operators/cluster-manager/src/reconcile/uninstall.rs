@@ -34,11 +34,13 @@ pub async fn run(
     if !hub.is_hosted() {
         return Ok(clear_hub(&local, &hub).await?);
     }
-    if has_hub_to_clear(&local, &manager, &hub).await? {
-        let remote = Remote::connect(&local, &hub).await?;
-        if clear_hub(&remote.run.polled(REMOTE_CHECK), &hub).await? == Cleanup::Waiting {
-            return Ok(Cleanup::Waiting);
-        }
+    // A namespace that happens to have the name of a hub that never was is someone else's.
+    if !has_hub_to_clear(&local, &manager, &hub).await? {
+        return Ok(Cleanup::Done);
+    }
+    let remote = Remote::connect(&local, &hub).await?;
+    if clear_hub(&remote.run.polled(REMOTE_CHECK), &hub).await? == Cleanup::Waiting {
+        return Ok(Cleanup::Waiting);
     }
     // This comes last, because it takes the hub's kubeconfig with it.
     local.of::<Namespace>().delete_named(&hub.namespace).await?;
