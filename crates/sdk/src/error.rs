@@ -54,6 +54,7 @@ impl Error {
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Api { code, .. } => *code,
+            Self::Conflict { .. } => Some(409),
             _ => None,
         }
     }

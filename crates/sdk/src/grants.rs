@@ -29,7 +29,7 @@ impl Grants {
     }
 
     /// The rules for one cluster, each with its namespace; empty for all of them.
-    pub fn in_cluster(&self, cluster: &str) -> Vec<(String, PolicyRule)> {
+    pub fn remote(&self, cluster: &str) -> Vec<(String, PolicyRule)> {
         let mut rules = Vec::new();
         for (objects, rule) in self.all.iter().filter(|it| it.0.cluster == cluster) {
             let everywhere = objects.namespaces.is_empty().then(String::new);

@@ -34,15 +34,16 @@ impl<K> Input<K> {
         Self { kind, spec }
     }
 
-    /// Only the objects in these namespaces. The operator's rights end there too.
+    /// Only the objects in these namespaces. The operator's rights end there too. An empty list
+    /// makes the declaration invalid.
     pub fn namespaces(mut self, namespaces: impl IntoIterator<Item: Into<String>>) -> Self {
-        (self.spec.namespaces).extend(namespaces.into_iter().map(Into::into));
+        narrow(&mut self.spec.namespaces, namespaces);
         self
     }
 
-    /// Only the objects of these names.
+    /// Only the objects of these names. An empty list makes the declaration invalid.
     pub fn names(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.spec.names.extend(names.into_iter().map(Into::into));
+        narrow(&mut self.spec.names, names);
         self
     }
 
@@ -98,6 +99,14 @@ impl<K> Input<K> {
     pub fn sensitive(mut self) -> Self {
         self.spec.sensitive = true;
         self
+    }
+}
+
+/// In a declaration an empty list means everything, which an unset flag must not grant.
+fn narrow(list: &mut Vec<String>, to: impl IntoIterator<Item: Into<String>>) {
+    list.extend(to.into_iter().map(Into::into));
+    if list.is_empty() {
+        list.push(String::new());
     }
 }
 

@@ -99,7 +99,7 @@ struct Rights {
 
 impl Rights {
     fn add(&mut self, needs: &Needs) {
-        self.granted.extend(needs.grants.in_cluster(&self.cluster));
+        self.granted.extend(needs.grants.remote(&self.cluster));
         let inputs = needs.spec.primary.iter().chain(&needs.spec.inputs);
         for input in inputs.filter(|_| !needs.grants.exclusive) {
             self.allow(input, "", READ);
@@ -261,6 +261,16 @@ mod tests {
         );
         assert_eq!(of("RoleBinding")["subjects"][0]["namespace"], "home");
         assert_eq!(of("OperatorInputs")["spec"]["revision"], "1.0");
+    }
+
+    #[test]
+    fn an_empty_list_of_namespaces_does_not_grant_them_all() {
+        let secrets = Input::<Secret>::all().namespaces([""; 0]);
+        let operator = Operator::singleton("lone", "1")
+            .reads(secrets)
+            .reconcile(async |_| Ok(()));
+        let error = render(operator).unwrap_err().to_string();
+        assert!(error.contains("spec.inputs[0].namespaces[0]"), "{error}");
     }
 
     #[test]

@@ -126,7 +126,7 @@ impl Run {
     }
 
     /// The same run, [`polled`](Self::polled), in a cluster that Knockon does not watch.
-    pub fn in_cluster(&self, config: kube::Config, every: Duration) -> Result<Self, Error> {
+    pub fn remote(&self, config: kube::Config, every: Duration) -> Result<Self, Error> {
         let api = Api::new(config).map_err(|e| Error::api("reach another cluster".into(), &e))?;
         let memory = Mutex::default();
         Ok(Self {

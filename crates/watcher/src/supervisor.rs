@@ -79,9 +79,8 @@ impl Supervisor {
                 continue;
             }
             if changed && matches!(checkpoint.state, SyncState::Synced | SyncState::NotServed) {
-                self.assign(plans(&Vec::from_iter(
-                    declarations.values().map(Arc::as_ref),
-                )));
+                let objects: Vec<_> = declarations.values().map(Arc::as_ref).collect();
+                self.assign(plans(&objects));
                 published
                     .drain(..)
                     .for_each(|type_key| self.start(type_key, None));

@@ -97,6 +97,39 @@ async fn an_error_about_a_secret_does_not_quote_it() {
 }
 
 #[tokio::test]
+async fn a_write_that_can_never_work_is_a_failure_that_says_why() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    let declaration = script.declaration().allow(
+        serde_json::from_value(json!({
+            "apiGroups": [""], "resources": ["configmaps/status"], "verbs": ["patch"],
+        }))
+        .unwrap(),
+    );
+    script
+        .start_as(declaration, &[], async |_, run| {
+            let mut map = config_map("s", "");
+            if run.name() == "status" {
+                run.set_status(&run.apply(&map).await?, json!({"a": 1}))
+                    .await?;
+            }
+            run.own(&mut map);
+            run.namespace("default").create(&map).await?;
+            Ok("wrote".into())
+        })
+        .await;
+    for (widget, reason) in [
+        ("status", "may lack that subresource"),
+        ("owner", "another namespace"),
+    ] {
+        script.widget(widget, json!({})).await;
+        let error = script.failure_of(widget).await;
+        assert!(error.contains(reason), "{error}");
+        script.widgets.delete(widget).await;
+    }
+}
+
+#[tokio::test]
 async fn a_conflict_runs_the_primary_again_on_fresh_state() {
     let stack = shared_stack().await;
     let script = Script::new(&stack).await;

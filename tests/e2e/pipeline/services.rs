@@ -93,6 +93,47 @@ async fn a_type_that_the_watcher_may_not_list_is_forbidden_until_it_may() {
         .await;
 }
 
+#[tokio::test]
+async fn an_unreachable_or_unknown_cluster_holds_up_only_its_readers() {
+    let stack = Stack::bare().await;
+    // It accepts connections and never answers.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let kubeconfig = json!({
+        "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", silent.local_addr().unwrap())}}],
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "current-context": "c",
+    });
+    let file = stack.dir().join("silent.kubeconfig");
+    std::fs::write(&file, kubeconfig.to_string()).unwrap();
+    stack.install_operator("platform", &[]).await;
+    let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    for cluster in ["silent", "unknown"] {
+        let inputs = json!([{"cluster": cluster, "version": "v1", "resource": "secrets"}]);
+        let spec = json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": inputs});
+        declarations
+            .create(json!({"metadata": {"name": cluster}, "spec": spec}))
+            .await;
+    }
+    stack
+        .start_watcher(&["--cluster", &format!("silent={}", file.display())])
+        .await;
+    stack.start_indexer(&[]).await;
+
+    stack.run_operator("example", &[]).await;
+    Example::given(&stack, &["a"], &[("s", &["a"])]).await;
+    declarations
+        .wait_for_condition("silent", "Ready", "False")
+        .await;
+    let unknown = declarations
+        .wait_for("unknown", "/status/inputs/0/state", json!("Failing"))
+        .await;
+    assert!(
+        unknown["status"]["inputs"][0]["message"]
+            .to_string()
+            .contains("--cluster unknown=")
+    );
+}
+
 #[test]
 fn a_bad_flag_is_refused_with_its_name() {
     let missing = ["--kubeconfig", "/no/such/file"];

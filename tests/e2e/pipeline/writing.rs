@@ -107,9 +107,14 @@ async fn pruning_deletes_what_the_primary_no_longer_wants_and_nothing_else() {
     script.widget("b", json!({"maps": ["b1"]})).await;
     script.expect(&["a pruned", "b pruned"]).await;
 
+    let owners = script.maps.get("a1").await["metadata"]["ownerReferences"].take();
+    script
+        .maps
+        .create(json!({"metadata": {"name": "a0", "ownerReferences": owners}}))
+        .await;
     script.widget("a", json!({"maps": ["a2"]})).await;
     script.maps.wait_until_gone("a1").await;
-    for kept in ["a2", "b1", "unowned"] {
+    for kept in ["a0", "a2", "b1", "unowned"] {
         assert!(script.maps.find(kept).await.is_some(), "{kept}");
     }
 }

@@ -37,9 +37,12 @@ impl<'a> Place<'a> {
     }
 
     fn all(&self) -> Input<DynamicObject> {
-        let input = Input::of(self.resource.kind(self.cluster, self.namespace));
         // Operators tell from `managedFields` whether an apply is needed.
-        (input.namespaces(Some(self.namespace).filter(|it| !it.is_empty()))).managed_fields()
+        let input = Input::of(self.resource.kind(self.cluster, self.namespace)).managed_fields();
+        match self.namespace {
+            "" => input,
+            namespace => input.namespaces([namespace]),
+        }
     }
 
     fn only(&self, names: &BTreeSet<&str>) -> Input<DynamicObject> {

@@ -2,11 +2,11 @@
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_model::Write;
+use knockon_model::{Query, Write};
 use kube::core::Selector;
 use serde_json::json;
 
-use super::{Objects, request::Request};
+use super::{Objects, read::Part, request::Request};
 use crate::{Error, Object};
 
 impl<K: Object> Objects<K> {
@@ -36,6 +36,7 @@ impl<K: Object> Objects<K> {
     }
 
     /// Deletes the objects that the primary controls and this run has not applied or created.
+    /// Two operators can share a primary, so it spares those that this one has never written.
     pub async fn prune_owned(&self) -> Result<(), Error> {
         let primary = self.run.shared.primary.get().and_then(|it| it.uid.as_ref());
         let mut owned = self.heads(&self.referrers_query()).await?;
@@ -43,7 +44,28 @@ impl<K: Object> Objects<K> {
             (metadata.owner_references.iter().flatten())
                 .any(|owner| owner.controller == Some(true) && Some(&owner.uid) == primary)
         });
-        self.delete_unwanted(owned).await
+        let mut ours = Vec::new();
+        for metadata in owned {
+            let name = self.name_of(&metadata)?;
+            if self.memory().wanted.contains(&self.key(&name)) {
+                continue;
+            }
+            // The bus carries no `managedFields` of a sensitive kind.
+            let whole = self.read(&Query::Get(name), Part::Whole).await?.pop();
+            let managers = whole
+                .map(|whole| self.metadata(&whole))
+                .transpose()?
+                .and_then(|it| it.managed_fields);
+            let manager = Some(&self.run.shared.operator.manager);
+            if managers
+                .iter()
+                .flatten()
+                .any(|entry| entry.manager.as_ref() == manager)
+            {
+                ours.push(metadata);
+            }
+        }
+        self.delete_unwanted(ours).await
     }
 
     /// Tries them all, and returns the first error.

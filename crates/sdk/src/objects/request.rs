@@ -39,7 +39,24 @@ impl<K: Object> Objects<K> {
         let call =
             (request.call.clone()).parameter("fieldManager", &self.run.shared.operator.manager);
         let permit = self.run.shared.session.permit().await?;
-        self.stored(&request, permit, self.api().send(call).await, echo)
+        let answer = self.api().send(call).await;
+        // If the object is still there, what is missing is the subresource, and that is no conflict.
+        if let (Err(error), Some(_)) = (&answer, request.based_on)
+            && error.code() == Some(404)
+            && self
+                .api()
+                .send(self.call_for(request.name)?.metadata())
+                .await
+                .is_ok()
+        {
+            self.report(permit, None);
+            let action = format!("{} {}", request.verb, self.describe(request.name));
+            return Err(Error::api(
+                format!("{action}, which may lack that subresource"),
+                error,
+            ));
+        }
+        self.stored(&request, permit, answer, echo)
     }
 
     /// Reports the answer to a create or an update.

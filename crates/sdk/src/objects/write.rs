@@ -161,6 +161,20 @@ impl<K: Object> Objects<K> {
     /// The object as a request's body: placed, typed, and without what the API server sets.
     fn manifest(&self, name: &ObjectName, object: &K) -> Result<Value, Error> {
         let given = object.meta().clone();
+        // The garbage collector would delete it at once, and every run would make it again.
+        if let Some(primary) = self.run.shared.primary.get()
+            && primary
+                .namespace
+                .as_ref()
+                .is_some_and(|own| **own != *name.namespace)
+            && (given.owner_references.iter().flatten())
+                .any(|it| Some(&it.uid) == primary.uid.as_ref())
+        {
+            let object = self.describe(name);
+            return Err(Error::Invalid(format!(
+                "{object} cannot be owned by a primary of another namespace"
+            )));
+        }
         let metadata = ObjectMeta {
             namespace: Some(name.namespace.to_string()).filter(|_| self.kind.namespaced),
             name: given.name,

@@ -43,7 +43,7 @@ impl Remote {
         .await;
         let mut config = config.map_err(|error| unusable(&error.to_string()))?;
         (config.connect_timeout, config.read_timeout) = (Some(PATIENCE), Some(PATIENCE));
-        let run = local.in_cluster(config.clone(), hub.settings.hosted_poll_interval)?;
+        let run = local.remote(config.clone(), hub.settings.hosted_poll_interval)?;
         Ok(Self {
             run,
             credentials,
