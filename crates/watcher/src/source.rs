@@ -28,7 +28,7 @@ enum Step {
     /// Ask discovery whether the type has appeared, which unlike a list is nearly free.
     Discover,
     List,
-    /// Make sure that the cluster has got as far as this version, which comes from STATE.
+    /// Make sure that the cluster has got as far as this version, before watching from it.
     Resume(Version),
     /// Open a watch from this version.
     Watch(Version),
@@ -98,7 +98,7 @@ impl Source {
             Step::Read(version, mut lines) => {
                 let Ok(Some(Ok(line))) = timeout(self.context.watch_silence, lines.next()).await
                 else {
-                    return (None, Step::Watch(version));
+                    return (None, Step::Resume(version));
                 };
                 match self.interpret(&line) {
                     Ok((version, event)) => (Some(event), Step::Read(version, lines)),

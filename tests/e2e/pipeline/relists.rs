@@ -47,6 +47,26 @@ async fn case_21_relist() {
     );
 }
 
+#[tokio::test]
+async fn an_etcd_restore_is_noticed_by_a_watcher_that_was_down() {
+    let stack = own_stack().await;
+    let example = Example::given(&stack, &["a", "b"], &[("s", &["a"])]).await;
+    let snapshot = stack.cluster().snapshot().unwrap();
+    // Enough for the restored cluster not to get as far by itself.
+    for edit in 0..100 {
+        example.point("lost", &[&format!("nobody-{edit}")]).await;
+    }
+    example.point("s", &["b"]).await;
+    example.expect("b", "s").await;
+
+    stack.replica("watcher-0").stop().await;
+    stack.cluster().restore(&snapshot).await.unwrap();
+    example.point("t", &["b"]).await;
+    stack.replica("watcher-0").start();
+    example.expect("b", "t").await;
+    example.expect("a", "s").await;
+}
+
 /// Passes requests on to the real API server, except those for a later page while `broken` is set.
 #[derive(Default)]
 struct PageBreaker {
