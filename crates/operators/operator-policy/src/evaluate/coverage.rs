@@ -128,7 +128,9 @@ mod tests {
     #[test]
     fn a_peer_vouches_only_for_what_it_would_approve_itself() {
         let vouches = |spec, installed| {
-            let peer = policy(spec);
+            let mut peer = policy(spec);
+            assert!(!may_vouch(&peer), "it has not been evaluated");
+            peer.status = from(json!({"observedGeneration": 1}));
             let subscription = object(
                 "quay",
                 json!({"status": {"currentCSV": "v2", "installedCSV": installed}}),
@@ -158,7 +160,7 @@ mod tests {
 
         let mut invalid = policy(json!({}));
         invalid.status = from(
-            json!({"conditions": [{"type": "ValidPolicySpec", "status": "False",
+            json!({"observedGeneration": 1, "conditions": [{"type": "ValidPolicySpec", "status": "False",
             "reason": "InvalidPolicySpec", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"}]}),
         );
         assert!(!may_vouch(&invalid));
