@@ -227,3 +227,14 @@ async fn the_rights_end_at_the_declared_names() {
         assert!(!may(verb, name).await, "{verb} {name}");
     }
 }
+
+#[tokio::test]
+async fn what_a_crashing_run_logs_stays_out_of_its_report() {
+    let stack = host::shared_stack().await;
+    let text = r#"[ "$1" != apply-configuration ] || { echo hunter2 >&2; exit 2; }"#;
+    let leaking = script(&stack, "leaking", text);
+    let host = host::start(&stack, &[]).await;
+    let report = announced(&stack, &leaking, "exit status: 2").await;
+    host.stop().await;
+    assert!(!report.contains("hunter2"), "{report}");
+}

@@ -21,7 +21,7 @@ use crate::{
 
 /// All hosted operators share the ServiceAccount named after this.
 const HOST: &str = "operator-host";
-/// How much of an operator's log goes into an error, and into the host's debug log.
+/// How much of a declaring command's log goes into an error, and of a run's into the debug log.
 const QUOTED_BYTES: u64 = 500;
 const LOGGED_BYTES: u64 = 32 * 1024;
 
@@ -139,7 +139,8 @@ impl Hosted {
                 .then(|| output::read(&workspace.output()))
                 .transpose()?;
             let output = output.flatten().map(|output| (status, output));
-            output.ok_or_else(|| ending(&workspace, status).context("its output is incomplete"))
+            // Its log is not quoted: it has read Secrets, and errors go into Events and onto the bus.
+            output.with_context(|| format!("its output is incomplete: it ended with {status}"))
         })
         .await?
     }
