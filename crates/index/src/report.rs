@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use knockon_model::{
-    Object, ObjectName, SyncState, TypeKey,
+    Declaration, Object, ObjectName, SyncState, TypeKey,
     resource::{InputState, InputStatus},
 };
 
@@ -52,6 +52,11 @@ impl Index {
         })
     }
 
+    /// An operator's declaration, if it has a valid one.
+    pub fn declaration(&self, operator: &str) -> Option<&Declaration> {
+        self.operators.get(operator)?.declaration()
+    }
+
     fn assess(&self, declared: &Declared) -> (Readiness, Vec<InputStatus>) {
         let declaration = match &declared.declaration {
             Ok(declaration) => declaration,
@@ -78,18 +83,20 @@ impl Index {
 fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> InputStatus {
     let checkpoint = store.checkpoint();
     let served = store.serves(&declared.coverage);
+    let denial = (checkpoint.denials.iter()).find(|it| it.declaration == declared.coverage);
     InputStatus {
         cluster: type_key.cluster.to_string(),
         group: type_key.group.to_string(),
         version: type_key.version.to_string(),
         resource: type_key.resource.to_string(),
         state: match checkpoint.state {
+            _ if denial.is_some() => InputState::Forbidden,
             SyncState::Synced if served => InputState::Synced,
             SyncState::NotServed if served => InputState::NotServed,
             SyncState::Forbidden => InputState::Forbidden,
             SyncState::Failing => InputState::Failing,
             _ => InputState::Pending,
         },
-        message: checkpoint.message.clone(),
+        message: denial.map_or(&checkpoint.message, |it| &it.reason).clone(),
     }
 }

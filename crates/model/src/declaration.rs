@@ -6,16 +6,22 @@ use serde::Deserialize;
 
 use crate::{
     Body, Detail, Filter, Object, Rule, Selector, TypeKey, View,
-    resource::{Input, OperatorInputsSpec},
+    resource::{Input, OperatorInputsSpec, ServiceAccountName},
     selector::{is_dns_label, is_dns_subdomain, is_label_key},
 };
 
 const MAX_INPUTS: usize = 256;
 const MAX_REFERENCES: usize = 16;
+/// Each pair of a namespace and a name may need an access review of its own.
+const MAX_SCOPES: usize = 1024;
+/// The account is part of a stream's name, which NATS limits.
+const MAX_ACCOUNT_LENGTH: usize = 120;
 
 /// What one operator reconciles and may read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Declaration {
+    /// Whose rights bound what it reads, and whose token its replicas show.
+    pub service_account: ServiceAccountName,
     /// The revision that replicas should have.
     pub revision: String,
     /// `None` for an operator with one singleton run.
@@ -80,6 +86,7 @@ impl Declaration {
     pub fn new(spec: &OperatorInputsSpec) -> Result<Self, Invalid> {
         check_spec(spec).map_err(|invalid| invalid.within("spec"))?;
         let mut declaration = Self {
+            service_account: spec.service_account.clone(),
             revision: spec.revision.clone(),
             primary: None,
             views: BTreeMap::new(),
@@ -156,7 +163,9 @@ fn check_spec(spec: &OperatorInputsSpec) -> Result<(), Invalid> {
     let field = "serviceAccount.namespace";
     require(is_dns_label(namespace), field, namespace, "a namespace")?;
     let field = "serviceAccount.name";
-    require(is_dns_subdomain(name), field, name, "a valid name")?;
+    let valid = is_dns_subdomain(name) && name.len() <= MAX_ACCOUNT_LENGTH;
+    let what = format!("a valid name of at most {MAX_ACCOUNT_LENGTH} characters");
+    require(valid, field, name, &what)?;
     if let Some(name) = &spec.finalizer {
         let what = "a name like \"example.com/cleanup\"";
         require(is_label_key(name), "finalizer", name, what)?;
@@ -167,6 +176,14 @@ fn check_spec(spec: &OperatorInputsSpec) -> Result<(), Invalid> {
     }
     if spec.inputs.len() > MAX_INPUTS {
         let reason = format!("at most {MAX_INPUTS} are allowed");
+        return Err(Invalid::new("inputs", reason));
+    }
+    let scopes = |input: &Input| input.namespaces.len().max(1) * input.names.len().max(1);
+    let scopes: usize = spec.primary.iter().chain(&spec.inputs).map(scopes).sum();
+    if scopes > MAX_SCOPES {
+        let reason = format!(
+            "namespaces times names, over all inputs, is {scopes}; at most {MAX_SCOPES} are allowed"
+        );
         return Err(Invalid::new("inputs", reason));
     }
     Ok(())
@@ -288,6 +305,19 @@ pub(crate) mod tests {
             let invalid = declare(json!([good, bad])).unwrap_err();
             assert_eq!(invalid.field, format!("spec.inputs[1].{field}"));
         }
+    }
+
+    #[test]
+    fn a_declaration_past_a_limit_names_the_limit() {
+        let input = |namespaces: usize| {
+            let namespaces: Vec<_> = (0..namespaces).map(|n| format!("n{n}")).collect();
+            json!({"version": "v1", "resource": "pods", "namespaces": namespaces, "names": ["a", "b"]})
+        };
+        assert!(declare(json!([input(512)])).is_ok());
+        let wide = declare(json!([input(512), input(1)])).unwrap_err();
+        assert!(wide.reason.contains("is 1026; at most 1024"), "{wide}");
+        let long = declare(json!(vec![input(1); 257])).unwrap_err();
+        assert_eq!(long.to_string(), "spec.inputs: at most 256 are allowed");
     }
 
     #[test]

@@ -36,6 +36,6 @@ pub use run::{
     Write,
 };
 pub use selector::{InvalidSelector, Requirement, Selector, Test, is_dns_label};
-pub use state::{Checkpoint, Coverage, Delta, Progress, Record, Summary, SyncState};
+pub use state::{Checkpoint, Coverage, Delta, Denial, Progress, Record, Summary, SyncState};
 pub use time::Time;
 pub use view::View;

@@ -1,5 +1,7 @@
 //! The `OperatorInputs` custom resource, as users write it.
 
+use std::fmt;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, LabelSelector};
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -41,12 +43,20 @@ pub struct OperatorInputsSpec {
 }
 
 /// Names a ServiceAccount.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 pub struct ServiceAccountName {
     /// Its namespace.
     pub namespace: String,
     /// Its name.
     pub name: String,
+}
+
+impl fmt::Display for ServiceAccountName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
 }
 
 /// Some or all objects of one type.
@@ -155,7 +165,7 @@ pub enum InputState {
     Synced,
     /// The API server does not know it. It reads as empty.
     NotServed,
-    /// The watcher may not list or watch it.
+    /// The operator's ServiceAccount, or the watcher, may not list or watch it.
     Forbidden,
     /// Listing it fails for another reason.
     Failing,

@@ -71,6 +71,8 @@ pub struct Checkpoint {
     pub epoch: u64,
     /// The declarations that the published objects serve.
     pub covers: Vec<Coverage>,
+    /// The declarations that ask for more of the type than they may read.
+    pub denials: Vec<Denial>,
     /// Identifies the filters and paths applied. A change needs a relist.
     pub plan: Digest,
     /// Whether bodies and annotations are withheld.
@@ -95,6 +97,15 @@ impl From<&Object> for Coverage {
             generation: declaration.generation,
         }
     }
+}
+
+/// Why a declaration gets nothing of a type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Denial {
+    /// The declaration.
+    pub declaration: Coverage,
+    /// The right that its ServiceAccount lacks.
+    pub reason: String,
 }
 
 /// Whether the published objects of a type can be relied on.

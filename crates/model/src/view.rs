@@ -36,6 +36,16 @@ impl View {
         }
     }
 
+    /// No object of a type: what [`merge`](Self::merge) starts from.
+    pub fn empty(type_key: &TypeKey) -> Self {
+        Self {
+            filters: BTreeSet::new(),
+            wake_on: WakeOn::Generation,
+            detail: Detail::Metadata,
+            ..Self::unrestricted(type_key)
+        }
+    }
+
     /// Whether the declaration lets the operator ask this.
     pub fn permits(&self, query: &Query) -> bool {
         match query {
@@ -48,6 +58,22 @@ impl View {
     /// Whether an object of this name is visible, given the right labels.
     pub fn covers(&self, name: &ObjectName) -> bool {
         self.filters.iter().any(|filter| filter.covers(name))
+    }
+
+    /// The places that its reader must be allowed to list. An empty part stands for all.
+    pub fn scopes(&self) -> BTreeSet<ObjectName> {
+        let or_all = |texts: &BTreeSet<String>| {
+            let all = texts.is_empty().then(String::new);
+            texts.iter().cloned().chain(all).collect::<Vec<_>>()
+        };
+        let mut scopes = BTreeSet::new();
+        for filter in &self.filters {
+            for namespace in or_all(&filter.namespaces) {
+                let names = or_all(&filter.names).into_iter();
+                scopes.extend(names.map(|name| ObjectName::new(&namespace, &name)));
+            }
+        }
+        scopes
     }
 
     /// The namespaces to list to answer `query` live; the empty name stands for all of them.

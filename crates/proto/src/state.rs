@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use knockon_model::{
-    Barrier, Checkpoint, Claim, Coverage, Delta, Digest, Effect, History, Object, ObjectKey,
-    Progress, Read, Receipt, Record, RunKey, Summary, SyncState, Time, TypeKey, Version,
+    Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, History, Object,
+    ObjectKey, Progress, Read, Receipt, Record, RunKey, Summary, SyncState, Time, TypeKey, Version,
 };
 
 use crate::{
@@ -80,6 +80,10 @@ fn encode_checkpoint(type_key: &TypeKey, checkpoint: &Checkpoint) -> v1::Checkpo
         uid: coverage.uid.to_string(),
         generation: coverage.generation,
     };
+    let denial = |denial: &Denial| checkpoint::Denial {
+        declaration: Some(coverage(&denial.declaration)),
+        reason: denial.reason.clone(),
+    };
     v1::Checkpoint {
         type_key: Some(type_key.into()),
         state: state.into(),
@@ -87,6 +91,7 @@ fn encode_checkpoint(type_key: &TypeKey, checkpoint: &Checkpoint) -> v1::Checkpo
         progress: Some((&checkpoint.progress).into()),
         epoch: checkpoint.epoch,
         covers: checkpoint.covers.iter().map(coverage).collect(),
+        denials: checkpoint.denials.iter().map(denial).collect(),
         plan: checkpoint.plan.0,
         sensitive: checkpoint.sensitive,
         owner: checkpoint.owner.clone(),
@@ -97,6 +102,10 @@ fn decode_checkpoint(wire: v1::Checkpoint) -> Result<Record, Malformed> {
     let coverage = |coverage: checkpoint::Coverage| Coverage {
         uid: coverage.uid.into(),
         generation: coverage.generation,
+    };
+    let denial = |denial: checkpoint::Denial| Denial {
+        declaration: coverage(denial.declaration.unwrap_or_default()),
+        reason: denial.reason,
     };
     let checkpoint = Checkpoint {
         state: match wire.state() {
@@ -112,6 +121,7 @@ fn decode_checkpoint(wire: v1::Checkpoint) -> Result<Record, Malformed> {
         progress: or_empty(wire.progress),
         epoch: wire.epoch,
         covers: wire.covers.into_iter().map(coverage).collect(),
+        denials: wire.denials.into_iter().map(denial).collect(),
         plan: Digest(wire.plan),
         sensitive: wire.sensitive,
         owner: wire.owner,

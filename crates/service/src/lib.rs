@@ -1,11 +1,19 @@
 //! What every Knockon process has: logs, probes, shutdown and a way to the API server.
 
+pub mod access;
 mod clusters;
 pub mod kubernetes;
 mod logs;
 mod probes;
+pub mod tls;
 
-use std::{fmt::Write as _, io, net::SocketAddr, path::PathBuf, time::Duration};
+use std::{
+    fmt::Write as _,
+    io,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -63,7 +71,7 @@ pub enum Error {
     /// Two flags name one cluster.
     #[error("--cluster names {0:?} twice")]
     ClusterRepeated(String),
-    /// The Kubernetes credentials are missing or unusable.
+    /// A kubeconfig or a certificate is missing or unusable.
     #[error("cannot use {0}")]
     Credentials(String, #[source] Box<dyn std::error::Error + Send + Sync>),
 }
@@ -144,6 +152,13 @@ impl Service {
 pub async fn listen(address: SocketAddr) -> Result<tokio::net::TcpListener, Error> {
     let listener = tokio::net::TcpListener::bind(address).await;
     listener.map_err(|error| Error::Listen(address, error))
+}
+
+/// The text of a token, password or PEM file, without what an editor may put around it.
+pub fn read_credential(file: &Path) -> io::Result<String> {
+    let unreadable = |error| io::Error::other(format!("cannot read {}: {error}", file.display()));
+    let text = std::fs::read_to_string(file).map_err(unreadable)?;
+    Ok(text.trim_start_matches('\u{feff}').trim().to_owned())
 }
 
 /// An error and its causes on one line, leaving out causes that it already quotes.

@@ -1,7 +1,7 @@
 //! Streams resource deltas from the API server onto the bus.
 //!
 //! ```text
-//! OperatorInputs on STATE ──▶ supervisor ──a Plan per type──▶ keeper
+//! OperatorInputs on STATE ──▶ reviewer ──a Plan per type──▶ supervisor ──▶ keeper
 //!                                              API server ──▶ Source ──events──▶ Mirror ──▶ STATE
 //! ```
 //!
@@ -14,6 +14,7 @@ pub mod mirror;
 mod peers;
 pub mod plan;
 mod publisher;
+mod reviewer;
 mod source;
 mod supervisor;
 
@@ -23,7 +24,7 @@ use knockon_bus::{Bus, Presence};
 use knockon_service::Service;
 use tokio::sync::watch;
 
-use crate::peers::Peers;
+use crate::{peers::Peers, reviewer::Reviewer};
 
 /// How long each last word on the bus may take.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -40,6 +41,9 @@ pub struct Options {
     /// Reopen a watch after this long without data. The API server sends some every minute
     #[arg(long, env = "KNOCKON_WATCH_SILENCE", value_name = "DURATION", default_value = "90s", value_parser = humantime::parse_duration)]
     watch_silence: Duration,
+
+    #[command(flatten)]
+    access: reviewer::Options,
 
     #[command(flatten)]
     bus: knockon_bus::Options,
@@ -79,6 +83,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     let random = || format!("watcher-{:08x}", fastrand::u32(..));
     let replica = options.replica_name.clone().unwrap_or_else(random);
     let peers = watch::Sender::default();
+    let reviewer = Reviewer::new(service.clone(), options.access.clone());
     let context = Context {
         service,
         bus: bus.clone(),
@@ -87,7 +92,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         watch_silence: options.watch_silence,
     };
     tokio::select! {
-        () = supervisor::supervise(context, starting) => {}
+        () = supervisor::supervise(context, reviewer, starting) => {}
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
     // Otherwise the others notice by themselves.

@@ -114,11 +114,15 @@ impl Mirror {
         }
     }
 
-    /// The checkpoint as it stands. It covers the plan's declarations if they want nothing new.
+    /// The checkpoint as it stands. It covers the plan's declarations if they want nothing new, and
+    /// stops covering any other at once.
     pub fn checkpoint(&mut self, plan: &Plan) -> Record {
         if self.checkpoint.plan == plan.digest() {
             self.checkpoint.covers.clone_from(&plan.covers);
+        } else {
+            self.checkpoint.covers.retain(|it| plan.covers.contains(it));
         }
+        self.checkpoint.denials.clone_from(&plan.denials);
         self.snapshot()
     }
 

@@ -1,19 +1,40 @@
 //! What to watch, given the declarations.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::{BTreeMap, BTreeSet};
 
-use knockon_model::{Coverage, Declaration, Detail, Digest, Filter, Object, TypeKey, View};
+use knockon_model::{
+    Coverage, Declaration, Denial, Detail, Digest, Filter, Object, ObjectName, TypeKey, View,
+    resource::ServiceAccountName,
+};
 
 /// What all operators together want of one type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Plan {
-    /// Their inputs, merged.
+    /// The inputs that they may read, merged. Without a filter, the type is not watched.
     pub view: View,
-    /// Their declarations.
+    /// The declarations of those inputs.
     pub covers: Vec<Coverage>,
+    /// The other declarations that name the type.
+    pub denials: Vec<Denial>,
+}
+
+/// What a ServiceAccount must be allowed to list and watch for its inputs of one type.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    pub(crate) account: ServiceAccountName,
+    pub(crate) type_key: TypeKey,
+    pub(crate) scopes: BTreeSet<ObjectName>,
 }
 
 impl Plan {
+    fn of(view: View) -> Self {
+        Self {
+            view,
+            covers: Vec::new(),
+            denials: Vec::new(),
+        }
+    }
+
     /// Identifies whatever decides what is published, so that only a change to that costs a relist.
     pub(crate) fn digest(&self) -> Digest {
         let view = &self.view;
@@ -35,23 +56,34 @@ impl Plan {
 }
 
 /// A plan for every type that these `OperatorInputs` declare, and for that type itself. An invalid
-/// one wants nothing; the indexer says why on its status.
-pub fn plans(declarations: &[&Object]) -> BTreeMap<TypeKey, Plan> {
+/// one wants nothing; the indexer says why on its status. `lacking` names a right that is missing.
+pub fn plans(
+    declarations: &[&Object],
+    mut lacking: impl FnMut(Need) -> Option<String>,
+) -> BTreeMap<TypeKey, Plan> {
     let own_type = TypeKey::declarations();
-    let (view, covers) = (View::unrestricted(&own_type), Vec::new());
-    let mut plans = BTreeMap::from([(own_type, Plan { view, covers })]);
+    let own_plan = Plan::of(View::unrestricted(&own_type));
+    let mut plans = BTreeMap::from([(own_type, own_plan)]);
     for &object in declarations {
-        for (type_key, view) in Declaration::from_object(object)
-            .into_iter()
-            .flat_map(|it| it.views)
-        {
-            let covers = vec![object.into()];
-            match plans.entry(type_key) {
-                Entry::Vacant(entry) => drop(entry.insert(Plan { view, covers })),
-                Entry::Occupied(mut entry) => {
-                    entry.get_mut().view.merge(view);
-                    entry.get_mut().covers.extend(covers);
-                }
+        let Ok(declared) = Declaration::from_object(object) else {
+            continue;
+        };
+        for (type_key, view) in declared.views {
+            let missing = lacking(Need {
+                account: declared.service_account.clone(),
+                type_key: type_key.clone(),
+                scopes: view.scopes(),
+            });
+            let plan = (plans.entry(type_key)).or_insert_with_key(|key| Plan::of(View::empty(key)));
+            let declaration = object.into();
+            if let Some(reason) = missing {
+                plan.denials.push(Denial {
+                    declaration,
+                    reason,
+                });
+            } else {
+                plan.view.merge(view);
+                plan.covers.push(declaration);
             }
         }
     }
@@ -73,7 +105,8 @@ mod tests {
 
     use super::*;
 
-    /// The plan for ConfigMaps when each of `settings` is one operator's input.
+    /// The plan for ConfigMaps when each of `settings` is one operator's input. Nobody may read
+    /// the namespace `closed`.
     fn plan(settings: &[Value]) -> Plan {
         let declare = |setting: &Value| {
             let mut input = setting.clone();
@@ -88,7 +121,12 @@ mod tests {
                 .unwrap()
         };
         let declarations: Vec<_> = settings.iter().map(declare).collect();
-        plans(&Vec::from_iter(&declarations))[&TypeKey::local("", "v1", "configmaps")].clone()
+        let closed = |need: Need| {
+            let asks = need.scopes.iter().any(|it| &*it.namespace == "closed");
+            asks.then(|| "closed".to_owned())
+        };
+        plans(&Vec::from_iter(&declarations), closed)[&TypeKey::local("", "v1", "configmaps")]
+            .clone()
     }
 
     #[test]
@@ -115,6 +153,16 @@ mod tests {
                 "{more}"
             );
         }
+    }
+
+    #[test]
+    fn a_denied_input_adds_nothing_to_what_is_published() {
+        let denied = json!({"namespaces": ["b", "closed"], "managedFields": true});
+        assert!(plan(std::slice::from_ref(&denied)).view.filters.is_empty());
+        let allowed = json!({"namespaces": ["a"]});
+        let both = plan(&[allowed.clone(), denied]);
+        assert_eq!(both.digest(), plan(&[allowed]).digest());
+        assert_eq!((both.covers.len(), both.denials.len()), (1, 1));
     }
 
     #[test]

@@ -27,6 +27,9 @@ const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 enum Step {
     /// Ask discovery whether the type has appeared, which unlike a list is nearly free.
     Discover,
+    /// Empty the type and ask nothing, as nobody who declares it may read it.
+    Withhold,
+    Rest,
     List,
     /// Make sure that the cluster has got as far as this version, before watching from it.
     Resume(Version),
@@ -70,6 +73,7 @@ pub(crate) fn follow(
         failures: 0,
     };
     let first = match start {
+        _ if plan.view.filters.is_empty() => Step::Withhold,
         Start::List => Step::List,
         Start::Watch(version) => Step::Resume(version),
         Start::Discover => Step::Discover,
@@ -92,6 +96,8 @@ impl Source {
         }
         match step {
             Step::Discover => self.discover().await,
+            Step::Withhold => (Some(Event::NotServed), Step::Rest),
+            Step::Rest => std::future::pending().await,
             Step::List => self.list().await,
             Step::Resume(version) => (None, self.resume(version).await),
             Step::Watch(version) => self.watch(version).await,

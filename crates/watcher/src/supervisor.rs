@@ -12,6 +12,7 @@ use crate::{
     Context, FAREWELL,
     keeper::Keeper,
     plan::{Plan, plans},
+    reviewer::{Declarations, Plans, Reviewer},
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -19,21 +20,27 @@ const RETRY: Duration = Duration::from_millis(500);
 struct Supervisor {
     context: Context,
     declarations_needed: Dependency,
+    declared: watch::Sender<Declarations>,
+    planned: watch::Receiver<Plans>,
     plans: BTreeMap<TypeKey, watch::Sender<Option<Plan>>>,
     keepers: JoinSet<TypeKey>,
 }
 
 /// The declarations come from STATE like any other objects, so a restart need not list them.
-pub(crate) async fn supervise(context: Context, starting: Dependency) {
+pub(crate) async fn supervise(context: Context, reviewer: Reviewer, starting: Dependency) {
+    let (declared, planned) = (watch::Sender::default(), watch::Sender::default());
     let stopping = context.service.stopping().clone();
     let mut supervisor = Supervisor {
         declarations_needed: context.service.dependency("the declarations"),
         context,
+        planned: planned.subscribe(),
+        declared,
         plans: BTreeMap::new(),
         keepers: JoinSet::new(),
     };
     drop(starting);
-    supervisor.assign(plans(&[]));
+    supervisor.assign(plans(&[], |_| None));
+    let planning = reviewer.plan(supervisor.declared.subscribe(), planned);
     let forever = async {
         loop {
             let Err(error) = supervisor.follow_declarations().await;
@@ -41,7 +48,11 @@ pub(crate) async fn supervise(context: Context, starting: Dependency) {
             tokio::time::sleep(RETRY).await;
         }
     };
-    stopping.run_until_cancelled(forever).await;
+    tokio::select! {
+        () = stopping.cancelled() => {}
+        () = forever => {}
+        never = planning => match never {},
+    }
     let _ = tokio::time::timeout(FAREWELL, supervisor.keepers.join_all()).await;
 }
 
@@ -59,6 +70,12 @@ impl Supervisor {
                 entry = feed.next() => entry?,
                 Some(ended) = self.keepers.join_next() => {
                     self.keeper_ended(ended);
+                    continue;
+                }
+                Ok(()) = self.planned.changed() => {
+                    let plans = self.planned.borrow_and_update().clone();
+                    self.assign(plans);
+                    published.drain(..).for_each(|type_key| self.start(type_key, None));
                     continue;
                 }
             };
@@ -79,11 +96,8 @@ impl Supervisor {
                 continue;
             }
             if changed && matches!(checkpoint.state, SyncState::Synced | SyncState::NotServed) {
-                let objects: Vec<_> = declarations.values().map(Arc::as_ref).collect();
-                self.assign(plans(&objects));
-                published
-                    .drain(..)
-                    .for_each(|type_key| self.start(type_key, None));
+                let objects = declarations.values().cloned().collect();
+                self.declared.send_replace(Some(objects));
                 changed = false;
             }
             self.report(&checkpoint);
@@ -102,7 +116,7 @@ impl Supervisor {
         Ok(types)
     }
 
-    fn assign(&mut self, mut plans: BTreeMap<TypeKey, Plan>) {
+    fn assign(&mut self, mut plans: Plans) {
         for (type_key, current) in &self.plans {
             let plan = plans.remove(type_key);
             if *current.borrow() != plan {

@@ -1,12 +1,6 @@
 //! Serving webhooks over TLS.
 
-use std::{
-    io,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, path::PathBuf};
 
 use axum::{
     Router,
@@ -14,23 +8,10 @@ use axum::{
     routing::{MethodRouter, post},
     serve::Listener,
 };
-use knockon_service::{Service, kubernetes::Api};
-use parking_lot::Mutex;
-use tokio::{
-    net::{TcpListener, TcpStream},
-    task::JoinSet,
-    time::timeout,
-};
-use tokio_rustls::{
-    TlsAcceptor,
-    rustls::{
-        ServerConfig,
-        crypto::{CryptoProvider, ring},
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-        server::{ClientHello, ResolvesServerCert},
-        sign::CertifiedKey,
-    },
-    server::TlsStream,
+use knockon_service::{
+    Service,
+    kubernetes::Api,
+    tls::{self, TlsListener},
 };
 
 use super::{
@@ -39,7 +20,6 @@ use super::{
 };
 use crate::{Operator, Result};
 
-const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// A review holds two objects, each of at most the API server's 3 MiB.
 const BODY_LIMIT: usize = 7 << 20;
 
@@ -91,26 +71,7 @@ pub(crate) async fn serve(
     ) else {
         return Ok(());
     };
-    #[expect(
-        deprecated,
-        reason = "ring is the provider of the other TLS clients here"
-    )]
-    let provider = Arc::new(ring::default_provider());
-    let builder = ServerConfig::builder_with_provider(provider.clone())
-        .with_safe_default_protocol_versions()?;
-    let certificate = Reloading {
-        dir: dir.clone(),
-        last_good: Mutex::new(load(dir, &provider)?),
-        provider,
-    };
-    let config = builder
-        .with_no_client_auth()
-        .with_cert_resolver(Arc::new(certificate));
-    let listener = TlsListener {
-        tcp: knockon_service::listen(address).await?,
-        acceptor: Arc::new(config).into(),
-        handshakes: JoinSet::new(),
-    };
+    let listener = TlsListener::bind(address, tls::server_config(dir)?).await?;
     tracing::info!(address = %listener.local_addr()?, "serving admission webhooks");
     tokio::spawn(
         axum::serve(listener, routes.layer(DefaultBodyLimit::max(BODY_LIMIT))).into_future(),
@@ -120,73 +81,4 @@ pub(crate) async fn serve(
 
 fn route<T: Send + 'static>(hook: Hook<T>, verdict: Verdict<T>, api: Api) -> MethodRouter {
     post(move |body| review::answer(hook, verdict, api, body))
-}
-
-fn load(dir: &Path, provider: &CryptoProvider) -> Result<Arc<CertifiedKey>, String> {
-    let read = || -> Result<CertifiedKey> {
-        let chain =
-            CertificateDer::pem_file_iter(dir.join("tls.crt"))?.collect::<Result<_, _>>()?;
-        let key = PrivateKeyDer::from_pem_file(dir.join("tls.key"))?;
-        Ok(CertifiedKey::from_der(chain, key, provider)?)
-    };
-    read().map(Arc::new).map_err(|error| {
-        format!(
-            "cannot use tls.crt and tls.key in {}: {error}",
-            dir.display()
-        )
-    })
-}
-
-/// Reads the files for each handshake, which is rare: the API server keeps its connections.
-#[derive(Debug)]
-struct Reloading {
-    dir: PathBuf,
-    provider: Arc<CryptoProvider>,
-    /// Serves while the files are being replaced and do not match.
-    last_good: Mutex<Arc<CertifiedKey>>,
-}
-
-impl ResolvesServerCert for Reloading {
-    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        let mut last_good = self.last_good.lock();
-        match load(&self.dir, &self.provider) {
-            Ok(loaded) => *last_good = loaded,
-            Err(error) => tracing::warn!(error, "keeping the last webhook certificate"),
-        }
-        Some(last_good.clone())
-    }
-}
-
-/// Shakes hands in the background, so that one slow client keeps no other waiting.
-struct TlsListener {
-    tcp: TcpListener,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<(io::Result<TlsStream<TcpStream>>, SocketAddr)>,
-}
-
-impl Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, peer) = Listener::accept(&mut self.tcp) => {
-                    let _ = stream.set_nodelay(true);
-                    let handshake = timeout(HANDSHAKE_LIMIT, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move {
-                        (handshake.await.unwrap_or_else(|late| Err(late.into())), peer)
-                    });
-                }
-                Some(Ok((handshake, peer))) = self.handshakes.join_next() => match handshake {
-                    Ok(stream) => return (stream, peer),
-                    Err(error) => tracing::debug!(%peer, %error, "no TLS handshake"),
-                },
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.tcp.local_addr()
-    }
 }

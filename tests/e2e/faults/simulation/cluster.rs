@@ -70,7 +70,7 @@ impl Kind {
 
     pub fn plan(self) -> &'static Plan {
         static PLANS: LazyLock<[Plan; 4]> = LazyLock::new(|| {
-            let plans = plans(&[&DECLARED]);
+            let plans = plans(&[&DECLARED], |_| None);
             Kind::ALL.map(|kind| plans[kind.key()].clone())
         });
         &PLANS[self as usize]

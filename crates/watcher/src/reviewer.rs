@@ -1,0 +1,231 @@
+//! Asks the API server whether each operator may read what it declares, and plans accordingly.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::StreamExt;
+use knockon_model::{Denial, Object, ObjectName, TypeKey, resource::ServiceAccountName};
+use knockon_service::{Service, access, describe, kubernetes::ApiError};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
+
+use crate::plan::{Need, Plan, plans};
+
+const AT_ONCE: usize = 8;
+const RETRY: Duration = Duration::from_secs(1);
+const PATIENCE: Duration = Duration::from_secs(20);
+/// Roles and declarations are applied together, so a first denial is often out of date at once.
+const FIRST_RECHECK: Duration = Duration::from_millis(200);
+const LONGEST_RECHECK: Duration = Duration::from_secs(5);
+/// A right stands for this many intervals in which the API server gives no verdict.
+const INTERVALS_UNCONFIRMED: u32 = 10;
+
+pub(crate) type Declarations = Option<Vec<Arc<Object>>>;
+pub(crate) type Plans = BTreeMap<TypeKey, Plan>;
+
+/// The flags that say who may read what.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "access")]
+#[command(next_help_heading = "Access")]
+pub(crate) struct Options {
+    /// How often to check each operator's rights again, and so how soon a revocation takes effect
+    #[arg(long, env = "KNOCKON_ACCESS_REVIEW_INTERVAL", value_name = "DURATION", default_value = "30s", value_parser = parse_interval)]
+    access_review_interval: Duration,
+
+    /// Lets a ServiceAccount's operators read a further cluster; may be repeated
+    #[arg(long = "cluster-reader", env = "KNOCKON_CLUSTER_READER", value_name = "CLUSTER=NAMESPACE/SERVICEACCOUNT", value_delimiter = ',', value_parser = parse_reader)]
+    cluster_readers: Vec<(String, ServiceAccountName)>,
+}
+
+fn parse_interval(text: &str) -> Result<Duration, String> {
+    let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let allowed = Duration::from_secs(1)..=Duration::from_hours(1);
+    (allowed.contains(&interval).then_some(interval)).ok_or("use between 1s and 1h".into())
+}
+
+fn parse_reader(text: &str) -> Result<(String, ServiceAccountName), &'static str> {
+    let parts = text.trim().split_once('=').and_then(|(cluster, account)| {
+        let (namespace, name) = account.split_once('/')?;
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        Some((cluster.to_owned(), ServiceAccountName { namespace, name }))
+    });
+    parts.ok_or("expected CLUSTER=NAMESPACE/SERVICEACCOUNT")
+}
+
+struct Verdict {
+    /// The right that is missing, if any.
+    lacking: Option<String>,
+    reached_at: Instant,
+    stands_for: Duration,
+}
+
+pub(crate) struct Reviewer {
+    service: Service,
+    options: Options,
+    verdicts: BTreeMap<Need, Verdict>,
+}
+
+impl Reviewer {
+    pub fn new(service: Service, options: Options) -> Self {
+        Self {
+            service,
+            options,
+            verdicts: BTreeMap::new(),
+        }
+    }
+
+    /// Keeps `planned` in step with `declared` and with the cluster's RBAC.
+    pub async fn plan(
+        mut self,
+        mut declared: watch::Receiver<Declarations>,
+        planned: watch::Sender<Plans>,
+    ) -> Infallible {
+        let _ = declared.wait_for(Option::is_some).await;
+        let reviews = self.service.dependency("access reviews");
+        loop {
+            let declarations = declared.borrow_and_update().clone().unwrap_or_default();
+            let declarations: Vec<_> = declarations.iter().map(Arc::as_ref).collect();
+            let mut needs = BTreeSet::new();
+            plans(&declarations, |need| {
+                needs.insert(need);
+                None
+            });
+            let again = match self.refresh(&needs).await {
+                Ok(()) => {
+                    reviews.met();
+                    let lacking = |need| self.verdicts.get(&need)?.lacking.clone();
+                    planned.send_replace(plans(&declarations, lacking));
+                    self.next_expiry()
+                }
+                // Planning without a verdict would empty types that are in use.
+                Err(error) => {
+                    let reason = format!("access reviews: {}", describe(&error));
+                    planned.send_if_modified(|plans| self.suspend(plans, &reason));
+                    reviews.waiting(reason);
+                    Instant::now() + RETRY
+                }
+            };
+            tokio::select! {
+                Ok(()) = declared.changed() => {}
+                () = sleep_until(again) => {}
+            }
+        }
+    }
+
+    /// Gets a standing verdict for each of `needs`, and forgets all others.
+    async fn refresh(&mut self, needs: &BTreeSet<Need>) -> Result<(), ApiError> {
+        self.verdicts.retain(|need, _| needs.contains(need));
+        let now = Instant::now();
+        let has_expired = |it: &Verdict| it.reached_at + it.stands_for <= now;
+        let due = (needs.iter()).filter(|need| self.verdicts.get(need).is_none_or(has_expired));
+        let reviews = due.map(|need| async { (need.clone(), self.review(need).await) });
+        let reviews = futures::stream::iter(reviews).buffer_unordered(AT_ONCE);
+        let mut failure = Ok(());
+        for (need, review) in reviews.collect::<Vec<_>>().await {
+            match review {
+                Ok(lacking) => self.record(need, lacking, now),
+                Err(error) => failure = Err(error),
+            }
+        }
+        failure
+    }
+
+    fn record(&mut self, need: Need, lacking: Option<String>, reached_at: Instant) {
+        let last_denial = self.verdicts.get(&need).filter(|it| it.lacking.is_some());
+        let stands_for = match (&lacking, last_denial) {
+            (None, _) => self.options.access_review_interval,
+            (Some(reason), None) => {
+                tracing::warn!("{reason}");
+                FIRST_RECHECK
+            }
+            (Some(_), Some(last)) => (last.stands_for * 2).min(LONGEST_RECHECK),
+        };
+        let verdict = Verdict {
+            lacking,
+            reached_at,
+            stands_for,
+        };
+        self.verdicts.insert(need, verdict);
+    }
+
+    fn next_expiry(&self) -> Instant {
+        let expiries = (self.verdicts.values()).map(|it| it.reached_at + it.stands_for);
+        let latest = Instant::now() + self.options.access_review_interval;
+        expiries.min().unwrap_or(latest)
+    }
+
+    /// Stops serving every operator once a verdict is too old. The watches go on, so that no relist
+    /// follows when reviews work again.
+    fn suspend(&self, plans: &mut Plans, reason: &str) -> bool {
+        let limit = self.options.access_review_interval * INTERVALS_UNCONFIRMED;
+        let overdue = (self.verdicts.values()).any(|it| it.reached_at.elapsed() > limit);
+        for plan in plans.values_mut().filter(|_| overdue) {
+            let denials = plan.covers.drain(..).map(|declaration| Denial {
+                declaration,
+                reason: format!("the watcher is waiting for {reason}"),
+            });
+            plan.denials.extend(denials);
+        }
+        overdue
+    }
+
+    /// The first right that is missing, if any.
+    async fn review(&self, need: &Need) -> Result<Option<String>, ApiError> {
+        let (account, cluster) = (&need.account, &*need.type_key.cluster);
+        if !cluster.is_empty() {
+            let mut readers = self.options.cluster_readers.iter();
+            let is_named = readers.any(|reader| reader.0 == cluster && reader.1 == *account);
+            return Ok((!is_named).then(|| {
+                format!("the watcher lacks the flag --cluster-reader {cluster}={account}")
+            }));
+        }
+        // Whoever may read everywhere needs no review for each place.
+        let everywhere = ObjectName::default();
+        if need.scopes.len() > 1 && self.review_scope(need, &everywhere).await?.is_none() {
+            return Ok(None);
+        }
+        for scope in &need.scopes {
+            if let Some(lacking) = self.review_scope(need, scope).await? {
+                return Ok(Some(lacking));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn review_scope(
+        &self,
+        need: &Need,
+        scope: &ObjectName,
+    ) -> Result<Option<String>, ApiError> {
+        let Need {
+            account, type_key, ..
+        } = need;
+        let (api, user) = (self.service.clusters().named(""), access::user_of(account));
+        for verb in ["list", "watch"] {
+            if !timeout(PATIENCE, api.allows(&user, verb, type_key, scope)).await?? {
+                let place = describe_scope(scope);
+                return Ok(Some(format!(
+                    "the ServiceAccount {account} may not {verb} {type_key} {place}"
+                )));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn describe_scope(scope: &ObjectName) -> String {
+    let place = match &*scope.namespace {
+        "" => "cluster-wide".to_owned(),
+        namespace => format!("in the namespace {namespace}"),
+    };
+    match &*scope.name {
+        "" => place,
+        name => format!("named {:?} {place}", &name[..name.floor_char_boundary(253)]),
+    }
+}
