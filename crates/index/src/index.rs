@@ -1,18 +1,28 @@
 //! The entry point: records in, tasks out.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use knockon_model::{
-    Checkpoint, Delta, ObjectName, Record, RunKey, SyncState, Time, TypeKey, View,
+    Change, Checkpoint, Delta, ObjectName, Record, RunKey, SyncState, Time, TypeKey, View, Written,
 };
 
-use crate::{Ledger, Repairs, operator::Operator, store::Stores, verdict::Verdict};
+use crate::{
+    Ledger, Repairs, Wake, Writer,
+    fights::Bouts,
+    ledger::Provenance,
+    operator::Operator,
+    store::Stores,
+    verdict::Verdict,
+    writers::{Marks, Writers},
+};
 
 /// Everything that the STATE stream says, with the maps that make judging incremental.
 #[derive(Default)]
 pub struct Index {
     pub(crate) stores: Stores,
     pub(crate) operators: BTreeMap<Arc<str>, Operator>,
+    pub(crate) writers: Writers,
+    pub(crate) bouts: Bouts,
     applied: u64,
     replayed: bool,
 }
@@ -43,27 +53,41 @@ impl Index {
         }
         self.applied = sequence;
         match record {
-            Record::Delta(type_key, delta) => self.apply_delta(&type_key, &delta),
+            Record::Delta(type_key, delta) => self.apply_delta(&type_key, &delta, now),
             Record::Checkpoint(type_key, checkpoint) => {
-                self.apply_checkpoint(&type_key, checkpoint);
+                self.apply_checkpoint(&type_key, checkpoint, now);
             }
             Record::Claim(key, claim) => {
+                self.learn(&key, &claim.writes, now);
                 let operator = self.operators.entry(key.operator).or_default();
                 operator.claimed(sequence, &key.primary, claim, now);
             }
             Record::Receipt(key, receipt) => {
+                self.learn(&key, &receipt.writes, now);
                 let operator = self.operators.entry(key.operator).or_default();
                 operator.ended(&self.stores, sequence, &key.primary, receipt);
             }
         }
     }
 
-    fn apply_delta(&mut self, type_key: &TypeKey, delta: &Delta) {
+    fn learn(&mut self, run: &RunKey, writes: &[Written], now: Time) {
+        for contested in self.writers.learn(run, writes) {
+            self.bouts.open(contested, now);
+        }
+    }
+
+    fn apply_delta(&mut self, type_key: &TypeKey, delta: &Delta, now: Time) {
         let store = self.stores.by_type.entry(type_key.clone()).or_default();
         let old = store.apply_delta(delta);
         let new = delta.object.as_deref();
+        let versions = [old.as_deref(), new];
+        // Most changes wake nobody.
+        let wake = LazyCell::new(|| Arc::new(Wake::new(type_key, delta, old.as_deref(), now)));
+        if self.bouts.follows(type_key, &delta.name) {
+            self.bouts.changed(&wake.change, versions, now);
+        }
         for operator in self.operators.values_mut() {
-            operator.object_changed(type_key, &delta.name, [old.as_deref(), new]);
+            operator.object_changed(type_key, &delta.name, versions, || &wake);
             operator.type_advanced(type_key, store.position());
         }
         if *type_key == TypeKey::declarations() {
@@ -72,10 +96,10 @@ impl Index {
         }
     }
 
-    fn apply_checkpoint(&mut self, type_key: &TypeKey, checkpoint: Checkpoint) {
+    fn apply_checkpoint(&mut self, type_key: &TypeKey, checkpoint: Checkpoint, now: Time) {
         let retired = checkpoint.state == SyncState::Retired;
         if retired {
-            self.empty(type_key);
+            self.empty(type_key, now);
         }
         let store = self.stores.by_type.entry(type_key.clone()).or_default();
         let base_digest = store.base_digest();
@@ -92,19 +116,15 @@ impl Index {
     }
 
     /// The watcher purges a retired type's objects without a delta for each.
-    fn empty(&mut self, type_key: &TypeKey) {
+    fn empty(&mut self, type_key: &TypeKey, now: Time) {
         let objects = self.stores.of(type_key).objects();
         let names: Vec<ObjectName> = objects.map(|object| object.name.clone()).collect();
         for name in names {
-            let (object, progress) = (None, None);
-            self.apply_delta(
-                type_key,
-                &Delta {
-                    name,
-                    object,
-                    progress,
-                },
-            );
+            let gone = Delta {
+                name,
+                ..Delta::default()
+            };
+            self.apply_delta(type_key, &gone, now);
         }
     }
 
@@ -157,12 +177,20 @@ impl Index {
             return None;
         }
         match operator.verdict(&self.stores, &key.primary) {
-            Verdict::Due(at, admission) if at <= now => {
+            Verdict::Due(at, mut admission) if at <= now => {
+                let provenance = Provenance::of(self, operator, key, &mut admission, now);
                 let last = operator.runs.get(&key.primary);
-                Some(Ledger::open(key, revision, admission, last, now))
+                Some(Ledger::open(
+                    key, revision, admission, provenance, last, now,
+                ))
             }
             _ => None,
         }
+    }
+
+    /// The run that made a change, if it is among the last several thousand writes reported.
+    pub fn writer_of(&self, change: &Change) -> Option<&Writer> {
+        self.writers.of(Marks::of(change))
     }
 
     pub(crate) fn view(&self, operator: &str, type_key: &TypeKey) -> Option<&Arc<View>> {

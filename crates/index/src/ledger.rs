@@ -1,6 +1,7 @@
 //! The record of one run, from its claim to its receipt.
 
 mod expected;
+mod provenance;
 mod receipt;
 
 use std::{
@@ -10,10 +11,11 @@ use std::{
 
 use knockon_model::{
     Barrier, Cause, Claim, Digest, Effect, Object, ObjectKey, ObjectName, Query, Rule, RunKey,
-    Stage, SyncState, Time, TypeKey, Version, View, Write,
+    Stage, SyncState, Time, Trace, TypeKey, Version, View, Write,
 };
 
 use self::expected::Expected;
+pub(crate) use self::provenance::Provenance;
 use crate::{
     Index, pacing,
     verdict::{Admission, LastRun},
@@ -27,6 +29,7 @@ pub struct Ledger {
     key: RunKey,
     revision: String,
     admission: Admission,
+    provenance: Provenance,
     replaces: u64,
     started_at: Time,
     /// `None` for a query outside the declaration.
@@ -80,6 +83,7 @@ impl Ledger {
         key: &RunKey,
         revision: &str,
         mut admission: Admission,
+        provenance: Provenance,
         last: Option<&LastRun>,
         now: Time,
     ) -> Self {
@@ -96,6 +100,7 @@ impl Ledger {
             read_live: admission.cause == Cause::Lapsed || receipt.is_some_and(|r| r.read_live),
             diverged: false,
             admission,
+            provenance,
         }
     }
 
@@ -104,6 +109,7 @@ impl Ledger {
         Claim {
             uid: self.admission.uid.clone(),
             history: self.admission.history,
+            writes: self.provenance.latest_writes(),
         }
     }
 
@@ -204,8 +210,9 @@ impl Ledger {
         self.record(&read.type_key, &read.query, Some(expected));
     }
 
-    /// Records a write.
-    pub fn write(&mut self, index: &Index, type_key: &TypeKey, write: Write) {
+    /// Records a write, and the span of its request.
+    pub fn write(&mut self, index: &Index, type_key: &TypeKey, write: Write, span: Option<Trace>) {
+        self.note_write(type_key, &write, span);
         let (name, version, effect) = match &write {
             Write::Created(object) | Write::Updated { object, .. } => {
                 (&object.name, &object.version, Effect::Written)

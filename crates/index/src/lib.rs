@@ -12,6 +12,8 @@
 //! what its receipt expects. That depends only on the last record of each subject, so an index
 //! that replays a compacted stream agrees with one that saw every message.
 
+mod census;
+mod fights;
 mod index;
 mod ledger;
 mod operator;
@@ -25,8 +27,14 @@ mod tags;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod wakes;
+mod writers;
 
+pub use census::Workload;
+pub use fights::Fight;
 pub use index::{Index, Step, Task};
 pub use ledger::{Answer, Ledger, LiveRead};
 pub use repairs::{Repair, Repairs};
 pub use report::{Readiness, Report};
+pub use wakes::Wake;
+pub use writers::Writer;

@@ -6,16 +6,17 @@ use std::{
 };
 
 use knockon_model::{
-    CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Receipt, RunKey, Time,
-    TypeKey,
+    CLAIM_LENGTH, Cause, Claim, Coverage, Declaration, Invalid, Object, ObjectKey, ObjectName,
+    Receipt, RunKey, Time, TypeKey,
 };
 
 use crate::{
-    Task,
+    Task, Wake,
     readers::{Primaries, Readers},
     schedule::Schedule,
     store::Stores,
     verdict::{Judge, LastRun, Verdict},
+    wakes::Wakes,
 };
 
 /// Records can precede the declaration in a replay and outlive it, so it is optional.
@@ -27,6 +28,7 @@ pub(crate) struct Operator {
     /// Primaries whose verdict may have changed since they were last judged.
     dirty: Primaries,
     pub schedule: Schedule,
+    pub wakes: Wakes,
 }
 
 pub(crate) struct Declared {
@@ -66,6 +68,7 @@ impl Operator {
             );
         }
         self.schedule = Schedule::default();
+        self.wakes = Wakes::default();
         self.dirty = self.runs.keys().cloned().collect();
         match self.primary_type().cloned() {
             Some(type_key) => {
@@ -80,18 +83,40 @@ impl Operator {
         Some(&self.declaration()?.primary.as_ref()?.type_key)
     }
 
-    pub fn object_changed(
+    pub fn object_changed<'a>(
         &mut self,
         type_key: &TypeKey,
         name: &ObjectName,
         versions: [Option<&Object>; 2],
+        wake: impl Fn() -> &'a Arc<Wake>,
     ) {
         if let Some(readers) = self.readers.get_mut(type_key) {
-            readers.change(name, versions, &mut self.dirty);
+            let woken = |primary: &ObjectName| self.wakes.add(primary, wake());
+            readers.change(name, versions, &mut self.dirty, woken);
         }
         if self.primary_type() == Some(type_key) {
             self.dirty.insert(name.clone());
+            // Once a primary has a receipt, its queries decide which of its changes matter.
+            let receipt = self.runs.get(name).and_then(|run| run.receipt.as_ref());
+            if receipt
+                .zip(versions[1])
+                .is_none_or(|(receipt, new)| receipt.uid != new.uid)
+            {
+                self.wakes.add(name, wake());
+            }
         }
+    }
+
+    /// Whether this object could be why the index answers one of the receipt's queries differently.
+    pub fn unsettles(&self, stores: &Stores, receipt: &Receipt, object: &ObjectKey) -> bool {
+        let readers = self.readers.get(&object.type_key);
+        let base = stores.of(&object.type_key).base_digest();
+        receipt.reads.iter().any(|read| {
+            read.type_key == object.type_key
+                && read.query.concerns(&object.name)
+                && (readers.and_then(|readers| readers.entry(&read.query)))
+                    .is_some_and(|entry| base + entry.sum != read.digest)
+        })
     }
 
     pub fn type_advanced(&mut self, type_key: &TypeKey, position: u64) {
@@ -107,7 +132,10 @@ impl Operator {
     }
 
     pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) {
-        self.touch(sequence, name).claim = Some((claim, now + CLAIM_LENGTH));
+        let held = &mut self.touch(sequence, name).claim;
+        if held.replace((claim, now + CLAIM_LENGTH)).is_none() {
+            self.wakes.clear(name);
+        }
     }
 
     pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, new: Receipt) {
@@ -163,12 +191,16 @@ impl Operator {
         dirty.extend(self.schedule.wake(now));
         for name in dirty {
             self.await_barriers(stores, &name);
-            match self.verdict(stores, &name) {
+            let verdict = self.verdict(stores, &name);
+            if !self.may_be_woken(stores, &name, &verdict) {
+                self.wakes.clear(&name);
+            }
+            match verdict {
                 Verdict::Idle => self.schedule.clear(&name),
                 Verdict::Due(at, _) | Verdict::Obsolete(at) if at > now => {
                     self.schedule.sleep(&name, at);
                 }
-                Verdict::Due(..) => self.schedule.queue(&name),
+                Verdict::Due(..) => self.schedule.queue(&name, now),
                 Verdict::Obsolete(_) => {
                     let forgotten = self.forget(stores, &name);
                     tasks.extend(forgotten.map(|sequence| Task::Discard(key(name), sequence)));
@@ -183,6 +215,22 @@ impl Operator {
                 .map(Task::Offer),
         );
         self.schedule.next_alarm()
+    }
+
+    /// Whether the changes that have reached a primary can still be the cause of a run.
+    fn may_be_woken(&self, stores: &Stores, name: &ObjectName, verdict: &Verdict) -> bool {
+        let is_undecided = || {
+            (self.runs.get(name)).is_some_and(|run| run.pending_barriers(stores).next().is_some())
+        };
+        match verdict {
+            Verdict::Obsolete(_) => false,
+            Verdict::Idle => is_undecided(),
+            // A claim counts as due when it lapses, so this holds for as long as a run lasts.
+            Verdict::Due(_, it) => {
+                matches!(it.cause, Cause::New | Cause::Changed { .. } | Cause::Lapsed)
+                    || is_undecided()
+            }
+        }
     }
 
     fn await_barriers(&mut self, stores: &Stores, name: &ObjectName) {

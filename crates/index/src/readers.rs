@@ -52,6 +52,10 @@ impl Readers {
         self.queries.get(query)
     }
 
+    pub fn count(&self) -> usize {
+        self.queries.len()
+    }
+
     #[cfg(test)]
     pub fn entries(&self) -> impl Iterator<Item = (&Arc<Query>, &Entry)> {
         self.queries.iter()
@@ -104,11 +108,13 @@ impl Readers {
     }
 
     /// Follows one key from `old` to `new`, and adds the primaries to judge again to `dirty`.
+    /// Those whose answers it alters are passed to `woken` too.
     pub fn change(
         &mut self,
         name: &ObjectName,
         [old, new]: [Option<&Object>; 2],
         dirty: &mut Primaries,
+        mut woken: impl FnMut(&ObjectName),
     ) {
         dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
         let tags: HashSet<Tag> = old
@@ -130,6 +136,7 @@ impl Readers {
             if let Some(entry) = self.queries.get_mut(query).filter(|_| before != after) {
                 entry.sum = entry.sum - before + after;
                 entry.last_changed = Some(name.clone());
+                entry.primaries.iter().for_each(&mut woken);
                 dirty.extend(entry.primaries.iter().cloned());
             }
         }

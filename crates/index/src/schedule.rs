@@ -25,9 +25,28 @@ enum Lane {
 
 #[derive(Clone, Copy)]
 enum Slot {
-    Asleep { until: Time },
-    Queued { lane: Lane, ticket: u64 },
-    Offered { until: Time, times: u32 },
+    Asleep {
+        until: Time,
+    },
+    Queued {
+        since: Time,
+        lane: Lane,
+        ticket: u64,
+    },
+    Offered {
+        since: Time,
+        until: Time,
+        times: u32,
+    },
+}
+
+impl Slot {
+    fn due_since(&self) -> Option<Time> {
+        match *self {
+            Self::Asleep { .. } => None,
+            Self::Queued { since, .. } | Self::Offered { since, .. } => Some(since),
+        }
+    }
 }
 
 /// A primary has at most one slot, however often it is woken. An offer can be lost, so it is
@@ -46,7 +65,9 @@ impl Schedule {
     pub fn clear(&mut self, name: &ObjectName) {
         match self.slots.remove(name) {
             Some(Slot::Asleep { until }) => drop(self.alarms.remove(&(until, name.clone()))),
-            Some(Slot::Queued { lane, ticket }) => drop(self.lanes[lane as usize].remove(&ticket)),
+            Some(Slot::Queued { lane, ticket, .. }) => {
+                self.lanes[lane as usize].remove(&ticket);
+            }
             Some(Slot::Offered { until, .. }) => {
                 self.alarms.remove(&(until, name.clone()));
                 self.on_offer -= 1;
@@ -63,7 +84,7 @@ impl Schedule {
 
     /// Queues a due primary as fresh, unless it has as good a place. The oldest fresh one then joins
     /// the backlog if there are too many.
-    pub fn queue(&mut self, name: &ObjectName) {
+    pub fn queue(&mut self, name: &ObjectName, now: Time) {
         if let Some(
             Slot::Offered { .. }
             | Slot::Queued {
@@ -73,19 +94,27 @@ impl Schedule {
         {
             return;
         }
-        self.line_up(name, Lane::Fresh);
+        self.line_up(name, Lane::Fresh, now);
         let fresh = &self.lanes[Lane::Fresh as usize];
         if let Some(oldest) = fresh.values().next().filter(|_| fresh.len() > FRESH) {
-            self.line_up(&oldest.clone(), Lane::Backlog);
+            self.line_up(&oldest.clone(), Lane::Backlog, now);
         }
     }
 
-    fn line_up(&mut self, name: &ObjectName, lane: Lane) {
+    fn line_up(&mut self, name: &ObjectName, lane: Lane, now: Time) {
+        let since = self.due_since(name).unwrap_or(now);
         self.clear(name);
         self.tickets_issued += 1;
         let ticket = self.tickets_issued;
         self.lanes[lane as usize].insert(ticket, name.clone());
-        (self.slots).insert(name.clone(), Slot::Queued { lane, ticket });
+        (self.slots).insert(
+            name.clone(),
+            Slot::Queued {
+                since,
+                lane,
+                ticket,
+            },
+        );
     }
 
     /// Removes and returns the primaries whose sleep is over.
@@ -109,12 +138,29 @@ impl Schedule {
                 _ => 1,
             };
             let until = now + pacing::backoff(times).min(LONGEST_REOFFER);
+            let since = self.due_since(name).unwrap_or(now);
             self.clear(name);
             self.on_offer += 1;
             self.alarms.insert((until, name.clone()));
-            (self.slots).insert(name.clone(), Slot::Offered { until, times });
+            (self.slots).insert(
+                name.clone(),
+                Slot::Offered {
+                    since,
+                    until,
+                    times,
+                },
+            );
         }
         offers
+    }
+
+    pub fn due_since(&self, name: &ObjectName) -> Option<Time> {
+        self.slots.get(name)?.due_since()
+    }
+
+    /// Since when each due primary has been waiting.
+    pub fn waits(&self) -> impl Iterator<Item = Time> {
+        self.slots.values().filter_map(Slot::due_since)
     }
 
     pub fn next_alarm(&self) -> Option<Time> {

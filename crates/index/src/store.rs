@@ -116,6 +116,10 @@ impl Store {
         &self.checkpoint
     }
 
+    pub fn count(&self) -> u64 {
+        self.summary.count
+    }
+
     pub fn position(&self) -> u64 {
         self.position
     }

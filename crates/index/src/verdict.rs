@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_model::{
-    Barrier, Cause, Claim, Declaration, Digest, Effect, History, ObjectName, Outcome, Read,
+    Barrier, Cause, Claim, Declaration, Digest, Effect, History, ObjectName, Outcome, Query, Read,
     Receipt, Stage, Time, TypeKey,
 };
 
@@ -164,7 +164,10 @@ impl Judge<'_> {
             let digest = entry.map_or(UNDECLARED, |entry| base() + entry.sum);
             (digest != read.digest && !is_ahead(read)).then(|| Cause::Changed {
                 type_key: read.type_key.clone(),
-                name: entry.and_then(|entry| entry.last_changed.clone()),
+                name: match &*read.query {
+                    Query::Get(name) => Some(name.clone()),
+                    _ => entry.and_then(|entry| entry.last_changed.clone()),
+                },
             })
         })
     }

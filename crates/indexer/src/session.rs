@@ -62,6 +62,7 @@ pub(crate) async fn serve(
         cause: Some(ledger.cause().into()),
         stage: v1::Stage::from(ledger.stage()).into(),
         claim_millis: CLAIM_LENGTH.as_secs() * 1000,
+        trace: None,
     };
     send(responses, Response::Started(started)).await?;
     let mut session = Session {
@@ -197,8 +198,9 @@ impl Session<'_> {
             .write
             .ok_or_else(|| Status::invalid_argument("Wrote names no write"))?;
         let type_key = wrote.type_key.unwrap_or_default().into();
+        let span = wrote.trace.and_then(v1::Trace::checked);
         self.ledger
-            .write(&self.replica.index.lock(), &type_key, reported.into());
+            .write(&self.replica.index.lock(), &type_key, reported.into(), span);
         Ok(())
     }
 

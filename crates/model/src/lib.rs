@@ -13,6 +13,7 @@ mod filter;
 mod key;
 mod object;
 mod projection;
+mod provenance;
 mod query;
 mod reference;
 pub mod resource;
@@ -29,6 +30,7 @@ pub use filter::Filter;
 pub use key::{ObjectKey, ObjectName, RunKey, TypeKey, Version};
 pub use object::Object;
 pub use projection::{Detail, Projection};
+pub use provenance::{Action, Change, Origin, Trace, TraceId, Written};
 pub use query::Query;
 pub use reference::{Link, Rule};
 pub use run::{

@@ -11,6 +11,7 @@ use serde_json::{Value, value::RawValue};
 use crate::{Body, Object, ObjectName, Version, View, body::compress};
 
 const SEARCH_DEPTH: usize = 32;
+const MANAGERS_NAMED: usize = 4;
 
 /// How much of an object's JSON goes on the bus.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +29,7 @@ pub struct Projection<'a> {
     view: &'a View,
     fields: Fields<'a>,
     metadata: Box<RawValue>,
+    managed_fields: Option<&'a RawValue>,
     facts: Object,
 }
 
@@ -52,6 +54,13 @@ struct Owner {
     uid: String,
 }
 
+#[derive(Deserialize)]
+struct ManagedFields {
+    manager: Option<String>,
+    /// In UTC and whole seconds, so it sorts as text.
+    time: Option<String>,
+}
+
 impl<'a> Projection<'a> {
     /// Reads one object. It fails only if the JSON has no valid `metadata`.
     pub fn new(view: &'a View, json: &'a [u8]) -> serde_json::Result<Self> {
@@ -59,6 +68,7 @@ impl<'a> Projection<'a> {
         let metadata = fields.remove("metadata").map_or("null", RawValue::get);
         let facts = serde_json::from_str::<Metadata>(metadata)?.into();
         let mut metadata: Fields<'a> = serde_json::from_str(metadata)?;
+        let managed_fields = metadata.get("managedFields").copied();
         if view.sensitive || view.detail != Detail::WithManagedFields {
             metadata.remove("managedFields");
         }
@@ -74,6 +84,7 @@ impl<'a> Projection<'a> {
             view,
             fields,
             metadata: serde_json::value::to_raw_value(&metadata)?,
+            managed_fields,
             facts,
         };
         projection.find_links();
@@ -83,6 +94,21 @@ impl<'a> Projection<'a> {
     /// The object without a body.
     pub fn facts(&self) -> &Object {
         &self.facts
+    }
+
+    /// The field managers that wrote last: several, if they did so within one second.
+    pub fn latest_managers(&self) -> Vec<String> {
+        let json = self.managed_fields.map_or("[]", RawValue::get);
+        let entries: Vec<ManagedFields> = serde_json::from_str(json).unwrap_or_default();
+        let latest = entries.iter().filter_map(|entry| entry.time.clone()).max();
+        let mut managers: Vec<_> = (entries.into_iter())
+            .filter(|entry| entry.time == latest)
+            .filter_map(|entry| entry.manager)
+            .collect();
+        managers.sort();
+        managers.dedup();
+        managers.truncate(MANAGERS_NAMED);
+        managers
     }
 
     /// The object with as much of its body as the view wants and `fits` accepts.
@@ -214,6 +240,16 @@ mod tests {
             assert_eq!(body["metadata"].get("managedFields").is_some(), wanted);
             assert_eq!(body["data"]["password"], "hunter2");
         }
+    }
+
+    #[test]
+    fn the_latest_managers_are_known_even_of_a_secret() {
+        let entry = |manager, second| json!({"manager": manager, "time": format!("2026-01-01T00:00:0{second}Z")});
+        let entries = [entry("b", 2), entry("old", 1), entry("a", 2), entry("b", 2)];
+        let json = json!({"metadata": {"managedFields": entries}}).to_string();
+        let view = view_of(json!({"version": "v1", "resource": "secrets"}));
+        let projection = Projection::new(&view, json.as_bytes()).unwrap();
+        assert_eq!(projection.latest_managers(), ["a", "b"]);
     }
 
     #[test]

@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use crate::{Digest, Object, ObjectKey, ObjectName, Query, Time, TypeKey, Version};
+use crate::{
+    Change, Digest, Object, ObjectKey, ObjectName, Query, Time, Trace, TypeKey, Version, Written,
+};
 
 /// How long a claim holds without renewal.
 pub const CLAIM_LENGTH: Duration = Duration::from_secs(4);
@@ -14,6 +16,8 @@ pub struct Claim {
     pub uid: Arc<str>,
     /// Carried over, in case the run never ends.
     pub history: History,
+    /// The run's latest writes, so that the runs which they wake need not wait to learn their cause.
+    pub writes: Vec<Written>,
 }
 
 /// What a run read and wrote, and so when the primary is due again.
@@ -27,6 +31,12 @@ pub struct Receipt {
     pub revision: String,
     /// Why it ran.
     pub cause: Cause,
+    /// The latest of the changes that it ran for, if there was one and it is known.
+    pub change: Option<Box<Change>>,
+    /// Its trace, if it was sampled.
+    pub trace: Option<Trace>,
+    /// What it changed, in order. Of very many writes, only the latest are kept.
+    pub writes: Vec<Written>,
     /// How it ended.
     pub outcome: Outcome,
     /// Each query, with the result that it should have now.
@@ -88,6 +98,26 @@ pub enum Cause {
     Lapsed,
     /// The last run was by another revision.
     Revision,
+    /// Someone asked for a run.
+    Triggered {
+        /// Their name in Kubernetes.
+        by: String,
+    },
+}
+
+impl Cause {
+    /// One lower-case word.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::New => "new",
+            Self::Changed { .. } => "changed",
+            Self::Timer => "timer",
+            Self::Retry => "retry",
+            Self::Lapsed => "lapsed",
+            Self::Revision => "revision",
+            Self::Triggered { .. } => "triggered",
+        }
+    }
 }
 
 impl fmt::Display for Cause {
@@ -106,6 +136,7 @@ impl fmt::Display for Cause {
             Self::Retry => f.write_str("retry"),
             Self::Lapsed => f.write_str("lapsed claim"),
             Self::Revision => f.write_str("revision"),
+            Self::Triggered { by } => write!(f, "triggered by {by}"),
         }
     }
 }
@@ -125,6 +156,15 @@ pub enum Outcome {
 impl Outcome {
     /// How many bytes of an error are kept.
     pub const MAX_ERROR_LENGTH: usize = 2048;
+
+    /// One lower-case word.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Conflicted(_) => "conflicted",
+            Self::Failed(_) => "failed",
+        }
+    }
 }
 
 /// A replica's last word on a run.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Claim, Digest, Object, ObjectName, Receipt, RunKey, TypeKey, Version};
+use crate::{Claim, Digest, Object, ObjectName, Origin, Receipt, RunKey, TypeKey, Version};
 
 /// One message of the STATE stream. Each replaces the last one about the same thing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Record {
 }
 
 /// The new state of one key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Delta {
     /// The key within the type.
     pub name: ObjectName,
@@ -26,6 +26,8 @@ pub struct Delta {
     pub object: Option<Arc<Object>>,
     /// Where this leaves the type. Deltas of a relist come in no order and have none.
     pub progress: Option<Progress>,
+    /// The watch event behind it, which a relist lacks too.
+    pub origin: Option<Origin>,
 }
 
 /// A statement that a type, at some resource version, consisted of exactly these objects.

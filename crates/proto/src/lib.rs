@@ -4,6 +4,7 @@
 //! an invalid selector is [`Malformed`].
 
 mod object;
+mod provenance;
 mod run;
 mod state;
 

@@ -49,6 +49,10 @@ impl From<&Cause> for v1::Cause {
             Cause::Retry => cause::Kind::Retry,
             Cause::Lapsed => cause::Kind::Lapsed,
             Cause::Revision => cause::Kind::Revision,
+            Cause::Triggered { by } => {
+                wire.user.clone_from(by);
+                cause::Kind::Triggered
+            }
         };
         wire.set_kind(kind);
         wire
@@ -68,6 +72,7 @@ impl From<v1::Cause> for Cause {
             cause::Kind::Retry => Self::Retry,
             cause::Kind::Lapsed => Self::Lapsed,
             cause::Kind::Revision => Self::Revision,
+            cause::Kind::Triggered => Self::Triggered { by: cause.user },
         }
     }
 }

@@ -22,12 +22,14 @@ impl From<&Record> for v1::Record {
                     None => delta::State::Gone((&delta.name).into()),
                 }),
                 progress: delta.progress.as_ref().map(Into::into),
+                origin: delta.origin.as_ref().map(Into::into),
             }),
             Record::Checkpoint(type_key, it) => Kind::Checkpoint(encode_checkpoint(type_key, it)),
             Record::Claim(key, claim) => Kind::Claim(v1::Claim {
                 key: Some(key.into()),
                 uid: claim.uid.to_string(),
                 history: Some(claim.history.into()),
+                writes: claim.writes.iter().map(Into::into).collect(),
             }),
             Record::Receipt(key, receipt) => Kind::Receipt(encode_receipt(key, receipt)),
         };
@@ -44,7 +46,15 @@ impl TryFrom<v1::Record> for Record {
             Kind::Checkpoint(checkpoint) => decode_checkpoint(checkpoint),
             Kind::Claim(claim) => {
                 let (uid, history) = (claim.uid.into(), or_empty(claim.history));
-                Ok(Self::Claim(or_empty(claim.key), Claim { uid, history }))
+                let writes = claim.writes.into_iter().map(Into::into).collect();
+                Ok(Self::Claim(
+                    or_empty(claim.key),
+                    Claim {
+                        uid,
+                        history,
+                        writes,
+                    },
+                ))
             }
             Kind::Receipt(receipt) => decode_receipt(receipt),
         }
@@ -63,6 +73,7 @@ fn decode_delta(wire: v1::Delta) -> Result<Record, Malformed> {
         name,
         object,
         progress: wire.progress.map(Into::into),
+        origin: wire.origin.map(Into::into),
     };
     Ok(Record::Delta(or_empty(wire.type_key), delta))
 }
@@ -149,6 +160,9 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
         timer: receipt.timer.map(|timer| timer.0),
         read_live: receipt.read_live,
         history: Some(receipt.history.into()),
+        change: receipt.change.as_deref().map(Into::into),
+        trace: receipt.trace.map(Into::into),
+        writes: receipt.writes.iter().map(Into::into).collect(),
     }
 }
 
@@ -173,6 +187,9 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         timer: wire.timer.map(Time),
         read_live: wire.read_live,
         history: or_empty(wire.history),
+        change: wire.change.map(|change| Box::new(change.into())),
+        trace: wire.trace.and_then(v1::Trace::checked),
+        writes: wire.writes.into_iter().map(Into::into).collect(),
     };
     Ok(Record::Receipt(or_empty(wire.key), receipt))
 }

@@ -6,7 +6,8 @@ use std::{
 };
 
 use knockon_model::{
-    Checkpoint, Delta, Digest, Object, ObjectName, Progress, Record, SyncState, TypeKey, Version,
+    Checkpoint, Delta, Digest, Object, ObjectName, Origin, Progress, Record, SyncState, TypeKey,
+    Version,
 };
 
 use crate::plan::Plan;
@@ -20,7 +21,7 @@ pub enum Event {
     /// Every page of a list has arrived.
     Listed(Version, BTreeMap<ObjectName, Object>),
     /// One key has a new state: `None` if it is deleted or passes no filter.
-    Changed(Version, ObjectName, Option<Arc<Object>>),
+    Changed(Version, ObjectName, Option<Arc<Object>>, Origin),
     /// A watch is open, and nothing has changed up to this version.
     Advanced(Version),
     /// The API server does not know the type.
@@ -155,10 +156,11 @@ impl Mirror {
                 self.checkpoint.epoch += u64::from(self.checkpoint.state != SyncState::NotServed);
                 self.replace_all(BTreeMap::new(), plan, SyncState::NotServed)
             }
-            Event::Changed(version, name, object) => {
+            Event::Changed(version, name, object, origin) => {
                 self.checkpoint.progress.version = version;
                 let delta = self.change(name, object).map(|delta| Delta {
                     progress: Some(self.checkpoint.progress.clone()),
+                    origin: Some(origin),
                     ..delta
                 });
                 Vec::from_iter(delta.map(|it| vec![Record::Delta(self.type_key.clone(), it)]))
@@ -239,11 +241,10 @@ impl Mirror {
             return None;
         }
         self.hold(&name, object.as_deref());
-        let progress = None;
         Some(Delta {
             name,
             object,
-            progress,
+            ..Delta::default()
         })
     }
 

@@ -1,9 +1,13 @@
 //! One type's list-and-watch, as a stream of events.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use futures::{AsyncBufReadExt, Stream, StreamExt, stream::BoxStream};
-use knockon_model::{Object, ObjectName, Projection, SyncState, TypeKey, Version};
+use knockon_model::{Action, Object, Origin, Projection, SyncState, TypeKey, Version};
 use knockon_service::{
     describe,
     kubernetes::{Api, ApiError, Call},
@@ -133,8 +137,9 @@ impl Source {
         };
         let mut objects = BTreeMap::new();
         let mut collect = |json: &[u8]| {
-            if let Ok((_, name, object)) = self.project(json) {
-                objects.extend(object.map(|object| (name, object)));
+            let projection = Projection::new(&self.plan.view, json).map_err(ApiError::from);
+            if let Ok(object) = projection.and_then(|it| self.admit(it)) {
+                objects.extend(object.map(|object| (object.name.clone(), object)));
             } else {
                 tracing::warn!("skipping an object without valid metadata");
             }
@@ -221,28 +226,45 @@ impl Source {
             let status: Status = serde_json::from_str(object.get())?;
             return Err(ApiError::Status(status.boxed()));
         }
-        let (version, name, object) = self.project(object.get().as_bytes())?;
-        let event = match r#type {
-            "BOOKMARK" => Event::Advanced(version.clone()),
-            "DELETED" => Event::Changed(version.clone(), name, None),
-            _ => Event::Changed(version.clone(), name, object.map(Arc::new)),
-        };
-        Ok((version, event))
-    }
-
-    /// An object's version and name, and the object itself if it passes a filter.
-    fn project(&self, json: &[u8]) -> Result<(Version, ObjectName, Option<Object>), ApiError> {
-        let projection = Projection::new(&self.plan.view, json)?;
+        let seen_at = SystemTime::now().into();
+        let projection = Projection::new(&self.plan.view, object.get().as_bytes())?;
         let facts = projection.facts();
         let (version, name) = (facts.version.clone(), facts.name.clone());
-        if !(self.plan.view.filters.iter()).any(|filter| filter.admits(facts)) {
-            return Ok((version, name, None));
+        let action = match r#type {
+            "BOOKMARK" => return Ok((version.clone(), Event::Advanced(version))),
+            "ADDED" => Action::Created,
+            "DELETED" => Action::Deleted,
+            _ => Action::Updated,
+        };
+        let mut origin = Origin {
+            action,
+            seen_at,
+            ..Origin::default()
+        };
+        // Neither a deletion nor its mark leaves an entry in `managedFields`.
+        if action != Action::Deleted && !facts.terminating && self.passes_a_filter(facts) {
+            origin.managers = projection.latest_managers();
+        }
+        let object = match action {
+            Action::Deleted => None,
+            _ => self.admit(projection)?.map(Arc::new),
+        };
+        Ok((
+            version.clone(),
+            Event::Changed(version, name, object, origin),
+        ))
+    }
+
+    fn passes_a_filter(&self, facts: &Object) -> bool {
+        (self.plan.view.filters.iter()).any(|filter| filter.admits(facts))
+    }
+
+    /// The object to publish, if it passes a filter.
+    fn admit(&self, projection: Projection<'_>) -> Result<Option<Object>, ApiError> {
+        if !self.passes_a_filter(projection.facts()) {
+            return Ok(None);
         }
         let object = projection.into_object(|object| self.context.bus.fits_object(object));
-        Ok((
-            version,
-            name,
-            Some(object.map_err(|_| ApiError::Malformed)?),
-        ))
+        object.map(Some).map_err(|_| ApiError::Malformed)
     }
 }

@@ -21,6 +21,11 @@ impl Expected {
         }
     }
 
+    /// Whether the result has this very version.
+    pub fn holds(&self, object: &Object) -> bool {
+        (self.members.get(&object.name)).is_some_and(|held| held.version == object.version)
+    }
+
     /// Puts `new` in place of `old`, unless the result had the key in some other state: the run has
     /// then not seen everything that led to `new`, as far as this query goes.
     fn replace(&mut self, query: &Query, old: Option<&Object>, new: &Arc<Object>) {

@@ -32,6 +32,9 @@ impl Ledger {
                 || (self.read_live && ending.outcome != Outcome::Succeeded),
             reads: self.expected_reads(),
             barriers: self.lasting_barriers(index),
+            change: self.provenance.change(index),
+            trace: self.provenance.trace,
+            writes: self.provenance.writes,
             uid: self.admission.uid,
             stage: self.admission.stage,
             revision: self.revision,
@@ -41,6 +44,10 @@ impl Ledger {
             ended_at: now,
             history,
         };
+        if fits(&receipt) {
+            return receipt;
+        }
+        receipt.writes.clear();
         if !fits(&receipt) {
             collapse(&mut receipt, index, &self.key.operator);
         }

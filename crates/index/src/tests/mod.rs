@@ -3,12 +3,14 @@
 //! `A`, `B`, `C` are primaries and `S`, `T` are secondaries. Each case starts idle, and asserts the
 //! exact list of runs that follows.
 
+mod fights;
 mod filters;
 mod finalizers;
 mod identity;
 mod own_writes;
 mod primary_links;
 mod property;
+mod provenance;
 mod recovery;
 mod run;
 mod scheduling;

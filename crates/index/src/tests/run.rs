@@ -3,7 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use knockon_model::{
-    Ending, Object, Outcome, Query, Receipt, Record, Requirement, RunKey, Selector, Test, Write,
+    Ending, Object, Outcome, Query, Receipt, Record, Requirement, RunKey, Selector, Test, Trace,
+    Write,
 };
 use serde_json::Value;
 
@@ -15,6 +16,8 @@ pub struct Run {
     pub ledger: Ledger,
     /// How many of its reads the index could not answer.
     pub live_reads: usize,
+    /// Reported with what it applies.
+    pub span: Option<Trace>,
 }
 
 pub fn key(primary: &str) -> RunKey {
@@ -98,6 +101,7 @@ impl World {
             key: key.clone(),
             ledger,
             live_reads: 0,
+            span: None,
         })
     }
 
@@ -189,7 +193,8 @@ impl Run {
                 based_on,
             },
         };
-        self.ledger.write(&world.index, &kind.key(), write);
+        self.ledger
+            .write(&world.index, &kind.key(), write, self.span);
     }
 
     /// Updates an object with no precondition, or with one that must not spare the writer a run.
@@ -198,7 +203,7 @@ impl Run {
             object: world.edit(kind, name, patch),
             based_on: None,
         };
-        self.ledger.write(&world.index, &kind.key(), write);
+        self.ledger.write(&world.index, &kind.key(), write, None);
     }
 
     pub fn delete(&mut self, world: &mut World, name: &str) {
@@ -210,6 +215,7 @@ impl Run {
                 &world.index,
                 &Kind::Secondary.key(),
                 Write::Deleted(read.name, read.version),
+                None,
             );
         }
     }
@@ -219,7 +225,7 @@ impl Run {
         let read = self.get(world, Kind::Secondary, name).unwrap();
         world.delete(Kind::Secondary, name);
         let write = Write::Removed(read.name, read.version);
-        (self.ledger).write(&world.index, &Kind::Secondary.key(), write);
+        (self.ledger).write(&world.index, &Kind::Secondary.key(), write, None);
     }
 
     pub fn end(self, world: &mut World) {

@@ -7,8 +7,8 @@ use std::{
 };
 
 use knockon_model::{
-    Checkpoint, Coverage, Declaration, Delta, Object, ObjectName, Progress, Projection, Record,
-    RunKey, Summary, SyncState, Time, TypeKey, Version, View,
+    Action, Checkpoint, Coverage, Declaration, Delta, Object, ObjectName, Origin, Progress,
+    Projection, Record, RunKey, Summary, SyncState, Time, TypeKey, Version, View,
 };
 use serde_json::{Value, json};
 
@@ -59,7 +59,7 @@ pub struct World {
     pub now: Time,
     /// The API server's objects.
     pub cluster: BTreeMap<(Kind, ObjectName), Value>,
-    revision: u64,
+    pub revision: u64,
     /// While set, the watcher's events wait here.
     lagging: Option<Vec<WatchEvent>>,
     published: BTreeMap<(Kind, ObjectName), Arc<Object>>,
@@ -291,12 +291,22 @@ impl World {
                 version: version.clone(),
                 summary: *summary,
             });
+            let origin = watching.then(|| Origin {
+                action: match (&old, json) {
+                    (_, None) => Action::Deleted,
+                    (None, _) => Action::Created,
+                    _ => Action::Updated,
+                },
+                managers: vec!["kubectl".into()],
+                ..Origin::default()
+            });
             self.publish(Record::Delta(
                 kind.key(),
                 Delta {
                     name,
                     object,
                     progress,
+                    origin,
                 },
             ));
         }

@@ -211,7 +211,11 @@ impl Permit<'_> {
             let (type_key, write) = (Some(type_key.into()), Some((&write).into()));
             send(
                 &self.0.requests,
-                Request::Wrote(run_request::Wrote { type_key, write }),
+                Request::Wrote(run_request::Wrote {
+                    type_key,
+                    write,
+                    trace: None,
+                }),
             );
         }
         self.0.state.lock().open_permits -= 1;

@@ -273,7 +273,7 @@ impl Run {
         };
         self.ledger
             .as_mut()?
-            .write(&indexer.index, Kind::Child.key(), write);
+            .write(&indexer.index, Kind::Child.key(), write, None);
         Some(Phase::End(ending))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use knockon_model::{CLAIM_LENGTH, Record, Time, Version};
+use knockon_model::{CLAIM_LENGTH, Origin, Record, Time, Version};
 use knockon_watcher::mirror::{Event, Mirror, Start};
 
 use super::{World, bus, cluster::Kind};
@@ -123,7 +123,12 @@ impl Owning {
                     .cloned()
                     .map(|(version, name, object)| {
                         self.cursor = Some(version);
-                        Event::Changed(Version(version.to_string()), name, object)
+                        Event::Changed(
+                            Version(version.to_string()),
+                            name,
+                            object,
+                            Origin::default(),
+                        )
                     })
             }
             None => (world.now >= self.lists_from).then(|| {
