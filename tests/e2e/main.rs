@@ -22,4 +22,5 @@ mod operator_host;
 mod operator_policy;
 mod pipeline;
 mod sandbox;
+mod trust;
 mod up;

@@ -121,13 +121,17 @@ async fn a_sandbox_is_supervised_and_carries_on_from_its_directory() {
     assert_eq!(
         keys,
         [
+            "KNOCKON_INDEXER_CA_FILE",
             "KNOCKON_INDEXER_URL",
             "KNOCKON_KUBECONFIG",
+            "KNOCKON_NATS_CA_FILE",
+            "KNOCKON_NATS_PASSWORD_FILE",
             "KNOCKON_NATS_URL",
+            "KNOCKON_NATS_USER",
             "KUBECONFIG"
         ]
     );
-    assert_eq!(Path::new(&env[3].1), dir.join("kubeconfig"));
+    assert_eq!(Path::new(&env[7].1), dir.join("kubeconfig"));
     assert_reconciles(&targets_of(&dir).await, "before").await;
 
     refused(up(&dir, &[]), "in use by another").await;
@@ -146,10 +150,13 @@ async fn a_sandbox_is_supervised_and_carries_on_from_its_directory() {
     first.end_with(Signal::SIGKILL).await;
     decoy.assert_untouched();
 
-    let mut command = up(&dir, &["--operators", "example"]);
+    let mut command = up(&dir, &["--operators", "example", "--replicas", "example=0"]);
     command.envs(env);
     let second = ready(command).await;
-    assert!(!dir.join("pids/example-1").exists());
+    assert!(!dir.join("pids/example-0").exists());
+    let mut by_hand = knockon();
+    by_hand.args(["run", "example"]).envs(loaded_env(&dir));
+    let _by_hand = knockon_local::Service::start(scratch.path(), "by-hand", by_hand).unwrap();
     let targets = targets_of(&dir).await;
     assert_eq!(targets.get("before").await["status"]["value"], "default");
     assert_reconciles(&targets, "after-restart").await;

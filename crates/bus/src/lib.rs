@@ -3,7 +3,7 @@
 //! | Stream | Subjects, after the installation's name | Keeps |
 //! |---|---|---|
 //! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, on disk |
-//! | WORK | `work.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
+//! | WORK, one for each ServiceAccount | `work.<its NATS user>.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
 //! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving` | nothing |
 //!
 //! `<type>` is four tokens: cluster, group, version and resource.
@@ -12,13 +12,16 @@ mod connection;
 mod feed;
 mod names;
 mod signals;
+mod slot;
 mod state;
 mod work;
 
-pub use connection::{Connection, NatsUrl};
+pub use connection::{Connection, NatsOptions};
 pub use feed::{Entry, Feed, Scope};
+pub use names::user_of;
 pub use signals::Presence;
-pub use work::{Queues, Slot};
+pub use slot::Slot;
+pub use work::{Permissions, Queues, Work, WorkOptions};
 
 use crate::names::Names;
 
@@ -29,7 +32,7 @@ use crate::names::Names;
 pub struct Options {
     /// Where NATS is.
     #[command(flatten)]
-    pub url: NatsUrl,
+    pub nats: NatsOptions,
 
     /// Keeps apart installations that share a NATS account
     #[arg(long, env = "KNOCKON_INSTALLATION", value_name = "NAME", default_value = "knockon", value_parser = Names::parse)]
@@ -40,7 +43,7 @@ pub struct Options {
     stream_replicas: Option<u8>,
 }
 
-/// One installation's streams.
+/// One installation's STATE stream and signals.
 #[derive(Clone)]
 pub struct Bus {
     connection: Connection,
@@ -52,7 +55,7 @@ pub struct Bus {
 impl Bus {
     /// Connects once; after that, the connection restores itself.
     pub async fn connect(options: &Options) -> Result<Self, Error> {
-        let connection = Connection::open(&options.url).await?;
+        let connection = Connection::open(&options.nats).await?;
         let server = connection.client.server_info();
         let clustered = server.cluster.is_some_and(|name| !name.is_empty());
         if clustered && !can_cluster(&server.version) {

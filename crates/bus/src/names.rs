@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 
-use knockon_model::{ObjectName, Record, RunKey, TypeKey};
+use knockon_model::{ObjectName, Record, RunKey, TypeKey, resource::ServiceAccountName};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
@@ -28,11 +28,13 @@ impl Names {
         format!("{}_STATE", self.0)
     }
 
-    pub fn work_stream(&self) -> String {
-        format!("{}_WORK", self.0)
+    /// Each ServiceAccount's NATS user has a stream of its own, so that its permissions need not
+    /// know the names of its operators.
+    pub fn work_stream(&self, user: &str) -> String {
+        format!("{}_WORK_{user}", self.0)
     }
 
-    /// Every subject of one kind: `type`, `run` or `work`.
+    /// Every subject of one kind: `type` or `run`.
     pub fn all(&self, kind: &str) -> String {
         format!("{}.{kind}.>", self.0)
     }
@@ -79,14 +81,30 @@ impl Names {
         format!("{}.relist.{}", self.0, type_tokens(type_key))
     }
 
-    pub fn work(&self, key: &RunKey) -> String {
+    pub fn work(&self, user: &str, key: &RunKey) -> String {
         let (operator, primary) = (consumer(&key.operator), name_tokens(&key.primary));
-        format!("{}.work.{operator}.{primary}", self.0)
+        format!("{}.work.{user}.{operator}.{primary}", self.0)
     }
 
-    pub fn all_work_of(&self, consumer: &str) -> String {
-        format!("{}.work.{consumer}.>", self.0)
+    /// The work of one of a user's consumers, or with `*` of them all.
+    pub fn all_work_of(&self, user: &str, consumer: &str) -> String {
+        format!("{}.work.{user}.{consumer}.>", self.0)
     }
+
+    /// Where replicas ask one of a user's consumers for work, or with `*` any of them.
+    pub fn pull(&self, user: &str, consumer: &str) -> String {
+        let stream = self.work_stream(user);
+        format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}")
+    }
+}
+
+/// The NATS user of a ServiceAccount's reconcilers. Neither part of its name holds an underscore.
+pub fn user_of(account: &ServiceAccountName) -> String {
+    format!("{}_{}", account.namespace, account.name.replace('.', "_"))
+}
+
+pub(crate) fn inbox_prefix(user: &str) -> String {
+    format!("_INBOX.{user}")
 }
 
 /// An operator's name is a DNS name, which may hold dots but no underscores.

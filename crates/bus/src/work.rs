@@ -1,170 +1,199 @@
-//! The WORK stream. A message on it is only a wake-up: it may be lost or repeated.
+//! The WORK streams. A message on one is only a wake-up: it may be lost or repeated.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
     time::Duration,
 };
 
-use async_nats::{
-    StatusCode, Subscriber,
-    jetstream::{
-        consumer::{AckPolicy, pull},
-        stream,
-    },
+use async_nats::jetstream::{
+    consumer::{AckPolicy, pull},
+    stream,
 };
-use futures::{StreamExt, TryStreamExt};
-use knockon_model::RunKey;
+use futures::TryStreamExt;
+use knockon_model::{RunKey, resource::ServiceAccountName};
 use knockon_proto::v1;
 use prost::Message;
 
-use crate::{Action, Bus, Connection, Error, names::consumer};
+use crate::{
+    Action, Bus, Error, NatsOptions, Options,
+    connection::parse_user,
+    names::{Names, consumer, inbox_prefix, user_of},
+};
 
 /// A replica acknowledges at once, so a longer silence means that the message was lost.
 const ACK_WAIT: Duration = Duration::from_secs(1);
 /// A message that got stuck would refuse every later offer of its primary.
 const MESSAGE_LIFE: Duration = Duration::from_secs(30);
-const PULL_EXPIRY: Duration = Duration::from_secs(5);
-const PULL_GRACE: Duration = Duration::from_secs(1);
+/// Far above what indexers offer at a time. It bounds what anyone else can put there.
+const MAX_MESSAGES: i64 = 50_000;
 
-/// What [`Bus::keep_queues`] remembers from one call to the next.
+/// The flags of a second login, for WORK.
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "work")]
+pub struct WorkOptions {
+    /// The NATS user in the reconcilers' account, which holds WORK [default: as --nats-user]
+    #[arg(long, env = "KNOCKON_NATS_WORK_USER", value_name = "NAME", requires = "nats_work_password_file", value_parser = parse_user)]
+    nats_work_user: Option<String>,
+
+    /// Holds its password; read for each connection
+    #[arg(
+        long,
+        env = "KNOCKON_NATS_WORK_PASSWORD_FILE",
+        value_name = "FILE",
+        requires = "nats_work_user"
+    )]
+    nats_work_password_file: Option<PathBuf>,
+}
+
+impl WorkOptions {
+    /// The way to WORK on these servers.
+    pub fn on(&self, nats: &NatsOptions) -> NatsOptions {
+        match (&self.nats_work_user, &self.nats_work_password_file) {
+            (Some(user), Some(file)) => nats.with_login(user, file.clone()),
+            _ => nats.clone(),
+        }
+    }
+}
+
+/// The offering end of the WORK streams. They belong in another NATS account than STATE: a reply
+/// goes to any subject of the account that its asker names, whatever the asker may publish to.
+pub struct Work(Bus);
+
+/// What [`Work::keep_queues`] remembers from one call to the next.
 #[derive(Default)]
 pub struct Queues {
     /// The consumers that had both messages and waiting replicas, and how many each had delivered.
     blocked: BTreeMap<String, u64>,
 }
 
-impl Bus {
-    /// Makes the WORK stream hold a working queue for each of `operators`, and no other.
+/// All that the NATS user of a ServiceAccount's reconcilers needs.
+pub struct Permissions {
+    /// The subjects to publish to.
+    pub publish: Vec<String>,
+    /// The subjects to subscribe to.
+    pub subscribe: Vec<String>,
+}
+
+impl Permissions {
+    /// For a [`user_of`](crate::user_of) some ServiceAccount. Fails if the installation's name is invalid.
+    pub fn new(installation: &str, user: &str) -> Result<Self, &'static str> {
+        let names = Names::parse(installation)?;
+        let stream = names.work_stream(user);
+        Ok(Self {
+            publish: vec![
+                names.pull(user, "*"),
+                // NATS has two forms of this subject.
+                format!("$JS.ACK.{stream}.>"),
+                format!("$JS.ACK.*.*.{stream}.>"),
+            ],
+            subscribe: vec![format!("{}.>", inbox_prefix(user))],
+        })
+    }
+}
+
+impl Work {
+    /// Connects once; after that, the connection restores itself.
+    pub async fn connect(options: &Options, login: &WorkOptions) -> Result<Self, Error> {
+        let mut options = options.clone();
+        options.nats = login.on(&options.nats);
+        Bus::connect(&options).await.map(Self)
+    }
+
+    /// Keeps a working queue for each of `operators`, and no other. One that fails spares the rest.
     pub async fn keep_queues(
         &self,
         queues: &mut Queues,
-        operators: &[impl AsRef<str>],
+        operators: &[(ServiceAccountName, impl AsRef<str>)],
     ) -> Result<(), Error> {
+        let Bus {
+            jetstream, names, ..
+        } = &self.0;
+        let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
+        for (account, operator) in operators {
+            let consumers = wanted.entry(user_of(account)).or_default();
+            consumers.insert(consumer(operator.as_ref()));
+        }
+        let existing = jetstream.stream_names().try_collect::<Vec<_>>().await;
+        let mut outcome = Ok(());
+        for name in existing.to("list the WORK streams")? {
+            let user = name.strip_prefix(&names.work_stream(""));
+            if user.is_some_and(|user| !wanted.contains_key(user)) {
+                let deleted = jetstream.delete_stream(&name).await;
+                outcome = outcome.and(deleted.map(drop).to("delete a WORK stream"));
+            }
+        }
+        let before = std::mem::take(queues);
+        for (user, consumers) in &wanted {
+            outcome = outcome.and(self.keep_stream(user, consumers, &before, queues).await);
+        }
+        outcome
+    }
+
+    async fn keep_stream(
+        &self,
+        user: &str,
+        wanted: &BTreeSet<String>,
+        before: &Queues,
+        now: &mut Queues,
+    ) -> Result<(), Error> {
+        let names = &self.0.names;
         let config = stream::Config {
-            name: self.names.work_stream(),
-            subjects: vec![self.names.all("work")],
+            name: names.work_stream(user),
+            subjects: vec![names.all_work_of(user, "*")],
             retention: stream::RetentionPolicy::WorkQueue,
             storage: stream::StorageType::Memory,
+            max_messages: MAX_MESSAGES,
             max_messages_per_subject: 1,
             discard: stream::DiscardPolicy::New,
             discard_new_per_subject: true,
             max_age: MESSAGE_LIFE,
-            num_replicas: self.replicas,
+            num_replicas: self.0.replicas,
             ..Default::default()
         };
-        let stream = self.jetstream.get_or_create_stream(config).await;
-        let stream = stream.to("open the WORK stream")?;
-        let consumers: Vec<_> = stream
-            .consumers()
-            .try_collect()
-            .await
-            .to("list the work queues")?;
-        let wanted: BTreeSet<_> = operators
-            .iter()
-            .map(|name| consumer(name.as_ref()))
-            .collect();
-        let blocked_before = std::mem::take(&mut queues.blocked);
+        let stream = self.0.jetstream.get_or_create_stream(config).await;
+        let stream = stream.to("open a WORK stream")?;
+        let consumers = stream.consumers().try_collect::<Vec<_>>().await;
         let mut existing = BTreeSet::new();
-        for info in consumers {
+        for info in consumers.to("list the work queues")? {
             let (name, delivered) = (info.name, info.delivered.consumer_sequence);
             let blocked = info.num_pending > 0 && info.num_waiting > 0;
-            let stalled = blocked && blocked_before.get(&name) == Some(&delivered);
+            let stalled = blocked && before.blocked.get(&name) == Some(&delivered);
             if stalled || !wanted.contains(&name) {
-                stream
-                    .purge()
-                    .filter(self.names.all_work_of(&name))
-                    .await
-                    .to("empty a work queue")?;
-                stream
-                    .delete_consumer(&name)
-                    .await
-                    .to("delete a work queue")?;
+                let purge = stream.purge().filter(names.all_work_of(user, &name));
+                purge.await.to("empty a work queue")?;
+                let deleted = stream.delete_consumer(&name).await;
+                deleted.to("delete a work queue")?;
             } else {
-                queues
-                    .blocked
-                    .extend(blocked.then(|| (name.clone(), delivered)));
+                (now.blocked).extend(blocked.then(|| (name.clone(), delivered)));
                 existing.insert(name);
             }
         }
         for name in wanted.difference(&existing) {
             let config = pull::Config {
                 durable_name: Some(name.clone()),
-                filter_subject: self.names.all_work_of(name),
+                filter_subject: names.all_work_of(user, name),
                 ack_policy: AckPolicy::Explicit,
                 ack_wait: ACK_WAIT,
                 max_waiting: i64::from(u16::MAX),
                 ..Default::default()
             };
-            stream
-                .create_consumer(config)
-                .await
-                .to("create a work queue")?;
+            let created = stream.create_consumer(config).await;
+            created.to("create a work queue")?;
         }
         Ok(())
     }
 
     /// Where an operator's replicas ask for work.
-    pub fn pull_subject(&self, operator: &str) -> String {
-        let (stream, consumer) = (self.names.work_stream(), consumer(operator));
-        format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}")
+    pub fn pull_subject(&self, account: &ServiceAccountName, operator: &str) -> String {
+        self.0.names.pull(&user_of(account), &consumer(operator))
     }
 
     /// Queues a primary, unless it is queued already. Nothing waits to hear which.
-    pub async fn offer(&self, key: &RunKey) -> Result<(), Error> {
+    pub async fn offer(&self, account: &ServiceAccountName, key: &RunKey) -> Result<(), Error> {
+        let subject = self.0.names.work(&user_of(account), key);
         let payload = v1::RunKey::from(key).encode_to_vec().into();
-        let sent = self
-            .connection
-            .client
-            .publish(self.names.work(key), payload);
+        let sent = self.0.connection.client.publish(subject, payload);
         sent.await.to("offer work")
-    }
-}
-
-/// Room for one run. It pulls a message at a time, so that work never waits behind a busy replica.
-pub struct Slot {
-    connection: Connection,
-    inbox: String,
-    replies: Subscriber,
-}
-
-impl Connection {
-    /// Opens a slot.
-    pub async fn slot(&self) -> Result<Slot, Error> {
-        let inbox = self.client.new_inbox();
-        Ok(Slot {
-            replies: self.client.subscribe(inbox.clone()).await.to("subscribe")?,
-            connection: self.clone(),
-            inbox,
-        })
-    }
-}
-
-impl Slot {
-    /// Takes and acknowledges one message; `None` if none came within a few seconds.
-    pub async fn pull(&mut self, pull_subject: &str) -> Result<Option<RunKey>, Error> {
-        let Connection { client, losses } = &mut self.connection;
-        losses.mark_unchanged();
-        let request = serde_json::json!({"batch": 1, "expires": PULL_EXPIRY.as_nanos()});
-        let (subject, inbox) = (pull_subject.to_owned(), self.inbox.clone());
-        let sent = client.publish_with_reply(subject, inbox, request.to_string().into());
-        sent.await.to("ask for work")?;
-        let reply = tokio::select! {
-            reply = self.replies.next() => reply.ok_or("the connection is closed").to("ask for work")?,
-            _ = losses.changed() => return Ok(None),
-            () = tokio::time::sleep(PULL_EXPIRY + PULL_GRACE) => return Ok(None),
-        };
-        match (reply.status, reply.reply) {
-            (None, Some(acknowledgement)) => {
-                client
-                    .publish(acknowledgement, "".into())
-                    .await
-                    .to("acknowledge work")?;
-                Ok(Some(
-                    v1::RunKey::decode(reply.payload).to("read work")?.into(),
-                ))
-            }
-            (Some(StatusCode::TIMEOUT), _) => Ok(None),
-            _ => Err(reply.description.unwrap_or("it has no queue".into())).to("ask for work"),
-        }
     }
 }

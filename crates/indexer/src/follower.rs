@@ -133,14 +133,25 @@ impl Follower<'_> {
     }
 
     async fn advance(&self) -> Result<Option<Time>, Error> {
-        let step = self.replica.index.lock().advance(self.context.clock.now());
-        for task in step.tasks {
-            match task {
-                Task::Offer(key) => self.context.bus.offer(&key).await?,
-                Task::Discard(key, sequence) => drop(self.discards.send((key, sequence))),
+        let mut offers = Vec::new();
+        let alarm = {
+            let mut index = self.replica.index.lock();
+            let step = index.advance(self.context.clock.now());
+            for task in step.tasks {
+                match task {
+                    Task::Offer(key) => {
+                        let declaration = index.declaration(&key.operator);
+                        offers.extend(declaration.map(|it| (it.service_account.clone(), key)));
+                    }
+                    Task::Discard(key, sequence) => drop(self.discards.send((key, sequence))),
+                }
             }
+            step.alarm
+        };
+        for (account, key) in offers {
+            self.context.work.offer(&account, &key).await?;
         }
-        Ok(step.alarm)
+        Ok(alarm)
     }
 
     async fn check_for_damage(&mut self) -> Result<Option<TypeKey>, Error> {

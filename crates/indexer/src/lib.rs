@@ -8,6 +8,8 @@
 //!                     gRPC from reconcilers
 //! ```
 
+mod allowance;
+mod callers;
 mod clock;
 mod follower;
 mod grpc;
@@ -16,13 +18,14 @@ mod session;
 mod status;
 mod upkeep;
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use knockon_bus::Bus;
+use futures::future::try_join;
+use knockon_bus::{Bus, Work};
 use knockon_service::Service;
 use tokio::sync::watch;
 
-use crate::{clock::Clock, replica::Replica};
+use crate::{callers::Callers, clock::Clock, replica::Replica};
 
 /// How long runs get to finish after SIGTERM: less than Kubernetes' default grace period.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -31,7 +34,7 @@ const DRAIN: Duration = Duration::from_secs(25);
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "indexer")]
 pub struct Options {
-    /// Where to serve reconcilers. Whoever can connect can read every declared object
+    /// Where to serve reconcilers
     #[arg(
         long,
         env = "KNOCKON_GRPC_ADDRESS",
@@ -40,8 +43,15 @@ pub struct Options {
     )]
     grpc_address: SocketAddr,
 
+    /// The directory with the indexer's tls.crt and tls.key; a new connection gets what is there then
+    #[arg(long, env = "KNOCKON_TLS_DIR", value_name = "DIR")]
+    tls_dir: PathBuf,
+
     #[command(flatten)]
     bus: knockon_bus::Options,
+
+    #[command(flatten)]
+    work: knockon_bus::WorkOptions,
 
     #[command(flatten)]
     service: knockon_service::Options,
@@ -62,6 +72,8 @@ pub enum Error {
 struct Context {
     service: Service,
     bus: Bus,
+    work: Work,
+    callers: Callers,
     clock: Clock,
     /// `None` while STATE is out of reach.
     replica: watch::Sender<Option<Arc<Replica>>>,
@@ -78,16 +90,24 @@ impl Context {
 /// Runs the indexer until SIGTERM or SIGINT, and then lets its runs finish.
 pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start(&options.service).await?;
-    let listener = knockon_service::listen(options.grpc_address).await?;
-    let (nats, connect) = (options.bus.url.to_string(), || Bus::connect(&options.bus));
-    let Some(bus) = service.wait_for(&nats, connect).await else {
+    let listener = grpc::listen(options.grpc_address, &options.tls_dir).await?;
+    let nats = options.bus.nats.to_string();
+    let connect = || {
+        try_join(
+            Bus::connect(&options.bus),
+            Work::connect(&options.bus, &options.work),
+        )
+    };
+    let Some((bus, work)) = service.wait_for(&nats, connect).await else {
         return Ok(());
     };
     let state = service.dependency("the STATE stream");
     drop(starting);
     let context = Arc::new(Context {
+        callers: Callers::new(service.clusters().named("")),
         service,
         bus,
+        work,
         clock: Clock::start(),
         replica: watch::Sender::new(None),
         reports_changed: watch::Sender::new(()),

@@ -5,7 +5,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use knockon_bus::Error as BusError;
-use knockon_index::{Answer, Ledger, LiveRead};
+use knockon_index::{Answer, Index, Ledger, LiveRead};
 use knockon_model::{CLAIM_LENGTH, Object, Query, Receipt, Record, RunKey, TypeKey};
 use knockon_proto::{
     in_parts,
@@ -22,7 +22,7 @@ use tokio::{
 };
 use tonic::{Status, Streaming};
 
-use crate::{Context, replica::Replica};
+use crate::{Context, allowance::Allowance, callers::Caller, replica::Replica};
 
 /// How long one run waits in all for the index to catch up, before it reads live. Renewals queue
 /// behind such a wait, so it is well short of a claim.
@@ -35,6 +35,8 @@ type Responses = mpsc::Sender<Result<RunResponse, Status>>;
 struct Session<'a> {
     context: &'a Context,
     replica: &'a Replica,
+    caller: &'a Caller,
+    allowance: Allowance,
     responses: &'a Responses,
     key: RunKey,
     ledger: Ledger,
@@ -47,6 +49,7 @@ struct Session<'a> {
 pub(crate) async fn serve(
     context: &Context,
     replica: &Replica,
+    caller: &Caller,
     mut requests: Streaming<RunRequest>,
     responses: &Responses,
 ) -> Result<(), Status> {
@@ -54,7 +57,13 @@ pub(crate) async fn serve(
         return Err(Status::invalid_argument("a run starts with Begin"));
     };
     let key = RunKey::from(begin.key.unwrap_or_default());
-    let claimed = claim(context, replica, &key, &begin.revision).await;
+    let (admitted, judged_at) = {
+        let index = replica.index.lock();
+        caller.speak_for(&key.operator, &index)?;
+        let admitted = index.admit(&key, &begin.revision, context.clock.now());
+        (admitted, index.applied())
+    };
+    let claimed = claim(context, replica, &key, admitted, judged_at).await;
     let Some((ledger, claim)) = claimed.map_err(|error| bus_status(&error))? else {
         return send(responses, Response::Skipped(run_response::Skipped {})).await;
     };
@@ -68,6 +77,8 @@ pub(crate) async fn serve(
     let mut session = Session {
         context,
         replica,
+        caller,
+        allowance: Allowance::default(),
         responses,
         key,
         ledger,
@@ -76,7 +87,9 @@ pub(crate) async fn serve(
         live_reads: HashMap::new(),
     };
     loop {
-        match receive(&mut requests).await? {
+        let request = receive(&mut requests).await?;
+        session.allowance.receive(request.encoded_len())?;
+        match request {
             Request::Begin(_) => return Err(Status::invalid_argument("a stream has one Begin")),
             Request::Read(read) => session.read(read).await?,
             Request::Observed(observed) => session.observe(observed)?,
@@ -92,15 +105,9 @@ async fn claim(
     context: &Context,
     replica: &Replica,
     key: &RunKey,
-    revision: &str,
+    admitted: Option<Ledger>,
+    judged_at: u64,
 ) -> Result<Option<(Ledger, u64)>, BusError> {
-    let (admitted, judged_at) = {
-        let index = replica.index.lock();
-        (
-            index.admit(key, revision, context.clock.now()),
-            index.applied(),
-        )
-    };
     let Some(ledger) = admitted else {
         return Ok(None);
     };
@@ -129,9 +136,11 @@ impl Session<'_> {
     async fn read(&mut self, read: run_request::Read) -> Result<(), Status> {
         let id = read.id;
         let type_key = TypeKey::from(read.type_key.unwrap_or_default());
-        let answer = match Query::try_from(read.query.unwrap_or_default()) {
-            Ok(query) => self.answer(&type_key, &Arc::new(query)).await,
-            Err(malformed) => Answer::Refused(malformed.to_string()),
+        let query = Query::try_from(read.query.unwrap_or_default());
+        let answer = match (self.allowance.ask(), query) {
+            (Ok(()), Ok(query)) => self.answer(&type_key, &Arc::new(query)).await?,
+            (Ok(()), Err(malformed)) => Answer::Refused(malformed.to_string()),
+            (Err(limit), _) => Answer::Refused(limit),
         };
         match answer {
             Answer::Found { objects, served } => {
@@ -165,20 +174,19 @@ impl Session<'_> {
         }
     }
 
-    async fn answer(&mut self, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+    async fn answer(&mut self, type_key: &TypeKey, query: &Arc<Query>) -> Result<Answer, Status> {
         let started = Instant::now();
-        let caught_up =
-            self.replica
-                .until(|index| match self.ledger.read(index, type_key, query) {
-                    Answer::Behind(_) => None,
-                    answer => Some(answer),
-                });
+        let mut read = |index: &Index| {
+            self.caller.speak_for(&self.key.operator, index)?;
+            Ok(self.ledger.read(index, type_key, query))
+        };
+        let caught_up = self.replica.until(|index| match read(index) {
+            Ok(Answer::Behind(_)) => None,
+            answer => Some(answer),
+        });
         let answer = timeout(self.patience, caught_up).await;
         self.patience = self.patience.saturating_sub(started.elapsed());
-        answer.unwrap_or_else(|_| {
-            self.ledger
-                .read(&self.replica.index.lock(), type_key, query)
-        })
+        answer.unwrap_or_else(|_| read(&self.replica.index.lock()))
     }
 
     fn observe(&mut self, observed: run_request::Observed) -> Result<(), Status> {

@@ -5,8 +5,11 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 use http::Method;
 use k8s_openapi::jiff::Timestamp;
 use knockon_bus::Queues;
-use knockon_index::{Readiness, Report};
-use knockon_model::{TypeKey, Version, resource::OperatorInputsStatus};
+use knockon_index::{Index, Report};
+use knockon_model::{
+    TypeKey, Version,
+    resource::{OperatorInputsStatus, ServiceAccountName},
+};
 use knockon_service::{
     describe,
     kubernetes::{ApiError, Call},
@@ -23,39 +26,42 @@ const RETRY: Duration = Duration::from_secs(1);
 const QUEUE_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 const API_PATIENCE: Duration = Duration::from_secs(15);
 
-/// Waits for a possible change, and returns the reports if the index is current.
-async fn next_reports(
+/// Waits for a possible change, and returns what `look` finds in the index if that is current.
+async fn next_look<T>(
     context: &Context,
     changes: &mut tokio::sync::watch::Receiver<()>,
-) -> Option<Vec<Report>> {
+    look: impl FnOnce(&Index) -> Vec<T>,
+) -> Option<Vec<T>> {
     sleep(PAUSE).await;
     let _ = timeout(RETRY, changes.changed()).await;
     let replica = context.replica()?;
     let index = replica.index.lock();
-    index.is_current().then(|| index.reports().collect())
+    index.is_current().then(|| look(&index))
+}
+
+/// Each operator with a valid declaration, and its ServiceAccount.
+fn operators(index: &Index) -> Vec<(ServiceAccountName, Arc<str>)> {
+    let names = index.reports().map(|it| it.object.name.name.clone());
+    names
+        .filter_map(|name| Some((index.declaration(&name)?.service_account.clone(), name)))
+        .collect()
 }
 
 pub(crate) async fn keep_queues(context: &Context) -> Infallible {
     let mut changes = context.reports_changed.subscribe();
     let mut queues = Queues::default();
-    let mut kept: Option<(Vec<Arc<str>>, Instant)> = None;
+    let mut kept: Option<(Vec<_>, Instant)> = None;
     loop {
-        let Some(reports) = next_reports(context, &mut changes).await else {
+        let Some(operators) = next_look(context, &mut changes, operators).await else {
             kept = None;
             continue;
         };
-        let valid = reports
-            .iter()
-            .filter(|it| !matches!(it.readiness, Readiness::Invalid(_)));
-        let operators: Vec<_> = valid
-            .map(|report| report.object.name.name.clone())
-            .collect();
         if (kept.as_ref())
             .is_some_and(|(names, at)| *names == operators && at.elapsed() < QUEUE_CHECK_INTERVAL)
         {
             continue;
         }
-        match context.bus.keep_queues(&mut queues, &operators).await {
+        match context.work.keep_queues(&mut queues, &operators).await {
             Ok(()) => kept = Some((operators, Instant::now())),
             Err(error) => {
                 tracing::warn!(error = describe(&error), "the work queues are not in order");
@@ -70,7 +76,7 @@ pub(crate) async fn keep_statuses(context: &Context) -> Infallible {
     // The version that each last write replaced: until the index moves on, another would conflict.
     let mut replaced: HashMap<Arc<str>, Version> = HashMap::new();
     loop {
-        let reports = next_reports(context, &mut changes)
+        let reports = next_look(context, &mut changes, |index| index.reports().collect())
             .await
             .unwrap_or_default();
         let mut earlier = std::mem::take(&mut replaced);

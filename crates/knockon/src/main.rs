@@ -1,6 +1,7 @@
 //! The `knockon` command: flags and wiring, no logic.
 
 mod operators;
+mod platform;
 
 use std::{
     io::{self, Write},
@@ -8,9 +9,7 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use knockon_model::resource::OperatorInputs;
 use knockon_sdk::{ManifestOptions, Result};
-use kube::CustomResourceExt;
 
 use crate::operators::Choice;
 
@@ -46,8 +45,8 @@ enum Command {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "it is parsed once")]
 enum Manifests {
-    /// Knockon itself: the OperatorInputs CRD, which every operator needs first
-    Platform,
+    /// Knockon itself: the OperatorInputs CRD, and the watcher's and the indexer's RBAC
+    Platform(platform::Options),
     #[command(flatten)]
     Operator(Box<Choice<ManifestOptions>>),
 }
@@ -68,7 +67,7 @@ async fn dispatch(command: Command) -> Result {
         Command::Demo(options) => knockon_local::demo(options).await?,
         Command::Up(options) => knockon_local::up(options, &operators::names()).await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
-        Command::Indexer(options) => knockon_indexer::serve(&options).await?,
+        Command::Indexer(options) => Box::pin(knockon_indexer::serve(&options)).await?,
         // Its operators start one by one, so that a binary that hangs holds up no other.
         Command::Run(Choice::OperatorHost { settings, common }) => {
             knockon_operator_host::serve(&settings, &common).await?;
@@ -86,7 +85,7 @@ async fn dispatch(command: Command) -> Result {
 
 async fn render(manifests: Manifests) -> Result<String> {
     match manifests {
-        Manifests::Platform => Ok(serde_saphyr::to_string(&OperatorInputs::crd())?),
+        Manifests::Platform(options) => platform::manifests(&options),
         Manifests::Operator(choice) => {
             let (operators, options) = choice.build().await?;
             knockon_sdk::manifests(&operators, &options)

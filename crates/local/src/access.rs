@@ -11,7 +11,7 @@ use crate::Manifests;
 
 impl Manifests {
     /// Applies the RBAC, and creates the namespaces that it needs.
-    pub(crate) async fn install_access(&self, client: &Client) -> Result<()> {
+    pub async fn install_access(&self, client: &Client) -> Result<()> {
         for object in self.access() {
             let object: DynamicObject = serde_json::from_value(object.clone())?;
             let kind = GroupVersionKind::try_from(object.types.as_ref().context("no kind")?)?;
@@ -37,9 +37,10 @@ async fn create_missing(client: &Client, name: &str) -> Result<()> {
     if namespaces.get_opt(name).await?.is_none() {
         let mut namespace = Namespace::default();
         namespace.metadata.name = Some(name.to_owned());
-        namespaces
-            .create(&PostParams::default(), &namespace)
-            .await?;
+        match namespaces.create(&PostParams::default(), &namespace).await {
+            Err(kube::Error::Api(status)) if status.is_already_exists() => {}
+            created => drop(created?),
+        }
     }
     Ok(())
 }

@@ -49,6 +49,7 @@ impl Directory {
         if !path.join(LOCK).exists() {
             for name in [
                 "env",
+                "credentials",
                 "nats",
                 "pids",
                 "ports",
@@ -113,7 +114,7 @@ impl Directory {
     }
 
     /// Writes the `env` file.
-    pub(crate) fn write_env(&self, variables: &[(&str, &str)]) -> Result<()> {
+    pub(crate) fn write_env(&self, variables: &[(&str, String)]) -> Result<()> {
         let mut text = String::new();
         for (key, value) in variables {
             writeln!(text, "{key}={}", quote(value))?;

@@ -3,8 +3,10 @@
 //! The end-to-end tests assemble their systems from the same parts.
 
 mod access;
+mod accounts;
 mod demo;
 mod directory;
+mod identities;
 mod manifests;
 mod openstack;
 mod plan;
@@ -17,6 +19,7 @@ mod up;
 mod webhooks;
 
 pub use demo::{DemoOptions, demo};
+pub use identities::{Environment, Identities};
 pub use manifests::Manifests;
 pub use openstack::{Understudy, placeholder_images};
 pub use service::Service;

@@ -1,12 +1,13 @@
 //! The objects that `knockon manifests` prints, and putting them into a cluster.
 
-use std::process::Command;
+use std::{collections::BTreeSet, process::Command};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::Condition,
 };
+use knockon_model::resource::{OperatorInputsSpec, ServiceAccountName};
 use knockon_sandbox::crd;
 use kube::{
     Api, Client, ResourceExt,
@@ -57,6 +58,30 @@ impl Manifests {
     /// The ServiceAccount, roles and bindings, which [`Manifests::install`] leaves out.
     pub fn access(&self) -> &[Value] {
         &self.access
+    }
+
+    /// The ServiceAccounts.
+    pub fn accounts(&self) -> Result<Vec<ServiceAccountName>> {
+        let accounts = self
+            .access
+            .iter()
+            .filter(|it| it["kind"] == "ServiceAccount");
+        accounts
+            .map(|it| Ok(serde_json::from_value(it["metadata"].clone())?))
+            .collect()
+    }
+
+    /// The values of the watcher's `--cluster-reader` that the declarations call for.
+    pub fn cluster_readers(&self) -> Result<BTreeSet<String>> {
+        let mut readers = BTreeSet::new();
+        for declaration in &self.declarations {
+            let spec: OperatorInputsSpec =
+                serde_json::from_value(declaration.data["spec"].clone())?;
+            let inputs = spec.primary.iter().chain(&spec.inputs);
+            let further = inputs.filter(|input| !input.cluster.is_empty());
+            readers.extend(further.map(|it| format!("{}={}", it.cluster, spec.service_account)));
+        }
+        Ok(readers)
     }
 
     /// Creates the CRDs that are missing, and applies the declarations.

@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, ensure};
 
 pub(crate) const WATCHER: &str = "watcher";
 pub(crate) const INDEXER: &str = "indexer";
-pub(crate) const HOST: &str = "operator-host";
+const HOST: &str = "operator-host";
 const MAX_REPLICAS: usize = 32;
 
 /// One `--replicas SERVICE=N`.

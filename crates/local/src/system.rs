@@ -18,10 +18,11 @@ use kube::{
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Manifests, Service,
+    Identities, Manifests, Service,
+    accounts::Accounts,
     directory::Directory,
     openstack::sandbox_images,
-    plan::{HOST, INDEXER, Plan, WATCHER},
+    plan::{INDEXER, Plan, WATCHER},
     stand_ins,
     supervisor::keep_running,
     terminal::note,
@@ -43,6 +44,7 @@ pub(crate) struct System {
     _grpc_ports: Vec<Port>,
     webhooks: Vec<Webhooks>,
     nats: Nats,
+    accounts: Accounts,
     sandbox: Option<Cluster>,
     manifests: Vec<Manifests>,
     client: Client,
@@ -84,11 +86,12 @@ impl System {
         directory.bind_to_cluster(
             &id.with_context(|| format!("cannot read the cluster of {}", kubeconfig.display()))?,
         )?;
-        let nats = Nats::start(dir).await?;
-        for (name, manifests) in ["platform"].iter().chain(&plan.operators).zip(&manifests) {
-            if *name == HOST {
-                manifests.install_access(&client).await?;
-            }
+        let installation = std::env::var(INSTALLATION).ok();
+        let identities = Identities::open(dir, installation.as_deref().unwrap_or("knockon"))?;
+        let accounts = Accounts::admit(identities, &kubeconfig, &manifests)?;
+        let nats = Nats::start(dir, &accounts.identities.nats_config()).await?;
+        for manifests in &manifests {
+            manifests.install_access(&client).await?;
             manifests.install(&client).await?;
         }
 
@@ -100,40 +103,42 @@ impl System {
             .collect::<Result<Vec<_>>>()?;
         let indexer_urls: Vec<_> = grpc_ports
             .iter()
-            .map(|port| format!("http://{}", port.address()))
+            .map(|port| format!("https://{}", port.address()))
             .collect();
-        let kubeconfig = kubeconfig.to_string_lossy();
-        let env = [
-            ("KUBECONFIG", &*kubeconfig),
-            ("KNOCKON_KUBECONFIG", &*kubeconfig),
-            ("KNOCKON_NATS_URL", &nats.url()),
-            ("KNOCKON_INDEXER_URL", &indexer_urls.join(",")),
+        let addresses = [
+            ("KNOCKON_NATS_URL", nats.url()),
+            ("KNOCKON_INDEXER_URL", indexer_urls.join(",")),
         ];
-        let installation = std::env::var(INSTALLATION).ok();
-        let installation = installation.as_deref().map(|name| (INSTALLATION, name));
-        directory.write_env(&[&env, installation.as_slice()].concat())?;
+        let admin = ["KUBECONFIG", "KNOCKON_KUBECONFIG"];
+        let mut env = Vec::from(admin.map(|key| (key, kubeconfig.to_string_lossy().into_owned())));
+        env.extend(addresses.iter().cloned());
+        env.extend(accounts.identities.for_developer());
+        env.extend(installation.map(|name| (INSTALLATION, name)));
+        directory.write_env(&env)?;
 
-        let webhooks = knockon.webhooks(dir, Path::new(&*kubeconfig)).await?;
+        let webhooks = knockon.webhooks(dir, &kubeconfig).await?;
 
-        let start = |name: &str, args: &[&str]| {
+        let start = async |service: &str, name: &str, args: &[&str]| {
             let mut command = knockon.command(args);
-            command.envs(env);
+            command.envs(addresses.iter().cloned());
+            command.envs(accounts.issue(service).await?);
             command.envs(webhooks.iter().flat_map(|hooks| hooks.environment(name)));
+            if service == WATCHER {
+                command.args(accounts.watcher_flags());
+            }
             Service::start(dir, name, command)
         };
         let (mut watchers, mut indexers, mut operators) = (Vec::new(), Vec::new(), Vec::new());
         for name in plan.replicas_of(WATCHER) {
-            watchers.push(start(&name, &[WATCHER, "--replica-name", &name])?);
+            watchers.push(start(WATCHER, &name, &[WATCHER, "--replica-name", &name]).await?);
         }
         for (name, port) in indexer_names.iter().zip(&grpc_ports) {
-            indexers.push(start(
-                name,
-                &[INDEXER, "--grpc-address", &port.address().to_string()],
-            )?);
+            let args = [INDEXER, "--grpc-address", &port.address().to_string()];
+            indexers.push(start(INDEXER, name, &args).await?);
         }
         for operator in &plan.operators {
             for name in plan.replicas_of(operator) {
-                operators.push(start(&name, &["run", operator])?);
+                operators.push(start(operator, &name, &["run", operator]).await?);
             }
         }
         Ok(Self {
@@ -143,6 +148,7 @@ impl System {
             _grpc_ports: grpc_ports,
             webhooks,
             nats,
+            accounts,
             sandbox,
             manifests,
             client,
@@ -212,15 +218,14 @@ impl System {
         Ok(())
     }
 
-    /// Restarts any process that ends, for as long as this is polled.
+    /// Restarts any process that ends and renews the tokens, for as long as this is polled.
     pub(crate) async fn supervise(&self) -> Infallible {
-        select_all(
-            self.processes()
-                .into_iter()
-                .map(|process| Box::pin(keep_running(process))),
-        )
-        .await
-        .0
+        let processes = self.processes().into_iter();
+        let kept = select_all(processes.map(|process| Box::pin(keep_running(process))));
+        tokio::select! {
+            (never, ..) = kept => never,
+            never = self.accounts.keep_renewed() => never,
+        }
     }
 
     /// Stops each process after those that depend on it.
@@ -249,6 +254,9 @@ impl Knockon<'_> {
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(args).envs(self.plan.settings.iter().copied());
+        if let Some(namespace) = std::env::var_os("KNOCKON_NAMESPACE") {
+            command.env("KNOCKON_WATCHER_NAMESPACE", namespace);
+        }
         if self.on_loopback {
             command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
             command.envs(sandbox_images(self.plan));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tokio::{io::AsyncReadExt, net::TcpStream};
 
-use crate::{Port, Process, programs, programs::server_command, wait_for};
+use crate::{Port, Process, Signal, programs, programs::server_command, wait_for};
 
 /// A NATS server on loopback, with JetStream and the default payload limit of 1 MiB.
 pub struct Nats {
@@ -15,13 +15,15 @@ pub struct Nats {
 }
 
 impl Nats {
-    /// Starts a server with its store in `dir/nats`, and waits until it answers.
-    pub async fn start(dir: &Path) -> Result<Self> {
-        Self::start_as(dir, "nats-0", dir.join("nats"), &[]).await
+    /// Starts a server with its store in `dir/nats` and its TLS and users from `config`, and waits
+    /// until it answers.
+    pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
+        Self::start_as(dir, config, "nats-0", dir.join("nats"), &[]).await
     }
 
     pub(crate) async fn start_as(
         dir: &Path,
+        config: &Path,
         name: &str,
         store: PathBuf,
         flags: &[String],
@@ -29,6 +31,7 @@ impl Nats {
         let [program] = programs(["nats-server"]).await?;
         let port = Port::reserve(dir, name)?;
         let mut command = server_command(&program);
+        command.arg("--config").arg(config);
         command.args(["--jetstream", "--addr", "127.0.0.1"]);
         command.arg("--port").arg(port.address().port().to_string());
         command.arg("--store_dir").arg(&store).args(flags);
@@ -63,6 +66,11 @@ impl Nats {
             Ok(())
         });
         self.process.while_running(greeted).await
+    }
+
+    /// Makes the server read its configuration again, in a moment.
+    pub fn reload(&self) {
+        self.process.signal(Signal::SIGHUP);
     }
 
     /// Stops the server if it is running, and starts it on the same store and port.

@@ -16,7 +16,7 @@ pub struct NatsCluster {
 
 impl NatsCluster {
     /// Starts the servers and waits until each answers. They elect a leader a moment later.
-    pub async fn start(dir: &Path) -> Result<Self> {
+    pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
         let names: Vec<_> = (1..=SERVERS).map(|n| format!("nats-{n}")).collect();
         let routes = (names.iter())
             .map(|name| Port::reserve(dir, &format!("{name}-routes")))
@@ -32,7 +32,7 @@ impl NatsCluster {
                 format!("--cluster={own}"),
                 format!("--routes={}", urls.join(",")),
             ];
-            servers.push(Nats::start_as(dir, name, dir.join(name), &flags).await?);
+            servers.push(Nats::start_as(dir, config, name, dir.join(name), &flags).await?);
         }
         Ok(Self {
             servers,

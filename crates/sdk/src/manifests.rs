@@ -2,16 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::{
-    api::{
-        core::v1::ServiceAccount,
-        rbac::v1::{
-            ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
-        },
-    },
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
-};
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use knockon_model::resource::{Input, OperatorInputs, ServiceAccountName};
+use knockon_service::rbac;
 use serde_json::{Value, json};
 
 use crate::{Error, Operator, Result, admission::Registration, operator::Needs};
@@ -26,6 +19,15 @@ pub struct ManifestOptions {
     #[arg(long, short, env = "KNOCKON_NAMESPACE", default_value = "knockon")]
     namespace: String,
 
+    /// The namespace that Knockon is installed in, whose watcher gets to read the operator's inputs
+    #[arg(
+        long,
+        env = "KNOCKON_WATCHER_NAMESPACE",
+        value_name = "NAMESPACE",
+        default_value = "knockon"
+    )]
+    watcher_namespace: String,
+
     /// Print only the ServiceAccount and roles that the operator needs in this further cluster
     #[arg(long, env = "KNOCKON_FOR_CLUSTER", value_name = "NAME")]
     for_cluster: Option<String>,
@@ -35,7 +37,8 @@ pub struct ManifestOptions {
 }
 
 /// YAML for the operators' CRDs, one ServiceAccount with the rights of them all, and their
-/// `OperatorInputs`. The account and its roles are named `knockon-<the first operator>`.
+/// `OperatorInputs`. The account and its roles are named `knockon-<the first operator>`; a role of
+/// that name plus `:inputs` lets the watcher follow their inputs.
 pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<String> {
     let account = account_for(operators, &options.namespace)?;
     let all = || operators.iter().map(|operator| &operator.needs);
@@ -49,12 +52,17 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         .flat_map(|it| &it.crds)
         .map(|crd| json!(crd))
         .collect();
-    documents.push(json!(ServiceAccount {
-        metadata: metadata(&account.namespace, &account.name),
-        ..Default::default()
-    }));
+    documents.push(rbac::account(&account));
     for (namespace, rules) in rights.rules() {
-        documents.extend(grant(&account, &namespace, rules));
+        documents.extend(rbac::grant(&account, &namespace, &account.name, rules));
+    }
+    let watcher = ServiceAccountName {
+        namespace: options.watcher_namespace.clone(),
+        name: rbac::WATCHER.into(),
+    };
+    if !rights.watched.is_empty() {
+        let name = format!("{}:inputs", account.name);
+        documents.extend(rbac::grant(&watcher, "", &name, rights.watcher_rules()));
     }
     for needs in local() {
         let (spec, _) = needs.declare(account.clone())?;
@@ -73,17 +81,17 @@ pub(crate) fn account_for(
     let first = operators
         .first()
         .ok_or(Error::Invalid("there are no operators".into()))?;
-    Ok(ServiceAccountName {
-        namespace: namespace.to_owned(),
-        name: format!(
-            "knockon-{}",
-            first
-                .needs
-                .declared_by
-                .as_ref()
-                .unwrap_or(&first.needs.name)
-        ),
-    })
+    let program = first
+        .needs
+        .declared_by
+        .as_ref()
+        .unwrap_or(&first.needs.name);
+    let (namespace, name) = (namespace.to_owned(), format!("knockon-{program}"));
+    if [rbac::WATCHER, rbac::INDEXER].contains(&name.as_str()) {
+        let reason = format!("{program:?} is one of Knockon's own services; choose another name");
+        return Err(Error::Invalid(reason));
+    }
+    Ok(ServiceAccountName { namespace, name })
 }
 
 /// What the operators need in one cluster.
@@ -95,12 +103,16 @@ struct Rights {
     stated: Vec<PolicyRule>,
     /// Rules by namespace.
     granted: Vec<(String, PolicyRule)>,
+    /// The group and resource of each input.
+    watched: BTreeSet<(String, String)>,
 }
 
 impl Rights {
     fn add(&mut self, needs: &Needs) {
         self.granted.extend(needs.grants.remote(&self.cluster));
         let inputs = needs.spec.primary.iter().chain(&needs.spec.inputs);
+        let here = inputs.clone().filter(|it| it.cluster == self.cluster);
+        (self.watched).extend(here.map(|it| (it.group.clone(), it.resource.clone())));
         for input in inputs.filter(|_| !needs.grants.exclusive) {
             self.allow(input, "", READ);
         }
@@ -144,15 +156,19 @@ impl Rights {
         }
     }
 
+    /// One watch serves every operator, so it is cluster-wide whatever this one declares.
+    fn watcher_rules(&self) -> Vec<PolicyRule> {
+        let types = self.watched.iter();
+        types
+            .map(|(group, resource)| rbac::rule(group, resource, &["list", "watch"]))
+            .collect()
+    }
+
     fn rules(&self) -> BTreeMap<String, Vec<PolicyRule>> {
         let mut rules = BTreeMap::<_, Vec<_>>::new();
         for ((namespace, group, resource), verbs) in self.derived.clone() {
-            rules.entry(namespace).or_default().push(PolicyRule {
-                api_groups: Some(vec![group]),
-                resources: Some(vec![resource]),
-                verbs: verbs.into_iter().map(Into::into).collect(),
-                ..Default::default()
-            });
+            let rule = rbac::rule(&group, &resource, &Vec::from_iter(verbs));
+            rules.entry(namespace).or_default().push(rule);
         }
         for rule in self.stated.clone() {
             rules.entry(String::new()).or_default().push(rule);
@@ -164,57 +180,6 @@ impl Rights {
             }
         }
         rules
-    }
-}
-
-/// A role and its binding, in one namespace or for the whole cluster.
-fn grant(account: &ServiceAccountName, namespace: &str, rules: Vec<PolicyRule>) -> [Value; 2] {
-    let metadata = || metadata(namespace, &account.name);
-    let rules = Some(rules);
-    let subjects = Some(vec![Subject {
-        kind: "ServiceAccount".into(),
-        namespace: Some(account.namespace.clone()),
-        name: account.name.clone(),
-        api_group: None,
-    }]);
-    let role_ref = |kind: &str| RoleRef {
-        api_group: "rbac.authorization.k8s.io".into(),
-        kind: kind.into(),
-        name: account.name.clone(),
-    };
-    if namespace.is_empty() {
-        [
-            json!(ClusterRole {
-                metadata: metadata(),
-                rules,
-                aggregation_rule: None
-            }),
-            json!(ClusterRoleBinding {
-                metadata: metadata(),
-                role_ref: role_ref("ClusterRole"),
-                subjects
-            }),
-        ]
-    } else {
-        [
-            json!(Role {
-                metadata: metadata(),
-                rules
-            }),
-            json!(RoleBinding {
-                metadata: metadata(),
-                role_ref: role_ref("Role"),
-                subjects
-            }),
-        ]
-    }
-}
-
-fn metadata(namespace: &str, name: &str) -> ObjectMeta {
-    ObjectMeta {
-        namespace: Some(namespace.to_owned()).filter(|namespace| !namespace.is_empty()),
-        name: Some(name.to_owned()),
-        ..Default::default()
     }
 }
 
@@ -232,6 +197,7 @@ mod tests {
             &[operator],
             &ManifestOptions {
                 namespace,
+                watcher_namespace: "platform".into(),
                 for_cluster: None,
                 webhooks,
             },
@@ -261,6 +227,12 @@ mod tests {
         );
         assert_eq!(of("RoleBinding")["subjects"][0]["namespace"], "home");
         assert_eq!(of("OperatorInputs")["spec"]["revision"], "1.0");
+
+        let for_watcher = |it: &&Value| it["metadata"]["name"] == "knockon-lone:inputs";
+        let for_watcher: Vec<_> = documents.iter().filter(for_watcher).collect();
+        let watched = ["configmaps", "nodes", "secrets"].map(|it| rule(it, &["list", "watch"]));
+        assert_eq!(for_watcher[0]["rules"], json!(watched));
+        assert_eq!(for_watcher[1]["subjects"][0]["namespace"], "platform");
     }
 
     #[test]

@@ -103,12 +103,14 @@ pub(crate) async fn restore(
     mut spec: OperatorInputsSpec,
     starting: bool,
 ) -> Result<(), ApiError> {
-    if let Some(stored) = fetch(api, name).await? {
-        // Only the manifests know the account's namespace.
-        spec.service_account = stored.spec.service_account.clone();
-        if stored.spec == spec || (stored.spec.revision != spec.revision && !starting) {
-            return Ok(());
-        }
+    let stored = fetch(api, name).await?.map(|stored| stored.spec);
+    // Only the manifests know the account's namespace, so a replica that runs as it says which it is.
+    let stored_account = stored.as_ref().map(|it| it.service_account.clone());
+    if let Some(account) = api.own_account().await?.or(stored_account) {
+        spec.service_account = account;
+    }
+    if stored.is_some_and(|it| it == spec || (it.revision != spec.revision && !starting)) {
+        return Ok(());
     }
     let body = json!(OperatorInputs::new(name, spec));
     let call = call(name)?
@@ -118,7 +120,7 @@ pub(crate) async fn restore(
     api.send(apply).await.map(drop)
 }
 
-async fn fetch(api: &Api, name: &str) -> Result<Option<OperatorInputs>, ApiError> {
+pub(crate) async fn fetch(api: &Api, name: &str) -> Result<Option<OperatorInputs>, ApiError> {
     match api.send(call(name)?).await {
         Ok((_, json)) => Ok(Some(serde_json::from_slice(&json)?)),
         Err(error) if error.code() == Some(404) => Ok(None),

@@ -1,5 +1,6 @@
 //! The process that pulls work and runs it. It holds no cache and needs no leader.
 
+mod credentials;
 mod each;
 mod indexers;
 mod perform;
@@ -7,7 +8,7 @@ mod session;
 
 use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
 
-use knockon_bus::{Connection, NatsUrl, Slot};
+use knockon_bus::{Connection, NatsOptions, Slot, WorkOptions};
 use knockon_model::resource::ServiceAccountName;
 use knockon_service::{Dependency, Service};
 use tokio::{sync::watch, task::JoinSet};
@@ -27,7 +28,10 @@ const PULL_RETRY: Duration = Duration::from_millis(250);
 #[command(next_help_heading = "Reconciler")]
 pub struct Options {
     #[command(flatten)]
-    nats: NatsUrl,
+    nats: NatsOptions,
+
+    #[command(flatten)]
+    work: WorkOptions,
 
     /// The indexers, separated by commas; one is used at a time
     #[arg(
@@ -35,10 +39,13 @@ pub struct Options {
         env = "KNOCKON_INDEXER_URL",
         value_name = "URL",
         value_delimiter = ',',
-        default_value = "http://127.0.0.1:7420",
+        default_value = "https://127.0.0.1:7420",
         value_parser = indexers::parse_url
     )]
     indexers: Vec<Endpoint>,
+
+    #[command(flatten)]
+    credentials: credentials::Options,
 
     /// How many primaries of one type this replica runs at a time
     #[arg(
@@ -58,6 +65,15 @@ pub struct Options {
 
     #[command(flatten)]
     service: knockon_service::Options,
+}
+
+impl Options {
+    /// Waits for NATS; `None` if the service stops first.
+    async fn connect(&self, service: &Service) -> Option<Connection> {
+        let nats = self.work.on(&self.nats);
+        let open = || Connection::open(&nats);
+        service.wait_for(&nats.to_string(), open).await
+    }
 }
 
 /// Runs the operators until SIGTERM or SIGINT, and then lets their runs finish.
@@ -95,8 +111,7 @@ async fn run_all(
     for operator in operators {
         performers.push(prepare(operator, account.clone(), &service, options)?);
     }
-    let (nats, open) = (options.nats.to_string(), || Connection::open(&options.nats));
-    let Some(connection) = service.wait_for(&nats, open).await else {
+    let Some(connection) = options.connect(&service).await else {
         return Ok(());
     };
 

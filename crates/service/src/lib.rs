@@ -5,6 +5,7 @@ mod clusters;
 pub mod kubernetes;
 mod logs;
 mod probes;
+pub mod rbac;
 pub mod tls;
 
 use std::{

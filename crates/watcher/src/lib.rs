@@ -26,6 +26,9 @@ use tokio::sync::watch;
 
 use crate::{peers::Peers, reviewer::Reviewer};
 
+/// The one Event in `default` that the watcher asks for. It need not exist.
+pub const PROBED_EVENT: &str = "knockon-probe";
+
 /// How long each last word on the bus may take.
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -76,7 +79,7 @@ struct Context {
 /// Runs the watcher until SIGTERM or SIGINT.
 pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start(&options.service).await?;
-    let (nats, connect) = (options.bus.url.to_string(), || Bus::connect(&options.bus));
+    let (nats, connect) = (options.bus.nats.to_string(), || Bus::connect(&options.bus));
     let Some(bus) = service.wait_for(&nats, connect).await else {
         return Ok(());
     };

@@ -166,7 +166,7 @@ impl Source {
     async fn resume(&self, version: Version) -> Step {
         let events = Call::collection(&TypeKey::local("", "v1", "events"), "default");
         let probe = events
-            .segment("knockon-probe")
+            .segment(crate::PROBED_EVENT)
             .parameter("resourceVersion", &version.0);
         match self.api.send(probe).await {
             Err(error) if error.code() == Some(504) => Step::List,

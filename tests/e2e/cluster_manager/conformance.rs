@@ -39,9 +39,7 @@ async fn start_operator(hub: &Hub, case: &str, more_flags: &[&str]) {
     hub.stack.install_operator(OPERATOR, &flags).await;
 
     let mut command = knockon();
-    command
-        .args(["run", OPERATOR, "--indexer-url", &hub.stack.indexer_url()])
-        .args(flags);
+    command.args(["run", OPERATOR]).args(flags);
     command.env(
         "AGENT_IMAGE",
         settings["env"]["AGENT_IMAGE"].as_str().unwrap_or_default(),

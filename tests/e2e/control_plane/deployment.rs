@@ -74,9 +74,7 @@ impl Deployment {
     }
 
     pub async fn run(&self, stack: &Stack, mut command: Command) -> Replica {
-        command
-            .envs(&self.environment)
-            .args(["--indexer-url", &stack.indexer_url()]);
+        command.envs(&self.environment);
         command.args(["--webhook-address", &self.port.address().to_string()]);
         command.arg("--webhook-cert-dir").arg(&self.certificate_dir);
         stack.start_service(OPERATOR, command).await

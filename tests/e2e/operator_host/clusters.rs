@@ -6,7 +6,7 @@ use super::{
     host::{self, config_map, operators_of, outcomes},
     sample::{self, CONDITION, CONFIG, OPERATOR, Sample},
 };
-use crate::support::Stack;
+use crate::support::{Stack, account_of};
 
 #[tokio::test]
 async fn scenario_09_three_clusters() {
@@ -42,7 +42,11 @@ async fn scenario_09_three_clusters() {
         ));
     }
     management.install_operator("platform", &[]).await;
-    management.start_watcher(&[&watcher[0], &watcher[1]]).await;
+    let account = account_of(&host::service_of(&management));
+    let readers = format!("--cluster-reader=settings={account},guest={account}");
+    management
+        .start_watcher(&[&watcher[0], &watcher[1], &readers])
+        .await;
     management.start_indexer(&[]).await;
     let host = host::launch(&management, run).await;
 

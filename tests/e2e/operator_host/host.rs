@@ -62,9 +62,7 @@ pub async fn grant(stack: &Stack, flags: &[&str], cluster: &Stack) {
 }
 
 pub async fn launch(stack: &Stack, mut command: Command) -> Replica {
-    command
-        .args(["--indexer-url", &stack.indexer_url()])
-        .env("TMPDIR", stack.dir());
+    command.env("TMPDIR", stack.dir());
     stack.start_service(&service_of(stack), command).await
 }
 

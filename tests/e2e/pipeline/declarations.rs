@@ -9,7 +9,7 @@ use super::{
     scripted::{Notes, Script, config_map, launch},
     targets::{Example, shared_stack},
 };
-use crate::support::{Objects, Stack, eventually_eq};
+use crate::support::{Objects, Stack, account_of, eventually_eq};
 
 fn declarations(stack: &Stack) -> Objects {
     stack.objects("knockon.dev/v1alpha1", "OperatorInputs")
@@ -80,15 +80,15 @@ async fn operators_share_one_watch_as_declarations_come_widen_and_go() {
         "a needless run"
     );
 
-    let nats = async_nats::jetstream::new(async_nats::connect(stack.nats().url()).await.unwrap());
+    let nats = async_nats::jetstream::new(stack.nats_client("indexer").await);
+    let work = async_nats::jetstream::new(stack.nats_client("indexer-work").await);
     let leftovers = async || {
         let state = nats.get_stream("knockon_STATE").await.unwrap();
         let subjects = state.info_with_subjects("knockon.>").await.unwrap();
         let subjects: Vec<_> = futures::TryStreamExt::try_collect(subjects).await.unwrap();
         let is_leftover =
             |subject: &String| subject.contains("configmaps.object") || subject.contains(".run.");
-        let mut work = nats.get_stream("knockon_WORK").await.unwrap();
-        let queues = work.info().await.unwrap().state.consumer_count;
+        let queues = futures::StreamExt::count(work.stream_names()).await;
         (
             subjects
                 .iter()
@@ -158,7 +158,7 @@ async fn an_invalid_declaration_names_its_field_and_disturbs_nobody() {
     let stack = shared_stack().await;
     let example = Example::given(&stack, &["a", "b"], &[]).await;
     let declare = async |input: Value| {
-        let spec = json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": [input]});
+        let spec = json!({"serviceAccount": account_of("example"), "inputs": [input]});
         let declaration = json!({"metadata": {"name": "invalid"}, "spec": spec});
         let generation =
             declarations(&stack).apply(declaration).await["metadata"]["generation"].take();
@@ -209,7 +209,11 @@ async fn a_type_that_cannot_be_listed_says_why_and_holds_up_only_its_operator() 
     let stack = shared_stack().await;
     let input =
         json!({"group": "authentication.k8s.io", "version": "v1", "resource": "tokenreviews"});
-    let spec = json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": [input]});
+    for service in ["watcher", "unlistable"] {
+        let role = format!("{service}-lists-reviews");
+        (stack.allow_reading(service, &role, "authentication.k8s.io", "tokenreviews")).await;
+    }
+    let spec = json!({"serviceAccount": account_of("unlistable"), "inputs": [input]});
     declarations(&stack)
         .apply(json!({"metadata": {"name": "unlistable"}, "spec": spec}))
         .await;

@@ -39,7 +39,7 @@ async fn a_secret_wakes_its_reader_and_its_value_stays_off_the_bus() {
     const SECRET: &str = "correct-horse-battery-staple";
     const PUBLIC: &str = "a-value-that-is-no-secret";
     let stack = shared_stack().await;
-    let nats = async_nats::connect(stack.nats().url()).await.unwrap();
+    let nats = stack.nats_client("indexer").await;
     let mut everything = nats.subscribe(">").await.unwrap();
     nats.flush().await.unwrap();
     let example = Example::given(&stack, &["a", "b"], &[(PUBLIC, &[])]).await;

@@ -87,7 +87,9 @@ impl PageBreaker {
                 breaker.refused.fetch_add(1, Ordering::Relaxed);
                 return StatusCode::INTERNAL_SERVER_ERROR.into_response();
             }
-            let answer = client.send(request.map(|_| Vec::new().into())).await;
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+            let answer = client.send(Request::from_parts(head, body.into())).await;
             answer.unwrap().map(Body::new)
         };
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -100,9 +102,8 @@ impl PageBreaker {
         let file = stack.dir().join("breaker.kubeconfig");
         std::fs::write(&file, kubeconfig.to_string()).unwrap();
         let mut command = knockon();
-        command
-            .args(["watcher", "--nats-url", &stack.nats().url(), "--kubeconfig"])
-            .arg(file);
+        command.args(["watcher", "--kubeconfig"]).arg(file);
+        command.envs(stack.environment_of("watcher").await);
         knockon_local::Service::start(stack.dir(), "watcher-1", command).unwrap()
     }
 }

@@ -96,7 +96,7 @@ async fn a_wiped_or_damaged_bus_is_rebuilt() {
             .all(|write| write.name == "fence")
     );
 
-    let nats = jetstream::new(async_nats::connect(stack.nats().url()).await.unwrap());
+    let nats = jetstream::new(stack.nats_client("indexer").await);
     let state = nats.get_stream("knockon_STATE").await.unwrap();
     let subject = format!("knockon.type.*.*.v1.configs.object.{}.s", stack.namespace());
     assert_eq!(state.purge().filter(&subject).await.unwrap().purged, 1);
@@ -149,7 +149,7 @@ async fn watchers_share_the_types_and_take_over_without_a_list() {
 async fn churn_leaves_nothing_behind_on_the_bus() {
     let stack = own_stack().await;
     let example = Example::given(&stack, &[], &[]).await;
-    let nats = jetstream::new(async_nats::connect(stack.nats().url()).await.unwrap());
+    let nats = jetstream::new(stack.nats_client("indexer").await);
     let stored = async || {
         nats.get_stream("knockon_STATE")
             .await

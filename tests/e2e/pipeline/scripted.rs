@@ -21,33 +21,29 @@ use crate::support::{Objects, Stack, eventually};
 const FENCE: &str = "fence";
 
 #[derive(Parser)]
-struct Flags {
+struct Flags<Options: clap::Args> {
     #[command(flatten)]
-    manifests: ManifestOptions,
-    #[command(flatten)]
-    run: Options,
+    options: Options,
 }
 
 /// Installs an operator and starts a replica under its generated rights, until the test ends.
 pub async fn launch(stack: &Stack, name: &str, operator: Operator, flags: &[&str]) {
-    let kubeconfig = stack.dir().join(format!("{name}.kubeconfig"));
-    let (nats, indexer) = (stack.nats().url(), stack.indexer_url());
-    let required = [
-        ["--namespace", "knockon"],
-        ["--kubeconfig", kubeconfig.to_str().unwrap()],
-        ["--nats-url", &nats],
-        ["--indexer-url", &indexer],
-        ["--admin-address", "127.0.0.1:0"],
-    ];
-    let flags = Flags::parse_from([&[name], required.as_flattened(), flags].concat());
     let operators = vec![operator];
-    let yaml = knockon_sdk::manifests(&operators, &flags.manifests).unwrap();
+    let printing = Flags::<ManifestOptions>::parse_from([name, "--namespace", "knockon"]);
+    let yaml = knockon_sdk::manifests(&operators, &printing.options).unwrap();
     let manifests = Manifests::new(serde_saphyr::from_str_multiple(&yaml).unwrap()).unwrap();
     stack.install(&manifests).await;
-    assert_eq!(stack.kubeconfig_of(name).await, kubeconfig);
+
+    let mut arguments = vec![name.to_owned(), "--admin-address=127.0.0.1:0".into()];
+    for (variable, value) in stack.environment_of(name).await {
+        let flag = variable.replace("KNOCKON_", "--").replace('_', "-");
+        arguments.push(format!("{}={value}", flag.to_lowercase()));
+    }
+    arguments.extend(flags.iter().map(ToString::to_string));
+    let running = Flags::<Options>::parse_from(arguments).options;
     stack.wait_until_settled(&manifests).await;
     tokio::spawn(async move {
-        let serving = knockon_sdk::serve_until(operators, &flags.run, std::future::pending());
+        let serving = knockon_sdk::serve_until(operators, &running, std::future::pending());
         serving.await.unwrap();
     });
 }

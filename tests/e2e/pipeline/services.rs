@@ -36,7 +36,7 @@ async fn each_service_says_what_it_is_waiting_for() {
     operator.stop().await;
     operator.start();
     stack.nats().process().start_again().unwrap();
-    waits_for(&operator, "the indexer at http://127.0.0.1").await;
+    waits_for(&operator, "the indexer at https://127.0.0.1").await;
     let indexer = stack.start_indexer(&[]).await;
     waits_for(&indexer, "a watcher").await;
     let watcher = stack.start_watcher(&[]).await;
@@ -52,42 +52,26 @@ async fn each_service_says_what_it_is_waiting_for() {
 
 #[tokio::test]
 async fn a_type_that_the_watcher_may_not_list_is_forbidden_until_it_may() {
-    let stack = Stack::start().await;
-    let roles = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRole");
-    let grant = async |groups: &[&str]| {
-        let rule = json!({"apiGroups": groups, "resources": ["*"], "verbs": ["list", "watch"]});
-        roles
-            .apply(json!({"metadata": {"name": "little"}, "rules": [rule]}))
-            .await;
-    };
-    grant(&["knockon.dev", "example.knockon.dev"]).await;
-    let account = "--serviceaccount=knockon:knockon-watcher";
-    stack
-        .kubectl(&[
-            "create",
-            "clusterrolebinding",
-            "little",
-            "--clusterrole=little",
-            account,
-        ])
-        .await;
-    stack
-        .kubectl(&["delete", "clusterrolebinding", "knockon-watcher"])
-        .await;
-
+    let stack = Stack::bare().await;
+    stack.install_operator("platform", &[]).await;
     stack.install_operator("example", &[]).await;
+    let bindings = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+    bindings.delete("knockon-example:inputs").await;
+    stack.start_watcher(&[]).await;
+    stack.start_indexer(&[]).await;
+
     let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
     let pointer = "/status/conditions/0/reason";
-    let declaration = declarations
+    declarations
         .wait_for("example", pointer, json!("Forbidden"))
         .await;
-    let secrets = &declaration["status"]["inputs"][0];
-    assert_eq!(
-        [&secrets["resource"], &secrets["state"]],
-        ["secrets", "Forbidden"]
-    );
+    let declaration = declarations
+        .wait_for("example", "/status/inputs/0/state", json!("Forbidden"))
+        .await;
+    let message = declaration["status"]["inputs"][0]["message"].to_string();
+    assert!(message.contains("knockon-watcher"), "{message}");
 
-    grant(&["knockon.dev", "example.knockon.dev", ""]).await;
+    stack.install_operator("example", &[]).await;
     declarations
         .wait_for_condition("example", "Ready", "True")
         .await;
@@ -115,7 +99,10 @@ async fn an_unreachable_or_unknown_cluster_holds_up_only_its_readers() {
             .await;
     }
     stack
-        .start_watcher(&["--cluster", &format!("silent={}", file.display())])
+        .start_watcher(&[
+            &format!("--cluster=silent={}", file.display()),
+            "--cluster-reader=silent=n/a,unknown=n/a",
+        ])
         .await;
     stack.start_indexer(&[]).await;
 
@@ -145,9 +132,13 @@ fn a_bad_flag_is_refused_with_its_name() {
             &["indexer", "--nats-url", "http://127.0.0.1:1"],
             "--nats-url",
         ),
+        (&["watcher", "--nats-url", "a:b@127.0.0.1:1"], "--nats-user"),
+        (&["watcher", "--nats-user", "a.>"], "--nats-user"),
+        (&["watcher", "--cluster-reader", "a=b"], "--cluster-reader"),
+        (&["indexer"], "--tls-dir"),
         (&["run", "example", "--concurrency", "0"], "--concurrency"),
         (
-            &["run", "example", "--indexer-url", "127.0.0.1:1"],
+            &["run", "example", "--indexer-url", "http://127.0.0.1:1"],
             "--indexer-url",
         ),
         (&["run", "nonsense"], "nonsense"),

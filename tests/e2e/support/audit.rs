@@ -77,6 +77,8 @@ impl Audit {
     pub fn writes(&self, service: &str) -> Vec<Request> {
         let mut requests = self.requests(service);
         requests.retain(|request| !["get", "list", "watch"].contains(&request.verb.as_str()));
+        // Reviews are questions, though they are sent as objects to create.
+        requests.retain(|request| !request.resource.ends_with("reviews"));
         requests
     }
 }

@@ -8,6 +8,7 @@
 //! ```
 
 mod audit;
+mod credentials;
 mod eventually;
 mod foreground;
 mod metrics;
@@ -21,6 +22,7 @@ use std::{
 };
 
 pub use audit::{Audit, Request};
+pub use credentials::account_of;
 pub use eventually::{Outcome, consistently, eventually, eventually_eq};
 pub use foreground::{Decoy, Foreground};
 pub use metrics::Metrics;

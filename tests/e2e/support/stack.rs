@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::Path,
     process::Command,
     sync::{
         Arc,
@@ -10,17 +10,14 @@ use std::{
     },
 };
 
-use knockon_local::{Manifests, Service};
+use knockon_local::{Identities, Manifests, Service};
 use knockon_sandbox::{Cluster, Nats, Port, ScratchDir, crd, programs};
 use kube::Client;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{Audit, Metrics, Objects, Replica, Run, audit, eventually, knockon};
-
-/// Where the services' ServiceAccounts live.
-const SYSTEM_NAMESPACE: &str = "knockon";
+use super::{Audit, Metrics, Objects, Replica, Run, account_of, audit, eventually, knockon};
 
 /// One test's view of a running system, with a fresh namespace. A failing test prints its logs.
 pub struct Stack {
@@ -34,6 +31,7 @@ struct System {
     replicas: Mutex<Vec<Replica>>,
     grpc: Port,
     nats: Nats,
+    identities: Identities,
     cluster: Cluster,
     dir: ScratchDir,
 }
@@ -64,10 +62,22 @@ impl Stack {
         let dir = ScratchDir::new().unwrap();
         let mut flags = audit::api_server_flags(dir.path());
         flags.extend(api_server_flags.iter().map(|&flag| flag.to_owned()));
+        let identities = Identities::open(dir.path(), "knockon").unwrap();
+        for operator in [
+            "example",
+            "cluster-manager",
+            "control-plane",
+            "operator-policy",
+        ] {
+            identities.admit(&account_of(operator)).unwrap();
+        }
         let system = System {
             replicas: Mutex::default(),
             grpc: Port::reserve(dir.path(), "indexer-0-grpc").unwrap(),
-            nats: Nats::start(dir.path()).await.unwrap(),
+            nats: Nats::start(dir.path(), &identities.nats_config())
+                .await
+                .unwrap(),
+            identities,
             cluster: Cluster::start_with(dir.path(), &flags).await.unwrap(),
             dir,
         };
@@ -142,9 +152,14 @@ impl Stack {
         &self.system.nats
     }
 
+    /// The services' credentials.
+    pub fn identities(&self) -> &Identities {
+        &self.system.identities
+    }
+
     /// Where `indexer-0` serves gRPC.
     pub fn indexer_url(&self) -> String {
-        format!("http://{}", self.system.grpc.address())
+        format!("https://{}", self.system.grpc.address())
     }
 }
 
@@ -171,12 +186,7 @@ impl Stack {
 
     /// Applies RBAC, with its namespaces, and declarations. A CRD that exists is kept.
     pub async fn install(&self, manifests: &Manifests) {
-        for object in manifests.access() {
-            if let Some(namespace) = object["metadata"]["namespace"].as_str() {
-                self.create_namespace(namespace).await;
-            }
-            self.apply(object.clone()).await;
-        }
+        manifests.install_access(&self.client).await.unwrap();
         manifests.install(&self.client).await.unwrap();
     }
 
@@ -191,15 +201,12 @@ impl Stack {
     /// Starts the next replica of an installed operator, with only its generated rights.
     pub async fn start_operator(&self, operator: &str, flags: &[&str]) -> Replica {
         let mut command = knockon();
-        command
-            .args(["run", operator, "--indexer-url", &self.indexer_url()])
-            .args(flags);
+        command.args(["run", operator]).args(flags);
         self.start_service(operator, command).await
     }
 
     /// Starts the next watcher.
     pub async fn start_watcher(&self, flags: &[&str]) -> Replica {
-        self.make_administrator("watcher").await;
         let mut command = knockon();
         command
             .args(["watcher", "--replica-name", &self.next_name("watcher")])
@@ -209,7 +216,6 @@ impl Stack {
 
     /// Starts an indexer at [`Stack::indexer_url`].
     pub async fn start_indexer(&self, flags: &[&str]) -> Replica {
-        self.make_administrator("indexer").await;
         let mut command = knockon();
         command
             .args([
@@ -221,35 +227,19 @@ impl Stack {
         self.start_service("indexer", command).await
     }
 
-    /// Adds the flags that all services take to `command`, and starts it as `<service>-<n>`.
+    /// Gives `command` the environment of `service`, and starts it as `<service>-<n>`.
     pub async fn start_service(&self, service: &str, mut command: Command) -> Replica {
-        command
-            .arg("--kubeconfig")
-            .arg(self.kubeconfig_of(service).await);
-        command.args(["--nats-url", &self.nats().url()]);
+        command.envs(self.environment_of(service).await);
         self.launch(service, command)
     }
 
-    /// Like [`Stack::start_service`], for a command that names its own kubeconfig and NATS.
+    /// Like [`Stack::start_service`], for a command that has its own credentials.
     pub fn launch(&self, service: &str, mut command: Command) -> Replica {
         command.args(["--log-format", "json"]);
         let started = Service::start(self.dir(), &self.next_name(service), command);
         let replica = Replica(Arc::new(started.unwrap()));
         self.system.replicas.lock().push(replica.clone());
         replica
-    }
-
-    /// A kubeconfig for the ServiceAccount of `service`.
-    pub async fn kubeconfig_of(&self, service: &str) -> PathBuf {
-        let (account, path) = (
-            format!("knockon-{service}"),
-            self.dir().join(format!("{service}.kubeconfig")),
-        );
-        self.cluster()
-            .write_kubeconfig_for(SYSTEM_NAMESPACE, &account, &path)
-            .await
-            .unwrap();
-        path
     }
 
     /// A replica by name: `watcher-0`, `indexer-0`, `example-0`.
@@ -290,24 +280,6 @@ impl Stack {
     /// The name that the next replica of `service` will have.
     pub fn next_name(&self, service: &str) -> String {
         format!("{service}-{}", self.replicas_of(service).len())
-    }
-
-    /// Creates the ServiceAccount of `service`, with every right.
-    pub async fn make_administrator(&self, service: &str) {
-        let name = format!("knockon-{service}");
-        self.create_namespace(SYSTEM_NAMESPACE).await;
-        let accounts = self
-            .objects("v1", "ServiceAccount")
-            .in_namespace(SYSTEM_NAMESPACE);
-        accounts.apply(json!({"metadata": {"name": name}})).await;
-        let binding = json!({
-            "metadata": {"name": name},
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
-            "subjects": [{"kind": "ServiceAccount", "namespace": SYSTEM_NAMESPACE, "name": name}],
-        });
-        self.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding")
-            .apply(binding)
-            .await;
     }
 }
 

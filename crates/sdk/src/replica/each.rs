@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
-use knockon_bus::Connection;
 use knockon_service::Service;
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 
@@ -20,8 +19,7 @@ pub async fn serve_each(
     options: &Options,
 ) -> Result {
     let (service, starting) = Service::start(&options.service).await?;
-    let (nats, open) = (options.nats.to_string(), || Connection::open(&options.nats));
-    let Some(connection) = service.wait_for(&nats, open).await else {
+    let Some(connection) = options.connect(&service).await else {
         return Ok(());
     };
     let serve = async |(pending, finding)| -> Result {

@@ -1,20 +1,27 @@
 //! Finding an indexer that can run the operator, and saying why there is none.
 
-use std::time::Duration;
+use std::{convert::Infallible, error::Error as _, time::Duration};
 
 use knockon_bus::Connection;
 use knockon_proto::v1::{GetOperatorRequest, indexer_service_client::IndexerServiceClient};
-use knockon_service::Service;
+use knockon_service::{Dependency, Service, describe};
 use tokio::{sync::watch, time::timeout};
-use tonic::transport::{Channel, Endpoint};
+use tonic::{
+    Code, Status,
+    service::interceptor::InterceptedService,
+    transport::{Channel, Endpoint},
+};
 
-use super::Options;
+use super::{
+    Options,
+    credentials::{Bearer, Credentials},
+};
 
 const CHECK_WHILE_READY: Duration = Duration::from_secs(1);
 const CHECK_WHILE_WAITING: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) type Indexer = IndexerServiceClient<Channel>;
+pub(super) type Indexer = IndexerServiceClient<InterceptedService<Channel, Bearer>>;
 
 /// Where to get work and where to run it.
 #[derive(Clone)]
@@ -25,9 +32,9 @@ pub(super) struct Route {
 
 pub(super) fn parse_url(url: &str) -> Result<Endpoint, String> {
     let endpoint = Endpoint::from_shared(url.to_owned()).ok();
-    let endpoint = endpoint.filter(|endpoint| endpoint.uri().scheme_str() == Some("http"));
+    let endpoint = endpoint.filter(|endpoint| endpoint.uri().scheme_str() == Some("https"));
     Ok(endpoint
-        .ok_or("expected a URL like http://127.0.0.1:7420")?
+        .ok_or("expected a URL like https://127.0.0.1:7420")?
         .connect_timeout(PATIENCE)
         .http2_keep_alive_interval(PATIENCE)
         .keep_alive_timeout(PATIENCE))
@@ -44,32 +51,23 @@ pub(super) fn find(
     impl Future<Output = ()> + use<>,
 ) {
     let (route, current) = watch::channel(None);
-    let dependency = service.dependency("the indexer");
-    let mut indexers: Vec<_> = (options.indexers.iter())
-        .map(|endpoint| {
-            (
-                endpoint.uri().clone(),
-                Indexer::new(endpoint.connect_lazy()),
-            )
-        })
-        .collect();
+    let api = service.clusters().named("");
+    let mut finder = Finder {
+        operator: operator.to_owned(),
+        credentials: Credentials::new(options.credentials.clone(), api),
+        connection: connection.clone(),
+        nats: options.nats.to_string(),
+        dependency: service.dependency("the indexer"),
+        route,
+    };
+    let mut endpoints = options.indexers.clone();
     // Spreads the replicas over the indexers.
-    fastrand::shuffle(&mut indexers);
-    let (operator, connection) = (operator.to_owned(), connection.clone());
-    let nats = options.nats.to_string();
+    fastrand::shuffle(&mut endpoints);
     let check = async move {
-        for (url, indexer) in indexers.iter().cycle() {
-            let missing = loop {
-                match ask(indexer.clone(), &operator).await {
-                    _ if !connection.is_up() => break nats.clone(),
-                    Ok(found) => drop(route.send_replace(Some(found))),
-                    Err(reason) => break format!("the indexer at {url}: {reason}"),
-                }
-                dependency.met();
-                tokio::time::sleep(CHECK_WHILE_READY).await;
-            };
-            dependency.waiting(missing);
-            route.send_replace(None);
+        for endpoint in endpoints.iter().cycle() {
+            let Err(missing) = finder.stay_with(endpoint).await;
+            finder.dependency.waiting(missing);
+            finder.route.send_replace(None);
             tokio::time::sleep(CHECK_WHILE_WAITING).await;
         }
     };
@@ -82,22 +80,63 @@ pub(super) fn find(
     })
 }
 
-async fn ask(mut indexer: Indexer, operator: &str) -> Result<Route, String> {
-    let operator = operator.to_owned();
-    let answer = timeout(
-        PATIENCE,
-        indexer.get_operator(GetOperatorRequest { operator }),
-    )
-    .await;
-    let answer = answer.map_err(|_| "it does not answer")?;
-    let answer = answer
-        .map_err(|status| status.message().to_owned())?
-        .into_inner();
-    if !answer.waiting_for.is_empty() {
-        return Err(format!("it waits for {}", answer.waiting_for));
+struct Finder {
+    operator: String,
+    credentials: Credentials,
+    connection: Connection,
+    nats: String,
+    dependency: Dependency,
+    route: watch::Sender<Option<Route>>,
+}
+
+impl Finder {
+    /// Uses one indexer until something is missing, and says what. Each call makes a new connection,
+    /// which behind a Service can lead to another indexer.
+    async fn stay_with(&mut self, endpoint: &Endpoint) -> Result<Infallible, String> {
+        let indexer_lacks = |reason| format!("the indexer at {}: {reason}", endpoint.uri());
+        let tls = (self.credentials.tls()).map_err(|error| indexer_lacks(describe(&error)))?;
+        let secured = endpoint.clone().tls_config(tls);
+        let channel = (secured.map_err(|error| indexer_lacks(describe(&error)))?).connect_lazy();
+        loop {
+            let bearer = self.credentials.bearer(&self.operator).await;
+            let bearer = bearer.map_err(|reason| format!("a token: {reason}"))?;
+            let indexer = IndexerServiceClient::with_interceptor(channel.clone(), bearer);
+            let answer = self.ask(indexer).await;
+            if !self.connection.is_up() {
+                return Err(self.nats.clone());
+            }
+            self.route
+                .send_replace(Some(answer.map_err(indexer_lacks)?));
+            self.dependency.met();
+            tokio::time::sleep(CHECK_WHILE_READY).await;
+        }
     }
-    Ok(Route {
-        indexer,
-        pull_subject: answer.pull_subject,
-    })
+
+    async fn ask(&mut self, mut indexer: Indexer) -> Result<Route, String> {
+        let operator = self.operator.clone();
+        let answer = timeout(
+            PATIENCE,
+            indexer.get_operator(GetOperatorRequest { operator }),
+        )
+        .await;
+        let answer = answer.map_err(|_| "it does not answer")?;
+        let answer = answer.map_err(|status| self.refused(&status))?.into_inner();
+        if !answer.waiting_for.is_empty() {
+            return Err(format!("it waits for {}", answer.waiting_for));
+        }
+        Ok(Route {
+            indexer,
+            pull_subject: answer.pull_subject,
+        })
+    }
+
+    fn refused(&mut self, status: &Status) -> String {
+        if matches!(
+            status.code(),
+            Code::Unauthenticated | Code::PermissionDenied
+        ) {
+            self.credentials.forget();
+        }
+        (status.source()).map_or_else(|| status.message().to_owned(), describe)
+    }
 }

@@ -72,15 +72,16 @@ impl Rig {
     pub async fn start(setup: Setup) -> Self {
         let flags = Vec::from_iter(setup.uncached.then_some("--watch-cache-sizes=configmaps#0"));
         let stack = Box::pin(Stack::bare_with(&flags)).await;
+        stack.install_operator("platform", &[]).await;
+        stack.install(&recorder::manifests(1)).await;
+        // The cluster reads its users once, so the recorder must be among them by then.
+        stack.environment_of(recorder::NAME).await;
         let nats_cluster = if setup.three_nats_servers {
-            Some(NatsCluster::start(stack.dir()).await.unwrap())
+            let config = stack.identities().nats_config();
+            Some(NatsCluster::start(stack.dir(), &config).await.unwrap())
         } else {
             None
         };
-        stack.install_operator("platform", &[]).await;
-        stack.install(&recorder::manifests(1)).await;
-        stack.make_administrator("watcher").await;
-        stack.make_administrator("indexer").await;
         let (proxy, proxied_kubeconfig) = proxy_for_watchers(&stack, setup.watch_lag).await;
         let port = |n| Port::reserve(stack.dir(), &format!("chaos-grpc-{n}")).unwrap();
         let rig = Self {
@@ -97,7 +98,7 @@ impl Rig {
             stack,
         };
         for _ in 0..2 {
-            rig.add_watcher();
+            rig.add_watcher().await;
             rig.add_indexer().await;
             rig.add_recorder().await;
         }
@@ -108,13 +109,13 @@ impl Rig {
         rig
     }
 
-    pub fn add_watcher(&self) -> Replica {
+    pub async fn add_watcher(&self) -> Replica {
         let mut command = knockon();
-        command.args(["watcher", "--nats-url", &self.nats_url()]);
+        command.arg("watcher");
         command.args(["--replica-name", &self.stack.next_name("watcher")]);
         command.args(["--watch-silence", self.setup.watch_silence]);
         command.arg("--kubeconfig").arg(&self.proxied_kubeconfig);
-        self.stack.launch("watcher", command)
+        self.add("watcher", command).await
     }
 
     pub async fn add_indexer(&self) -> Replica {
@@ -130,15 +131,14 @@ impl Rig {
     }
 
     pub async fn add_reconciler(&self, operator: &str, mut command: Command) -> Replica {
-        let urls = (self.indexer_ports.each_ref()).map(|it| format!("http://{}", it.address()));
+        let urls = (self.indexer_ports.each_ref()).map(|it| format!("https://{}", it.address()));
         command.args(["--indexer-url", &urls.join(",")]);
         self.add(operator, command).await
     }
 
     async fn add(&self, service: &str, mut command: Command) -> Replica {
-        command.args(["--nats-url", &self.nats_url(), "--kubeconfig"]);
-        command.arg(self.stack.kubeconfig_of(service).await);
-        self.stack.launch(service, command)
+        command.args(["--nats-url", &self.nats_url()]);
+        self.stack.start_service(service, command).await
     }
 
     fn nats_url(&self) -> String {
@@ -146,7 +146,7 @@ impl Rig {
     }
 
     pub async fn streams(&self) -> Streams {
-        Streams::connect(&self.nats_url()).await
+        Streams::connect(&self.stack, &self.nats_url()).await
     }
 
     pub fn running(&self, service: &str) -> Vec<Replica> {

@@ -19,7 +19,7 @@ async fn replicas_are_restarted_added_and_removed_and_nothing_is_lost_or_repeate
             replica.restart().await;
         }
         let added = [
-            rig.add_watcher(),
+            rig.add_watcher().await,
             rig.add_indexer().await,
             rig.add_recorder().await,
         ];

@@ -1,17 +1,20 @@
 //! Looking into the streams, and damaging them, from outside the services.
 
-use async_nats::{ServerAddr, jetstream};
+use async_nats::jetstream;
 use knockon_model::Record;
 use knockon_proto::v1;
 use prost::Message;
 
-use crate::support::eventually;
+use crate::support::{Stack, eventually};
 
 const STATE: &str = "knockon_STATE";
-const WORK: &str = "knockon_WORK";
+const WORK: &str = "knockon_WORK_knockon_knockon-recorder";
 
 /// Every call waits for NATS and for what it looks for.
-pub struct Streams(jetstream::Context);
+pub struct Streams {
+    state: jetstream::Context,
+    work: jetstream::Context,
+}
 
 /// The subject of an object, whatever its group and namespace.
 pub fn object(resource: &str, name: &str) -> String {
@@ -29,14 +32,20 @@ pub fn run(operator: &str, name: &str) -> String {
 }
 
 impl Streams {
-    pub async fn connect(url: &str) -> Self {
-        let servers: Vec<ServerAddr> = url.split(',').map(|it| it.parse().unwrap()).collect();
-        let connect = async || Box::pin(async_nats::connect(&servers)).await;
-        Self(jetstream::new(eventually("NATS", connect).await))
+    pub async fn connect(stack: &Stack, url: &str) -> Self {
+        Self {
+            state: jetstream::new(stack.nats_client_at(url, "indexer").await),
+            work: jetstream::new(stack.nats_client_at(url, "indexer-work").await),
+        }
     }
 
     async fn stream(&self, name: &str) -> jetstream::stream::Stream {
-        eventually(name, async || self.0.get_stream(name).await).await
+        let account = if name == STATE {
+            &self.state
+        } else {
+            &self.work
+        };
+        eventually(name, async || account.get_stream(name).await).await
     }
 
     /// The sequence number and content of the message on a subject of STATE.
@@ -58,7 +67,7 @@ impl Streams {
     }
 
     pub async fn delete_state(&self) {
-        self.0.delete_stream(STATE).await.unwrap();
+        self.state.delete_stream(STATE).await.unwrap();
     }
 
     /// The watcher that publishes a type.
@@ -81,7 +90,7 @@ impl Streams {
         .await
     }
 
-    /// How many wake-ups wait on WORK.
+    /// How many wake-ups wait for the recorder.
     pub async fn work_waiting(&self) -> u64 {
         self.stream(WORK).await.cached_info().state.messages
     }
