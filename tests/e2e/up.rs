@@ -128,10 +128,13 @@ async fn a_sandbox_is_supervised_and_carries_on_from_its_directory() {
             "KNOCKON_NATS_PASSWORD_FILE",
             "KNOCKON_NATS_URL",
             "KNOCKON_NATS_USER",
+            "KNOCKON_NATS_WORK_PASSWORD_FILE",
+            "KNOCKON_NATS_WORK_USER",
+            "KNOCKON_TLS_DIR",
             "KUBECONFIG"
         ]
     );
-    assert_eq!(Path::new(&env[7].1), dir.join("kubeconfig"));
+    assert_eq!(Path::new(&env[10].1), dir.join("kubeconfig"));
     assert_reconciles(&targets_of(&dir).await, "before").await;
 
     refused(up(&dir, &[]), "in use by another").await;

@@ -1,6 +1,11 @@
 //! The connection to NATS.
 
-use std::{ffi::OsStr, fmt, io, path::{Path, PathBuf}, time::Duration};
+use std::{
+    ffi::OsStr,
+    fmt, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use async_nats::{Auth, AuthError, ConnectOptions, Event, ServerAddr, ServerError};
 use clap::{builder::TypedValueParser, error::ErrorKind};

@@ -59,6 +59,7 @@ async fn operators_share_one_watch_as_declarations_come_widen_and_go() {
     assert_eq!(watches().await, before + 1);
 
     notes.take();
+    (stack.allow_reading("one", "wider", "", "configmaps")).await;
     let wider = json!([{"version": "v1", "resource": "configmaps", "namespaces": ["red", "blue"]}]);
     declarations(&stack)
         .patch("one", json!({"spec": {"inputs": wider}}))

@@ -4,7 +4,7 @@ use async_nats::jetstream;
 use serde_json::json;
 
 use super::targets::{Example, own_stack};
-use crate::support::{Replica, Stack, eventually, eventually_eq};
+use crate::support::{Replica, Stack, account_of, eventually, eventually_eq};
 
 const SERVICES: [&str; 3] = ["example-0", "indexer-0", "watcher-0"];
 
@@ -162,7 +162,10 @@ async fn churn_leaves_nothing_behind_on_the_bus() {
 
     let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
     let inputs = json!([{"version": "v1", "resource": "namespaces"}]);
-    let spec = json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": inputs});
+    for service in ["watcher", "passing"] {
+        (stack.allow_reading(service, service, "", "namespaces")).await;
+    }
+    let spec = json!({"serviceAccount": account_of("passing"), "inputs": inputs});
     declarations
         .create(json!({"metadata": {"name": "passing"}, "spec": spec}))
         .await;

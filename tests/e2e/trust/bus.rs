@@ -92,8 +92,14 @@ async fn a_reconciler_can_neither_read_nor_alter_state() {
     let user = User::of(&stack, &tenant).await;
     let state = jetstream::new(stack.nats_client("indexer").await);
     let state = state.get_stream(STATE).await.unwrap();
-    let pattern = format!("knockon.type.*.*.v1.configmaps.object.{}.private", stack.namespace());
-    let stored = state.get_last_raw_message_by_subject(&pattern).await.unwrap();
+    let pattern = format!(
+        "knockon.type.*.*.v1.configmaps.object.{}.private",
+        stack.namespace()
+    );
+    let stored = state
+        .get_last_raw_message_by_subject(&pattern)
+        .await
+        .unwrap();
 
     let (inbox, mut replies) = user.inbox().await;
     let subjects = [
@@ -117,8 +123,14 @@ async fn a_reconciler_can_neither_read_nor_alter_state() {
     assert_eq!(user.take_work().await, tenant.name);
 
     assert!(replies.next().now_or_never().is_none());
-    let now = state.get_last_raw_message_by_subject(&pattern).await.unwrap();
-    assert_eq!((now.sequence, now.payload), (stored.sequence, stored.payload));
+    let now = state
+        .get_last_raw_message_by_subject(&pattern)
+        .await
+        .unwrap();
+    assert_eq!(
+        (now.sequence, now.payload),
+        (stored.sequence, stored.payload)
+    );
 }
 
 #[tokio::test]

@@ -14,7 +14,11 @@ async fn only_the_operators_own_token_for_knockon_is_accepted() {
     let cases = [
         (None, Code::Unauthenticated, "no bearer token"),
         (Some("forged".into()), Code::Unauthenticated, AUDIENCE),
-        (Some(owner.token(&[]).await), Code::Unauthenticated, AUDIENCE),
+        (
+            Some(owner.token(&[]).await),
+            Code::Unauthenticated,
+            AUDIENCE,
+        ),
         (
             Some(owner.token(&["vault"]).await),
             Code::Unauthenticated,

@@ -8,10 +8,7 @@ use crate::support::{Replica, Stack, eventually, knockon};
 const NATS_CA: &str = "KNOCKON_NATS_CA_FILE";
 
 /// Starts the example operator on copies of its credential files, each passed through `edit`.
-async fn start_with_copies(
-    stack: &Stack,
-    edit: impl Fn(&str, String) -> String,
-) -> Replica {
+async fn start_with_copies(stack: &Stack, edit: impl Fn(&str, String) -> String) -> Replica {
     let mut command = knockon();
     command.args(["run", "example"]);
     for (variable, mut value) in stack.environment_of("example").await {
@@ -42,14 +39,32 @@ async fn files_from_a_windows_editor_work_and_wrong_ones_are_named() {
 
     let authority = std::fs::read_to_string(stack.identities().ca_file()).unwrap();
     let faults = [
-        ("KNOCKON_TOKEN_FILE", "wrong", "not a current ServiceAccount token"),
-        ("KNOCKON_INDEXER_CA_FILE", "wrong", "no valid PEM certificate"),
+        (
+            "KNOCKON_TOKEN_FILE",
+            "wrong",
+            "not a current ServiceAccount token",
+        ),
+        (
+            "KNOCKON_INDEXER_CA_FILE",
+            "wrong",
+            "no valid PEM certificate",
+        ),
         (NATS_CA, "wrong", "no valid PEM certificate"),
         (NATS_CA, &format!("\u{feff}{authority}"), "byte-order mark"),
-        ("KNOCKON_NATS_WORK_PASSWORD_FILE", "wrong", "authorization violation"),
+        (
+            "KNOCKON_NATS_WORK_PASSWORD_FILE",
+            "wrong",
+            "authorization violation",
+        ),
     ];
     for (spoilt, content, cause) in faults {
-        let spoil = |variable: &str, text| if variable == spoilt { content.into() } else { text };
+        let spoil = |variable: &str, text| {
+            if variable == spoilt {
+                content.into()
+            } else {
+                text
+            }
+        };
         let replica = start_with_copies(&stack, spoil).await;
         eventually(cause, async || match replica.probe("/readyz").await {
             Err(reason) if reason.contains(cause) => Ok(()),

@@ -46,7 +46,10 @@ async fn the_first_query_past_the_limit_is_refused_and_the_run_can_still_end() {
     let Ok(Response::Refused(refusal)) = run.receive().await else {
         panic!("one query too many was answered");
     };
-    assert!(refusal.reason.contains("at most 10000 queries"), "{refusal:?}");
+    assert!(
+        refusal.reason.contains("at most 10000 queries"),
+        "{refusal:?}"
+    );
     run.send(Request::End(End::default()));
     assert!(matches!(run.receive().await, Ok(Response::Ended(_))));
 }
@@ -58,7 +61,10 @@ async fn a_declaration_past_the_limits_is_invalid() {
     let namespaces: Vec<_> = (0..1025).map(|n| format!("n{n}")).collect();
     let inputs = [
         (
-            json!(vec![json!({"version": "v1", "resource": "configmaps"}); 257]),
+            json!(vec![
+                json!({"version": "v1", "resource": "configmaps"});
+                257
+            ]),
             "at most 256",
         ),
         (
@@ -74,6 +80,9 @@ async fn a_declaration_past_the_limits_is_invalid() {
         let ready = declarations(&stack)
             .wait_for_condition(&tenant.name, "Ready", "False")
             .await;
-        assert!(ready["message"].as_str().unwrap().contains(limit), "{ready}");
+        assert!(
+            ready["message"].as_str().unwrap().contains(limit),
+            "{ready}"
+        );
     }
 }

@@ -40,7 +40,7 @@ async fn an_input_is_watched_and_served_only_while_it_is_allowed() {
     let before = watches().await;
 
     tenant.allow(RESOURCE, here).await;
-    tenant.becomes("Ready").await;
+    tenant.becomes("Synced").await;
     let mut run = client.run(&tenant.name).await;
     let found = run.list(RESOURCE, here).await.unwrap();
     assert_eq!(found, [format!("{here}/private")]);
@@ -60,7 +60,9 @@ async fn what_the_index_holds_for_one_operator_is_not_handed_to_another() {
         reader(&stack, "tenant").await,
         reader(&elsewhere, "owner").await,
     );
-    let private = |found: Vec<String>| Vec::from_iter(found.into_iter().filter(|it| it.ends_with("/private")));
+    let private = |found: Vec<String>| {
+        Vec::from_iter(found.into_iter().filter(|it| it.ends_with("/private")))
+    };
     let mut run = tenant.client().await.run(&tenant.name).await;
     let everywhere = run.list("configmaps", "").await.unwrap();
     assert_eq!(private(everywhere), [format!("{here}/private")]);
@@ -100,7 +102,7 @@ async fn declaring_in_anothers_name_reads_nothing_through_their_account() {
 
     let borrowed = author.declaration(&owner.account, "configmaps", &[here]);
     declarations(&stack).apply(borrowed).await;
-    author.becomes("Ready").await;
+    author.becomes("Synced").await;
     let refusal = client.begin(&author.name).await.err().unwrap();
     assert_eq!(refusal.code(), Code::PermissionDenied, "{refusal}");
 
@@ -125,7 +127,7 @@ async fn a_run_stops_reading_once_its_declaration_is_anothers() {
     let mut run = author.client().await.run(&author.name).await;
     let handed_over = author.declaration(&owner.account, "configmaps", &[stack.namespace()]);
     declarations(&stack).apply(handed_over).await;
-    author.becomes("Ready").await;
+    author.becomes("Synced").await;
     let refusal = run.list("configmaps", "").await.unwrap_err();
     assert_eq!(refusal.code(), Code::PermissionDenied, "{refusal}");
 }

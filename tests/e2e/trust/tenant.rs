@@ -105,6 +105,6 @@ pub async fn reader<'a>(stack: &'a Stack, role: &str) -> Tenant<'a> {
     let tenant = Tenant::new(stack, role).await;
     tenant.allow("configmaps", stack.namespace()).await;
     tenant.declare("configmaps", &[stack.namespace()]).await;
-    tenant.becomes("Ready").await;
+    tenant.becomes("Synced").await;
     tenant
 }
