@@ -1,6 +1,7 @@
 //! The record of one run, from its claim to its receipt.
 
 mod expected;
+mod forecast;
 mod provenance;
 mod receipt;
 
@@ -15,6 +16,7 @@ use knockon_model::{
 };
 
 use self::expected::Expected;
+pub use self::forecast::Forecast;
 pub(crate) use self::provenance::Provenance;
 use crate::{
     Index, pacing,
@@ -130,11 +132,29 @@ impl Ledger {
 
     /// Answers a query from the index if that cannot take the run back in time.
     pub fn read(&mut self, index: &Index, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
-        let declared = index.view(&self.key.operator, type_key);
-        let Some(view) = declared.filter(|view| view.permits(query)) else {
+        let Some(view) = self.view_for(index, type_key, query) else {
             self.record(type_key, query, None);
             return Answer::Refused(undeclared(&self.key.operator, type_key, query));
         };
+        let (answer, expected) = self.look_up(index, view, type_key, query);
+        if expected.is_some() {
+            self.record(type_key, query, expected);
+        }
+        answer
+    }
+
+    fn view_for<'a>(&self, index: &'a Index, of: &TypeKey, query: &Query) -> Option<&'a Arc<View>> {
+        (index.view(&self.key.operator, of)).filter(|view| view.permits(query))
+    }
+
+    /// The answer to a declared query and, unless it is to be read live, what to record of it.
+    fn look_up(
+        &self,
+        index: &Index,
+        view: &Arc<View>,
+        type_key: &TypeKey,
+        query: &Arc<Query>,
+    ) -> (Answer, Option<Expected>) {
         let store = index.stores.of(type_key);
         let objects = store.select(view, query);
         let barriers = || {
@@ -155,25 +175,22 @@ impl Ledger {
                 base: store.base_digest(),
                 epoch: store.checkpoint().epoch,
             };
-            return if lost {
-                Answer::Live(live)
-            } else {
-                Answer::Behind(live)
-            };
+            let answer = if lost { Answer::Live } else { Answer::Behind };
+            return (answer(live), None);
         }
         let expected = Expected::new(view, store.base_digest(), objects.iter().cloned());
-        self.record(type_key, query, Some(expected));
         if store.checkpoint().sensitive
             && matches!(**query, Query::Referrers { .. })
             && !view.rules.values().all(Rule::reads_metadata_only)
         {
-            return Answer::Refused(format!(
+            let reason = format!(
                 "another operator declares {type_key} sensitive, so references can only be read \
                  from its metadata"
-            ));
+            );
+            return (Answer::Refused(reason), Some(expected));
         }
         let served = store.checkpoint().state != SyncState::NotServed;
-        Answer::Found { objects, served }
+        (Answer::Found { objects, served }, Some(expected))
     }
 
     /// Records a live read. `found` is all that the API server returned for the query's name,

@@ -33,7 +33,7 @@ mod writers;
 pub use census::Workload;
 pub use fights::Fight;
 pub use index::{Index, Step, Task};
-pub use ledger::{Answer, Ledger, LiveRead};
+pub use ledger::{Answer, Forecast, Ledger, LiveRead};
 pub use repairs::{Repair, Repairs};
 pub use report::{Readiness, Report};
 pub use wakes::Wake;

@@ -12,6 +12,7 @@ mod allowance;
 mod callers;
 mod clock;
 mod follower;
+mod forecasts;
 mod grpc;
 mod replica;
 mod session;

@@ -22,7 +22,9 @@ use tokio::{
 };
 use tonic::{Status, Streaming};
 
-use crate::{Context, allowance::Allowance, callers::Caller, replica::Replica};
+use crate::{
+    Context, allowance::Allowance, callers::Caller, forecasts::Forecasts, replica::Replica,
+};
 
 /// How long one run waits in all for the index to catch up, before it reads live. Renewals queue
 /// behind such a wait, so it is well short of a claim.
@@ -40,6 +42,7 @@ struct Session<'a> {
     responses: &'a Responses,
     key: RunKey,
     ledger: Ledger,
+    forecasts: Forecasts,
     /// The sequence number of the claim.
     claim: u64,
     patience: Duration,
@@ -67,7 +70,15 @@ pub(crate) async fn serve(
     let Some((ledger, claim)) = claimed.map_err(|error| bus_status(&error))? else {
         return send(responses, Response::Skipped(run_response::Skipped {})).await;
     };
+    let (forecasts, offered) = Forecasts::offer(if begin.forecasts {
+        let index = replica.index.lock();
+        caller.speak_for(&key.operator, &index)?;
+        ledger.forecasts(&index)
+    } else {
+        Vec::new()
+    });
     let started = run_response::Started {
+        forecasts: offered,
         cause: Some(ledger.cause().into()),
         stage: v1::Stage::from(ledger.stage()).into(),
         claim_millis: CLAIM_LENGTH.as_secs() * 1000,
@@ -82,6 +93,7 @@ pub(crate) async fn serve(
         responses,
         key,
         ledger,
+        forecasts,
         claim,
         patience: CATCH_UP,
         live_reads: HashMap::new(),
@@ -92,6 +104,7 @@ pub(crate) async fn serve(
         match request {
             Request::Begin(_) => return Err(Status::invalid_argument("a stream has one Begin")),
             Request::Read(read) => session.read(read).await?,
+            Request::Took(took) => session.ledger.take(session.forecasts.take(took.forecast)?),
             Request::Observed(observed) => session.observe(observed)?,
             Request::Wrote(wrote) => session.wrote(wrote)?,
             Request::Renew(_) => session.renew().await?,
@@ -202,6 +215,7 @@ impl Session<'_> {
     }
 
     fn wrote(&mut self, wrote: run_request::Wrote) -> Result<(), Status> {
+        self.forecasts = Forecasts::default();
         let reported = wrote
             .write
             .ok_or_else(|| Status::invalid_argument("Wrote names no write"))?;

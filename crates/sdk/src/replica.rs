@@ -2,6 +2,7 @@
 
 mod credentials;
 mod each;
+mod forecasts;
 mod indexers;
 mod perform;
 mod session;

@@ -64,6 +64,7 @@ impl Client {
         run.send(Request::Begin(run_request::Begin {
             key: Some((&key).into()),
             revision: "1".into(),
+            forecasts: false,
         }));
         Ok(matches!(run.receive().await?, Response::Started(_)).then_some(run))
     }

@@ -60,8 +60,9 @@ async fn what_the_index_holds_for_one_operator_is_not_handed_to_another() {
         reader(&stack, "tenant").await,
         reader(&elsewhere, "owner").await,
     );
-    let private = |found: Vec<String>| {
-        Vec::from_iter(found.into_iter().filter(|it| it.ends_with("/private")))
+    let private = |mut found: Vec<String>| {
+        found.retain(|it| it.ends_with("/private"));
+        found
     };
     let mut run = tenant.client().await.run(&tenant.name).await;
     let everywhere = run.list("configmaps", "").await.unwrap();

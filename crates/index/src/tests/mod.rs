@@ -6,6 +6,7 @@
 mod fights;
 mod filters;
 mod finalizers;
+mod forecasts;
 mod identity;
 mod own_writes;
 mod primary_links;

@@ -110,8 +110,8 @@ impl Performer {
     /// Calls the operator in a task of its own, so that a panic or a hang fails only this run.
     async fn isolate(&self, run: &Run, stage: Stage) -> Result<(), String> {
         // The answer to Begin may have been so late that another replica has the primary by now.
-        let claimed = run.shared.session.permit().await;
-        claimed.map_err(|ended| ended.to_string())?.settle(None);
+        let claimed = run.shared.session.until_claimed().await;
+        claimed.map_err(|ended| ended.to_string())?;
         let (handler, run) = (self.handler.clone(), run.clone());
         let task = tokio::spawn(async move { handler(run, stage).await }.in_current_span());
         let mut error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {

@@ -24,7 +24,7 @@ use tokio::{
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Status, Streaming};
 
-use super::indexers::Indexer;
+use super::{forecasts::Forecasts, indexers::Indexer};
 use crate::Error;
 
 const BEGIN_PATIENCE: Duration = Duration::from_secs(15);
@@ -40,6 +40,7 @@ pub(crate) struct Session {
 #[derive(Default)]
 struct State {
     ended: bool,
+    forecasts: Forecasts,
     last_id: u64,
     reads: HashMap<u64, PendingRead>,
     open_permits: usize,
@@ -87,7 +88,11 @@ pub(super) async fn begin(
     let sent_at = Instant::now();
     send(
         &requests,
-        Request::Begin(run_request::Begin { key, revision }),
+        Request::Begin(run_request::Begin {
+            key,
+            revision,
+            forecasts: true,
+        }),
     );
     let open = async {
         let responses = indexer.run(UnboundedReceiverStream::new(outgoing)).await;
@@ -103,7 +108,10 @@ pub(super) async fn begin(
     let stage = Stage::try_from(claim.stage()).map_err(|e| Status::internal(e.to_string()))?;
     let claim_length = Duration::from_millis(claim.claim_millis);
     let (renewed, claimed_until) = watch::channel(sent_at + claim_length);
-    let shared = Arc::<Mutex<State>>::default();
+    let shared = Arc::new(Mutex::new(State {
+        forecasts: Forecasts::new(claim.forecasts, Instant::now()),
+        ..State::default()
+    }));
     Ok(Some(Begun {
         session: Session {
             requests: requests.clone(),
@@ -146,6 +154,12 @@ impl Session {
             if state.ended {
                 return Err(Error::Ended);
             }
+            // Under the lock, so that the indexer hears of it before any write or the end.
+            if let Some((forecast, found)) = state.forecasts.take(type_key, query, Instant::now()) {
+                let took = run_request::Took { forecast };
+                send(&self.requests, Request::Took(took));
+                return Ok(found);
+            }
             state.last_id += 1;
             let (id, parts) = (state.last_id, Vec::new());
             state.reads.insert(id, PendingRead { parts, reply });
@@ -174,16 +188,19 @@ impl Session {
 
     /// Waits until the claim is known to hold. A renewal that comes late still proves that nobody
     /// took the primary over, since it is a compare-and-set.
-    pub async fn permit(&self) -> Result<Permit<'_>, Error> {
+    pub async fn until_claimed(&self) -> Result<(), Error> {
         let mut claimed_until = self.claimed_until.clone();
-        let holds = claimed_until
-            .wait_for(|until| Instant::now() < *until)
-            .await
-            .is_ok();
+        let holds = claimed_until.wait_for(|until| Instant::now() < *until);
+        holds.await.map(drop).map_err(|_| Error::Ended)
+    }
+
+    pub async fn permit(&self) -> Result<Permit<'_>, Error> {
+        self.until_claimed().await?;
         let mut state = self.state.lock();
-        if !holds || state.ended {
+        if state.ended {
             return Err(Error::Ended);
         }
+        state.forecasts = Forecasts::default();
         state.open_permits += 1;
         Ok(Permit(self))
     }

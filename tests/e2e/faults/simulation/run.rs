@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use knockon_index::{Answer, Ledger};
+use knockon_index::{Answer, Forecast, Ledger};
 use knockon_model::{
     CLAIM_LENGTH, Ending, Object, ObjectName, Outcome, Query, Record, RunKey, Time, Version, Write,
 };
@@ -20,6 +20,8 @@ pub struct Run {
     /// The indexer that serves it, and that indexer's life.
     served_by: (usize, u32),
     ledger: Option<Ledger>,
+    /// A run reads only before it writes, so they stand for as long as it takes.
+    forecasts: Vec<Forecast>,
     judged_at: u64,
     claim: u64,
     /// When the last confirmed claim or renewal was sent.
@@ -65,6 +67,7 @@ impl Run {
                 retried: false,
             },
             ledger: Some(ledger),
+            forecasts: Vec::new(),
             number: 0,
             primary: None,
             wanted: String::new(),
@@ -168,6 +171,9 @@ impl Run {
             (indexer.bus_incarnation == world.bus.incarnation).then_some(())?;
             self.renew(world)?;
         }
+        if world.random.bool() {
+            self.forecasts = self.ledger.as_ref()?.forecasts(&indexer.index);
+        }
         self.number = world.history.runs.len();
         world.history.runs.push(checks::Run {
             primary: self.key.primary.to_string(),
@@ -185,6 +191,12 @@ impl Run {
         query: Query,
     ) -> Option<Vec<Arc<Object>>> {
         let (ledger, query) = (self.ledger.as_mut()?, Arc::new(query));
+        let answers = |it: &mut Forecast| it.type_key == *kind.key() && it.query == query;
+        if let Some(forecast) = self.forecasts.extract_if(.., answers).next() {
+            let objects = forecast.objects.clone();
+            ledger.take(forecast);
+            return Some(objects);
+        }
         match ledger.read(&indexer.index, kind.key(), &query) {
             Answer::Found { objects, .. } => Some(objects),
             Answer::Refused(_) => None,
