@@ -32,6 +32,10 @@ pub struct ManifestOptions {
     #[arg(long, env = "KNOCKON_FOR_CLUSTER", value_name = "NAME")]
     for_cluster: Option<String>,
 
+    /// The revision to declare; give `run` the same [default: from the version and settings]
+    #[arg(long, env = "KNOCKON_REVISION", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    revision: Option<String>,
+
     #[command(flatten)]
     webhooks: Registration,
 }
@@ -65,7 +69,7 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         documents.extend(rbac::grant(&watcher, "", &name, rights.watcher_rules()));
     }
     for needs in local() {
-        let (spec, _) = needs.declare(account.clone())?;
+        let (spec, _) = needs.declare(account.clone(), options.revision.as_deref())?;
         documents.push(json!(OperatorInputs::new(&needs.name, spec)));
     }
     if options.for_cluster.is_none() {
@@ -199,6 +203,7 @@ mod tests {
                 namespace,
                 watcher_namespace: "platform".into(),
                 for_cluster: None,
+                revision: None,
                 webhooks,
             },
         )?;

@@ -74,9 +74,11 @@ impl Needs {
     pub fn declare(
         &self,
         account: ServiceAccountName,
+        revision: Option<&str>,
     ) -> Result<(OperatorInputsSpec, Declaration), Error> {
         let spec = OperatorInputsSpec {
             service_account: account,
+            revision: revision.unwrap_or(&self.spec.revision).to_owned(),
             ..self.spec.clone()
         };
         let declaration = Declaration::new(&spec).map_err(|invalid| {

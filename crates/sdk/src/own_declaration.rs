@@ -48,7 +48,7 @@ impl Operator {
     /// Fails if the declaration is invalid, which would stop every operator that is served with it.
     pub fn validate(&self) -> Result<(), Error> {
         let account = account_for(std::slice::from_ref(self), "knockon")?;
-        self.needs.declare(account).map(drop)
+        self.needs.declare(account, None).map(drop)
     }
 }
 

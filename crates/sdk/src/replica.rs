@@ -61,6 +61,10 @@ pub struct Options {
     #[arg(long, env = "KNOCKON_RUN_TIMEOUT", value_name = "DURATION", default_value = "2m", value_parser = humantime::parse_duration)]
     run_timeout: Duration,
 
+    /// The revision to state, if `manifests` was given one [default: from the version and settings]
+    #[arg(long, env = "KNOCKON_REVISION", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    revision: Option<String>,
+
     #[command(flatten)]
     webhooks: admission::Listening,
 
@@ -133,7 +137,7 @@ fn prepare(
     service: &Service,
     options: &Options,
 ) -> Result<Arc<Performer>> {
-    let (spec, declaration) = needs.declare(account)?;
+    let (spec, declaration) = needs.declare(account, options.revision.as_deref())?;
     for type_key in declaration.views.keys() {
         service.clusters().named(&type_key.cluster).client()?;
     }
