@@ -2,12 +2,8 @@
 
 use std::{path::Path, process::Command};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use knockon_sandbox::{Port, Process, wait_for};
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
 /// A watcher, indexer or operator process, and its probes.
 pub struct Service {
@@ -33,19 +29,7 @@ impl Service {
 
     /// The body at `path` of its admin address. Any status but 200 is an error with that body.
     pub async fn probe(&self, path: &str) -> Result<String> {
-        let connection = TcpStream::connect(self.admin.address()).await;
-        let mut connection = connection.context("it is not listening")?;
-        // In HTTP/1.0 the body is simply the rest of the stream.
-        connection
-            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
-            .await?;
-        let mut response = String::new();
-        connection.read_to_string(&mut response).await?;
-        let (head, body) = response
-            .split_once("\r\n\r\n")
-            .context("it sent no response")?;
-        ensure!(head.split(' ').nth(1) == Some("200"), "{}", body.trim());
-        Ok(body.to_owned())
+        self.admin.http_get(path).await
     }
 
     /// Waits until it is ready, and fails if it ends first.

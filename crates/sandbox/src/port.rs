@@ -7,8 +7,11 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result};
-use tokio::net::TcpSocket;
+use anyhow::{Context, Result, ensure};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpSocket, TcpStream},
+};
 
 /// Below the range from which the kernel gives ports to outgoing connections.
 const CANDIDATES: Range<u16> = 15_000..30_000;
@@ -57,6 +60,23 @@ impl Port {
     /// The address to listen on.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// The body that its listener serves at `path`. Any status but 200 is an error with that body.
+    pub async fn http_get(&self, path: &str) -> Result<String> {
+        let connection = TcpStream::connect(self.address).await;
+        let mut connection = connection.context("it is not listening")?;
+        // In HTTP/1.0 the body is simply the rest of the stream.
+        connection
+            .write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes())
+            .await?;
+        let mut response = String::new();
+        connection.read_to_string(&mut response).await?;
+        let (head, body) = response
+            .split_once("\r\n\r\n")
+            .context("it sent no response")?;
+        ensure!(head.split(' ').nth(1) == Some("200"), "{}", body.trim());
+        Ok(body.to_owned())
     }
 }
 
