@@ -15,11 +15,44 @@ test *FILTER:
 conformance:
     cargo test --workspace --tests -- --ignored conformance
 
-# Check formatting, lints and shell scripts
+# Check formatting, lints, shell scripts, the chart, the workflow and licences
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets -- -D warnings
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
+    shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
+    helm lint --strict --quiet charts/knockon
+    actionlint
+    cargo deny --locked check licenses
+
+# Write the chart's CRDs, roles and declarations again from `knockon manifests`
+chart:
+    cargo build --bin knockon
+    sh charts/generate.sh "${CARGO_TARGET_DIR:-target}/debug/knockon"
+
+# Build the release archive and the packaged chart, whose default image is IMAGE, into target/dist
+dist IMAGE="knockon":
+    #!/usr/bin/env bash
+    set -euo pipefail
+    helm=$(sh crates/sandbox/install.sh helm)
+    cargo build --release --locked --bin knockon
+    binary=${CARGO_TARGET_DIR:-target}/release/knockon
+    version=$("$binary" --version)
+    name=knockon-${version##* }-$(rustc --print host-tuple)
+
+    stage=$(mktemp -d)
+    trap 'rm -rf "$stage"' EXIT
+    mkdir "$stage/$name"
+    cp -R "$binary" LICENSE README.md docs "$stage/$name"
+    cp -R charts/knockon "$stage/chart"
+    cp LICENSE "$stage/chart"
+    image={{ quote(IMAGE) }}
+    sed "s|^  repository: .*|  repository: $image|" charts/knockon/values.yaml >"$stage/chart/values.yaml"
+
+    rm -rf target/dist && mkdir -p target/dist && cd target/dist
+    tar --create --gzip --file "$name.tar.gz" --owner 0 --group 0 --directory "$stage" "$name"
+    "$helm" package "$stage/chart"
+    sha256sum knockon-* >SHA256SUMS
 
 # Inflict every fault for MINUTES, in an order set by SEED, and print the recovery times
 chaos MINUTES="10" SEED=`echo $$`:

@@ -12,6 +12,8 @@ NATS=2.15.3
 # For .ci/run, and from conda-forge only.
 JUST=1.48.1
 SHELLCHECK=0.11.0
+ACTIONLINT=1.7.12
+CARGO_DENY=0.19.0
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -39,6 +41,8 @@ look_up() {
     nats-server) package=nats-server version=$NATS ;;
     just) package=just version=$JUST ;;
     shellcheck) package=shellcheck version=$SHELLCHECK ;;
+    actionlint) package=actionlint version=$ACTIONLINT ;;
+    cargo-deny) package=cargo-deny version=$CARGO_DENY ;;
     *) fail "$1 is not on PATH, and Knockon has no pinned version of it." ;;
     esac
 }
@@ -59,7 +63,8 @@ from_go() {
 }
 
 from_release() {
-    [ "$package" != just ] && [ "$package" != shellcheck ] && have curl || return 1
+    case $package in just | shellcheck | actionlint | cargo-deny) return 1 ;; esac
+    have curl || return 1
     os=$(uname -s | tr '[:upper:]' '[:lower:]')
     arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
     say "Downloading $package $version from its makers into $cache"
@@ -116,7 +121,7 @@ install_package() {
     done
     case $package in
     nats-server) installer='a current Go, or curl,' ;;
-    just | shellcheck) installer='micromamba or conda' ;;
+    just | shellcheck | actionlint | cargo-deny) installer='micromamba or conda' ;;
     *) installer='micromamba, conda or curl' ;;
     esac
     fail "Cannot install $program. Put $program $version on PATH, or install $installer and try again."

@@ -12,6 +12,7 @@
 
 pub mod support;
 
+mod chart;
 mod cluster_manager;
 mod control_plane;
 mod demo;

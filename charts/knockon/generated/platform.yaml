@@ -1,0 +1,110 @@
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: knockon-watcher
+  namespace: placeholder-namespace
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: knockon-indexer
+  namespace: placeholder-namespace
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: knockon-watcher
+rules:
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
+  - knockon.dev
+  resources:
+  - operatorinputs
+  verbs:
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: knockon-watcher
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: knockon-watcher
+subjects:
+- kind: ServiceAccount
+  name: knockon-watcher
+  namespace: placeholder-namespace
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: knockon-watcher
+  namespace: default
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - knockon-probe
+  resources:
+  - events
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: knockon-watcher
+  namespace: default
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: knockon-watcher
+subjects:
+- kind: ServiceAccount
+  name: knockon-watcher
+  namespace: placeholder-namespace
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: knockon-indexer
+rules:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
+  - knockon.dev
+  resources:
+  - operatorinputs/status
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: knockon-indexer
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: knockon-indexer
+subjects:
+- kind: ServiceAccount
+  name: knockon-indexer
+  namespace: placeholder-namespace

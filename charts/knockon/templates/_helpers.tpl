@@ -1,0 +1,79 @@
+{{/* Names do not hold the release's: a cluster has one set of declarations, and so one Knockon. */}}
+
+{{- define "knockon.labels" -}}
+app.kubernetes.io/name: knockon
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+app.kubernetes.io/version: {{ quote .Chart.AppVersion }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* The name, namespace and labels of an object. Takes (list $ NAME). */}}
+{{- define "knockon.metadata" -}}
+{{- $ := first . -}}
+name: {{ last . }}
+namespace: {{ quote $.Release.Namespace }}
+labels: {{- include "knockon.labels" $ | nindent 2 }}
+{{- end }}
+
+{{/* The labels that select one component's pods. Takes (list $ COMPONENT). */}}
+{{- define "knockon.selector" -}}
+app.kubernetes.io/name: knockon
+app.kubernetes.io/instance: {{ quote (first .).Release.Name }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* The enabled operators' names, as JSON. */}}
+{{- define "knockon.operators" -}}
+{{- $names := list }}
+{{- range $name, $operator := .Values.operators }}
+{{- if $operator.enabled }}{{ $names = append $names $name }}{{ end }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
+{{/* The names of all that run Knockon's image, as JSON. */}}
+{{- define "knockon.components" -}}
+{{- include "knockon.operators" . | fromJsonArray | concat (list "watcher" "indexer") | toJson }}
+{{- end }}
+
+{{/* One component's values on top of the defaults, as JSON. Takes (list $ COMPONENT). */}}
+{{- define "knockon.settings" -}}
+{{- $values := (first .).Values }}
+{{- $own := get $values.operators (last .) | default (get $values (last .)) | default dict }}
+{{- mergeOverwrite (dict "flags" dict "env" dict "volumes" dict) (deepCopy $values.defaults) (deepCopy $own) | toJson }}
+{{- end }}
+
+{{- define "knockon.image" -}}
+{{- printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
+{{- end }}
+
+{{/*
+The revision that an operator's declarations ask for and its replicas state: a digest of all that
+can change what a run does. Takes (list $ OPERATOR).
+*/}}
+{{- define "knockon.revision" -}}
+{{- $ := first . }}
+{{- $settings := include "knockon.settings" . | fromJson }}
+{{- $flags := omit $settings.flags "log-level" "log-format" "concurrency" }}
+{{- $inputs := list (include "knockon.image" $) $flags (pick $settings "env" "volumes" "podAnnotations") }}
+{{- printf "%s+%s" $.Chart.AppVersion (toJson $inputs | sha256sum | trunc 16) }}
+{{- end }}
+
+{{- define "knockon.natsURL" -}}
+{{- .Values.nats.externalURL | default (printf "tls://knockon-nats.%s.svc:4222" .Release.Namespace) }}
+{{- end }}
+
+{{- define "knockon.indexerURL" -}}
+https://knockon-indexer.{{ .Release.Namespace }}.svc:7420
+{{- end }}
+
+{{/* Not empty if the object exists and is not this release's. Takes (list $ OBJECT). */}}
+{{- define "knockon.isForeign" -}}
+{{- $release := (first .).Release }}
+{{- $object := last . }}
+{{- with lookup $object.apiVersion $object.kind ($object.metadata.namespace | default "") $object.metadata.name }}
+{{- $annotations := .metadata.annotations | default dict }}
+{{- $owner := list (get $annotations "meta.helm.sh/release-namespace") (get $annotations "meta.helm.sh/release-name") }}
+{{- if not (deepEqual $owner (list $release.Namespace $release.Name)) }}true{{ end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,101 @@
+{{- range $name := include "knockon.components" . | fromJsonArray }}
+{{- $settings := include "knockon.settings" (list $ $name) | fromJson }}
+{{- $role := include "knockon.role" (list $ $name) | fromJson }}
+{{- $files := include "knockon.clientFiles" (list $ $role.user) | fromJson }}
+{{- $metadata := include "knockon.metadata" (list $ (print "knockon-" $name)) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- nindent 2 $metadata }}
+    app.kubernetes.io/component: {{ $name }}
+spec:
+  {{- if not $settings.autoscaler.enabled }}
+  replicas: {{ int $settings.replicas }}
+  {{- end }}
+  selector:
+    matchLabels: {{- include "knockon.selector" (list $ $name) | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "knockon.podLabels" (list $ $name $settings) | nindent 8 }}
+      {{- with $settings.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: knockon-{{ $name }}
+      terminationGracePeriodSeconds: {{ int $settings.terminationGracePeriodSeconds }}
+      {{- include "knockon.podSpec" (list $ $name $settings) | nindent 6 }}
+      containers:
+        - name: knockon
+          image: {{ include "knockon.image" $ | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          args: {{- include "knockon.args" (list $name $role $settings) | trim | nindent 12 }}
+          env: {{- include "knockon.env" (list $ $name $settings) | trim | nindent 12 }}
+          ports:
+            {{- range $port, $number := $role.ports }}
+            - {name: {{ $port }}, containerPort: {{ $number }}}
+            {{- end }}
+          {{- pick $settings "resources" "livenessProbe" "readinessProbe" | toYaml | nindent 10 }}
+          {{- include "knockon.containerSecurity" $ | nindent 10 }}
+          {{- if $role.certificate }}
+          # It keeps serving until its Service has stopped sending it new connections.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
+          volumeMounts:
+            - {name: knockon-credentials, mountPath: /etc/knockon, readOnly: true}
+            {{- if $role.certificate }}
+            - {name: knockon-tls, mountPath: /etc/knockon-tls, readOnly: true}
+            {{- end }}
+            {{- if eq $name "operator-host" }}
+            - {name: knockon-scratch, mountPath: /tmp}
+            {{- end }}
+            {{- range $volume, $_ := $settings.volumes }}
+            - {name: {{ quote $volume }}, mountPath: /volumes/{{ $volume }}, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: knockon-credentials
+          projected:
+            sources:
+              {{- range $file, $place := $files }}
+              - secret:
+                  name: {{ quote $place.secret }}
+                  items: [{key: {{ quote $place.key }}, path: {{ $file }}}]
+              {{- end }}
+              {{- if hasKey $role.flags "token-file" }}
+              - serviceAccountToken: {audience: knockon.dev, path: token}
+              {{- end }}
+        {{- with $role.certificate }}
+        - name: knockon-tls
+          secret:
+            secretName: {{ (get (include "knockon.credentials" $ | fromJson) .).secret | quote }}
+        {{- end }}
+        {{- if eq $name "operator-host" }}
+        - {name: knockon-scratch, emptyDir: {}}
+        {{- end }}
+        {{- range $volume, $source := $settings.volumes }}
+        - {{ set $source "name" $volume | toJson }}
+        {{- end }}
+{{- if $settings.disruptionBudget.enabled }}
+---
+{{ include "knockon.disruptionBudget" (list $ $name $settings.disruptionBudget.maxUnavailable) }}
+{{- end }}
+{{- if $settings.autoscaler.enabled }}
+{{- if or (lt (int $settings.replicas) 1) (gt (int $settings.replicas) (int $settings.autoscaler.maxReplicas)) }}
+{{- fail (printf "%s: with an autoscaler, replicas must be from 1 to autoscaler.maxReplicas" $name) }}
+{{- end }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata: {{- nindent 2 $metadata }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: knockon-{{ $name }}}
+  minReplicas: {{ int $settings.replicas }}
+  maxReplicas: {{ int $settings.autoscaler.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: {{ int $settings.autoscaler.cpuUtilization }}}
+{{- end }}
+{{- end }}

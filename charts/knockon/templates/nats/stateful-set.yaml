@@ -1,0 +1,103 @@
+{{- if not .Values.nats.externalURL }}
+{{- $nats := .Values.nats }}
+{{- $clustered := gt (int $nats.replicas) 1 }}
+{{- $credentials := include "knockon.credentials" . | fromJson }}
+{{- $files := dict "nats.conf" (tpl (.Files.Get "files/nats.conf") .) "start.sh" (.Files.Get "files/start-nats.sh" | replace "\r" "") }}
+{{- $limit := $nats.resources.limits.memory }}
+{{- $mebibytes := mul (regexFind "[0-9]+" $limit | atoi) (hasSuffix "Gi" $limit | ternary 1024 1) }}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "knockon.metadata" (list . "knockon-nats") | nindent 2 }}
+data:
+  {{- toYaml $files | nindent 2 }}
+  accounts.conf: | {{- tpl (.Files.Get "files/nats-accounts.conf") . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+# A change between one server and three replaces the set. Rolling it would leave two buses running.
+metadata: {{- include "knockon.metadata" (list . ($clustered | ternary "knockon-nats-cluster" "knockon-nats")) | nindent 2 }}
+    app.kubernetes.io/component: nats
+spec:
+  replicas: {{ int $nats.replicas }}
+  serviceName: knockon-nats-peers
+  # No server of a cluster is ready before another has started.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {{- include "knockon.selector" (list . "nats") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "knockon.podLabels" (list . "nats" $nats) | nindent 8 }}
+      {{- $checksum := dict "knockon.dev/checksum" (toJson $files | sha256sum) }}
+      annotations: {{- merge $checksum ($nats.podAnnotations | default dict) | toYaml | nindent 8 }}
+    spec:
+      automountServiceAccountToken: false
+      {{- include "knockon.podSpec" (list . "nats" $nats) | nindent 6 }}
+      containers:
+        - name: nats
+          image: {{ quote $nats.image }}
+          command: [sh, /etc/nats-config/start.sh]
+          args: [--config=/etc/nats-config/nats.conf]
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+            - name: GOMEMLIMIT
+              value: {{ div (mul $mebibytes 80) 100 }}MiB
+          ports:
+            - {name: nats, containerPort: 4222}
+            - {name: routes, containerPort: 6222}
+            - {name: monitor, containerPort: 8222}
+          resources: {{- toYaml $nats.resources | nindent 12 }}
+          # Have the streams been restored?
+          startupProbe:
+            httpGet: {path: /healthz, port: monitor}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 300
+          # Is this server part of JetStream?
+          readinessProbe:
+            httpGet: {path: "/healthz?js-server-only=true", port: monitor}
+            timeoutSeconds: 5
+          # Is JetStream running at all?
+          livenessProbe:
+            httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
+            periodSeconds: 30
+            timeoutSeconds: 5
+          {{- include "knockon.containerSecurity" . | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/nats-config, readOnly: true}
+            - {name: passwords, mountPath: /etc/nats-passwords, readOnly: true}
+            - {name: logins, mountPath: /etc/nats-logins}
+            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
+            - {name: store, mountPath: /var/lib/nats}
+      volumes:
+        - name: config
+          configMap: {name: knockon-nats}
+        - name: passwords
+          secret:
+            secretName: {{ quote $credentials.passwords.secret }}
+        - name: logins
+          emptyDir: {medium: Memory}
+        - name: tls
+          secret:
+            secretName: {{ quote $credentials.nats.secret }}
+  {{- if not $nats.persistence.enabled }}
+        - {name: store, emptyDir: {}}
+  {{- else }}
+  # The streams hold nothing that cannot be rebuilt.
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+  volumeClaimTemplates:
+    - metadata: {name: store}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $nats.persistence.storageClassName }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ quote $nats.persistence.size }}}
+  {{- end }}
+{{- if $clustered }}
+---
+{{ include "knockon.disruptionBudget" (list . "nats" 1) }}
+{{- end }}
+{{- end }}
