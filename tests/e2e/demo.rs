@@ -26,6 +26,7 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
     let mut command = demo(&temp);
     command
         .arg("--exit")
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", decoy.url())
         .env("KUBECONFIG", decoy.kubeconfig())
         .env("KNOCKON_KUBECONFIG", decoy.kubeconfig());
     let demo = Foreground::start(command).await;

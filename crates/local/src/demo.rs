@@ -38,6 +38,8 @@ pub struct DemoOptions {
 /// Starts a sandbox, gives the tour, and stays up until SIGINT or SIGTERM.
 pub async fn demo(options: DemoOptions) -> Result<()> {
     let mut plan = Plan::default();
+    // The tour's traces do not belong in whatever collector the user's shell names.
+    plan.settings.push(("OTEL_SDK_DISABLED", "true"));
     for step in STEPS {
         if !plan.operators.contains(&step.operator) {
             plan.operators.push(step.operator);

@@ -121,9 +121,8 @@ impl Default for Decoy {
             dir: ScratchDir::new().unwrap(),
         };
         decoy.server.set_nonblocking(true).unwrap();
-        let server = format!("http://{}", decoy.server.local_addr().unwrap());
         let kubeconfig = json!({
-            "clusters": [{"name": "decoy", "cluster": {"server": server}}],
+            "clusters": [{"name": "decoy", "cluster": {"server": decoy.url()}}],
             "contexts": [{"name": "decoy", "context": {"cluster": "decoy"}}],
             "current-context": "decoy",
         });
@@ -138,13 +137,18 @@ impl Decoy {
         self.dir.path().join("kubeconfig")
     }
 
+    /// Its server.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.server.local_addr().unwrap())
+    }
+
     /// Asserts that nothing has connected.
     pub fn assert_untouched(&self) {
         let pending = self.server.accept().map_err(|error| error.kind());
         assert_eq!(
             pending.err(),
             Some(ErrorKind::WouldBlock),
-            "the ambient kubeconfig was used"
+            "an ambient setting was used"
         );
     }
 }

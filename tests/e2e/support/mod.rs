@@ -41,8 +41,10 @@ pub fn isolated(program: &Path) -> Command {
     let mut command = Command::new(program);
     for (key, _) in std::env::vars_os() {
         let name = key.to_string_lossy().to_uppercase();
-        let ambient =
-            name.starts_with("KNOCKON_") || name.starts_with("KUBE") || name == "HTTPS_PROXY";
+        let ambient = ["KNOCKON_", "KUBE", "OTEL_"]
+            .iter()
+            .any(|it| name.starts_with(it))
+            || name == "HTTPS_PROXY";
         if ambient && name != "KNOCKON_CACHE_DIR" {
             command.env_remove(key);
         }

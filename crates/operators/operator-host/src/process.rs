@@ -23,7 +23,7 @@ const MEASURE_EVERY: Duration = Duration::from_millis(50);
 /// What each file and directory counts besides its length, so that their number is limited too.
 const ENTRY_BYTES: u64 = 512;
 /// Variables that hold the host's settings and credentials, or lead to them.
-const WITHHELD: [&str; 4] = ["KNOCKON_", "KUBECONFIG", "KUBERNETES_", "NATS_"];
+const WITHHELD: [&str; 5] = ["KNOCKON_", "KUBECONFIG", "KUBERNETES_", "NATS_", "OTEL_"];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
