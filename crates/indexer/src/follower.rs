@@ -1,6 +1,10 @@
 //! Feeds STATE to the index and carries out its tasks.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use futures::{FutureExt, StreamExt};
 use knockon_bus::{Entry, Error, Feed, Scope};
@@ -36,6 +40,7 @@ pub(crate) async fn follow(context: &Context, state: &Dependency) -> Infallible 
 
 async fn follow_once(context: &Context, state: &Dependency) -> Result<TypeKey, Error> {
     let feed = context.bus.follow(Scope::Everything).await?;
+    context.meters.replays.inc();
     let replica = Arc::<Replica>::default();
     context.replica.send_replace(Some(replica.clone()));
     let (discards, discarded) = mpsc::unbounded_channel();
@@ -105,6 +110,11 @@ impl Follower<'_> {
                 Some(Record::Delta(type_key, _)) => *type_key == declarations,
                 _ => false,
             };
+            if let Some(Record::Delta(_, delta)) = &entry.record
+                && self.repairs.is_some()
+            {
+                self.context.meters.applied(delta, SystemTime::now().into());
+            }
             if let Some(record) = entry.record {
                 index.apply(entry.sequence, record, now);
             }

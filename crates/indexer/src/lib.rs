@@ -14,6 +14,8 @@ mod clock;
 mod follower;
 mod forecasts;
 mod grpc;
+mod lineage;
+mod metrics;
 mod replica;
 mod session;
 mod status;
@@ -26,7 +28,7 @@ use knockon_bus::{Bus, Work};
 use knockon_service::Service;
 use tokio::sync::watch;
 
-use crate::{callers::Callers, clock::Clock, replica::Replica};
+use crate::{callers::Callers, clock::Clock, metrics::Meters, replica::Replica};
 
 /// How long runs get to finish after SIGTERM: less than Kubernetes' default grace period.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -76,6 +78,7 @@ struct Context {
     work: Work,
     callers: Callers,
     clock: Clock,
+    meters: Meters,
     /// `None` while STATE is out of reach.
     replica: watch::Sender<Option<Arc<Replica>>>,
     /// A declaration's report may have changed.
@@ -90,7 +93,7 @@ impl Context {
 
 /// Runs the indexer until SIGTERM or SIGINT, and then lets its runs finish.
 pub async fn serve(options: &Options) -> Result<(), Error> {
-    let (service, starting) = Service::start(&options.service).await?;
+    let (service, starting) = Service::start("knockon-indexer", &options.service).await?;
     let listener = grpc::listen(options.grpc_address, &options.tls_dir).await?;
     let nats = options.bus.nats.to_string();
     let connect = || {
@@ -106,6 +109,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     drop(starting);
     let context = Arc::new(Context {
         callers: Callers::new(service.clusters().named("")),
+        meters: Meters::new(service.metrics()),
         service,
         bus,
         work,
@@ -113,16 +117,19 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         replica: watch::Sender::new(None),
         reports_changed: watch::Sender::new(()),
     });
+    metrics::measure(&context);
     let patience = async {
         context.service.stopping().cancelled().await;
         tokio::time::sleep(DRAIN).await;
     };
     // Draining runs still need the index, so the other tasks go on until the server has stopped.
-    tokio::select! {
+    let served = tokio::select! {
         served = grpc::serve(context.clone(), listener) => Ok(served?),
         () = patience => Ok(()),
         never = follower::follow(&context, &state) => match never {},
         never = upkeep::keep_queues(&context) => match never {},
         never = upkeep::keep_statuses(&context) => match never {},
-    }
+    };
+    knockon_service::traces::flush().await;
+    served
 }

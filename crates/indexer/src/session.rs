@@ -23,7 +23,8 @@ use tokio::{
 use tonic::{Status, Streaming};
 
 use crate::{
-    Context, allowance::Allowance, callers::Caller, forecasts::Forecasts, replica::Replica,
+    Context, allowance::Allowance, callers::Caller, forecasts::Forecasts, lineage::Lineage,
+    replica::Replica,
 };
 
 /// How long one run waits in all for the index to catch up, before it reads live. Renewals queue
@@ -43,6 +44,7 @@ struct Session<'a> {
     key: RunKey,
     ledger: Ledger,
     forecasts: Forecasts,
+    lineage: Option<Lineage>,
     /// The sequence number of the claim.
     claim: u64,
     patience: Duration,
@@ -67,7 +69,7 @@ pub(crate) async fn serve(
         (admitted, index.applied())
     };
     let claimed = claim(context, replica, &key, admitted, judged_at).await;
-    let Some((ledger, claim)) = claimed.map_err(|error| bus_status(&error))? else {
+    let Some((mut ledger, claim)) = claimed.map_err(|error| bus_status(&error))? else {
         return send(responses, Response::Skipped(run_response::Skipped {})).await;
     };
     let (forecasts, offered) = Forecasts::offer(if begin.forecasts {
@@ -77,12 +79,21 @@ pub(crate) async fn serve(
     } else {
         Vec::new()
     });
+    let now = context.clock.now();
+    context
+        .meters
+        .claimed(&key.operator, ledger.due_since(), now);
+    let lineage = Lineage::of(replica, &ledger);
+    let trace = lineage
+        .as_ref()
+        .and_then(|it| it.record(&key, &ledger, now));
+    ledger.set_trace(trace);
     let started = run_response::Started {
         forecasts: offered,
         cause: Some(ledger.cause().into()),
         stage: v1::Stage::from(ledger.stage()).into(),
         claim_millis: CLAIM_LENGTH.as_secs() * 1000,
-        trace: None,
+        trace: trace.map(Into::into),
     };
     send(responses, Response::Started(started)).await?;
     let mut session = Session {
@@ -94,6 +105,7 @@ pub(crate) async fn serve(
         key,
         ledger,
         forecasts,
+        lineage,
         claim,
         patience: CATCH_UP,
         live_reads: HashMap::new(),
@@ -106,7 +118,7 @@ pub(crate) async fn serve(
             Request::Read(read) => session.read(read).await?,
             Request::Took(took) => session.ledger.take(session.forecasts.take(took.forecast)?),
             Request::Observed(observed) => session.observe(observed)?,
-            Request::Wrote(wrote) => session.wrote(wrote)?,
+            Request::Wrote(wrote) => session.wrote(wrote).await?,
             Request::Renew(_) => session.renew().await?,
             Request::End(end) => return session.end(end).await,
         }
@@ -214,7 +226,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn wrote(&mut self, wrote: run_request::Wrote) -> Result<(), Status> {
+    async fn wrote(&mut self, wrote: run_request::Wrote) -> Result<(), Status> {
         self.forecasts = Forecasts::default();
         let reported = wrote
             .write
@@ -223,14 +235,23 @@ impl Session<'_> {
         let span = wrote.trace.and_then(v1::Trace::checked);
         self.ledger
             .write(&self.replica.index.lock(), &type_key, reported.into(), span);
+        // A run that the write wakes, on whichever indexer, can then continue the trace.
+        if span.is_some() {
+            self.repeat_claim().await?;
+        }
         Ok(())
     }
 
     async fn renew(&mut self) -> Result<(), Status> {
+        self.repeat_claim().await?;
+        send(self.responses, Response::Renewed(run_response::Renewed {})).await
+    }
+
+    async fn repeat_claim(&mut self) -> Result<(), Status> {
         let record = Record::Claim(self.key.clone(), self.ledger.claim());
         let renewed = self.context.bus.publish(&record, self.claim).await;
         self.claim = renewed.map_err(|error| bus_status(&error))?;
-        send(self.responses, Response::Renewed(run_response::Renewed {})).await
+        Ok(())
     }
 
     async fn end(self, end: run_request::End) -> Result<(), Status> {
@@ -240,9 +261,13 @@ impl Session<'_> {
         let receipt = self
             .ledger
             .close(&self.replica.index.lock(), end.into(), clock.now(), fits);
+        let span = self
+            .lineage
+            .and_then(|it| it.closing(self.replica, &self.key, &receipt));
         let stored = bus
             .publish(&Record::Receipt(self.key, receipt), self.claim)
             .await;
+        drop(span);
         stored.map_err(|error| bus_status(&error))?;
         send(self.responses, Response::Ended(run_response::Ended {})).await
     }

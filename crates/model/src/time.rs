@@ -31,6 +31,15 @@ impl From<SystemTime> for Time {
     }
 }
 
+impl From<Time> for SystemTime {
+    fn from(time: Time) -> Self {
+        let since_epoch = Duration::from_millis(time.0);
+        Self::UNIX_EPOCH
+            .checked_add(since_epoch)
+            .unwrap_or(Self::UNIX_EPOCH)
+    }
+}
+
 impl Add<Duration> for Time {
     type Output = Self;
 

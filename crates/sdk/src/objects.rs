@@ -14,7 +14,10 @@ use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use knockon_model::{ObjectKey, ObjectName, Version, View};
-use knockon_service::kubernetes::Api;
+use knockon_service::{
+    kubernetes::Api,
+    traces::{Span, SpanKind},
+};
 use parking_lot::MutexGuard;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -52,6 +55,15 @@ impl<K: Object> Objects<K> {
 
     fn api(&self) -> Api {
         self.run.api(&self.kind.type_key.cluster)
+    }
+
+    /// The span of one read or write.
+    fn span(&self, verb: &str, name: &ObjectName) -> Option<Span> {
+        let mut span = Span::child(self.run.trace, SpanKind::Internal)?;
+        let type_key = &self.kind.type_key;
+        span.name(format!("{verb} {}", type_key.resource))
+            .object(type_key, name);
+        Some(span)
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {

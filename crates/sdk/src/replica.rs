@@ -6,6 +6,7 @@ mod forecasts;
 mod indexers;
 mod perform;
 mod session;
+mod telemetry;
 
 use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
 
@@ -18,7 +19,7 @@ use tonic::transport::Endpoint;
 
 pub use self::each::serve_each;
 pub(crate) use self::session::{Permit, Reply, Session};
-use self::{indexers::Route, perform::Performer};
+use self::{indexers::Route, perform::Performer, telemetry::Meters};
 use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
@@ -83,12 +84,15 @@ impl Options {
 
 /// Runs the operators until SIGTERM or SIGINT, and then lets their runs finish.
 pub async fn serve(operators: Vec<Operator>, options: &Options) -> Result {
-    let (service, starting) = Service::start(&options.service).await?;
-    Box::pin(run_all(operators, options, service, starting)).await
+    let name = operators.first().map_or("reconciler", |it| &it.needs.name);
+    let (service, starting) = Service::start(&format!("knockon-{name}"), &options.service).await?;
+    let result = Box::pin(run_all(operators, options, service, starting)).await;
+    knockon_service::traces::flush().await;
+    result
 }
 
 /// Like [`serve`], for a test or a larger program: it stops when `stop` completes, and leaves the
-/// process's signals and logging alone.
+/// process's signals, logging and tracing alone.
 pub async fn serve_until(
     operators: Vec<Operator>,
     options: &Options,
@@ -112,9 +116,15 @@ async fn run_all(
 ) -> Result {
     let account = account_for(&operators, "knockon")?;
     admission::serve(&service, &options.webhooks, &operators).await?;
-    let mut performers = Vec::new();
+    let (mut performers, meters) = (Vec::new(), Meters::new(service.metrics()));
     for operator in operators {
-        performers.push(prepare(operator, account.clone(), &service, options)?);
+        performers.push(prepare(
+            operator,
+            account.clone(),
+            &service,
+            &meters,
+            options,
+        )?);
     }
     let Some(connection) = options.connect(&service).await else {
         return Ok(());
@@ -135,6 +145,7 @@ fn prepare(
     Operator { needs, handler }: Operator,
     account: ServiceAccountName,
     service: &Service,
+    meters: &Meters,
     options: &Options,
 ) -> Result<Arc<Performer>> {
     let (spec, declaration) = needs.declare(account, options.revision.as_deref())?;
@@ -152,6 +163,7 @@ fn prepare(
         identity: Arc::new(identity),
         handler,
         timeout: options.run_timeout,
+        meters: meters.clone(),
         own_declaration: needs.declared_by.map(|_| spec),
     }))
 }

@@ -9,7 +9,7 @@ use std::{
 use k8s_openapi::{
     api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use knockon_model::{Declaration, ObjectKey, ObjectName};
+use knockon_model::{Declaration, ObjectKey, ObjectName, Trace};
 use knockon_service::{Clusters, kubernetes::Api};
 use kube::core::Selector;
 use parking_lot::Mutex;
@@ -32,6 +32,8 @@ pub struct Run {
     pub(crate) poll: Option<Duration>,
     /// Set for a cluster that Knockon does not watch.
     pub(crate) remote: Option<Arc<Remote>>,
+    /// The parent of the spans of its reads and writes.
+    pub(crate) trace: Option<Trace>,
 }
 
 /// What every run of one operator shares.
@@ -70,11 +72,17 @@ pub(crate) struct Memory {
 }
 
 impl Run {
-    pub(crate) fn new(operator: Arc<Identity>, session: Session, name: ObjectName) -> Self {
+    pub(crate) fn new(
+        operator: Arc<Identity>,
+        session: Session,
+        name: ObjectName,
+        trace: Option<Trace>,
+    ) -> Self {
         Self {
             namespace: Some(name.namespace.clone()).filter(|namespace| !namespace.is_empty()),
             poll: None,
             remote: None,
+            trace,
             shared: Arc::new(Shared {
                 operator,
                 session,
@@ -136,10 +144,11 @@ impl Run {
     }
 
     pub(crate) fn api(&self, cluster: &str) -> Api {
-        match &self.remote {
+        let api = match &self.remote {
             Some(remote) => remote.api.clone(),
             None => self.shared.operator.clusters.named(cluster),
-        }
+        };
+        api.within(self.trace)
     }
 
     pub(crate) fn at_home(&self) -> Self {

@@ -8,7 +8,7 @@ use std::{fmt::Write as _, path::Path, time::Duration};
 use bytes::Bytes;
 use futures::AsyncBufRead;
 use http::{Method, Request, StatusCode, header};
-use knockon_model::{ObjectName, TypeKey};
+use knockon_model::{ObjectName, Trace, TypeKey};
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -19,6 +19,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{error::Elapsed, timeout};
 
+use crate::traces::{Span, SpanKind, traceparent};
+
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 /// The API server gives up on a request after a minute.
 const PATIENCE: Duration = Duration::from_secs(70);
@@ -26,7 +28,11 @@ const PAGE_SIZE: &str = "500";
 
 /// A connection to one API server.
 #[derive(Clone)]
-pub struct Api(Result<Client, UnknownCluster>);
+pub struct Api {
+    client: Result<Client, UnknownCluster>,
+    /// The parent of its requests' spans.
+    trace: Option<Trace>,
+}
 
 /// A cluster that no flag names.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -178,15 +184,26 @@ impl Call {
         }
     }
 
-    fn into_request(self) -> Result<Request<Vec<u8>>, kube::Error> {
+    fn span(&self, parent: Option<Trace>) -> Option<Span> {
+        let mut span = Span::child(parent, SpanKind::Client)?;
+        span.name(self.method.to_string())
+            .text("http.request.method", self.method.as_str())
+            .text("url.path", &self.path);
+        Some(span)
+    }
+
+    fn into_request(self, trace: Option<Trace>) -> Result<Request<Vec<u8>>, kube::Error> {
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(self.parameters)
             .finish();
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(self.method)
             .uri(format!("{}?{query}", self.path))
             .header(header::ACCEPT, self.accept)
             .header(header::CONTENT_TYPE, self.content_type);
+        if let Some(trace) = trace {
+            request = request.header("traceparent", traceparent(trace));
+        }
         request.body(self.body).map_err(kube::Error::HttpError)
     }
 }
@@ -219,23 +236,60 @@ impl Api {
     /// Connects lazily. No request is ever retried: a write must not start after its claim ends.
     pub fn new(mut config: Config) -> Result<Self, ApiError> {
         config.default_retry = false;
-        Ok(Self(Ok(Client::try_from(config)?)))
+        let client = Ok(Client::try_from(config)?);
+        Ok(Self {
+            client,
+            trace: None,
+        })
     }
 
     pub(crate) fn unknown(cluster: &str) -> Self {
-        Self(Err(UnknownCluster(cluster.to_owned())))
+        let client = Err(UnknownCluster(cluster.to_owned()));
+        Self {
+            client,
+            trace: None,
+        }
+    }
+
+    /// The same connection, with each request as a child of this span.
+    #[must_use]
+    pub fn within(self, trace: Option<Trace>) -> Self {
+        Self { trace, ..self }
     }
 
     /// Fails if no flag names the cluster.
     pub fn client(&self) -> Result<&Client, UnknownCluster> {
-        self.0.as_ref().map_err(Clone::clone)
+        self.client.as_ref().map_err(Clone::clone)
     }
 
     /// Sends a request and returns a successful answer.
     pub async fn send(&self, call: Call) -> Result<(StatusCode, Bytes), ApiError> {
+        let mut span = call.span(self.trace);
+        let trace = span.as_ref().map(Span::trace).or(self.trace);
+        // Boxed, or it would be a large part of every operator's future.
+        let answer = Box::pin(self.exchange(call, trace)).await;
+        if let Some(span) = &mut span {
+            let code = (answer.as_ref()).map_or_else(ApiError::code, |it| Some(it.0.as_u16()));
+            if let Some(code) = code {
+                span.set("http.response.status_code", i64::from(code));
+            }
+            if answer.is_err() {
+                span.fail(&code.map_or("no answer".into(), |code| code.to_string()));
+            }
+        }
+        answer
+    }
+
+    async fn exchange(
+        &self,
+        call: Call,
+        trace: Option<Trace>,
+    ) -> Result<(StatusCode, Bytes), ApiError> {
         let client = self.client()?;
         let exchange = async {
-            let response = client.send(call.into_request()?.map(Into::into)).await?;
+            let response = client
+                .send(call.into_request(trace)?.map(Into::into))
+                .await?;
             Ok::<_, kube::Error>((
                 response.status(),
                 response.into_body().collect_bytes().await?,
@@ -254,7 +308,8 @@ impl Api {
     pub async fn stream(&self, call: Call) -> Result<impl AsyncBufRead + use<>, ApiError> {
         Ok(timeout(
             PATIENCE,
-            self.client()?.request_stream(call.into_request()?),
+            self.client()?
+                .request_stream(call.into_request(self.trace)?),
         )
         .await??)
     }
@@ -317,7 +372,9 @@ mod tests {
     fn uri(namespace: &str, name: &str) -> Option<String> {
         let type_key = TypeKey::local("", "v1", "secrets");
         let call = Call::object(&type_key, &ObjectName::new(namespace, name))?;
-        let request = call.parameter("labelSelector", "a in (b,c)").into_request();
+        let request = call
+            .parameter("labelSelector", "a in (b,c)")
+            .into_request(None);
         Some(request.unwrap().uri().to_string())
     }
 

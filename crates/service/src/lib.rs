@@ -1,12 +1,14 @@
-//! What every Knockon process has: logs, probes, shutdown and a way to the API server.
+//! What every Knockon process has: telemetry, probes, shutdown and a way to the API server.
 
 pub mod access;
 mod clusters;
 pub mod kubernetes;
 mod logs;
+pub mod metrics;
 mod probes;
 pub mod rbac;
 pub mod tls;
+pub mod traces;
 
 use std::{
     fmt::Write as _,
@@ -20,7 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub use crate::{clusters::Clusters, probes::Dependency};
-use crate::{logs::LogFormat, probes::Probes};
+use crate::{logs::LogFormat, metrics::Metrics, probes::Probes};
 
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -37,7 +39,7 @@ pub struct Options {
     #[arg(long = "cluster", env = "KNOCKON_CLUSTER", value_name = "NAME=KUBECONFIG", value_delimiter = ',', value_parser = clusters::parse_flag)]
     clusters: Vec<(String, PathBuf)>,
 
-    /// Where to serve /livez and /readyz; port 0 picks a free one
+    /// Where to serve /livez, /readyz and /metrics; port 0 picks a free one
     #[arg(
         long,
         env = "KNOCKON_ADMIN_ADDRESS",
@@ -69,6 +71,9 @@ pub enum Error {
     /// The operating system refused a signal handler.
     #[error("cannot handle signals")]
     Signals(#[source] io::Error),
+    /// An `OTEL_*` variable is wrong.
+    #[error("cannot export traces")]
+    Traces(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// Two flags name one cluster.
     #[error("--cluster names {0:?} twice")]
     ClusterRepeated(String),
@@ -82,19 +87,21 @@ pub enum Error {
 pub struct Service {
     clusters: Clusters,
     probes: Probes,
+    metrics: Metrics,
     stopping: CancellationToken,
 }
 
 impl Service {
-    /// Sets up logs, probes, signals and the Kubernetes client. The service is not ready until the
-    /// returned guard is dropped, which gives the caller time to name its dependencies.
-    pub async fn start(options: &Options) -> Result<(Self, Dependency), Error> {
+    /// Sets up logs, traces, probes, signals and the Kubernetes client. The service is not ready
+    /// until the returned guard is dropped, which gives the caller time to name its dependencies.
+    pub async fn start(name: &str, options: &Options) -> Result<(Self, Dependency), Error> {
         logs::init(options.log_format, options.log_level.clone());
+        traces::init(name).map_err(Error::Traces)?;
         let stopping = stop_on_signal().map_err(Error::Signals)?;
         Self::embed(options, stopping).await
     }
 
-    /// Like [`start`](Self::start), within a process whose logs and signals are someone else's.
+    /// Like [`start`](Self::start), within a process whose logs, traces and signals are another's.
     pub async fn embed(
         options: &Options,
         stopping: CancellationToken,
@@ -103,10 +110,12 @@ impl Service {
         let clusters = Box::pin(clusters).await?;
         let probes = Probes::default();
         let starting = probes.dependency("start-up");
-        probes.serve(listen(options.admin_address).await?, stopping.clone());
+        let (listener, metrics) = (listen(options.admin_address).await?, Metrics::new());
+        probes.serve(listener, &metrics, stopping.clone());
         let service = Self {
             clusters,
             probes,
+            metrics,
             stopping,
         };
         Ok((service, starting))
@@ -115,6 +124,11 @@ impl Service {
     /// The API servers.
     pub fn clusters(&self) -> &Clusters {
         &self.clusters
+    }
+
+    /// What `/metrics` serves.
+    pub fn metrics(&self) -> &Metrics {
+        &self.metrics
     }
 
     /// Cancelled when the service should stop.

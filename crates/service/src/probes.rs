@@ -1,4 +1,4 @@
-//! `/livez` and `/readyz`.
+//! `/livez`, `/readyz` and `/metrics`.
 
 use std::{
     collections::BTreeMap,
@@ -9,10 +9,16 @@ use std::{
     },
 };
 
-use axum::{Router, http::StatusCode, routing::get};
+use axum::{
+    Router,
+    http::{StatusCode, header},
+    routing::get,
+};
 use parking_lot::Mutex;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+
+use crate::metrics::{self, Metrics};
 
 #[derive(Clone, Default)]
 pub(crate) struct Probes {
@@ -41,15 +47,26 @@ impl Probes {
         Dependency { id, probes }
     }
 
-    pub fn serve(&self, listener: TcpListener, stopping: CancellationToken) {
+    pub fn serve(&self, listener: TcpListener, metrics: &Metrics, stopping: CancellationToken) {
         if let Ok(address) = listener.local_addr() {
             tracing::info!(%address, "serving /livez and /readyz");
         }
         let probes = self.clone();
+        metrics.measure(move |gauges| {
+            let ready = probes.waits.lock().is_empty();
+            gauges.add("ready", "Whether it lacks nothing.", [([], ready.into())]);
+        });
+        let metrics = metrics.clone();
+        let page = move || {
+            let content_type = [(header::CONTENT_TYPE, metrics::CONTENT_TYPE)];
+            std::future::ready((content_type, metrics.render()))
+        };
+        let probes = self.clone();
         let readiness = move || std::future::ready(probes.readiness(stopping.is_cancelled()));
         let routes = Router::new()
             .route("/livez", get(|| async { "ok\n" }))
-            .route("/readyz", get(readiness));
+            .route("/readyz", get(readiness))
+            .route("/metrics", get(page));
         tokio::spawn(axum::serve(listener, routes).into_future());
     }
 

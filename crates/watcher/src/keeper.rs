@@ -13,9 +13,10 @@ use tokio::{
 
 use crate::{
     Context,
+    mirror::Event,
     plan::Plan,
     publisher::{CHECKPOINT_INTERVAL, Publisher, TOMBSTONE_LIFE},
-    source,
+    source, telemetry,
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -145,6 +146,7 @@ impl Keeper {
             publisher.lists_from,
         );
         let mut events = events.boxed();
+        let meters = self.context.meters.of(&self.type_key);
         let mut relist_requests = self.context.bus.relist_requests(&self.type_key).await?;
         let Context {
             service,
@@ -154,13 +156,18 @@ impl Keeper {
         } = &mut self.context;
         let mut batches = vec![vec![publisher.mirror.checkpoint(&plan)]];
         loop {
-            for batch in batches.drain(..) {
+            for mut batch in batches.drain(..) {
+                let _spans: Vec<_> = batch.iter_mut().filter_map(telemetry::sample).collect();
                 publisher.publish(&batch).await?;
+                meters.published(&batch);
             }
             let purge = publisher.next_purge();
             tokio::select! {
                 () = service.stopping().cancelled() => return Ok(Pause::LetGo),
-                Some(()) = relist_requests.next() => return Ok(Pause::Damaged),
+                Some(()) = relist_requests.next() => {
+                    meters.repairs.inc();
+                    return Ok(Pause::Damaged);
+                }
                 Ok(()) = peers.changed() => {
                     if !peers.borrow_and_update().prefers(replica, &self.type_key) {
                         return Ok(Pause::LetGo);
@@ -180,7 +187,10 @@ impl Keeper {
                 () = sleep_until(purge.unwrap_or_else(Instant::now)), if purge.is_some() => {
                     publisher.purge().await?;
                 }
-                Some(event) = events.next() => batches = publisher.mirror.apply(event, &plan),
+                Some(event) = events.next() => {
+                    meters.lists.inc_by(matches!(event, Event::Listed(..)).into());
+                    batches = publisher.mirror.apply(event, &plan);
+                }
             }
         }
     }

@@ -17,6 +17,7 @@ mod publisher;
 mod reviewer;
 mod source;
 mod supervisor;
+mod telemetry;
 
 use std::time::Duration;
 
@@ -24,7 +25,7 @@ use knockon_bus::{Bus, Presence};
 use knockon_service::Service;
 use tokio::sync::watch;
 
-use crate::{peers::Peers, reviewer::Reviewer};
+use crate::{peers::Peers, reviewer::Reviewer, telemetry::Meters};
 
 /// The one Event in `default` that the watcher asks for. It need not exist.
 pub const PROBED_EVENT: &str = "knockon-probe";
@@ -71,6 +72,7 @@ pub enum Error {
 struct Context {
     service: Service,
     bus: Bus,
+    meters: Meters,
     replica: String,
     peers: watch::Receiver<Peers>,
     watch_silence: Duration,
@@ -78,7 +80,7 @@ struct Context {
 
 /// Runs the watcher until SIGTERM or SIGINT.
 pub async fn serve(options: &Options) -> Result<(), Error> {
-    let (service, starting) = Service::start(&options.service).await?;
+    let (service, starting) = Service::start("knockon-watcher", &options.service).await?;
     let (nats, connect) = (options.bus.nats.to_string(), || Bus::connect(&options.bus));
     let Some(bus) = service.wait_for(&nats, connect).await else {
         return Ok(());
@@ -88,6 +90,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     let peers = watch::Sender::default();
     let reviewer = Reviewer::new(service.clone(), options.access.clone());
     let context = Context {
+        meters: Meters::new(service.metrics()),
         service,
         bus: bus.clone(),
         replica: replica.clone(),
@@ -98,6 +101,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         () = supervisor::supervise(context, reviewer, starting) => {}
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
+    knockon_service::traces::flush().await;
     // Otherwise the others notice by themselves.
     let _ = tokio::time::timeout(FAREWELL, bus.announce(&replica, Presence::Leaving)).await;
     Ok(())

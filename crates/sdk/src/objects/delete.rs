@@ -100,8 +100,8 @@ impl<K: Object> Objects<K> {
                 &options,
             ),
         };
-        let permit = self.run.shared.session.permit().await?;
-        match self.api().send(request.call.clone()).await {
+        let (permit, answer) = self.transmit(&request, request.call.clone()).await?;
+        match answer {
             Err(error) if error.code() != Some(404) => Err(self.failed(&request, permit, error)),
             _ => {
                 self.report(permit, Some(Write::Deleted(basis.name, basis.version)));

@@ -232,8 +232,8 @@ impl<K: Object> Objects<K> {
             based_on,
             call,
         };
-        let permit = self.run.shared.session.permit().await?;
-        match (write.verb, self.api().send(request.call.clone()).await) {
+        let (permit, answer) = self.transmit(&request, request.call.clone()).await?;
+        match (write.verb, answer) {
             (_, Ok(_)) if write.is_dry_run() => self.report(permit, None),
             (Verb::Delete, Ok((_, json))) => self.deleted(&request, permit, &json),
             (_, answer @ Ok(_)) => drop(self.stored(&request, permit, answer, Echo::Ignored)?),

@@ -3,7 +3,10 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use knockon_model::{self as model, Body, ObjectName, Projection, Query};
-use knockon_service::kubernetes::{ApiError, Call, is_segment};
+use knockon_service::{
+    kubernetes::{ApiError, Call, is_segment},
+    traces::Span,
+};
 use kube::core::Selector;
 
 use super::{Known, Objects};
@@ -153,6 +156,31 @@ impl<K: Object> Objects<K> {
         part: Part,
         namespace: &str,
     ) -> Result<Vec<Known>, Error> {
+        let Some(mut span) = self.run.trace.and_then(|_| self.span_of(query)) else {
+            return self.find(query, part, namespace).await;
+        };
+        let mut within = Self::new(self.run.clone(), self.kind.clone());
+        within.run.trace = Some(span.trace());
+        let found = Box::pin(within.find(query, part, namespace)).await;
+        match &found {
+            Ok(found) => span.set(
+                "knockon.found",
+                i64::try_from(found.len()).unwrap_or(i64::MAX),
+            ),
+            Err(_) => span.fail("failed"),
+        };
+        found
+    }
+
+    fn span_of(&self, query: &Query) -> Option<Span> {
+        match query {
+            Query::Get(name) => self.span("get", name),
+            Query::Referrers { .. } => self.span("referrers", &ObjectName::default()),
+            _ => self.span("list", &ObjectName::new(query.namespace(), "")),
+        }
+    }
+
+    async fn find(&self, query: &Query, part: Part, namespace: &str) -> Result<Vec<Known>, Error> {
         let narrow = |all: Vec<String>| match namespace {
             "" => all,
             one => vec![one.to_owned()],

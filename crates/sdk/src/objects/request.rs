@@ -3,7 +3,10 @@
 use bytes::Bytes;
 use http::StatusCode;
 use knockon_model::{ObjectName, Projection, Version, Write};
-use knockon_service::kubernetes::{ApiError, Call};
+use knockon_service::{
+    kubernetes::{ApiError, Call},
+    traces::Span,
+};
 
 use super::{Known, Objects};
 use crate::{Error, Object, error::redact, replica::Permit};
@@ -15,6 +18,8 @@ pub(super) struct Request<'a> {
     pub based_on: Option<&'a Version>,
     pub call: Call,
 }
+
+type Answer = Result<(StatusCode, Bytes), ApiError>;
 
 /// Whether the echo of an update wakes the primary that made it.
 #[derive(Clone, Copy, PartialEq)]
@@ -34,12 +39,23 @@ impl<K: Object> Objects<K> {
         })
     }
 
+    /// Sends `call` once the claim is known to hold. The caller must settle the permit.
+    pub(super) async fn transmit(
+        &self,
+        request: &Request<'_>,
+        call: Call,
+    ) -> Result<(Permit<'_>, Answer), Error> {
+        let span = self.span(request.verb, request.name);
+        let trace = span.as_ref().map(Span::trace).or(self.run.trace);
+        let permit = self.run.shared.session.permit(trace).await?;
+        Ok((permit, self.api().within(trace).send(call).await))
+    }
+
     /// Sends a create or an update, and returns the object that results.
     pub(super) async fn store(&self, request: Request<'_>, echo: Echo) -> Result<Known, Error> {
         let call =
             (request.call.clone()).parameter("fieldManager", &self.run.shared.operator.manager);
-        let permit = self.run.shared.session.permit().await?;
-        let answer = self.api().send(call).await;
+        let (permit, answer) = self.transmit(&request, call).await?;
         // If the object is still there, what is missing is the subresource, and that is no conflict.
         if let (Err(error), Some(_)) = (&answer, request.based_on)
             && error.code() == Some(404)
@@ -64,7 +80,7 @@ impl<K: Object> Objects<K> {
         &self,
         request: &Request<'_>,
         permit: Permit<'_>,
-        answer: Result<(StatusCode, Bytes), ApiError>,
+        answer: Answer,
         echo: Echo,
     ) -> Result<Known, Error> {
         let answer = answer.and_then(|(code, json)| {

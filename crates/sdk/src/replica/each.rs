@@ -6,7 +6,7 @@ use futures::{TryStreamExt, stream::FuturesUnordered};
 use knockon_service::Service;
 use tokio::{sync::watch, task::JoinSet, time::sleep};
 
-use super::{Options, Performer, Route, prepare, start};
+use super::{Meters, Options, Performer, Route, prepare, start};
 use crate::{Operator, Result, manifests::account_for, own_declaration::restore};
 
 const CHECK_WHILE_READY: Duration = Duration::from_secs(30);
@@ -18,7 +18,8 @@ pub async fn serve_each(
     operators: impl IntoIterator<Item: Future<Output = Operator>>,
     options: &Options,
 ) -> Result {
-    let (service, starting) = Service::start(&options.service).await?;
+    let (service, starting) = Service::start("knockon-reconciler", &options.service).await?;
+    let meters = Meters::new(service.metrics());
     let Some(connection) = options.connect(&service).await else {
         return Ok(());
     };
@@ -27,7 +28,7 @@ pub async fn serve_each(
             return Ok(());
         };
         let account = account_for(std::slice::from_ref(&operator), "knockon")?;
-        let performer = prepare(operator, account, &service, options)?;
+        let performer = prepare(operator, account, &service, &meters, options)?;
         let mut tasks = JoinSet::new();
         start(performer, &service, &connection, options, &mut tasks).await?;
         drop(finding);
@@ -39,7 +40,9 @@ pub async fn serve_each(
     let found = |pending| (pending, service.dependency("an operator's declaration"));
     let serving: FuturesUnordered<_> = operators.into_iter().map(found).map(serve).collect();
     drop(starting);
-    serving.try_collect().await
+    let result = serving.try_collect().await;
+    knockon_service::traces::flush().await;
+    result
 }
 
 /// Keeps a self-declared operator's `OperatorInputs` until the service stops. The indexer does not

@@ -3,11 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use knockon_model::{ObjectName, Outcome, RunKey, Stage, resource::OperatorInputsSpec};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::{indexers::Indexer, session};
+use super::{indexers::Indexer, session, telemetry::Meters};
 use crate::{Run, Severity, operator::Handler, run::Identity};
 
 /// Runs the primaries of one operator.
@@ -16,6 +16,7 @@ pub(super) struct Performer {
     pub identity: Arc<Identity>,
     pub handler: Handler,
     pub timeout: Duration,
+    pub meters: Meters,
     /// Set if the operator keeps its own `OperatorInputs`.
     pub own_declaration: Option<OperatorInputsSpec>,
 }
@@ -28,12 +29,12 @@ impl Performer {
             operator: self.name.as_str().into(),
             primary,
         };
-        let (operator, primary) = (&*key.operator, key.primary.to_string());
         let revision = &self.identity.declaration.revision;
         let begun = match session::begin(indexer, &key, revision).await {
             Ok(Some(begun)) => begun,
             Ok(None) => return,
             Err(status) => {
+                let (operator, primary) = (&*key.operator, key.primary.to_string());
                 return tracing::warn!(
                     operator,
                     primary,
@@ -42,53 +43,14 @@ impl Performer {
                 );
             }
         };
-        let started = Instant::now();
-        let run = Run::new(self.identity.clone(), begun.session, key.primary.clone());
-        let span = tracing::info_span!("run", operator, primary);
-        let work = async { Ok(self.execute(&run, begun.stage).instrument(span).await) };
-        let result = tokio::try_join!(work, begun.driver.drive());
-
-        let (cause, millis) = (begun.cause.to_string(), started.elapsed().as_millis());
-        match result.map(|(outcome, ())| outcome) {
-            Ok(Outcome::Succeeded) => {
-                tracing::info!(
-                    operator,
-                    primary,
-                    cause,
-                    millis,
-                    outcome = "succeeded",
-                    "run finished"
-                );
-            }
-            Ok(Outcome::Conflicted(error)) => {
-                let outcome = "conflicted";
-                tracing::info!(
-                    operator,
-                    primary,
-                    cause,
-                    millis,
-                    outcome,
-                    error,
-                    "run finished"
-                );
-            }
-            Ok(Outcome::Failed(error)) => {
-                let outcome = "failed";
-                tracing::warn!(
-                    operator,
-                    primary,
-                    cause,
-                    millis,
-                    outcome,
-                    error,
-                    "run finished"
-                );
-            }
-            Err(status) => {
-                let error = status.message();
-                tracing::warn!(operator, primary, cause, millis, error, "run abandoned");
-            }
-        }
+        let watched = self.meters.watch(&key, begun.cause, begun.trace);
+        let (identity, name) = (self.identity.clone(), key.primary.clone());
+        let run = Run::new(identity, begun.session, name, watched.trace());
+        let work = self
+            .execute(&run, begun.stage)
+            .instrument(watched.log_context());
+        let result = tokio::try_join!(async { Ok(work.await) }, begun.driver.drive());
+        watched.finish(&result.map(|(outcome, ())| outcome));
     }
 
     async fn execute(&self, run: &Run, stage: Stage) -> Outcome {

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use knockon_model::{Cause, Ending, Object, Outcome, Query, RunKey, Stage, TypeKey, Write};
+use knockon_model::{Cause, Ending, Object, Outcome, Query, RunKey, Stage, Trace, TypeKey, Write};
 use knockon_proto::{
     MAX_OBJECT_BYTES, in_parts,
     v1::{
@@ -59,7 +59,11 @@ pub(crate) enum Reply {
 
 /// Leave to send one write. Unless it is settled, the write's outcome counts as unknown.
 #[must_use]
-pub(crate) struct Permit<'a>(&'a Session);
+pub(crate) struct Permit<'a> {
+    session: &'a Session,
+    /// The write's span.
+    trace: Option<Trace>,
+}
 
 /// Renews the claim and hands answers to the reads that wait for them.
 pub(super) struct Driver {
@@ -75,6 +79,7 @@ pub(super) struct Begun {
     pub driver: Driver,
     pub cause: Cause,
     pub stage: Stage,
+    pub trace: Option<Trace>,
 }
 
 /// Claims a primary; `None` if it is no longer due.
@@ -127,6 +132,7 @@ pub(super) async fn begin(
         },
         cause: claim.cause.unwrap_or_default().into(),
         stage,
+        trace: claim.trace.and_then(v1::Trace::checked),
     }))
 }
 
@@ -194,7 +200,7 @@ impl Session {
         holds.await.map(drop).map_err(|_| Error::Ended)
     }
 
-    pub async fn permit(&self) -> Result<Permit<'_>, Error> {
+    pub async fn permit(&self, trace: Option<Trace>) -> Result<Permit<'_>, Error> {
         self.until_claimed().await?;
         let mut state = self.state.lock();
         if state.ended {
@@ -202,7 +208,10 @@ impl Session {
         }
         state.forecasts = Forecasts::default();
         state.open_permits += 1;
-        Ok(Permit(self))
+        Ok(Permit {
+            session: self,
+            trace,
+        })
     }
 
     /// No read or write starts after this, even from a task that the operator left behind.
@@ -227,15 +236,15 @@ impl Permit<'_> {
             }
             let (type_key, write) = (Some(type_key.into()), Some((&write).into()));
             send(
-                &self.0.requests,
+                &self.session.requests,
                 Request::Wrote(run_request::Wrote {
                     type_key,
                     write,
-                    trace: None,
+                    trace: self.trace.map(Into::into),
                 }),
             );
         }
-        self.0.state.lock().open_permits -= 1;
+        self.session.state.lock().open_permits -= 1;
     }
 }
 

@@ -1,0 +1,135 @@
+//! The indexer's metrics.
+
+use std::sync::{Arc, Weak};
+
+use knockon_index::{Fight, Index, Readiness, Workload};
+use knockon_model::{Delta, Time};
+use knockon_service::metrics::{Counter, Family, Gauges, Histogram, Metrics, seconds};
+
+use crate::Context;
+
+pub(crate) struct Meters {
+    deltas: Counter,
+    lag: Histogram,
+    queued: Family<Histogram, 1>,
+    pub replays: Counter,
+}
+
+impl Meters {
+    pub fn new(metrics: &Metrics) -> Self {
+        let counter = |name, help| metrics.register(name, help, Counter::default());
+        Self {
+            deltas: counter(
+                "indexer_deltas",
+                "Changes of objects applied, outside replays",
+            ),
+            replays: counter(
+                "indexer_replays",
+                "Times that STATE was read from its start",
+            ),
+            lag: metrics.register(
+                "indexer_delta_lag_seconds",
+                "From a watch event to the index, by two machines' clocks",
+                seconds(),
+            ),
+            queued: metrics.register(
+                "indexer_queue_seconds",
+                "From being due to being claimed",
+                Family::new_with_constructor(seconds),
+            ),
+        }
+    }
+
+    pub fn applied(&self, delta: &Delta, now: Time) {
+        self.deltas.inc();
+        if let Some(origin) = &delta.origin {
+            self.lag.observe(now.since(origin.seen_at).as_secs_f64());
+        }
+    }
+
+    pub fn claimed(&self, operator: &Arc<str>, due_since: Time, now: Time) {
+        let queued = self.queued.get_or_create(&[("operator", operator.clone())]);
+        queued.observe(now.since(due_since).as_secs_f64());
+    }
+}
+
+/// Has each scrape report what the index holds, unless it is being rebuilt.
+pub(crate) fn measure(context: &Arc<Context>) {
+    let weak: Weak<Context> = Arc::downgrade(context);
+    context.service.metrics().measure(move |gauges| {
+        if let Some(context) = weak.upgrade()
+            && let Some(replica) = context.replica()
+            && let index = replica.index.lock()
+            && index.is_current()
+        {
+            let now = context.clock.now();
+            contents(gauges, &index);
+            workloads(gauges, &index, now);
+            fights(gauges, &index.fights(now));
+        }
+    });
+}
+
+fn contents(gauges: &mut Gauges, index: &Index) {
+    let size = |(type_key, count)| ([("type", format!("{type_key}"))], count);
+    gauges.add("indexer_objects", "Objects held.", index.sizes().map(size));
+    let readiness = index.reports().map(|report| {
+        let ready = matches!(
+            report.readiness,
+            Readiness::Ready | Readiness::PrimaryNotServed(_)
+        );
+        ([("operator", report.object.name.to_string())], ready.into())
+    });
+    gauges.add(
+        "indexer_operator_ready",
+        "Whether runs can start.",
+        readiness,
+    );
+}
+
+fn workloads(gauges: &mut Gauges, index: &Index, now: Time) {
+    let workloads: Vec<_> = index.workloads().collect();
+    let mut add = |name, help, value: &dyn Fn(&Workload) -> u64| {
+        let samples = workloads.iter();
+        let samples =
+            samples.map(|(operator, it)| ([("operator", operator.to_string())], value(it)));
+        gauges.add(name, help, samples);
+    };
+    add("indexer_primaries", "Primaries that have run.", &|it| {
+        it.primaries as u64
+    });
+    add("indexer_queries", "Distinct queries in receipts.", &|it| {
+        it.queries as u64
+    });
+    add(
+        "indexer_failing_primaries",
+        "Primaries whose last run failed.",
+        &|it| it.failing as u64,
+    );
+    add(
+        "indexer_due_primaries",
+        "Primaries waiting for a reconciler.",
+        &|it| it.due as u64,
+    );
+    add(
+        "indexer_oldest_due_seconds",
+        "The longest of those waits.",
+        &|it| it.oldest_due.map_or(0, |since| now.since(since).as_secs()),
+    );
+}
+
+/// The one metric that names objects. The index follows only a bounded number of fights.
+fn fights(gauges: &mut Gauges, fights: &[Fight]) {
+    let sample = |fight: &Fight| {
+        let mut operators: Vec<_> = fight.parties.iter().map(|it| &*it.operator).collect();
+        operators.dedup();
+        let labels = [
+            ("operators", operators.join(",")),
+            ("type", fight.object.type_key.to_string()),
+            ("object", fight.object.name.to_string()),
+        ];
+        (labels, 1)
+    };
+    let help = "An object that operators keep overwriting in turn.";
+    gauges.add("indexer_fight", help, fights.iter().map(sample));
+}

@@ -1,0 +1,135 @@
+//! What a replica says of each run: a span, a log line and metrics.
+
+use std::sync::Arc;
+
+use knockon_model::{Cause, Outcome, RunKey, Trace};
+use knockon_service::{
+    metrics::{Counter, Family, Gauge, Histogram, Metrics, seconds},
+    traces::{Span, SpanKind},
+};
+use tokio::time::Instant;
+use tonic::Status;
+
+#[derive(Clone)]
+pub(super) struct Meters {
+    runs: Family<Counter, 3>,
+    durations: Family<Histogram, 1>,
+    active: Family<Gauge, 1>,
+}
+
+/// A run under way.
+pub(super) struct Watched<'a> {
+    meters: &'a Meters,
+    key: &'a RunKey,
+    cause: Cause,
+    started: Instant,
+    span: Option<Span>,
+    trace: Option<Trace>,
+    /// Counts the run until it is dropped.
+    active: Gauge,
+}
+
+impl Meters {
+    pub fn new(metrics: &Metrics) -> Self {
+        Self {
+            runs: metrics.register("runs", "Runs ended", Family::default()),
+            active: metrics.register("active_runs", "Runs under way", Family::default()),
+            durations: metrics.register(
+                "run_duration_seconds",
+                "From a claim to its receipt",
+                Family::new_with_constructor(seconds),
+            ),
+        }
+    }
+
+    pub fn watch<'a>(
+        &'a self,
+        key: &'a RunKey,
+        cause: Cause,
+        parent: Option<Trace>,
+    ) -> Watched<'a> {
+        let mut span = Span::child(parent, SpanKind::Consumer);
+        if let Some(span) = &mut span {
+            span.name(format!("run {}", key.operator))
+                .text("knockon.operator", &key.operator)
+                .text("k8s.namespace.name", &key.primary.namespace)
+                .text("k8s.object.name", &key.primary.name)
+                .set("knockon.cause", cause.kind());
+        }
+        let active = self.active.get_or_create_owned(&[operator(key)]);
+        active.inc();
+        Watched {
+            meters: self,
+            key,
+            cause,
+            started: Instant::now(),
+            // A replica without a collector still passes the trace on.
+            trace: span.as_ref().map(Span::trace).or(parent),
+            span,
+            active,
+        }
+    }
+}
+
+impl Watched<'_> {
+    pub fn trace(&self) -> Option<Trace> {
+        self.trace
+    }
+
+    /// What the operator's own log lines carry.
+    pub fn log_context(&self) -> tracing::Span {
+        let (operator, primary) = (&*self.key.operator, self.key.primary.to_string());
+        let trace_id = self.trace.map(|trace| trace.id.to_string());
+        tracing::info_span!("run", operator, primary, trace_id)
+    }
+
+    /// An error means that the run has no receipt.
+    pub fn finish(mut self, result: &Result<Outcome, Status>) {
+        let elapsed = self.started.elapsed();
+        let outcome = result.as_ref().map_or("abandoned", Outcome::kind);
+        let (cause, labels) = (self.cause.kind(), [operator(self.key)]);
+        let Meters {
+            runs, durations, ..
+        } = self.meters;
+        durations
+            .get_or_create(&labels)
+            .observe(elapsed.as_secs_f64());
+        let labels = [
+            operator(self.key),
+            ("cause", cause.into()),
+            ("outcome", outcome.into()),
+        ];
+        runs.get_or_create(&labels).inc();
+        if let Some(span) = &mut self.span {
+            span.set("knockon.outcome", outcome);
+            if matches!(result, Ok(Outcome::Failed(_)) | Err(_)) {
+                span.fail(outcome);
+            }
+        }
+
+        let (operator, primary) = (&*self.key.operator, self.key.primary.to_string());
+        let (cause, millis) = (self.cause.to_string(), elapsed.as_millis());
+        let trace_id = self.trace.map(|trace| trace.id.to_string());
+        macro_rules! log {
+            ($level:ident, $($rest:tt)*) => {
+                tracing::$level!(operator, primary, cause, millis, trace_id, $($rest)*)
+            };
+        }
+        match result {
+            Ok(Outcome::Succeeded) => log!(info, outcome, "run finished"),
+            Ok(Outcome::Conflicted(error)) => log!(info, outcome, error, "run finished"),
+            Ok(Outcome::Failed(error)) => log!(warn, outcome, error, "run finished"),
+            Err(status) => log!(warn, error = status.message(), "run abandoned"),
+        }
+    }
+}
+
+impl Drop for Watched<'_> {
+    fn drop(&mut self) {
+        self.active.dec();
+    }
+}
+
+fn operator(key: &RunKey) -> (&'static str, Arc<str>) {
+    ("operator", key.operator.clone())
+}

@@ -1,0 +1,67 @@
+//! The watcher's metrics, and the span with which a change's trace begins.
+
+use std::time::SystemTime;
+
+use knockon_model::{Record, TypeKey};
+use knockon_service::{
+    metrics::{Counter, Family, Metrics},
+    traces::{Span, SpanKind},
+};
+
+#[derive(Clone)]
+pub(crate) struct Meters {
+    deltas: Family<Counter, 1>,
+    lists: Family<Counter, 1>,
+    repairs: Family<Counter, 1>,
+}
+
+/// The counters of one type.
+pub(crate) struct TypeMeters {
+    deltas: Counter,
+    pub lists: Counter,
+    pub repairs: Counter,
+}
+
+impl Meters {
+    pub fn new(metrics: &Metrics) -> Self {
+        let counter = |name, help| metrics.register(name, help, Family::default());
+        Self {
+            deltas: counter("watcher_deltas", "Changes of objects published"),
+            lists: counter("watcher_lists", "Complete lists from the API server"),
+            repairs: counter("watcher_repairs", "Damage to STATE reported by an indexer"),
+        }
+    }
+
+    pub fn of(&self, type_key: &TypeKey) -> TypeMeters {
+        let labels = [("type", type_key.to_string().into())];
+        TypeMeters {
+            deltas: self.deltas.get_or_create_owned(&labels),
+            lists: self.lists.get_or_create_owned(&labels),
+            repairs: self.repairs.get_or_create_owned(&labels),
+        }
+    }
+}
+
+impl TypeMeters {
+    pub fn published(&self, batch: &[Record]) {
+        let deltas = batch.iter().filter(|it| matches!(it, Record::Delta(..)));
+        self.deltas.inc_by(deltas.count() as u64);
+    }
+}
+
+/// Decides whether the change in a record is traced. If so, the record now says so.
+pub(crate) fn sample(record: &mut Record) -> Option<Span> {
+    let Record::Delta(type_key, delta) = record else {
+        return None;
+    };
+    let origin = delta.origin.as_mut()?;
+    let mut span = Span::root(SpanKind::Producer, SystemTime::from(origin.seen_at))?;
+    let version = delta.progress.as_ref().map_or("", |it| &it.version.0);
+    span.name(format!("watch {}", type_key.resource))
+        .object(type_key, &delta.name)
+        .text("k8s.object.resource_version", version)
+        .set("knockon.action", origin.action.as_str())
+        .text("knockon.managers", &origin.managers.join(","));
+    origin.trace = Some(span.trace());
+    Some(span)
+}
