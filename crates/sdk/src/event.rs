@@ -42,6 +42,7 @@ impl Run {
         reason: &str,
         message: &str,
     ) {
+        let message = self.shared.secrets.redact(message.to_owned());
         let operator = &self.shared.operator.manager;
         let now = Time(Timestamp::now());
         let event = Event {

@@ -28,6 +28,7 @@ mod operator;
 mod own_declaration;
 mod replica;
 mod run;
+mod secrets;
 
 pub use command::main;
 pub use error::{Error, Failure, Result};

@@ -118,10 +118,15 @@ impl<K: Object> Objects<K> {
         let mut json = parsed.map_err(|error| self.unparsable(&name, "", &error))?;
         json.insert("apiVersion".into(), self.kind.api_version().into());
         json.insert("kind".into(), self.kind.name.clone().into());
+        let json = Arc::new(json.into());
+        let type_key = &self.kind.type_key;
+        if type_key.group.is_empty() && &*type_key.resource == "secrets" {
+            self.run.shared.secrets.note(&json);
+        }
         Ok(Known {
             name,
             version,
-            json: Arc::new(json.into()),
+            json,
             replaced: Vec::new(),
         })
     }

@@ -15,7 +15,9 @@ use kube::core::Selector;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use crate::{Error, Kind, Object, Objects, Typed, objects::Known, replica::Session};
+use crate::{
+    Error, Kind, Object, Objects, Typed, objects::Known, replica::Session, secrets::Secrets,
+};
 
 /// One run of one primary. Everything read through it is recorded, and wakes the primary when it
 /// changes. A read sees the writes of this run and of earlier ones.
@@ -53,6 +55,7 @@ pub(crate) struct Shared {
     /// Set once the primary has been read.
     pub primary: OnceLock<ObjectReference>,
     pub memory: Mutex<Memory>,
+    pub secrets: Secrets,
     pub requeue_after: Mutex<Option<Duration>>,
     /// The first write that was refused because its object had changed.
     pub conflict: OnceLock<String>,
@@ -89,6 +92,7 @@ impl Run {
                 name,
                 primary: OnceLock::new(),
                 memory: Mutex::default(),
+                secrets: Secrets::default(),
                 requeue_after: Mutex::default(),
                 conflict: OnceLock::new(),
             }),

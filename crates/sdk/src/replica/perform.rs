@@ -57,7 +57,9 @@ impl Performer {
         let error = self.isolate(run, stage).await.err();
         // A conflict leaves a write undone, even if the operator carried on.
         let outcome = match (run.shared.conflict.get(), error) {
-            (Some(conflict), error) => Outcome::Conflicted(error.unwrap_or(conflict.clone())),
+            (Some(conflict), error) => Outcome::Conflicted(
+                error.unwrap_or_else(|| run.shared.secrets.redact(conflict.clone())),
+            ),
             (None, Some(error)) => Outcome::Failed(error),
             (None, None) => Outcome::Succeeded,
         };
@@ -74,9 +76,10 @@ impl Performer {
         // The answer to Begin may have been so late that another replica has the primary by now.
         let claimed = run.shared.session.until_claimed().await;
         claimed.map_err(|ended| ended.to_string())?;
+        let secrets = &run.shared.secrets;
         let (handler, run) = (self.handler.clone(), run.clone());
         let task = tokio::spawn(async move { handler(run, stage).await }.in_current_span());
-        let mut error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
+        let error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
             Ok(Ok(Ok(()))) => return Ok(()),
             Ok(Ok(Err(error))) => knockon_service::describe(&*error),
             Ok(Err(panic)) => panic.to_string(),
@@ -85,6 +88,7 @@ impl Performer {
                 humantime::format_duration(self.timeout)
             ),
         };
+        let mut error = secrets.redact(error);
         error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
         Err(error)
     }

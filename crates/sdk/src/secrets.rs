@@ -1,0 +1,75 @@
+//! Keeps the values of the Secrets that a run has seen out of its error and its Events.
+
+use std::sync::Arc;
+
+use k8s_openapi::ByteString;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::Value;
+
+/// Shorter values turn up in any text by chance.
+const SHORTEST: usize = 4;
+const REDACTED: &str = "[redacted]";
+
+#[derive(Default)]
+pub(crate) struct Secrets(Mutex<Vec<Arc<Value>>>);
+
+impl Secrets {
+    pub fn note(&self, secret: &Arc<Value>) {
+        self.0.lock().push(secret.clone());
+    }
+
+    /// Replaces each whole value, in any of the ways that formatting or JSON would spell it.
+    pub fn redact(&self, mut text: String) -> String {
+        let secrets = self.0.lock();
+        let data = secrets.iter().filter_map(|it| it["data"].as_object());
+        let mut spellings: Vec<_> = data.flat_map(|it| it.values()).flat_map(spell).collect();
+        // One value may be part of another.
+        spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
+        for spelling in spellings {
+            text = text.replace(&spelling, REDACTED);
+        }
+        text
+    }
+}
+
+fn spell(encoded: &Value) -> Vec<String> {
+    let ByteString(bytes) = ByteString::deserialize(encoded).unwrap_or_default();
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim();
+    if text.len() < SHORTEST {
+        return Vec::new();
+    }
+    let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
+    vec![
+        encoded.as_str().unwrap_or(text).to_owned(),
+        text.to_owned(),
+        unquoted(format!("{text:?}")),
+        unquoted(Value::from(text).to_string()),
+        format!("{bytes:?}"),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_redacted_however_it_is_formatted() {
+        let (value, secrets) = ("hun\"ter2\n", Secrets::default());
+        let bytes = ByteString(value.into());
+        let secret = json!({"data": {"password": bytes, "short": ByteString("t".into())}});
+        secrets.note(&Arc::new(secret));
+        let error = format!(
+            "not {}, {value:?}, {bytes:?} or {}",
+            value.trim(),
+            json!(bytes)
+        );
+        assert_eq!(
+            secrets.redact(error),
+            r#"not [redacted], "[redacted]\n", ByteString([redacted]) or "[redacted]""#
+        );
+    }
+}
