@@ -23,5 +23,6 @@ mod operator_host;
 mod operator_policy;
 mod pipeline;
 mod sandbox;
+mod telemetry;
 mod trust;
 mod up;
