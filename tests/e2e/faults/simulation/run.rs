@@ -19,6 +19,8 @@ pub struct Run {
     key: RunKey,
     /// The indexer that serves it, and that indexer's life.
     served_by: (usize, u32),
+    /// That of the bus which holds its claim.
+    bus_incarnation: u32,
     ledger: Option<Ledger>,
     /// A run reads only before it writes, so they stand for as long as it takes.
     forecasts: Vec<Forecast>,
@@ -48,6 +50,7 @@ enum Phase {
 #[derive(Clone)]
 pub struct Request {
     run: usize,
+    bus_incarnation: u32,
     object: Object,
     /// `None` for a create.
     based_on: Option<Version>,
@@ -59,6 +62,7 @@ impl Run {
         Some(Self {
             key,
             served_by: (number, indexer.life),
+            bus_incarnation: indexer.bus_incarnation,
             judged_at: indexer.index.applied(),
             claim: 0,
             claimed_at: world.now,
@@ -129,6 +133,7 @@ impl Run {
                 world.history.runs[self.number].writes.push(write);
                 let request = Request {
                     run: self.number,
+                    bus_incarnation: self.bus_incarnation,
                     object,
                     based_on,
                 };
@@ -306,8 +311,10 @@ fn land(world: &mut World, request: Request) -> Option<Object> {
     }
     let stored = world.cluster.put(Kind::Child, request.object);
     let (run, later) = world.history.runs[request.run..].split_first_mut()?;
+    let outlasted_a_wipe = request.bus_incarnation != world.bus.incarnation
+        && world.now >= world.bus.created + CLAIM_LENGTH;
     // Otherwise it is the stated limit: a request that was already sent.
-    if later.iter().all(|later| later.primary != run.primary) {
+    if !outlasted_a_wipe && later.iter().all(|later| later.primary != run.primary) {
         run.writes[0].answered = Some((world.moment, stored.version.position()));
     }
     Some((*stored).clone())
