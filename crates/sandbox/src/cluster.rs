@@ -248,6 +248,17 @@ fn api_server_command(program: &Path, ports: &Ports) -> Command {
         ),
         "--service-account-issuer=https://kubernetes.default.svc",
         "--authorization-mode=RBAC",
+        // How an aggregated API learns who is asking.
+        &format!(
+            "--proxy-client-cert-file={}",
+            credentials::PROXY_CERTIFICATE
+        ),
+        &format!("--proxy-client-key-file={}", credentials::PROXY_KEY),
+        &format!("--requestheader-client-ca-file={}", credentials::PROXY_CA),
+        &format!("--requestheader-allowed-names={}", credentials::PROXY),
+        "--requestheader-username-headers=X-Remote-User",
+        "--requestheader-group-headers=X-Remote-Group",
+        "--requestheader-extra-headers-prefix=X-Remote-Extra-",
         // With these five, not even a registered webhook's Service leads off this machine.
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",

@@ -20,11 +20,16 @@ pub(crate) const SERVING_CERTIFICATE: &str = "serving.crt";
 pub(crate) const SERVING_KEY: &str = "serving.key";
 pub(crate) const SIGNING_KEY: &str = "service-accounts.key";
 pub(crate) const VERIFYING_KEY: &str = "service-accounts.pub";
+pub(crate) const PROXY_CA: &str = "front-proxy-ca.crt";
+pub(crate) const PROXY_CERTIFICATE: &str = "front-proxy.crt";
+pub(crate) const PROXY_KEY: &str = "front-proxy.key";
 pub(crate) const TOKENS: &str = "tokens.csv";
 
 /// The users with a fixed token. Both may do anything.
 pub(crate) const ADMIN: &str = "admin";
 pub(crate) const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
+/// The name under which the API server passes requests to an aggregated API.
+pub(crate) const PROXY: &str = "front-proxy-client";
 
 /// A directory that holds the files named above.
 pub(crate) struct Credentials(PathBuf);
@@ -32,7 +37,7 @@ pub(crate) struct Credentials(PathBuf);
 impl Credentials {
     /// Uses the credentials in `dir`, making them if they are not all there.
     pub(crate) fn open(dir: &Path) -> Result<Self> {
-        if !dir.join(TOKENS).exists() {
+        if ![PROXY_KEY, TOKENS].iter().all(|it| dir.join(it).exists()) {
             for (name, text) in generate()? {
                 write_private(&dir.join(name), &text)?;
             }
@@ -70,32 +75,49 @@ impl Credentials {
 }
 
 /// Every file's name and content. The tokens come last, so they mark a complete set.
-fn generate() -> Result<[(&'static str, String); 6]> {
-    let mut ca = CertificateParams::default();
-    ca.distinguished_name
-        .push(DnType::CommonName, "knockon-sandbox");
-    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
-
+fn generate() -> Result<[(&'static str, String); 9]> {
+    let ca = authority("knockon-sandbox")?;
     let mut serving = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
-    serving
-        .distinguished_name
-        .push(DnType::CommonName, "kube-apiserver");
     serving.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    serving.use_authority_key_identifier_extension = true;
-    let serving_key = KeyPair::generate()?;
-    let serving = serving.signed_by(&serving_key, &ca)?;
+    let (serving, serving_key) = issue(serving, "kube-apiserver", &ca)?;
+
+    let proxy_ca = authority("knockon-sandbox-front-proxy")?;
+    let mut proxy = CertificateParams::default();
+    proxy.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+    let (proxy, proxy_key) = issue(proxy, PROXY, &proxy_ca)?;
 
     let signing_key = KeyPair::generate()?;
     Ok([
         (CA, ca.pem()),
-        (SERVING_CERTIFICATE, serving.pem()),
-        (SERVING_KEY, serving_key.serialize_pem()),
+        (SERVING_CERTIFICATE, serving),
+        (SERVING_KEY, serving_key),
+        (PROXY_CA, proxy_ca.pem()),
+        (PROXY_CERTIFICATE, proxy),
+        (PROXY_KEY, proxy_key),
         (SIGNING_KEY, signing_key.serialize_pem()),
         (VERIFYING_KEY, signing_key.public_key_pem()),
         (TOKENS, token_row(ADMIN)? + &token_row(CONTROLLER_MANAGER)?),
     ])
+}
+
+fn authority(name: &str) -> Result<CertifiedIssuer<'static, KeyPair>> {
+    let mut ca = CertificateParams::default();
+    ca.distinguished_name.push(DnType::CommonName, name);
+    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    Ok(CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?)
+}
+
+/// The PEM of a new certificate, and of its key.
+fn issue(
+    mut params: CertificateParams,
+    name: &str,
+    ca: &CertifiedIssuer<'_, KeyPair>,
+) -> Result<(String, String)> {
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.use_authority_key_identifier_extension = true;
+    let key = KeyPair::generate()?;
+    Ok((params.signed_by(&key, ca)?.pem(), key.serialize_pem()))
 }
 
 fn token_row(user: &str) -> Result<String> {
