@@ -14,6 +14,7 @@
 
 mod census;
 mod fights;
+mod impact;
 mod index;
 mod ledger;
 mod operator;
@@ -22,6 +23,7 @@ mod readers;
 mod repairs;
 mod report;
 mod schedule;
+mod standing;
 mod store;
 mod tags;
 #[cfg(test)]
@@ -32,9 +34,11 @@ mod writers;
 
 pub use census::Workload;
 pub use fights::Fight;
+pub use impact::Impact;
 pub use index::{Index, Step, Task};
 pub use ledger::{Answer, Forecast, Ledger, LiveRead};
 pub use repairs::{Repair, Repairs};
 pub use report::{Readiness, Report};
+pub use standing::{Glance, Phase, Standing};
 pub use wakes::Wake;
 pub use writers::Writer;

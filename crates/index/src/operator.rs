@@ -164,15 +164,15 @@ impl Operator {
     pub fn verdict(&self, stores: &Stores, name: &ObjectName) -> Verdict {
         let never_ran = LastRun::default();
         let last = self.runs.get(name).unwrap_or(&never_ran);
-        let Some(declaration) = self.declaration() else {
-            return last.obsolete();
-        };
-        let judge = Judge {
-            declaration,
+        (self.judge(stores)).map_or_else(|| last.obsolete(), |judge| judge.verdict(name, last))
+    }
+
+    pub fn judge<'a>(&'a self, stores: &'a Stores) -> Option<Judge<'a>> {
+        Some(Judge {
+            declaration: self.declaration()?,
             readers: &self.readers,
             stores,
-        };
-        judge.verdict(name, last)
+        })
     }
 
     /// Judges what needs it, adds what follows to `tasks`, and returns when to be called again.

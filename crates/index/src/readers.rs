@@ -117,18 +117,7 @@ impl Readers {
         mut woken: impl FnMut(&ObjectName),
     ) {
         dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
-        let tags: HashSet<Tag> = old
-            .into_iter()
-            .chain(new)
-            .flat_map(tags::of_object)
-            .collect();
-        let everywhere: Arc<str> = "".into();
-        let candidates: HashSet<&Arc<Query>> = (tags.into_iter())
-            .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
-            .filter_map(|anchor| self.anchored.get(&anchor))
-            .flatten()
-            .collect();
-        for query in candidates {
+        for query in candidates(&self.anchored, name, [old, new]) {
             let [before, after] = [old, new].map(|object| {
                 let member = object.filter(|object| self.view.answers(query, object));
                 member.map_or(Digest(0), |object| self.view.stamp(query, object))
@@ -140,6 +129,31 @@ impl Readers {
                 dirty.extend(entry.primaries.iter().cloned());
             }
         }
+    }
+
+    /// The queries that find either version of one key, and the primaries that asked them.
+    pub fn finding<'a>(
+        &'a self,
+        name: &ObjectName,
+        versions: [Option<&Object>; 2],
+    ) -> BTreeMap<&'a Arc<Query>, &'a Primaries> {
+        let finds = |query: &&Arc<Query>| {
+            (versions.iter().flatten()).any(|object| self.view.answers(query, object))
+        };
+        (candidates(&self.anchored, name, versions).into_iter())
+            .filter(finds)
+            .filter_map(|query| Some((query, &self.entry(query)?.primaries)))
+            .collect()
+    }
+
+    /// Whether an object's labels, owners or references can decide who reads it.
+    pub fn is_selective(&self) -> bool {
+        self.view.filters.iter().any(|it| !it.selector.is_empty())
+            || self.queries.keys().any(|query| match &**query {
+                Query::List { selector, .. } => !selector.is_empty(),
+                Query::Referrers { .. } => true,
+                Query::Get(_) | Query::Served | Query::Everything => false,
+            })
     }
 
     /// Has `primary` judged again once the store may have reached `barrier`.
@@ -170,4 +184,20 @@ impl Readers {
             dirty.extend(entry.primaries.iter().cloned());
         }
     }
+}
+
+/// The queries that wait on a tag of either version of one key.
+fn candidates<'a>(
+    anchored: &'a HashMap<Anchor, HashSet<Arc<Query>>>,
+    name: &ObjectName,
+    versions: [Option<&Object>; 2],
+) -> HashSet<&'a Arc<Query>> {
+    let objects = versions.into_iter().flatten();
+    let tags: HashSet<Tag> = objects.flat_map(tags::of_object).collect();
+    let everywhere: Arc<str> = "".into();
+    (tags.into_iter())
+        .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
+        .filter_map(|anchor| anchored.get(&anchor))
+        .flatten()
+        .collect()
 }

@@ -61,7 +61,7 @@ impl LastRun {
             .filter(|barrier| barrier.effect != Effect::Doubted && !stores.has_reached(barrier))
     }
 
-    fn uid(&self) -> Option<&Arc<str>> {
+    pub fn uid(&self) -> Option<&Arc<str>> {
         let claimed = self.claim.as_ref().map(|(claim, _)| &claim.uid);
         claimed.or(self.receipt.as_ref().map(|receipt| &receipt.uid))
     }
@@ -103,7 +103,8 @@ impl Judge<'_> {
             return last.obsolete();
         }
         let changed = self.change(receipt, last).map(|cause| (Time(0), cause));
-        let reasons = [changed, self.revision(receipt), timer(receipt)];
+        let triggered = (receipt.triggered_by.clone()).map(|by| (Time(0), Cause::Triggered { by }));
+        let reasons = [changed, triggered, self.revision(receipt), timer(receipt)];
         match reasons.into_iter().flatten().min_by_key(|(at, _)| *at) {
             Some((at, cause)) => due(at, cause, receipt.history),
             None => Verdict::Idle,
@@ -111,7 +112,7 @@ impl Judge<'_> {
     }
 
     /// The primary that this key stands for, if there is one to run.
-    fn identify(&self, name: &ObjectName, last: &LastRun) -> Option<(Arc<str>, Stage)> {
+    pub fn identify(&self, name: &ObjectName, last: &LastRun) -> Option<(Arc<str>, Stage)> {
         let Some(primary) = &self.declaration.primary else {
             return (*name == ObjectName::default()).then(|| ("".into(), Stage::Live));
         };
@@ -126,7 +127,7 @@ impl Judge<'_> {
 
     /// Whether the operator has no more to do with a terminating primary. One that has no finalizer
     /// is told of the deletion mark once.
-    fn has_let_go(&self, name: &ObjectName, last: &LastRun, same_primary: bool) -> bool {
+    pub fn has_let_go(&self, name: &ObjectName, last: &LastRun, same_primary: bool) -> bool {
         let Some(primary) = &self.declaration.primary else {
             return false;
         };

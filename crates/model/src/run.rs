@@ -49,6 +49,8 @@ pub struct Receipt {
     pub ended_at: Time,
     /// When to run even if nothing changes.
     pub timer: Option<Time>,
+    /// Who has asked for another run since this one ended.
+    pub triggered_by: Option<String>,
     /// Some write may have landed unreported, so the next run cannot rely on the index.
     pub read_live: bool,
     /// What earlier runs leave to later ones.

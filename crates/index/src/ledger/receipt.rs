@@ -28,6 +28,7 @@ impl Ledger {
         let history = self.history_after(index, &ending.outcome);
         let mut receipt = Receipt {
             timer: self.delay(&ending, history).map(|delay| now + delay),
+            triggered_by: None,
             read_live: ending.unknown_write
                 || (self.read_live && ending.outcome != Outcome::Succeeded),
             reads: self.expected_reads(),

@@ -3,6 +3,7 @@
 //! `A`, `B`, `C` are primaries and `S`, `T` are secondaries. Each case starts idle, and asserts the
 //! exact list of runs that follows.
 
+mod explaining;
 mod fights;
 mod filters;
 mod finalizers;

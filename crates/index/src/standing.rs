@@ -1,0 +1,163 @@
+//! What each primary last did and what it does now, for people who ask.
+
+use std::sync::Arc;
+
+use knockon_model::{
+    Cause, Change, Object, ObjectName, Outcome, Read, Receipt, RunKey, Stage, Time,
+};
+
+use crate::{
+    Index,
+    ledger::Provenance,
+    operator::Operator,
+    store::Stores,
+    verdict::{LastRun, Verdict},
+};
+
+/// One primary.
+#[derive(Debug)]
+pub struct Standing<'a> {
+    /// What it does or waits for.
+    pub phase: Phase,
+    /// How many runs in a row have failed or never ended.
+    pub failures: u32,
+    /// Its last finished run.
+    pub receipt: Option<&'a Receipt>,
+    /// The sequence number of its claim or receipt; 0 if it has none.
+    pub sequence: u64,
+}
+
+/// What a primary does or waits for.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Only a change will wake it.
+    Idle,
+    /// A claim is in force.
+    Running,
+    /// It may run from a time on, which may have passed.
+    Due {
+        /// That time.
+        at: Time,
+        /// Why it will run.
+        cause: Cause,
+        /// The latest change behind that, if it is known.
+        change: Option<Box<Change>>,
+    },
+    /// Its operator's types are not all synced.
+    Blocked,
+    /// It is terminating, and its operator has let go.
+    Released,
+}
+
+/// As much of a [`Standing`] as is cheap to tell of every primary.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Glance {
+    /// A claim is in force.
+    pub running: bool,
+    /// It waits for a replica.
+    pub due: bool,
+    /// Its last run failed, never ended, or was not the first in a row to meet a conflict.
+    pub failing: bool,
+}
+
+impl LastRun {
+    fn is_running(&self, now: Time) -> bool {
+        self.claim.as_ref().is_some_and(|(_, lapse)| now < *lapse)
+    }
+
+    fn failures(&self, now: Time) -> u32 {
+        match (&self.claim, &self.receipt) {
+            (Some((claim, lapse)), _) => {
+                (claim.history.failures).saturating_add((*lapse <= now).into())
+            }
+            (None, receipt) => receipt.as_ref().map_or(0, |it| it.history.failures),
+        }
+    }
+
+    fn is_failing(&self, now: Time) -> bool {
+        let outcome = self.receipt.as_ref().map(|receipt| &receipt.outcome);
+        self.failures(now) > matches!(outcome, Some(Outcome::Conflicted(_))).into()
+    }
+}
+
+impl Operator {
+    /// Whether this name stands for a primary that a change can still wake.
+    pub(crate) fn can_wake(&self, stores: &Stores, name: &ObjectName) -> bool {
+        let never_ran = LastRun::default();
+        let last = self.runs.get(name).unwrap_or(&never_ran);
+        self.judge(stores).is_some_and(|judge| {
+            judge.identify(name, last).is_some_and(|(uid, stage)| {
+                stage != Stage::Terminating
+                    || !judge.has_let_go(name, last, last.uid() == Some(&uid))
+            })
+        })
+    }
+}
+
+impl Index {
+    /// The name of each operator that has a valid declaration.
+    pub fn operators(&self) -> impl Iterator<Item = &Arc<str>> {
+        let operators = self.operators.iter();
+        operators.filter_map(|(name, operator)| operator.declaration().map(|_| name))
+    }
+
+    /// An operator's primaries, sorted.
+    pub fn primaries(&self, operator: &str) -> impl Iterator<Item = ObjectName> {
+        let primary = self.declaration(operator).map(|it| it.primary.as_ref());
+        let singleton = matches!(primary, Some(None)).then(ObjectName::default);
+        let objects = primary.flatten().into_iter().flat_map(|primary| {
+            let objects = self.stores.of(&primary.type_key).objects();
+            objects.filter(|object| primary.filter.admits(object))
+        });
+        objects.map(|object| object.name.clone()).chain(singleton)
+    }
+
+    /// One of [`Index::primaries`].
+    pub fn glance(&self, key: &RunKey, now: Time) -> Glance {
+        let operator = self.operators.get(&key.operator);
+        let last = operator.and_then(|it| it.runs.get(&key.primary));
+        Glance {
+            running: last.is_some_and(|last| last.is_running(now)),
+            due: operator.is_some_and(|it| it.schedule.due_since(&key.primary).is_some()),
+            failing: last.is_some_and(|last| last.is_failing(now)),
+        }
+    }
+
+    /// `None` unless the key stands for a primary.
+    pub fn standing(&self, key: &RunKey, now: Time) -> Option<Standing<'_>> {
+        let operator = self.operators.get(&key.operator)?;
+        let (judge, never_ran) = (operator.judge(&self.stores)?, LastRun::default());
+        let record = operator.runs.get(&key.primary);
+        let last = record.unwrap_or(&never_ran);
+        let (uid, _) = judge.identify(&key.primary, last)?;
+        let phase = match judge.verdict(&key.primary, last) {
+            _ if last.is_running(now) => Phase::Running,
+            _ if !operator.can_judge(&self.stores) => Phase::Blocked,
+            _ if !operator.can_wake(&self.stores, &key.primary) => Phase::Released,
+            Verdict::Obsolete(_) => return None,
+            Verdict::Idle => Phase::Idle,
+            Verdict::Due(at, mut admission) => {
+                let provenance = Provenance::of(self, operator, key, &mut admission, now);
+                Phase::Due {
+                    at,
+                    cause: admission.cause,
+                    change: provenance.change(self),
+                }
+            }
+        };
+        let own = record.filter(|record| record.uid() == Some(&uid));
+        Some(Standing {
+            phase,
+            failures: own.map_or(0, |own| own.failures(now)),
+            receipt: (own.and_then(|own| own.receipt.as_ref())).filter(|it| it.uid == uid),
+            sequence: last.sequence,
+        })
+    }
+
+    /// What one of an operator's queries finds now; `None` if it is outside the declaration.
+    pub fn found_by(&self, operator: &str, read: &Read) -> Option<Vec<Arc<Object>>> {
+        let view = self.view(operator, &read.type_key)?;
+        let store = self.stores.of(&read.type_key);
+        (view.permits(&read.query)).then(|| store.select(view, &read.query))
+    }
+}
