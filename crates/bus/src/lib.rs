@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, on disk |
 //! | WORK, one for each ServiceAccount | `work.<its NATS user>.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
-//! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving` | nothing |
+//! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving`, `reconciler` | nothing |
 //!
 //! `<type>` is four tokens: cluster, group, version and resource.
 

@@ -77,6 +77,10 @@ impl Names {
         format!("{}.watcher.{presence}", self.0)
     }
 
+    pub fn reconcilers(&self) -> String {
+        format!("{}.reconciler", self.0)
+    }
+
     pub fn relist(&self, type_key: &TypeKey) -> String {
         format!("{}.relist.{}", self.0, type_tokens(type_key))
     }

@@ -2,6 +2,8 @@
 
 use futures::{Stream, StreamExt};
 use knockon_model::TypeKey;
+use knockon_proto::v1::GetOperatorRequest;
+use prost::Message;
 
 use crate::{Action, Bus, Error};
 
@@ -31,6 +33,20 @@ impl Bus {
             .client
             .subscribe(self.names.relist(type_key));
         Ok(requests.await.to("listen for relist requests")?.map(drop))
+    }
+
+    /// Tells every indexer, this one included, that a reconciler has called.
+    pub async fn report_call(&self, call: &GetOperatorRequest) -> Result<(), Error> {
+        let (subject, payload) = (self.names.reconcilers(), call.encode_to_vec());
+        let sent = self.connection.client.publish(subject, payload.into());
+        sent.await.to("report a reconciler")
+    }
+
+    /// Yields each such call.
+    pub async fn calls(&self) -> Result<impl Stream<Item = GetOperatorRequest> + use<>, Error> {
+        let reports = self.connection.client.subscribe(self.names.reconcilers());
+        let reports = reports.await.to("listen for reconcilers")?;
+        Ok(reports.filter_map(|it| std::future::ready(Message::decode(it.payload).ok())))
     }
 
     /// Tells every watcher, this one included, about a replica.

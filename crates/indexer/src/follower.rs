@@ -116,6 +116,9 @@ impl Follower<'_> {
                 self.context.meters.applied(delta, SystemTime::now().into());
             }
             if let Some(record) = entry.record {
+                if let Record::Receipt(key, receipt) = &record {
+                    self.replica.announce(key, receipt);
+                }
                 index.apply(entry.sequence, record, now);
             }
         }

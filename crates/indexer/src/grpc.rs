@@ -84,17 +84,25 @@ impl IndexerService for Handler {
         request: Request<GetOperatorRequest>,
     ) -> Result<Response<GetOperatorResponse>, Status> {
         let caller = self.0.callers.identify(request.metadata()).await?;
-        let (operator, replica) = (request.into_inner().operator, self.replica()?);
-        let index = replica.index.lock();
-        caller.speak_for(&operator, &index)?;
-        let waiting_for = if index.is_current() {
-            waiting_for(&operator, index.report(&operator))
-        } else {
-            "the declarations to sync".into()
+        let (call, replica) = (request.into_inner(), self.replica()?);
+        let operator = &call.operator;
+        let (waiting_for, is_declared) = {
+            let index = replica.index.lock();
+            caller.speak_for(operator, &index)?;
+            let waiting_for = if index.is_current() {
+                waiting_for(operator, index.report(operator))
+            } else {
+                "the declarations to sync".into()
+            };
+            (waiting_for, index.declaration(operator).is_some())
         };
+        if is_declared {
+            // The next call makes up for a lost report.
+            let _ = self.0.bus.report_call(&call).await;
+        }
         Ok(Response::new(GetOperatorResponse {
             waiting_for,
-            pull_subject: self.0.work.pull_subject(&caller.account, &operator),
+            pull_subject: self.0.work.pull_subject(&caller.account, operator),
         }))
     }
 

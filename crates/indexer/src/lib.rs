@@ -4,19 +4,21 @@
 //! STATE ──▶ follower ──▶ Replica(Index) ──▶ offers on WORK
 //!   ▲                       │   │
 //!   └─ claims, receipts ─ session   └──▶ upkeep: work queues and OperatorInputs status
-//!                           ▲
+//!                           ▲   └──────▶ explain: answers to `knockon why` and the like
 //!                     gRPC from reconcilers
 //! ```
 
 mod allowance;
 mod callers;
 mod clock;
+mod explain;
 mod follower;
 mod forecasts;
 mod grpc;
 mod lineage;
 mod metrics;
 mod replica;
+mod roster;
 mod session;
 mod status;
 mod upkeep;
@@ -28,7 +30,7 @@ use knockon_bus::{Bus, Work};
 use knockon_service::Service;
 use tokio::sync::watch;
 
-use crate::{callers::Callers, clock::Clock, metrics::Meters, replica::Replica};
+use crate::{callers::Callers, clock::Clock, metrics::Meters, replica::Replica, roster::Roster};
 
 /// How long runs get to finish after SIGTERM: less than Kubernetes' default grace period.
 const DRAIN: Duration = Duration::from_secs(25);
@@ -45,6 +47,10 @@ pub struct Options {
         default_value = "127.0.0.1:7420"
     )]
     grpc_address: SocketAddr,
+
+    /// Where to serve the API behind `knockon why` and the like [default: nowhere]
+    #[arg(long, env = "KNOCKON_API_ADDRESS", value_name = "ADDRESS")]
+    api_address: Option<SocketAddr>,
 
     /// The directory with the indexer's tls.crt and tls.key; a new connection gets what is there then
     #[arg(long, env = "KNOCKON_TLS_DIR", value_name = "DIR")]
@@ -77,6 +83,7 @@ struct Context {
     bus: Bus,
     work: Work,
     callers: Callers,
+    roster: Roster,
     clock: Clock,
     meters: Meters,
     /// `None` while STATE is out of reach.
@@ -95,6 +102,10 @@ impl Context {
 pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start("knockon-indexer", &options.service).await?;
     let listener = grpc::listen(options.grpc_address, &options.tls_dir).await?;
+    let explainer = explain::Server::new(service.clusters().named(""));
+    if let Some(address) = options.api_address {
+        explainer.listen(address, &options.tls_dir).await?;
+    }
     let nats = options.bus.nats.to_string();
     let connect = || {
         try_join(
@@ -113,11 +124,13 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         service,
         bus,
         work,
+        roster: Roster::default(),
         clock: Clock::start(),
         replica: watch::Sender::new(None),
         reports_changed: watch::Sender::new(()),
     });
     metrics::measure(&context);
+    explainer.answer_from(&context);
     let patience = async {
         context.service.stopping().cancelled().await;
         tokio::time::sleep(DRAIN).await;
@@ -127,6 +140,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         served = grpc::serve(context.clone(), listener) => Ok(served?),
         () = patience => Ok(()),
         never = follower::follow(&context, &state) => match never {},
+        never = context.roster.keep(&context.bus) => match never {},
         never = upkeep::keep_queues(&context) => match never {},
         never = upkeep::keep_statuses(&context) => match never {},
     };

@@ -1,21 +1,46 @@
 //! One unbroken reading of STATE.
 
+use std::sync::Arc;
+
 use knockon_index::Index;
+use knockon_model::{Receipt, RunKey};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{broadcast, watch};
 use tokio_util::sync::CancellationToken;
+
+/// How far a watch may fall behind before it misses runs.
+const ENDINGS_BUFFERED: usize = 1024;
 
 /// An index and the runs that depend on it. When the feed breaks, both are given up: the sequence
 /// numbers that they know may mean something else afterwards.
-#[derive(Default)]
 pub(crate) struct Replica {
     pub index: Mutex<Index>,
     /// Signalled after records have been applied.
     pub progress: watch::Sender<()>,
+    /// Each run that ends, on any indexer.
+    pub endings: broadcast::Sender<Arc<(RunKey, Receipt)>>,
     pub abandoned: CancellationToken,
 }
 
+impl Default for Replica {
+    fn default() -> Self {
+        Self {
+            index: Mutex::default(),
+            progress: watch::Sender::default(),
+            endings: broadcast::Sender::new(ENDINGS_BUFFERED),
+            abandoned: CancellationToken::new(),
+        }
+    }
+}
+
 impl Replica {
+    /// Passes a receipt on to the watches, unless a trigger has only repeated it.
+    pub fn announce(&self, key: &RunKey, receipt: &Receipt) {
+        if self.endings.receiver_count() > 0 && receipt.triggered_by.is_none() {
+            let _ = self.endings.send(Arc::new((key.clone(), receipt.clone())));
+        }
+    }
+
     /// Waits until `check` finds what it wants in the index.
     pub async fn until<T>(&self, mut check: impl FnMut(&Index) -> Option<T>) -> T {
         let mut progress = self.progress.subscribe();

@@ -49,7 +49,8 @@ pub(crate) fn update(report: &Report, now: Timestamp) -> Option<OperatorInputsSt
     (wanted != stored).then_some(wanted)
 }
 
-fn explain(report: &Report) -> (bool, &'static str, String) {
+/// The status, reason and message of the Ready condition.
+pub(crate) fn explain(report: &Report) -> (bool, &'static str, String) {
     match &report.readiness {
         Readiness::Ready => {
             // A mistyped resource looks just like one whose CRD is still to come.

@@ -8,7 +8,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use knockon_sdk::{ManifestOptions, Result};
 
 use crate::operators::Choice;
@@ -22,6 +22,8 @@ enum Command {
     Demo(knockon_local::DemoOptions),
     /// Run the whole system as local processes
     Up(knockon_local::UpOptions),
+    #[command(flatten)]
+    Explain(knockon_explain::Command),
     /// Stream the declared resources from the API server onto NATS
     Watcher(knockon_watcher::Options),
     /// Decide which primaries are due, and serve the reads of their runs
@@ -40,6 +42,11 @@ enum Command {
         subcommand_help_heading = "Operators"
     )]
     Manifests(Manifests),
+    /// Print the script that completes these commands in a shell
+    Completion {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -66,6 +73,7 @@ async fn dispatch(command: Command) -> Result {
     match command {
         Command::Demo(options) => knockon_local::demo(options).await?,
         Command::Up(options) => knockon_local::up(options, &operators::names()).await?,
+        Command::Explain(command) => command.run().await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => Box::pin(knockon_indexer::serve(&options)).await?,
         // Its operators start one by one, so that a binary that hangs holds up no other.
@@ -78,6 +86,11 @@ async fn dispatch(command: Command) -> Result {
         }
         Command::Manifests(manifests) => {
             io::stdout().write_all(render(manifests).await?.as_bytes())?;
+        }
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "knockon", &mut script);
+            io::stdout().write_all(&script)?;
         }
     }
     Ok(())
@@ -95,8 +108,6 @@ async fn render(manifests: Manifests) -> Result<String> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     fn check_variables(command: &clap::Command) {

@@ -1,5 +1,11 @@
 //! The objects that the watcher and the indexer need.
 
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use knockon_explain::ApiService;
 use knockon_model::resource::{OperatorInputs, ServiceAccountName};
 use knockon_sdk::Result;
 use knockon_service::rbac::{self, grant, rule};
@@ -12,6 +18,23 @@ pub(crate) struct Options {
     /// The namespace of the watcher and the indexer
     #[arg(long, short, env = "KNOCKON_NAMESPACE", default_value = "knockon")]
     namespace: String,
+
+    /// The Service in front of the indexers' --api-address; adds the APIService and its RBAC
+    #[arg(long, env = "KNOCKON_API_SERVICE", value_name = "NAME")]
+    api_service: Option<String>,
+
+    /// That Service's port
+    #[arg(long, env = "KNOCKON_API_PORT", value_name = "PORT", default_value = "443", value_parser = clap::value_parser!(u16).range(1..))]
+    api_port: u16,
+
+    /// The authorities that vouch for the indexers' certificate [default: inject them yourself]
+    #[arg(
+        long,
+        env = "KNOCKON_API_CA_FILE",
+        value_name = "FILE",
+        requires = "api_service"
+    )]
+    api_ca_file: Option<PathBuf>,
 }
 
 /// The right to read an operator's inputs is among that operator's manifests.
@@ -37,5 +60,21 @@ pub(crate) fn manifests(options: &Options) -> Result<String> {
     documents.extend(grant(&watcher, "", rbac::WATCHER, watching));
     documents.extend(grant(&watcher, "default", rbac::WATCHER, vec![probing]));
     documents.extend(grant(&indexer, "", rbac::INDEXER, indexing));
+    if let Some(name) = &options.api_service {
+        let ca = options.api_ca_file.as_deref().map(read_ca).transpose()?;
+        let api = ApiService {
+            namespace: &options.namespace,
+            name,
+            port: options.api_port,
+            ca: ca.as_deref(),
+        };
+        documents.extend(api.roles());
+        documents.push(api.registration());
+    }
     Ok(serde_saphyr::to_string_multiple(&documents)?)
+}
+
+fn read_ca(file: &Path) -> io::Result<String> {
+    knockon_service::tls::read_certificates(file)?;
+    Ok(knockon_service::read_credential(file)?.replace("\r\n", "\n") + "\n")
 }

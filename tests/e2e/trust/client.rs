@@ -43,7 +43,10 @@ impl Client {
 
     pub async fn get_operator(&self, operator: &str) -> Result<GetOperatorResponse, Status> {
         let operator = operator.to_owned();
-        let request = self.signed(GetOperatorRequest { operator });
+        let request = self.signed(GetOperatorRequest {
+            operator,
+            replica: 0,
+        });
         let answer = self.indexer.clone().get_operator(request).await;
         Ok(answer?.into_inner())
     }

@@ -54,6 +54,7 @@ pub(super) fn find(
     let api = service.clusters().named("");
     let mut finder = Finder {
         operator: operator.to_owned(),
+        replica: fastrand::u64(..),
         credentials: Credentials::new(options.credentials.clone(), api),
         connection: connection.clone(),
         nats: options.nats.to_string(),
@@ -82,6 +83,7 @@ pub(super) fn find(
 
 struct Finder {
     operator: String,
+    replica: u64,
     credentials: Credentials,
     connection: Connection,
     nats: String,
@@ -113,12 +115,11 @@ impl Finder {
     }
 
     async fn ask(&mut self, mut indexer: Indexer) -> Result<Route, String> {
-        let operator = self.operator.clone();
-        let answer = timeout(
-            PATIENCE,
-            indexer.get_operator(GetOperatorRequest { operator }),
-        )
-        .await;
+        let request = GetOperatorRequest {
+            operator: self.operator.clone(),
+            replica: self.replica,
+        };
+        let answer = timeout(PATIENCE, indexer.get_operator(request)).await;
         let answer = answer.map_err(|_| "it does not answer")?;
         let answer = answer.map_err(|status| self.refused(&status))?.into_inner();
         if !answer.waiting_for.is_empty() {

@@ -1,0 +1,120 @@
+//! The aggregated API behind `knockon why` and the like.
+//!
+//! ```text
+//! API server ──▶ front_proxy: who asks ──▶ Asker ──▶ a pure answer, from a Scene of the index
+//!                                            ▲  │ the rights that the answer depends on
+//!                                            └──┴─ SubjectAccessReviews
+//! ```
+
+mod asker;
+mod discovery;
+mod front_proxy;
+mod graph;
+mod impact;
+mod refusal;
+mod runs;
+mod scene;
+mod sight;
+mod status;
+mod trigger;
+mod watch;
+mod why;
+
+use std::{
+    net::SocketAddr,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use axum::{
+    Json,
+    extract::{DefaultBodyLimit, rejection::JsonRejection},
+    routing::{MethodRouter, get, post},
+};
+use knockon_explain::api::{self, QUESTIONS, RUNS, TRIGGERS};
+use knockon_service::{
+    kubernetes::Api,
+    tls::{self, TlsListener},
+};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::{Mutex, Semaphore};
+
+use self::{
+    asker::Asker,
+    front_proxy::{AnyCertificate, FrontProxy, Peer},
+    refusal::Refusal,
+    scene::Scene,
+};
+use crate::Context;
+
+/// The API server's own limit, which a proposed object must keep to.
+const MAX_BODY_BYTES: usize = 3 << 20;
+const REVIEWS_AT_ONCE: usize = 16;
+const WATCHES_AT_ONCE: usize = 256;
+
+pub(crate) struct Server {
+    api: Api,
+    front_proxy: FrontProxy,
+    /// Discovery is served before this is set: while it fails, no namespace can be deleted.
+    context: OnceLock<Arc<Context>>,
+    /// Held by the one question that may lock the index.
+    turn: Mutex<()>,
+    reviews: Semaphore,
+    watches: Arc<Semaphore>,
+}
+
+impl Server {
+    pub fn new(api: Api) -> Arc<Self> {
+        Arc::new(Self {
+            front_proxy: FrontProxy::new(api.clone()),
+            api,
+            context: OnceLock::new(),
+            turn: Mutex::default(),
+            reviews: Semaphore::new(REVIEWS_AT_ONCE),
+            watches: Semaphore::new(WATCHES_AT_ONCE).into(),
+        })
+    }
+
+    /// Serves for as long as the process lasts.
+    pub async fn listen(
+        self: &Arc<Self>,
+        address: SocketAddr,
+        tls_dir: &Path,
+    ) -> Result<(), knockon_service::Error> {
+        let config = tls::server_config_verifying(tls_dir, Arc::new(AnyCertificate::new()))?;
+        let listener = TlsListener::bind(address, config).await?;
+        tracing::info!(%address, "serving {}", api::GROUP);
+        let question = |name| api::path(&format!("{QUESTIONS}/{name}"));
+        let routes = discovery::routes()
+            .route(&question("status"), answer_with(status::status))
+            .route(&question("why"), answer_with(why::why))
+            .route(&question("impact"), answer_with(impact::impact))
+            .route(&question("graph"), answer_with(graph::graph))
+            .route(&api::path(TRIGGERS), post(trigger::trigger))
+            .route(&api::path(RUNS), get(watch::watch))
+            .fallback(async || Refusal::not_found("the indexer does not know that request"))
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .with_state(self.clone());
+        let service = routes.into_make_service_with_connect_info::<Peer>();
+        tokio::spawn(axum::serve(listener, service).into_future());
+        Ok(())
+    }
+
+    pub fn answer_from(&self, context: &Arc<Context>) {
+        let _ = self.context.set(context.clone());
+    }
+}
+
+/// A request's body, or what is wrong with it.
+type Body<T> = Result<Json<T>, JsonRejection>;
+
+fn answer_with<Q, A>(answer: fn(&Scene<'_>, &Q) -> Result<A, Refusal>) -> MethodRouter<Arc<Server>>
+where
+    Q: DeserializeOwned + Send + Sync + 'static,
+    A: Serialize + Send + 'static,
+{
+    post(move |mut asker: Asker, body: Body<Q>| async move {
+        let Json(question) = body?;
+        asker.ask(|scene| answer(scene, &question)).await.map(Json)
+    })
+}

@@ -1,0 +1,113 @@
+//! One caller, and drawing up an answer until every right that it depends on has been reviewed.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::extract::{ConnectInfo, FromRequestParts};
+use futures::future::try_join_all;
+use http::{StatusCode, request::Parts};
+use k8s_openapi::api::authentication::v1::UserInfo;
+use knockon_service::describe;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Peer, Refusal, Scene, Server,
+    sight::{Right, Sight, Verdicts},
+};
+use crate::{Context, replica::Replica};
+
+const MAX_REVIEWS: usize = 5000;
+/// After a slow answer, runs get the index to themselves for this many times as long.
+const REST_FACTOR: u32 = 3;
+const SLOW: Duration = Duration::from_millis(1);
+
+pub(super) struct Asker {
+    pub server: Arc<Server>,
+    pub context: Arc<Context>,
+    pub replica: Arc<Replica>,
+    user: UserInfo,
+    verdicts: Verdicts,
+}
+
+impl FromRequestParts<Arc<Server>> for Asker {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
+        let peer = parts.extensions.get::<ConnectInfo<Peer>>();
+        let peer = peer.ok_or_else(|| Refusal::unavailable("the connection is unknown"))?;
+        let user = server.front_proxy.identify(peer, &parts.headers).await?;
+        let context = server.context.get();
+        let (context, replica) = (context.and_then(|it| Some((it.clone(), it.replica()?))))
+            .ok_or_else(|| Refusal::unavailable("the indexer is waiting for NATS"))?;
+        if !replica.index.lock().is_current() {
+            let message = "the indexer is waiting for the declarations; is a watcher running?";
+            return Err(Refusal::unavailable(message));
+        }
+        Ok(Self {
+            server: server.clone(),
+            context,
+            replica,
+            user,
+            verdicts: Verdicts::new(),
+        })
+    }
+}
+
+impl Asker {
+    pub fn name(&self) -> &str {
+        self.user.username.as_deref().unwrap_or_default()
+    }
+
+    /// Has every right reviewed again when it next matters.
+    pub fn forget_rights(&mut self) {
+        self.verdicts.clear();
+    }
+
+    pub async fn ask<T>(
+        &mut self,
+        answer: impl Fn(&Scene<'_>) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        loop {
+            let turn = self.server.turn.lock().await;
+            let started = Instant::now();
+            let (draft, missing) = {
+                let scene = Scene {
+                    index: &self.replica.index.lock(),
+                    roster: &self.context.roster,
+                    now: self.context.clock.now(),
+                    user: self.name(),
+                    sight: Sight::new(&self.verdicts),
+                };
+                (answer(&scene), scene.sight.into_missing())
+            };
+            if started.elapsed() > SLOW {
+                sleep(started.elapsed() * REST_FACTOR).await;
+            }
+            drop(turn);
+            if missing.is_empty() {
+                return draft;
+            }
+            if self.verdicts.len() + missing.len() > MAX_REVIEWS {
+                let message = format!(
+                    "the answer needs over {MAX_REVIEWS} access reviews; ask about one namespace"
+                );
+                return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
+            }
+            let reviews = missing.into_iter().map(|right| self.review(right));
+            let verdicts = try_join_all(reviews).await?;
+            self.verdicts.extend(verdicts);
+        }
+    }
+
+    async fn review(&self, right: Right) -> Result<(Right, bool), Refusal> {
+        let _turn = self.server.reviews.acquire().await;
+        let review =
+            (self.server.api).allows(&self.user, right.verb, &right.type_key, &right.scope);
+        match review.await {
+            Ok(allowed) => Ok((right, allowed)),
+            Err(error) => Err(Refusal::unavailable(format!(
+                "the indexer cannot review your rights: {}",
+                describe(&error)
+            ))),
+        }
+    }
+}

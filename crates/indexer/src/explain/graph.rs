@@ -1,0 +1,95 @@
+//! What an object depends on, in depth, and what depends on it.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use knockon_explain::api::{Edge, Graph, ImpactQuestion, Object, Primary, Query};
+use knockon_model::{Receipt, RunKey};
+
+use super::{Refusal, Scene, impact::impact};
+
+const MAX_EDGES: usize = 500;
+
+pub(super) fn graph(scene: &Scene<'_>, root: &Object) -> Result<Graph, Refusal> {
+    let question = ImpactQuestion {
+        object: root.clone(),
+        proposed: None,
+    };
+    let readers = impact(scene, &question)?;
+    if readers.absent && readers.wakes.iter().all(|it| it.query.is_none()) {
+        return Err(Refusal::not_found(format!(
+            "{root} does not exist, and no primary that you may list waits for it"
+        )));
+    }
+
+    let mut edges = Vec::new();
+    let (mut queue, mut reached) = (VecDeque::from([root.clone()]), BTreeSet::new());
+    while let Some(object) = queue.pop_front().filter(|_| edges.len() <= MAX_EDGES) {
+        if !reached.insert(object.clone()) {
+            continue;
+        }
+        for (key, standing) in scene.standings(&object) {
+            let from = Primary {
+                operator: key.operator.to_string(),
+                object: object.clone(),
+            };
+            for edge in (standing.receipt.iter()).flat_map(|it| uses(scene, &from, &key, it)) {
+                queue.push_back(edge.to.clone());
+                edges.push(edge);
+            }
+        }
+    }
+    for wake in readers.wakes {
+        if !reached.contains(&wake.primary.object) {
+            edges.push(Edge {
+                from: wake.primary,
+                to: root.clone(),
+                query: wake.query,
+                wrote: None,
+                absent: readers.absent,
+            });
+        }
+    }
+    let truncated = edges.len() > MAX_EDGES;
+    edges.truncate(MAX_EDGES);
+    Ok(Graph {
+        root: root.clone(),
+        edges,
+        truncated,
+        partial: scene.is_partial(),
+    })
+}
+
+/// One edge for each other object that a run read or wrote, up to one too many.
+fn uses(scene: &Scene<'_>, from: &Primary, key: &RunKey, receipt: &Receipt) -> Vec<Edge> {
+    let mut edges = BTreeMap::new();
+    let edge_to = |to: &Object| Edge {
+        from: from.clone(),
+        to: to.clone(),
+        query: None,
+        wrote: None,
+        absent: false,
+    };
+    let reads = receipt.reads.iter();
+    for mut read in reads.filter_map(|read| scene.read(key, read, MAX_EDGES + 2)) {
+        if let (Query::Get { namespace, name }, 0) = (&read.query, read.count) {
+            read.found.push(Object {
+                type_: read.type_.clone(),
+                namespace: namespace.clone(),
+                name: name.clone(),
+            });
+        }
+        for to in read.found {
+            let edge = edges.entry(to).or_insert_with_key(edge_to);
+            edge.query.get_or_insert_with(|| read.query.clone());
+            edge.absent = read.declared && read.count == 0;
+        }
+        if edges.len() > MAX_EDGES + 1 {
+            break;
+        }
+    }
+    for write in scene.run(key, receipt).writes {
+        edges.entry(write.object).or_insert_with_key(edge_to).wrote = Some(write.action);
+    }
+    edges.remove(&from.object);
+    edges.into_values().collect()
+}

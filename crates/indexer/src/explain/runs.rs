@@ -1,0 +1,175 @@
+//! A receipt, cut to what the caller may list.
+
+use knockon_explain::api::{self, State};
+use knockon_index::Phase;
+use knockon_model::{
+    Action, Cause, Change, ObjectKey, Outcome, Query, Read, Receipt, RunKey, TypeKey,
+};
+
+use super::{Scene, scene::timestamp};
+
+/// What the API server calls a client that gives no name.
+const NAMELESS_MANAGER: &str = "unknown";
+
+impl Scene<'_> {
+    pub fn run(&self, key: &RunKey, receipt: &Receipt) -> api::Run {
+        let mut writes = Vec::new();
+        for write in &receipt.writes {
+            let action = action(write.action);
+            writes.extend((self.object(&write.key)).map(|object| api::Write { object, action }));
+        }
+        let (outcome, error) = match &receipt.outcome {
+            Outcome::Succeeded => (api::Outcome::Succeeded, None),
+            Outcome::Conflicted(error) => (api::Outcome::Conflicted, Some(error)),
+            Outcome::Failed(error) => (api::Outcome::Failed, Some(error)),
+        };
+        api::Run {
+            error: error.filter(|_| self.sees_all_of(key, receipt)).cloned(),
+            cause: self.cause(&receipt.cause, receipt.change.as_deref()),
+            outcome,
+            started_at: timestamp(receipt.started_at),
+            ended_at: timestamp(receipt.ended_at),
+            writes,
+            trace_id: receipt.trace.map(|trace| trace.id.to_string()),
+        }
+    }
+
+    /// An error can quote anything that the run has used. Its own Events tell it nothing.
+    fn sees_all_of(&self, key: &RunKey, receipt: &Receipt) -> bool {
+        let (refusals, events) = (self.sight.refusals(), TypeKey::local("", "v1", "events"));
+        let mut written = receipt.writes.iter().map(|write| &write.key);
+        written.all(|it| it.type_key == events || self.object(it).is_some())
+            && (receipt.reads.iter()).all(|read| self.read(key, read, 0).is_some())
+            && self.sight.refusals() == refusals
+    }
+
+    /// One query with up to `most` of its results. A query of every namespace shows to those who may
+    /// list the type in the primary's.
+    pub fn read(&self, key: &RunKey, read: &Read, most: usize) -> Option<api::Read> {
+        let namespace = match &*read.query {
+            Query::Get(name) => &name.namespace,
+            query if query.namespace().is_empty() => &*key.primary.namespace,
+            query => query.namespace(),
+        };
+        if !self.sight.may_list(&read.type_key, namespace) {
+            return None;
+        }
+        let answer = self.index.found_by(&key.operator, read);
+        let objects = answer.as_deref().unwrap_or_default();
+        let visible: Vec<_> = (objects.chunk_by(|a, b| a.name.namespace == b.name.namespace))
+            .filter(|chunk| (self.sight).may_list(&read.type_key, &chunk[0].name.namespace))
+            .flatten()
+            .collect();
+        Some(api::Read {
+            type_: (&read.type_key).into(),
+            query: query(&read.query),
+            declared: answer.is_some(),
+            count: visible.len(),
+            found: (visible.into_iter().take(most))
+                .map(|object| api::Object::new(&read.type_key, &object.name))
+                .collect(),
+        })
+    }
+
+    pub fn state(&self, key: &RunKey, phase: &Phase) -> State {
+        match phase {
+            Phase::Idle => State::Idle,
+            Phase::Running => State::Running,
+            Phase::Released => State::Released,
+            Phase::Blocked => State::Blocked {
+                message: (self.index.report(&key.operator))
+                    .filter(|_| self.sight.may_list(&TypeKey::declarations(), ""))
+                    .map(|report| crate::status::explain(&report).2),
+            },
+            Phase::Due { at, cause, change } => {
+                let cause = self.cause(cause, change.as_deref());
+                if *at <= self.now {
+                    return State::Due { cause };
+                }
+                let at = timestamp(*at);
+                State::Scheduled { at, cause }
+            }
+        }
+    }
+
+    fn cause(&self, cause: &Cause, change: Option<&Change>) -> api::Cause {
+        match (cause, change) {
+            (Cause::New, Some(change)) if change.action == Action::Created => self.change(change),
+            (Cause::New, _) => api::Cause::New,
+            (Cause::Changed { .. }, Some(change)) => self.change(change),
+            (Cause::Changed { type_key, name }, None) => {
+                let seen = match name.clone() {
+                    Some(name) => self.unattributed(&ObjectKey {
+                        type_key: type_key.clone(),
+                        name,
+                    }),
+                    None => (self.sight.may_list(type_key, "")).then(|| api::Cause::TypeChanged {
+                        type_: type_key.into(),
+                    }),
+                };
+                seen.unwrap_or(api::Cause::Hidden)
+            }
+            (Cause::Timer, _) => api::Cause::Timer,
+            (Cause::Retry, _) => api::Cause::Retry,
+            (Cause::Lapsed, _) => api::Cause::Lapsed,
+            (Cause::Revision, _) => api::Cause::Revision,
+            (Cause::Triggered { by }, _) => api::Cause::Triggered { by: by.clone() },
+        }
+    }
+
+    fn unattributed(&self, key: &ObjectKey) -> Option<api::Cause> {
+        Some(api::Cause::Changed {
+            object: self.object(key)?,
+            action: api::Action::Changed,
+            writer: None,
+            managers: Vec::new(),
+        })
+    }
+
+    fn change(&self, change: &Change) -> api::Cause {
+        let Some(object) = self.object(&change.key) else {
+            return api::Cause::Hidden;
+        };
+        // The writer may have reported only after the receipt was written.
+        let late = || Some(&*self.index.writer_of(change)?.run);
+        let writer = change.writer.as_ref().or_else(late);
+        api::Cause::Changed {
+            object,
+            action: action(change.action),
+            managers: if writer.is_some() || change.managers == [NAMELESS_MANAGER] {
+                Vec::new()
+            } else {
+                change.managers.clone()
+            },
+            writer: writer.map(|writer| self.party(writer).into()),
+        }
+    }
+}
+
+pub(super) fn query(query: &Query) -> api::Query {
+    match query {
+        Query::Get(name) => api::Query::Get {
+            namespace: name.namespace.to_string(),
+            name: name.name.to_string(),
+        },
+        Query::List {
+            namespace,
+            selector,
+        } => api::Query::List {
+            namespace: namespace.to_string(),
+            selector: selector.to_string(),
+        },
+        Query::Referrers { .. } => api::Query::Referrers,
+        Query::Served => api::Query::Served,
+        Query::Everything => api::Query::Everything,
+    }
+}
+
+fn action(action: Action) -> api::Action {
+    match action {
+        Action::Changed => api::Action::Changed,
+        Action::Created => api::Action::Created,
+        Action::Updated => api::Action::Updated,
+        Action::Deleted => api::Action::Deleted,
+    }
+}

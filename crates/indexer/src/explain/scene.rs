@@ -1,0 +1,149 @@
+//! The index at one moment, as one caller may see it.
+
+use http::StatusCode;
+use k8s_openapi::jiff::Timestamp;
+use knockon_explain::api::{self, CLUSTERS, GROUP, Party, Primary, Type};
+use knockon_index::{Fight, Index, Standing};
+use knockon_model::{ObjectKey, ObjectName, RunKey, Time, TypeKey};
+
+use super::{Refusal, sight::Sight};
+use crate::roster::Roster;
+
+pub(super) struct Scene<'a> {
+    pub index: &'a Index,
+    pub roster: &'a Roster,
+    pub now: Time,
+    pub user: &'a str,
+    pub sight: Sight<'a>,
+}
+
+impl Scene<'_> {
+    /// The object's name, if the caller may list it.
+    pub fn object(&self, key: &ObjectKey) -> Option<api::Object> {
+        (self.sight.may_list(&key.type_key, &key.name.namespace)).then(|| key.into())
+    }
+
+    /// The same for a primary.
+    pub fn primary(&self, key: &RunKey) -> Option<Primary> {
+        Some(Primary {
+            operator: key.operator.to_string(),
+            object: self.object(&self.subject(key)?)?,
+        })
+    }
+
+    /// The object that stands for a primary.
+    pub fn subject(&self, key: &RunKey) -> Option<ObjectKey> {
+        let (type_key, name) = match &self.index.declaration(&key.operator)?.primary {
+            Some(primary) => (primary.type_key.clone(), key.primary.clone()),
+            None => (TypeKey::declarations(), ObjectName::new("", &key.operator)),
+        };
+        Some(ObjectKey { type_key, name })
+    }
+
+    pub fn party(&self, key: &RunKey) -> Party {
+        Party {
+            operator: key.operator.to_string(),
+            primary: self.primary(key).map(|primary| primary.object),
+        }
+    }
+
+    pub fn fight(&self, fight: &Fight) -> Option<api::Fight> {
+        Some(api::Fight {
+            object: self.object(&fight.object)?,
+            between: fight.parties.iter().map(|it| self.party(it)).collect(),
+        })
+    }
+
+    /// Whether anything so far has been left out for lack of a right.
+    pub fn is_partial(&self) -> bool {
+        self.sight.refusals() > 0
+    }
+
+    /// Refuses a question about an object before anything can tell whether it exists.
+    pub fn require_listing(&self, object: &api::Object) -> Result<(), Refusal> {
+        if (self.sight).may_list(&any_version(&object.type_), &object.namespace) {
+            Ok(())
+        } else {
+            Err(self.forbidden("list", object))
+        }
+    }
+
+    pub fn forbidden(&self, verb: &str, object: &api::Object) -> Refusal {
+        let what = match (&*object.type_.cluster, &*object.namespace) {
+            ("", _) if verb != "list" => object.to_string(),
+            ("", "") => object.type_.to_string(),
+            ("", namespace) => format!("{} in the namespace {namespace:?}", object.type_),
+            (cluster, _) => format!("{CLUSTERS}.{GROUP} {cluster:?}"),
+        };
+        let message = format!("the user {:?} may not {verb} {what}", self.user);
+        Refusal::new(StatusCode::FORBIDDEN, message)
+    }
+
+    /// The object as each operator that reconciles it knows it.
+    pub fn standings(&self, object: &api::Object) -> Vec<(RunKey, Standing<'_>)> {
+        let keys = self.keys(object).into_iter();
+        keys.filter_map(|key| Some((key.clone(), self.index.standing(&key, self.now)?)))
+            .collect()
+    }
+
+    /// Like [`Scene::standings`], but says why there are none.
+    pub fn require_primary(
+        &self,
+        object: &api::Object,
+    ) -> Result<Vec<(RunKey, Standing<'_>)>, Refusal> {
+        let standings = self.standings(object);
+        if !standings.is_empty() {
+            return Ok(standings);
+        }
+        let keys = self.keys(object);
+        let is_behind = |key: &&RunKey| {
+            let report = self.index.report(&key.operator);
+            report.is_some_and(|report| !crate::status::explain(&report).0)
+        };
+        Err(match keys.iter().find(is_behind) {
+            Some(key) => Refusal::unavailable(format!(
+                "the operator {} is not ready, and has not seen {object}; see `knockon status`",
+                key.operator
+            )),
+            None if keys.is_empty() => Refusal::not_found(format!(
+                "no operator reconciles {}; `knockon impact` tells which primaries read one",
+                object.type_
+            )),
+            None => Refusal::not_found(format!(
+                "{object} does not exist, or is outside its operator's filter"
+            )),
+        })
+    }
+
+    /// The keys that the object would have as a primary.
+    fn keys(&self, object: &api::Object) -> Vec<RunKey> {
+        let mut keys = Vec::new();
+        for operator in self.index.operators() {
+            let declaration = self.index.declaration(operator);
+            let key = RunKey {
+                operator: operator.clone(),
+                primary: match declaration.and_then(|it| it.primary.as_ref()) {
+                    Some(_) => object.place(),
+                    None => ObjectName::default(),
+                },
+            };
+            if (self.subject(&key)).is_some_and(|it| api::Object::from(&it) == *object) {
+                keys.push(key);
+            }
+        }
+        keys
+    }
+}
+
+/// A type as access reviews name it.
+pub(super) fn any_version(type_: &Type) -> TypeKey {
+    TypeKey {
+        cluster: type_.cluster.as_str().into(),
+        ..TypeKey::local(&type_.group, "*", &type_.resource)
+    }
+}
+
+pub(super) fn timestamp(time: Time) -> Timestamp {
+    let millis = i64::try_from(time.0).ok();
+    (millis.and_then(|it| Timestamp::from_millisecond(it).ok())).unwrap_or(Timestamp::MAX)
+}

@@ -1,0 +1,86 @@
+//! What one caller is known to be allowed.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::{HashMap, HashSet},
+};
+
+use knockon_explain::api::{CLUSTERS, GROUP, VERSION};
+use knockon_model::{ObjectName, TypeKey};
+
+/// The subject of one SubjectAccessReview. An empty part of `scope` stands for all.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Right {
+    pub verb: &'static str,
+    pub type_key: TypeKey,
+    pub scope: ObjectName,
+}
+
+impl Right {
+    /// The caller is unknown in a further cluster, so one right here stands for all of it.
+    pub fn new(verb: &'static str, type_key: &TypeKey, scope: ObjectName) -> Self {
+        let (type_key, scope) = match &*type_key.cluster {
+            "" => (type_key.clone(), scope),
+            cluster => (
+                TypeKey::local(GROUP, VERSION, CLUSTERS),
+                ObjectName::new("", cluster),
+            ),
+        };
+        Self {
+            verb,
+            type_key,
+            scope,
+        }
+    }
+}
+
+pub(super) type Verdicts = HashMap<Right, bool>;
+
+/// Answers from the verdicts so far, and notes those that are missing. Until it has them it says no,
+/// so an answer that is drawn up too early shows too little and never too much.
+pub(super) struct Sight<'a> {
+    verdicts: &'a Verdicts,
+    missing: RefCell<HashSet<Right>>,
+    refusals: Cell<usize>,
+}
+
+impl<'a> Sight<'a> {
+    pub fn new(verdicts: &'a Verdicts) -> Self {
+        Self {
+            verdicts,
+            missing: RefCell::default(),
+            refusals: Cell::new(0),
+        }
+    }
+
+    /// Whether the caller may list a type in a namespace, or everywhere if that is empty. One review
+    /// settles it for those who may list it everywhere.
+    pub fn may_list(&self, type_key: &TypeKey, namespace: &str) -> bool {
+        let right = |namespace| Right::new("list", type_key, ObjectName::new(namespace, ""));
+        let allowed = (self.verdict(right("")))
+            .is_some_and(|everywhere| everywhere || self.may(right(namespace)));
+        self.refusals.set(self.refusals() + usize::from(!allowed));
+        allowed
+    }
+
+    pub fn may(&self, right: Right) -> bool {
+        self.verdict(right) == Some(true)
+    }
+
+    /// How many times [`Sight::may_list`] has said no.
+    pub fn refusals(&self) -> usize {
+        self.refusals.get()
+    }
+
+    pub fn into_missing(self) -> HashSet<Right> {
+        self.missing.into_inner()
+    }
+
+    fn verdict(&self, right: Right) -> Option<bool> {
+        let verdict = self.verdicts.get(&right).copied();
+        if verdict.is_none() {
+            self.missing.borrow_mut().insert(right);
+        }
+        verdict
+    }
+}
