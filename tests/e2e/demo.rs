@@ -4,7 +4,7 @@ use std::process::Command;
 
 use knockon_sandbox::{ScratchDir, Signal};
 
-use crate::support::{Decoy, Foreground, eventually, knockon};
+use crate::support::{Decoy, Foreground, eventually, isolated, knockon};
 
 fn demo(temp: &ScratchDir) -> Command {
     let mut command = knockon();
@@ -61,6 +61,15 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
         "{exposed}"
     );
     assert!(demo.exit_status().await.success());
+    let output = demo.output();
+    let (_, ending) = output.split_once("$ knockon why target/b").unwrap();
+    for expected in [
+        "secret/db updated by knockon-demo",
+        "$ knockon impact",
+        "target/a ",
+    ] {
+        assert!(ending.contains(expected), "{ending}");
+    }
     decoy.assert_untouched();
     assert_empty(&temp);
 }
@@ -72,13 +81,14 @@ async fn it_stays_up_with_suggestions_that_work() {
     demo.line("Press Ctrl-C").await;
 
     let output = demo.output();
-    let suggested = output
-        .lines()
-        .map(str::trim)
-        .filter(|line| line.starts_with("export ") || line.starts_with("kubectl "));
+    let suggested = output.lines().map(str::trim).filter(|line| {
+        ["export ", "kubectl ", "knockon "]
+            .iter()
+            .any(|it| line.starts_with(it))
+    });
     let script = suggested.collect::<Vec<_>>().join("\n");
     assert!(script.starts_with("export KUBECONFIG="), "{script}");
-    let mut shell = Command::new("/bin/sh");
+    let mut shell = isolated("/bin/sh".as_ref());
     let tried = shell
         .args(["-ec", &script])
         .env("KUBECACHEDIR", home.path())

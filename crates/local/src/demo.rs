@@ -1,6 +1,7 @@
 //! `knockon demo`: a sandbox, and a tour of it.
 
 mod cyborg;
+mod explain;
 mod labels;
 mod policy;
 mod reference;
@@ -23,7 +24,13 @@ use crate::{
 };
 
 /// The tour, in order.
-const STEPS: &[Step] = &[reference::STEP, labels::STEP, policy::STEP, cyborg::STEP];
+const STEPS: &[Step] = &[
+    reference::STEP,
+    labels::STEP,
+    policy::STEP,
+    cyborg::STEP,
+    explain::STEP,
+];
 
 const START_LIMIT: Duration = Duration::from_mins(3);
 
@@ -68,7 +75,7 @@ pub async fn demo(options: DemoOptions) -> Result<()> {
 }
 
 async fn present(system: &System, options: &DemoOptions) -> Result<()> {
-    let tour = Tour::new(system.client().clone());
+    let tour = Tour::new(system.client().clone(), system.dir().join("kubeconfig"));
     for step in STEPS {
         say(format_args!(
             "\n{} ({} operator)",
@@ -90,21 +97,19 @@ async fn present(system: &System, options: &DemoOptions) -> Result<()> {
         return Ok(());
     }
     let [kubectl] = programs(["kubectl"]).await?;
-    suggest(system.dir(), &kubectl);
+    suggest(system.dir(), [&kubectl, &std::env::current_exe()?]);
     std::future::pending().await
 }
 
-fn suggest(dir: &Path, kubectl: &Path) {
+fn suggest(dir: &Path, programs: [&Path; 2]) {
     say("\nThings to try in another terminal:");
     say(format_args!(
         "  export KUBECONFIG={}",
         quote_path(&dir.join("kubeconfig"))
     ));
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let off_path = kubectl
-        .parent()
-        .filter(|home| std::env::split_paths(&path).all(|entry| entry != *home));
-    if let Some(home) = off_path {
+    let homes = programs.into_iter().filter_map(Path::parent);
+    for home in homes.filter(|home| std::env::split_paths(&path).all(|entry| entry != *home)) {
         say(format_args!("  export PATH={}:\"$PATH\"", quote_path(home)));
     }
     say("  kubectl get operatorinputs");

@@ -6,6 +6,8 @@ mod access;
 mod accounts;
 mod demo;
 mod directory;
+mod explain;
+mod forward;
 mod identities;
 mod manifests;
 mod openstack;
@@ -19,6 +21,7 @@ mod up;
 mod webhooks;
 
 pub use demo::{DemoOptions, demo};
+pub use explain::{explain_api_answers, register_explain_api};
 pub use identities::{Environment, Identities};
 pub use manifests::Manifests;
 pub use openstack::{Understudy, placeholder_images};

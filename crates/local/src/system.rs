@@ -21,6 +21,7 @@ use crate::{
     Identities, Manifests, Service,
     accounts::Accounts,
     directory::Directory,
+    explain::ExplainApi,
     openstack::sandbox_images,
     plan::{INDEXER, Plan, WATCHER},
     stand_ins,
@@ -43,6 +44,7 @@ pub(crate) struct System {
     watchers: Vec<Service>,
     _grpc_ports: Vec<Port>,
     webhooks: Vec<Webhooks>,
+    explain_api: Option<ExplainApi>,
     nats: Nats,
     accounts: Accounts,
     sandbox: Option<Cluster>,
@@ -117,12 +119,20 @@ impl System {
         directory.write_env(&env)?;
 
         let webhooks = knockon.webhooks(dir, &kubeconfig).await?;
+        // Left behind in someone's cluster, an APIService would hold up the deletion of namespaces.
+        let mut explain_api = None;
+        if sandbox.is_some() {
+            let platform = knockon.command(&["manifests", "platform"]);
+            let ca_file = accounts.identities.ca_file();
+            explain_api = Some(ExplainApi::prepare(dir, &indexer_names, platform, &ca_file).await?);
+        }
 
         let start = async |service: &str, name: &str, args: &[&str]| {
             let mut command = knockon.command(args);
             command.envs(addresses.iter().cloned());
             command.envs(accounts.issue(service).await?);
             command.envs(webhooks.iter().flat_map(|hooks| hooks.environment(name)));
+            command.envs(explain_api.iter().filter_map(|api| api.environment(name)));
             if service == WATCHER {
                 command.args(accounts.watcher_flags());
             }
@@ -147,6 +157,7 @@ impl System {
             watchers,
             _grpc_ports: grpc_ports,
             webhooks,
+            explain_api,
             nats,
             accounts,
             sandbox,
@@ -215,6 +226,9 @@ impl System {
         for webhooks in &self.webhooks {
             webhooks.ensure_wired(&self.client).await?;
         }
+        if let Some(api) = &self.explain_api {
+            api.ensure_wired(&self.client).await?;
+        }
         Ok(())
     }
 
@@ -232,6 +246,9 @@ impl System {
     pub(crate) async fn stop(&self) {
         for webhooks in &self.webhooks {
             let _ = timeout(PROBE_TIMEOUT, webhooks.unregister(&self.client)).await;
+        }
+        if self.explain_api.is_some() {
+            let _ = timeout(PROBE_TIMEOUT, ExplainApi::unregister(&self.client)).await;
         }
         for services in [&self.operators, &self.indexers, &self.watchers] {
             join_all(services.iter().map(|service| service.process().stop())).await;

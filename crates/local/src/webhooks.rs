@@ -6,7 +6,7 @@
 use std::{
     ffi::OsString,
     fs,
-    net::{IpAddr, SocketAddr},
+    net::IpAddr,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     process::Command,
@@ -14,7 +14,6 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -27,16 +26,11 @@ use kube::{
     core::{GroupVersion, Status},
 };
 use serde_json::{Value, json};
-use tokio::{
-    io::copy_bidirectional,
-    net::{TcpListener, TcpStream},
-    time::sleep,
-};
+use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Manifests, terminal::note};
+use crate::{Manifests, explain, forward::forward, terminal::note};
 
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 const GROUP: &str = "admissionregistration.k8s.io";
 
 pub(crate) struct Webhooks {
@@ -49,9 +43,11 @@ pub(crate) struct Webhooks {
     _forwarding: AbortOnDropHandle<()>,
 }
 
-/// Writes a new self-signed `tls.crt` and its `tls.key` for 127.0.0.1.
+/// Writes a new self-signed `tls.crt` and its `tls.key` for 127.0.0.1, and for the Service through
+/// which a sandbox reaches the indexers.
 pub fn write_loopback_certificate(dir: &Path) -> Result<()> {
-    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+    let issued =
+        rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), explain::host_name()])?;
     (fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
@@ -266,24 +262,4 @@ fn api_for(client: &Client, configuration: &Value) -> Api<DynamicObject> {
         configuration["kind"].as_str().unwrap_or_default(),
     );
     Api::all_with(client.clone(), &ApiResource::from_gvk(&kind))
-}
-
-/// Gives each connection to the next replica that accepts it.
-async fn forward(
-    listener: TcpListener,
-    mut replicas: Vec<SocketAddr>,
-    was_called: Arc<AtomicBool>,
-) {
-    while !replicas.is_empty() {
-        let Ok((mut caller, _)) = listener.accept().await else {
-            sleep(ACCEPT_RETRY).await;
-            continue;
-        };
-        was_called.store(true, Ordering::Relaxed);
-        replicas.rotate_left(1);
-        if let Ok(mut replica) = TcpStream::connect(&replicas[..]).await {
-            let _ = (caller.set_nodelay(true), replica.set_nodelay(true));
-            tokio::spawn(async move { copy_bidirectional(&mut caller, &mut replica).await });
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! What the tour's steps are made of.
 
-use std::{fmt::Display, time::Duration};
+use std::{fmt::Display, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
@@ -11,7 +11,10 @@ use kube::{
     discovery::{self, ApiCapabilities, ApiResource, Scope},
 };
 use serde_json::Value;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    process::Command,
+    time::{Instant, sleep, timeout},
+};
 
 use crate::terminal::say;
 
@@ -33,11 +36,28 @@ pub(super) struct Step {
 /// The steps' way into the sandbox.
 pub(super) struct Tour {
     client: Client,
+    kubeconfig: PathBuf,
 }
 
 impl Tour {
-    pub(super) fn new(client: Client) -> Self {
-        Self { client }
+    pub(super) fn new(client: Client, kubeconfig: PathBuf) -> Self {
+        Self { client, kubeconfig }
+    }
+
+    /// This binary as the administrator would run it, with none of the user's settings but colour.
+    pub(super) fn knockon(&self, args: &[&str]) -> Result<Command> {
+        let mut command = Command::new(std::env::current_exe()?);
+        for (name, _) in std::env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("KNOCKON_") || upper == "HTTPS_PROXY" {
+                command.env_remove(name);
+            }
+        }
+        command
+            .args(args)
+            .env("KNOCKON_KUBECONFIG", &self.kubeconfig);
+        command.kill_on_drop(true);
+        Ok(command)
     }
 
     pub(super) fn client(&self) -> Client {

@@ -1,0 +1,145 @@
+//! The aggregated API behind `knockon why`, wired on loopback.
+
+use std::{path::Path, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use http::{Request, header::CONTENT_TYPE};
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
+use knockon_explain::api::{self, GROUP, QUESTIONS, VERSION};
+use knockon_sandbox::Port;
+use kube::{Api, Client, api::DeleteParams};
+use serde_json::json;
+use tokio::{net::TcpListener, sync::OnceCell};
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{Manifests, forward::forward};
+
+const SERVICE: &str = "knockon-api";
+/// Not the platform's, which can change while the certificate stays.
+const NAMESPACE: &str = "kube-public";
+
+/// The name that the API server expects in the indexers' certificate.
+pub(crate) fn host_name() -> String {
+    format!("{SERVICE}.{NAMESPACE}.svc")
+}
+
+/// Has a sandbox pass the API's requests to a port of 127.0.0.1. `platform` prints the platform's
+/// manifests.
+pub async fn register_explain_api(
+    client: &Client,
+    platform: Command,
+    ca_file: &Path,
+    port: &Port,
+) -> Result<()> {
+    (manifests(platform, ca_file, port)
+        .await?
+        .install_access(client))
+    .await
+}
+
+/// Fails until the API server lists the API and an indexer answers through it.
+pub async fn explain_api_answers(client: &Client) -> Result<()> {
+    let question = Request::post(api::path(&format!("{QUESTIONS}/status")))
+        .header(CONTENT_TYPE, "application/json")
+        .body(b"{}".into())?;
+    let answer = client.request_text(question).await;
+    answer.with_context(|| format!("{GROUP} does not answer"))?;
+    let groups = client.list_api_groups_aggregated().await?.items;
+    let mut names = groups.into_iter().filter_map(|group| group.metadata?.name);
+    ensure!(names.any(|name| name == GROUP), "{GROUP} is not listed yet");
+    Ok(())
+}
+
+async fn manifests(mut platform: Command, ca_file: &Path, port: &Port) -> Result<Manifests> {
+    platform.args([
+        "--api-service",
+        SERVICE,
+        "--api-port",
+        "443",
+        "--api-ca-file",
+    ]);
+    platform.arg(ca_file);
+    let mut objects = vec![
+        json!({
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": {"namespace": NAMESPACE, "name": SERVICE},
+            "spec": {"ports": [{"name": "https", "port": 443}]},
+        }),
+        // An IPv4 slice may not hold a loopback address.
+        json!({
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "metadata": {"namespace": NAMESPACE, "name": SERVICE, "labels": {"kubernetes.io/service-name": SERVICE}},
+            "addressType": "FQDN",
+            "ports": [{"name": "https", "port": port.address().port()}],
+            "endpoints": [{"addresses": [port.address().ip()], "conditions": {"ready": true}}],
+        }),
+    ];
+    for mut object in Manifests::printed_by(platform).await?.access().to_vec() {
+        if object["kind"] == "APIService" {
+            object["spec"]["service"]["namespace"] = NAMESPACE.into();
+        }
+        objects.push(object);
+    }
+    Manifests::new(objects)
+}
+
+/// One port that leads to any of `up`'s indexers.
+pub(crate) struct ExplainApi {
+    manifests: Manifests,
+    registered: OnceCell<()>,
+    indexers: Vec<(String, Port)>,
+    _front: Port,
+    _forwarding: AbortOnDropHandle<()>,
+}
+
+impl ExplainApi {
+    pub async fn prepare(
+        dir: &Path,
+        indexers: &[String],
+        platform: Command,
+        ca_file: &Path,
+    ) -> Result<Self> {
+        let reserve =
+            |name: &String| Ok((name.clone(), Port::reserve(dir, &format!("{name}-api"))?));
+        let indexers = indexers.iter().map(reserve).collect::<Result<Vec<_>>>()?;
+        let front = Port::reserve(dir, "indexer-api")?;
+        let listener = TcpListener::bind(front.address()).await?;
+        let backends = indexers.iter().map(|(_, port)| port.address()).collect();
+        let forwarding = tokio::spawn(forward(listener, backends, std::sync::Arc::default()));
+        Ok(Self {
+            _forwarding: AbortOnDropHandle::new(forwarding),
+            manifests: manifests(platform, ca_file, &front).await?,
+            registered: OnceCell::new(),
+            indexers,
+            _front: front,
+        })
+    }
+
+    /// The variable that makes `replica` serve, if it is an indexer.
+    pub fn environment(&self, replica: &str) -> Option<(&'static str, String)> {
+        let (_, port) = self.indexers.iter().find(|(name, _)| name == replica)?;
+        Some(("KNOCKON_API_ADDRESS", port.address().to_string()))
+    }
+
+    /// Registers the API, and fails until it answers. Call it once the indexers are ready: the API
+    /// server backs off from one that was not there.
+    pub async fn ensure_wired(&self, client: &Client) -> Result<()> {
+        let register = || self.manifests.install_access(client);
+        self.registered.get_or_try_init(register).await?;
+        explain_api_answers(client).await
+    }
+
+    /// Spares the sandbox's next start an API that nothing serves.
+    pub async fn unregister(client: &Client) -> kube::Result<()> {
+        let (services, name) = (
+            Api::<APIService>::all(client.clone()),
+            format!("{VERSION}.{GROUP}"),
+        );
+        services
+            .delete(&name, &DeleteParams::default())
+            .await
+            .map(drop)
+    }
+}

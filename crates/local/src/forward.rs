@@ -1,0 +1,38 @@
+//! A loopback port that stands in for a Service.
+
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    io::copy_bidirectional,
+    net::{TcpListener, TcpStream},
+    time::sleep,
+};
+
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// Gives each connection to the next replica that accepts it.
+pub(crate) async fn forward(
+    listener: TcpListener,
+    mut replicas: Vec<SocketAddr>,
+    was_called: Arc<AtomicBool>,
+) {
+    while !replicas.is_empty() {
+        let Ok((mut caller, _)) = listener.accept().await else {
+            sleep(ACCEPT_RETRY).await;
+            continue;
+        };
+        was_called.store(true, Ordering::Relaxed);
+        replicas.rotate_left(1);
+        if let Ok(mut replica) = TcpStream::connect(&replicas[..]).await {
+            let _ = (caller.set_nodelay(true), replica.set_nodelay(true));
+            tokio::spawn(async move { copy_bidirectional(&mut caller, &mut replica).await });
+        }
+    }
+}
