@@ -16,6 +16,7 @@ mod chart;
 mod cluster_manager;
 mod control_plane;
 mod demo;
+mod explain;
 #[allow(missing_docs)]
 pub mod faults;
 mod install;
