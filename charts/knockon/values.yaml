@@ -142,6 +142,18 @@ otlp:
   # Or grpc, whose usual port is 4317.
   protocol: http/protobuf
 
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+  alerts:
+    enabled: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard:
+    enabled: false
+  # Added to all three, for whatever selects them.
+  labels: {}
+
 # The pod of `helm test`.
 test:
   image: registry.k8s.io/kubectl:v1.34.3

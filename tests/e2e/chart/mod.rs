@@ -2,6 +2,7 @@
 
 mod helm;
 mod lifecycle;
+mod monitoring;
 mod node;
 mod operators;
 mod rendering;
