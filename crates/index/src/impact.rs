@@ -38,7 +38,7 @@ impl Index {
 
         let mut wakes = BTreeMap::new();
         for (query, primaries) in readers.finding(&key.name, [old, Some(new)]) {
-            for primary in primaries {
+            for primary in primaries.iter() {
                 if operator.can_wake(&self.stores, primary) {
                     (wakes.entry(primary.clone())).or_insert_with(|| Some(query.clone()));
                 }

@@ -23,6 +23,7 @@ mod readers;
 mod repairs;
 mod report;
 mod schedule;
+mod small_set;
 mod standing;
 mod store;
 mod tags;

@@ -138,7 +138,12 @@ impl Operator {
         }
     }
 
-    pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, new: Receipt) {
+    pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, mut new: Receipt) {
+        for read in &mut new.reads {
+            if let Some(readers) = self.readers.get(&read.type_key) {
+                readers.share(&mut read.query);
+            }
+        }
         let old = self.runs.get(name).and_then(|run| run.receipt.as_ref());
         relink(&mut self.readers, stores, name, [old, Some(&new)]);
         let run = self.touch(sequence, name);

@@ -8,6 +8,7 @@ use std::{
 use knockon_model::{Barrier, Digest, Object, ObjectName, Query, View};
 
 use crate::{
+    small_set::SmallSet,
     store::Store,
     tags::{self, Tag},
 };
@@ -22,7 +23,7 @@ type Anchor = (Arc<str>, Tag);
 pub(crate) struct Readers {
     pub view: Arc<View>,
     queries: HashMap<Arc<Query>, Entry>,
-    anchored: HashMap<Anchor, HashSet<Arc<Query>>>,
+    anchored: HashMap<Anchor, SmallSet<Arc<Query>>>,
     /// Primaries to judge again when the store reaches a position, or when a key changes.
     awaiting_position: BTreeMap<u64, Primaries>,
     awaiting_change: HashMap<ObjectName, Primaries>,
@@ -32,8 +33,8 @@ pub(crate) struct Entry {
     /// The sum of the stamps in the current answer.
     pub sum: Digest,
     pub last_changed: Option<ObjectName>,
-    anchors: Vec<Anchor>,
-    primaries: Primaries,
+    anchors: Box<[Anchor]>,
+    primaries: SmallSet<ObjectName>,
 }
 
 impl Readers {
@@ -50,6 +51,13 @@ impl Readers {
     /// `None` if the view does not permit the query, or no receipt holds it.
     pub fn entry(&self, query: &Query) -> Option<&Entry> {
         self.queries.get(query)
+    }
+
+    /// Replaces `query` with the copy that the maps hold, if they hold one.
+    pub fn share(&self, query: &mut Arc<Query>) {
+        if let Some((held, _)) = self.queries.get_key_value(query) {
+            query.clone_from(held);
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -69,26 +77,28 @@ impl Readers {
         if !self.view.permits(query) {
             return;
         }
-        let namespace: Arc<str> = query.namespace().into();
+        let namespace = ObjectName::new(query.namespace(), "").namespace;
         let anchor = |tag| (namespace.clone(), tag);
-        let crowd =
-            |tag| store.count_marked(tag) + self.anchored.get(&anchor(tag)).map_or(0, HashSet::len);
+        let crowd = |tag| {
+            store.count_marked(tag) + self.anchored.get(&anchor(tag)).map_or(0, SmallSet::len)
+        };
         let tags = tags::of_query(&self.view, query, crowd);
-        let anchors: Vec<_> = tags.into_iter().map(anchor).collect();
+        let anchors: Box<[_]> = tags.into_iter().map(anchor).collect();
         for anchor in &anchors {
             let queries = self.anchored.entry(anchor.clone()).or_default();
             queries.insert(query.clone());
         }
-        let entry = Entry {
+        let mut entry = Entry {
             sum: store.sum(&self.view, query),
             last_changed: None,
             anchors,
-            primaries: [primary.clone()].into(),
+            primaries: SmallSet::default(),
         };
+        entry.primaries.insert(primary.clone());
         self.queries.insert(query.clone(), entry);
     }
 
-    pub fn remove(&mut self, query: &Query, primary: &ObjectName) {
+    pub fn remove(&mut self, query: &Arc<Query>, primary: &ObjectName) {
         let Some(entry) = self.queries.get_mut(query) else {
             return;
         };
@@ -136,7 +146,7 @@ impl Readers {
         &'a self,
         name: &ObjectName,
         versions: [Option<&Object>; 2],
-    ) -> BTreeMap<&'a Arc<Query>, &'a Primaries> {
+    ) -> BTreeMap<&'a Arc<Query>, &'a SmallSet<ObjectName>> {
         let finds = |query: &&Arc<Query>| {
             (versions.iter().flatten()).any(|object| self.view.answers(query, object))
         };
@@ -188,7 +198,7 @@ impl Readers {
 
 /// The queries that wait on a tag of either version of one key.
 fn candidates<'a>(
-    anchored: &'a HashMap<Anchor, HashSet<Arc<Query>>>,
+    anchored: &'a HashMap<Anchor, SmallSet<Arc<Query>>>,
     name: &ObjectName,
     versions: [Option<&Object>; 2],
 ) -> HashSet<&'a Arc<Query>> {
@@ -198,6 +208,6 @@ fn candidates<'a>(
     (tags.into_iter())
         .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
         .filter_map(|anchor| anchored.get(&anchor))
-        .flatten()
+        .flat_map(SmallSet::iter)
         .collect()
 }

@@ -10,7 +10,10 @@ use knockon_model::{
     Query, Summary, SyncState, TypeKey, Version, View,
 };
 
-use crate::tags::{self, Tag};
+use crate::{
+    small_set::SmallSet,
+    tags::{self, Tag},
+};
 
 /// One checkpoint can disagree just because a delta before it was replaced by one after it.
 const MISMATCHES_TOLERATED: u32 = 1;
@@ -18,7 +21,7 @@ const MISMATCHES_TOLERATED: u32 = 1;
 #[derive(Default)]
 pub(crate) struct Store {
     objects: BTreeMap<ObjectName, Arc<Object>>,
-    marked: HashMap<Tag, BTreeSet<ObjectName>>,
+    marked: HashMap<Tag, SmallSet<ObjectName>>,
     summary: Summary,
     checkpoint: Checkpoint,
     /// The store has every change up to this resource version.
@@ -180,23 +183,25 @@ impl Store {
     }
 
     pub fn count_marked(&self, tag: Tag) -> usize {
-        self.marked.get(&tag).map_or(0, BTreeSet::len)
+        self.marked.get(&tag).map_or(0, SmallSet::len)
     }
 
     /// The answer to `query`, sorted by namespace and name.
     pub fn select(&self, view: &View, query: &Query) -> Vec<Arc<Object>> {
+        if let Query::Get(name) = query {
+            let found = self.get(name).filter(|object| view.answers(query, object));
+            return Vec::from_iter(found.cloned());
+        }
         let first = ObjectName::new(query.namespace(), "");
         let tags = tags::of_query(view, query, |tag| self.count_marked(tag));
-        let candidates: BTreeSet<&ObjectName> = if let Query::Get(name) = query {
-            [name].into()
-        } else if tags == [Tag::Any] {
+        let candidates: BTreeSet<&ObjectName> = if tags == [Tag::Any] {
             let names = self.objects.range(&first..).map(|(name, _)| name);
             names.take_while(|name| query.concerns(name)).collect()
         } else {
             (tags.iter().filter_map(|tag| self.marked.get(tag)))
                 .flat_map(|names| {
                     names
-                        .range(&first..)
+                        .starting_at(&first)
                         .take_while(|name| query.concerns(name))
                 })
                 .collect()

@@ -2,6 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
+use crate::text::shared;
+
 /// One version of one resource in one cluster: the unit that is listed and watched.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TypeKey {
@@ -16,14 +18,19 @@ pub struct TypeKey {
 }
 
 impl TypeKey {
+    /// A type in any cluster.
+    pub fn new(cluster: &str, group: &str, version: &str, resource: &str) -> Self {
+        Self {
+            cluster: shared(cluster),
+            group: shared(group),
+            version: shared(version),
+            resource: shared(resource),
+        }
+    }
+
     /// A type in the cluster that Knockon runs in.
     pub fn local(group: &str, version: &str, resource: &str) -> Self {
-        Self {
-            cluster: "".into(),
-            group: group.into(),
-            version: version.into(),
-            resource: resource.into(),
-        }
+        Self::new("", group, version, resource)
     }
 
     /// The type of `OperatorInputs`, which is always watched.
@@ -66,8 +73,8 @@ impl ObjectName {
     /// The object `name` in `namespace`.
     pub fn new(namespace: &str, name: &str) -> Self {
         Self {
-            namespace: namespace.into(),
-            name: name.into(),
+            namespace: shared(namespace),
+            name: shared(name),
         }
     }
 }

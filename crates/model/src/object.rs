@@ -1,8 +1,8 @@
 //! An object as the index knows it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use crate::{Body, Digest, Link, ObjectName, Version};
+use crate::{Body, Digest, Labels, Link, ObjectName, Version};
 
 /// The facts that decide which queries an object answers, and its body.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub struct Object {
     /// Whether `metadata.deletionTimestamp` is set.
     pub terminating: bool,
     /// `metadata.labels`.
-    pub labels: BTreeMap<String, String>,
+    pub labels: Labels,
     /// `metadata.finalizers`.
     pub finalizers: Vec<String>,
     /// The UIDs in `metadata.ownerReferences`.

@@ -185,7 +185,7 @@ impl From<Metadata> for Object {
             version: Version(metadata.resource_version),
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
-            labels: metadata.labels.unwrap_or_default(),
+            labels: metadata.labels.into_iter().flatten().collect(),
             finalizers: metadata.finalizers.unwrap_or_default(),
             owners: owners.map(|owner| owner.uid).collect(),
             ..Self::default()
@@ -258,8 +258,8 @@ mod tests {
         let object = project(input(), &sample(), |o| !matches!(o.body, Body::Full(_)));
         assert!(matches!(object.body, Body::Metadata(_)));
         let object = project(input(), &sample(), |o| o.body == Body::Absent);
-        assert_eq!((object.opaque, object.labels.len()), (false, 1));
-        let object = project(input(), &sample(), |o| o.labels.is_empty());
+        assert_eq!((object.opaque, object.labels.iter().count()), (false, 1));
+        let object = project(input(), &sample(), |o| o.labels.get("a").is_none());
         assert_eq!((object.opaque, &*object.uid), (true, "u"));
     }
 

@@ -1,13 +1,10 @@
 //! Label selectors, validated and in one canonical form.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    fmt,
-};
+use std::{collections::BTreeSet, fmt};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-use crate::Digest;
+use crate::{Digest, Labels};
 
 /// Requirements that must all hold. Every key and value is valid in Kubernetes, so the text form
 /// can go into a request as it is.
@@ -63,7 +60,7 @@ impl Selector {
     }
 
     /// Whether an object with these labels is selected.
-    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+    pub fn matches(&self, labels: &Labels) -> bool {
         self.0.iter().all(|requirement| {
             let value = labels.get(&requirement.key);
             let listed = value.is_some_and(|value| requirement.values.contains(value));
@@ -212,11 +209,9 @@ mod tests {
         assert_eq!(selector.to_string(), "a=,b in (1,2),c!=1,example.com/d,!f");
 
         let selected = [("a", ""), ("b", "2"), ("example.com/d", "x")];
-        let selected = BTreeMap::from(selected.map(|(k, v)| (k.to_owned(), v.to_owned())));
-        assert!(selector.matches(&selected));
+        assert!(selector.matches(&Labels::from_iter(selected)));
         for (key, value) in [("a", "x"), ("b", "3"), ("c", "1"), ("f", "")] {
-            let mut labels = selected.clone();
-            labels.insert(key.into(), value.into());
+            let labels = selected.into_iter().chain([(key, value)]).collect();
             assert!(!selector.matches(&labels), "{key}={value}");
         }
     }

@@ -54,6 +54,15 @@ pub fn in_parts(
     })
 }
 
+/// Gives back the spare room of a decoded list that an indexer will keep. The decoder starts with room
+/// for four wire messages, and `collect` reuses that.
+fn trimmed<T>(mut list: Vec<T>) -> Vec<T> {
+    // Shrinking it in place would leave a hole in the heap beside each list.
+    let mut exact = Vec::with_capacity(list.len());
+    exact.append(&mut list);
+    exact
+}
+
 /// Converts an optional message, reading a missing one as empty.
 fn or_empty<Wire: Default + Into<Model>, Model>(message: Option<Wire>) -> Model {
     message.unwrap_or_default().into()

@@ -6,7 +6,7 @@ use knockon_model::{
 };
 
 use crate::{
-    Malformed, or_empty,
+    Malformed, or_empty, trimmed,
     v1::{self, query::Question, requirement},
 };
 
@@ -23,10 +23,7 @@ impl From<&TypeKey> for v1::TypeKey {
 
 impl From<v1::TypeKey> for TypeKey {
     fn from(key: v1::TypeKey) -> Self {
-        Self {
-            cluster: key.cluster.into(),
-            ..Self::local(&key.group, &key.version, &key.resource)
-        }
+        Self::new(&key.cluster, &key.group, &key.version, &key.resource)
     }
 }
 
@@ -69,13 +66,14 @@ impl From<&Object> for v1::Object {
             rule: link.rule.0,
             target: Some((&link.target).into()),
         };
+        let label = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
         Self {
             name: Some((&object.name).into()),
             uid: object.uid.to_string(),
             resource_version: object.version.0.clone(),
             generation: object.generation,
             terminating: object.terminating,
-            labels: object.labels.clone(),
+            labels: object.labels.iter().map(label).collect(),
             finalizers: object.finalizers.clone(),
             owner_uids: object.owners.clone(),
             links: object.links.iter().map(link).collect(),
@@ -101,10 +99,10 @@ impl From<v1::Object> for Object {
             version: Version(object.resource_version),
             generation: object.generation,
             terminating: object.terminating,
-            labels: object.labels,
-            finalizers: object.finalizers,
-            owners: object.owner_uids,
-            links: object.links.into_iter().map(link).collect(),
+            labels: object.labels.into_iter().collect(),
+            finalizers: trimmed(object.finalizers),
+            owners: trimmed(object.owner_uids),
+            links: trimmed(object.links.into_iter().map(link).collect()),
             opaque: object.opaque,
             body: match object.body {
                 None => Body::Absent,

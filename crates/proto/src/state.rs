@@ -8,7 +8,7 @@ use knockon_model::{
 };
 
 use crate::{
-    Malformed, or_empty,
+    Malformed, or_empty, trimmed,
     v1::{self, barrier, checkpoint, delta, record::Kind},
 };
 
@@ -175,14 +175,17 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
             digest: Digest(read.digest),
         })
     };
+    let stage = wire.stage().try_into()?;
+    let reads = wire.reads.into_iter().map(read);
+    let barriers = wire.barriers.into_iter().map(Barrier::try_from);
     let receipt = Receipt {
-        stage: wire.stage().try_into()?,
+        stage,
         uid: wire.uid.into(),
         revision: wire.revision,
         cause: or_empty(wire.cause),
         outcome: or_empty(wire.outcome),
-        reads: wire.reads.into_iter().map(read).collect::<Result<_, _>>()?,
-        barriers: (wire.barriers.into_iter().map(Barrier::try_from)).collect::<Result<_, _>>()?,
+        reads: trimmed(reads.collect::<Result<_, _>>()?),
+        barriers: trimmed(barriers.collect::<Result<_, _>>()?),
         started_at: Time(wire.started_at),
         ended_at: Time(wire.ended_at),
         timer: wire.timer.map(Time),
@@ -191,7 +194,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         history: or_empty(wire.history),
         change: wire.change.map(|change| Box::new(change.into())),
         trace: wire.trace.and_then(v1::Trace::checked),
-        writes: wire.writes.into_iter().map(Into::into).collect(),
+        writes: trimmed(wire.writes.into_iter().map(Into::into).collect()),
     };
     Ok(Record::Receipt(or_empty(wire.key), receipt))
 }

@@ -201,7 +201,7 @@ impl<K: Object> Objects<K> {
     fn check_visible(&self, name: &ObjectName, metadata: &ObjectMeta) -> Result<(), Error> {
         let facts = model::Object {
             name: name.clone(),
-            labels: metadata.labels.clone().unwrap_or_default(),
+            labels: metadata.labels.iter().flatten().collect(),
             ..Default::default()
         };
         if self.view().answers(&Query::Get(name.clone()), &facts) {

@@ -15,7 +15,15 @@ use crate::faults::checks::History;
 
 const PRIMARIES: [&str; 2] = ["a", "b"];
 const INPUTS: [&str; 2] = ["x", "y"];
-pub const VALUE: &str = "value";
+const VALUE: &str = "value";
+
+pub fn value_of(object: &Object) -> &str {
+    object.labels.get(VALUE).unwrap()
+}
+
+pub fn set_value(object: &mut Object, value: &str) {
+    object.labels = [(VALUE, value)].into_iter().collect();
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -142,7 +150,7 @@ impl Cluster {
             },
             |existing| (**existing).clone(),
         );
-        object.labels.insert(VALUE.into(), value.into());
+        set_value(&mut object, value);
         self.put(kind, object);
     }
 
@@ -174,8 +182,8 @@ impl Cluster {
         for (name, primary) in self.objects(Kind::Primary) {
             let input = self
                 .objects(Kind::Input)
-                .get(&ObjectName::new("", &primary.labels[VALUE]));
-            let wanted = input.map_or("default", |input| &input.labels[VALUE]);
+                .get(&ObjectName::new("", value_of(primary)));
+            let wanted = input.map_or("default", |input| value_of(input));
             history.wanted.insert(name.to_string(), wanted.into());
             let children = self
                 .objects(Kind::Child)
@@ -183,7 +191,7 @@ impl Cluster {
                 .filter(|it| *it.owners[0] == *primary.uid);
             history.children.insert(
                 name.to_string(),
-                children.map(|it| it.labels[VALUE].clone()).collect(),
+                children.map(|it| value_of(it).to_owned()).collect(),
             );
         }
         history

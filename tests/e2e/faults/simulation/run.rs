@@ -10,7 +10,7 @@ use knockon_model::{
 use super::{
     World,
     bus::{self, Failure},
-    cluster::{Kind, VALUE},
+    cluster::{Kind, set_value, value_of},
     indexer::Indexer,
 };
 use crate::faults::checks;
@@ -117,9 +117,9 @@ impl Run {
                     .map_or(Phase::End(Ending::default()), |_| Phase::ReadInput)
             }
             Phase::ReadInput => {
-                let query = Query::Get(ObjectName::new("", &self.primary.as_ref()?.labels[VALUE]));
+                let query = Query::Get(ObjectName::new("", value_of(self.primary.as_ref()?)));
                 let input = self.read(world, indexer, Kind::Input, query)?.pop();
-                self.wanted = input.map_or("default".into(), |input| input.labels[VALUE].clone());
+                self.wanted = input.as_deref().map_or("default", value_of).into();
                 Phase::ReadChildren
             }
             Phase::ReadChildren => self.decide(world, indexer)?,
@@ -237,9 +237,7 @@ impl Run {
             what: "child".into(),
             version,
         });
-        let wrong = children
-            .iter()
-            .find(|child| child.labels[VALUE] != self.wanted);
+        let wrong = children.iter().find(|child| value_of(child) != self.wanted);
         let mut child = match wrong {
             Some(wrong) => (**wrong).clone(),
             None if children.is_empty() => {
@@ -253,7 +251,7 @@ impl Run {
             }
             None => return Some(Phase::End(Ending::default())),
         };
-        child.labels.insert(VALUE.into(), self.wanted.clone());
+        set_value(&mut child, &self.wanted);
         Some(Phase::Send(child, wrong.map(|wrong| wrong.version.clone())))
     }
 
