@@ -15,10 +15,11 @@ test *FILTER:
 conformance:
     cargo test --workspace --tests -- --ignored conformance
 
-# Check formatting, lints, shell scripts, the chart, the workflow and licences
+# Check Rust, Go, shell scripts, the chart, the workflow and licences
 lint:
     cargo fmt --all --check
-    cargo clippy --workspace --all-targets -- -D warnings
+    cargo clippy --workspace --all-targets --all-features -- -D warnings
+    cd tests/bench/controller-runtime && ! gofmt -l . | grep . && go vet .
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     helm lint --strict --quiet charts/knockon
@@ -58,3 +59,9 @@ dist IMAGE="knockon":
 chaos MINUTES="10" SEED=`echo $$`:
     KNOCKON_CHAOS_MINUTES={{ quote(MINUTES) }} KNOCKON_CHAOS_SEED={{ quote(SEED) }} \
         cargo test -p knockon --test e2e -- --ignored --nocapture --test-threads 1 chaos::long chaos::targets
+
+# Measure against controller-runtime and kube-rs; `just bench --help` shows how to do less
+bench *flags:
+    cargo build --release --package knockon --package knockon-bench --features knockon-bench/kube-rs
+    cd tests/bench/controller-runtime && CGO_ENABLED=0 go build -o ../../../target/release/controller-runtime-operator .
+    target/release/knockon-bench {{ flags }}

@@ -1,0 +1,71 @@
+//! The harness's requests to the API server, as its administrator.
+
+use anyhow::{Context, Result};
+use http::{Method, Request, header};
+use kube::Client;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Metadata is the least that a write can be answered with.
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+
+#[derive(Clone)]
+pub struct Api(pub Client);
+
+impl Api {
+    /// Creates the object that will be at `path`.
+    pub async fn create(&self, path: &str, object: &Value) -> Result<()> {
+        let (collection, _) = path.rsplit_once('/').context("a path has no name")?;
+        self.write(Method::POST, collection, "application/json", object)
+            .await
+    }
+
+    pub async fn patch(&self, path: &str, changes: &Value) -> Result<()> {
+        self.write(Method::PATCH, path, "application/merge-patch+json", changes)
+            .await
+    }
+
+    async fn write(&self, method: Method, path: &str, format: &str, body: &Value) -> Result<()> {
+        let request = (Request::builder().method(method).uri(path))
+            .header(header::CONTENT_TYPE, format)
+            .header(header::ACCEPT, METADATA)
+            .body(body.to_string().into_bytes())?;
+        let answer = self.0.request_text(request).await;
+        (answer.map(drop)).with_context(|| format!("cannot write {path}"))
+    }
+
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        let request = Request::delete(path).body(Vec::new())?;
+        let answer = self.0.request_text(request).await;
+        (answer.map(drop)).with_context(|| format!("cannot delete {path}"))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        let answer = self.0.request(Request::get(path).body(Vec::new())?).await;
+        answer.with_context(|| format!("cannot get {path}"))
+    }
+
+    /// Makes the API server collect its garbage, so that a phase inherits none.
+    pub async fn collect_garbage(&self) -> Result<()> {
+        let request = Request::get("/debug/pprof/heap?gc=1").body(Vec::new().into())?;
+        let answer = self.0.send(request).await?;
+        anyhow::ensure!(answer.status().is_success(), "pprof is not served");
+        Ok(())
+    }
+
+    /// How many list requests, counting each page, it has had for Apps, ConfigMaps and Secrets.
+    pub async fn lists(&self) -> Result<f64> {
+        let request = Request::get("/metrics").body(Vec::new())?;
+        let metrics = self.0.request_text(request).await?;
+        let counts = metrics.lines().filter(|line| {
+            let is_of = |resource| line.contains(&format!(r#",resource="{resource}""#));
+            line.starts_with("apiserver_request_total{")
+                && line.contains(r#"scope="cluster""#)
+                && line.contains(r#"verb="LIST""#)
+                && ["apps", "configmaps", "secrets"].into_iter().any(is_of)
+        });
+        counts
+            .map(|line| Ok(line.rsplit(' ').next().unwrap_or(line).parse::<f64>()?))
+            .sum()
+    }
+}

@@ -1,0 +1,66 @@
+//! The samples taken, and their medians.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::{fleet::System, usage::Amounts};
+
+/// Each system's figures, by names that end in their unit.
+#[derive(Default, Serialize)]
+pub struct Figures(pub BTreeMap<System, BTreeMap<String, Samples>>);
+
+/// One figure from each repeat.
+#[derive(Default)]
+pub struct Samples(pub Vec<f64>);
+
+impl Figures {
+    pub fn add(&mut self, system: System, name: &str, sample: f64) {
+        let figures = self.0.entry(system).or_default();
+        figures.entry(name.to_owned()).or_default().0.push(sample);
+    }
+
+    /// Adds the total as `name` and, if there are several parts, each as `name.part`.
+    pub fn add_parts(&mut self, system: System, name: &str, amounts: &Amounts) {
+        self.add(system, name, amounts.total());
+        for (part, amount) in amounts.0.iter().filter(|_| amounts.0.len() > 1) {
+            self.add(system, &format!("{name}.{part}"), *amount);
+        }
+    }
+
+    pub fn median(&self, system: System, name: &str) -> Option<f64> {
+        Some(self.0.get(&system)?.get(name)?.percentile(50))
+    }
+}
+
+impl Samples {
+    /// Interpolates between the two nearest samples. With none, it is not a number.
+    pub fn percentile(&self, percent: usize) -> f64 {
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        let rank = sorted.len().saturating_sub(1) * percent;
+        let [below, above] = [rank / 100, rank.div_ceil(100)]
+            .map(|index| sorted.get(index).copied().unwrap_or(f64::NAN));
+        below + (above - below) * (rank % 100) as f64 / 100.0
+    }
+}
+
+impl Serialize for Samples {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let [min, median, max] = [0, 50, 100].map(|percent| self.percentile(percent));
+        json!({"median": median, "min": min, "max": max, "samples": self.0}).serialize(serializer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_interpolate_between_sorted_samples() {
+        let samples = Samples(vec![8.0, 1.0, 4.0, 2.0]);
+        let found = [0, 50, 100].map(|percent| samples.percentile(percent));
+        assert_eq!(found.to_vec(), [1.0, 3.0, 8.0]);
+    }
+}
