@@ -153,6 +153,16 @@ impl<K: Object> Objects<K> {
             .map_err(|error| Error::Invalid(format!("cannot encode a {}: {error}", self.kind.name)))
     }
 
+    /// Remembers what a read found, and whether someone else has changed it during the run.
+    fn remember_read(&self, known: Known) {
+        let key = self.key(&known.name);
+        let earlier = self.memory().known.get(&key).map(|it| it.version.clone());
+        if let Some(earlier) = earlier.filter(|version| *version != known.version) {
+            self.memory().overtaken.entry(key).or_insert(earlier);
+        }
+        self.remember(known);
+    }
+
     fn remember(&self, mut known: Known) {
         let key = self.key(&known.name);
         let mut memory = self.memory();

@@ -9,7 +9,7 @@ use std::{
 use k8s_openapi::{
     api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use knockon_model::{Declaration, ObjectKey, ObjectName, Trace};
+use knockon_model::{Declaration, ObjectKey, ObjectName, Trace, Version};
 use knockon_service::{Clusters, kubernetes::Api};
 use kube::core::Selector;
 use parking_lot::Mutex;
@@ -70,6 +70,8 @@ pub(crate) struct Remote {
 #[derive(Default)]
 pub(crate) struct Memory {
     pub known: HashMap<ObjectKey, Known>,
+    /// Of each object that it has seen someone else change, the version that it had before.
+    pub overtaken: HashMap<ObjectKey, Version>,
     /// The objects that it applied or created, or tried to, which pruning spares.
     pub wanted: HashSet<ObjectKey>,
 }

@@ -1,6 +1,6 @@
 //! Runs that go wrong, each without harm to the others.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use knockon_sdk::{Input, Kind};
@@ -161,6 +161,38 @@ async fn a_conflict_runs_the_primary_again_on_fresh_state() {
         "a finds nothing",
     ];
     script.expect(&runs).await;
+}
+
+#[tokio::test]
+async fn apply_does_not_undo_an_edit_that_came_after_the_runs_first_read() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    script.map("s", "first").await;
+    let maps = script.maps.api().await;
+    script
+        .start(move |_, run| {
+            let maps = maps.clone();
+            async move {
+                let value = read_value(&run, "s").await?;
+                if value == "first" {
+                    intrude(&maps, "s", json!({"value": "second"})).await?;
+                    while read_value(&run, "s").await? != "second" {
+                        tokio::time::sleep(Duration::from_millis(10)).await;
+                    }
+                }
+                let applied = run.apply(&config_map("s", &value)).await;
+                let conflict = matches!(applied, Err(knockon_sdk::Error::Conflict { .. }));
+                Ok(format!("keeps {value}, conflict {conflict}"))
+            }
+        })
+        .await;
+    script.widget("a", json!({})).await;
+    let runs = [
+        "a keeps first, conflict true",
+        "a keeps second, conflict false",
+    ];
+    script.expect(&runs).await;
+    assert_eq!(script.maps.get("s").await["data"]["value"], "second");
 }
 
 #[tokio::test]

@@ -207,7 +207,10 @@ impl<K: Object> Objects<K> {
             }
         };
         if part == Part::Whole {
-            found.iter().cloned().for_each(|known| self.remember(known));
+            found
+                .iter()
+                .cloned()
+                .for_each(|known| self.remember_read(known));
         }
         Ok(found)
     }

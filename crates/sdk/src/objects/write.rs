@@ -32,17 +32,21 @@ impl<K: Object> Objects<K> {
             .pop();
         self.check_visible(&name, object.meta())?;
         let mut wanted = self.manifest(&name, object)?;
+        let mut based_on = None;
         if let Some(live) = &live {
             if applied::is_applied(&wanted, &live.json, &self.run.shared.operator.manager) {
                 return self.parse(&name, &live.json);
             }
             wanted["metadata"]["uid"] = live.json["metadata"]["uid"].clone();
-            wanted["metadata"]["resourceVersion"] = json!(live.version.0);
+            // `object` may follow from an earlier read, and would then undo what came after that.
+            let overtaken = self.memory().overtaken.get(&self.key(&name)).cloned();
+            let version = based_on.insert(overtaken.unwrap_or_else(|| live.version.clone()));
+            wanted["metadata"]["resourceVersion"] = json!(version.0);
         }
         let request = Request {
             verb: "apply",
             name: &name,
-            based_on: live.as_ref().map(|live| &live.version),
+            based_on: based_on.as_ref(),
             call: call.with_body(Method::PATCH, "application/apply-patch+yaml", &wanted),
         };
         self.parse(&name, &self.store(request, Echo::Ignored).await?.json)
