@@ -58,7 +58,7 @@ impl Run {
     /// there. Failure is logged and fails nothing.
     pub async fn announce(&self, severity: Severity, reason: &str, message: &str) {
         let (run, name) = (self.at_home(), &self.shared.operator.name);
-        let mut text = format!("{reason}: {message}");
+        let mut text = self.shared.secrets.redact(format!("{reason}: {message}"));
         text.truncate(text.floor_char_boundary(MAX_ANNOUNCEMENT_LENGTH));
         let announce = async {
             let stored = fetch(&run.api(""), name).await;
@@ -95,29 +95,39 @@ impl Run {
     }
 }
 
+/// What [`restore`] left in place.
+pub(crate) enum Standing {
+    Own,
+    OtherRevision,
+}
+
 /// Applies the declaration unless it is there. One of another revision is replaced only when
-/// `starting`, so that the replicas of a rolling upgrade do not fight over it.
+/// `insisting`, so that the replicas of a rolling upgrade do not fight over it.
 pub(crate) async fn restore(
     api: &Api,
     name: &str,
     mut spec: OperatorInputsSpec,
-    starting: bool,
-) -> Result<(), ApiError> {
+    insisting: bool,
+) -> Result<Standing, ApiError> {
     let stored = fetch(api, name).await?.map(|stored| stored.spec);
     // Only the manifests know the account's namespace, so a replica that runs as it says which it is.
     let stored_account = stored.as_ref().map(|it| it.service_account.clone());
     if let Some(account) = api.own_account().await?.or(stored_account) {
         spec.service_account = account;
     }
-    if stored.is_some_and(|it| it == spec || (it.revision != spec.revision && !starting)) {
-        return Ok(());
+    match stored {
+        Some(it) if it == spec => return Ok(Standing::Own),
+        Some(it) if it.revision != spec.revision && !insisting => {
+            return Ok(Standing::OtherRevision);
+        }
+        _ => {}
     }
     let body = json!(OperatorInputs::new(name, spec));
     let call = call(name)?
         .parameter("fieldManager", "knockon")
         .parameter("force", "true");
     let apply = call.with_body(Method::PATCH, "application/apply-patch+yaml", &body);
-    api.send(apply).await.map(drop)
+    api.send(apply).await.map(|_| Standing::Own)
 }
 
 pub(crate) async fn fetch(api: &Api, name: &str) -> Result<Option<OperatorInputs>, ApiError> {

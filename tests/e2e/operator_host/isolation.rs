@@ -238,3 +238,20 @@ async fn what_a_crashing_run_logs_stays_out_of_its_report() {
     host.stop().await;
     assert!(!report.contains("hunter2"), "{report}");
 }
+
+#[tokio::test]
+async fn a_secret_that_a_controller_quotes_stays_out_of_its_report() {
+    let stack = host::shared_stack().await;
+    let secret = json!({"metadata": {"name": "login"}, "stringData": {"password": "hunter2"}});
+    stack.objects("v1", "Secret").create(secret).await;
+    let inputs = json!({"exactResources": [entry("v1/secrets", stack.namespace(), "login")]});
+    let operator = host::operator(&stack, "quoting", &inputs, &json!({}));
+    let host = host::start(&stack, &[]).await;
+    let errors = json!([{"message": "cannot log in with hunter2"}]);
+    let results = json!([{"controllerName": "only", "status": "Failed", "errors": errors}]);
+    operator.next_call().await.finish(&results, 1);
+    let report = announced(&stack, &operator.declaration(), "cannot log in with").await;
+    operator.next_call().await.succeed();
+    host.stop().await;
+    assert!(report.contains("with [redacted]"), "{report}");
+}

@@ -4,13 +4,23 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
 use knockon_service::Service;
-use tokio::{sync::watch, task::JoinSet, time::sleep};
+use tokio::{
+    sync::watch,
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 
 use super::{Meters, Options, Performer, Route, prepare, start};
-use crate::{Operator, Result, manifests::account_for, own_declaration::restore};
+use crate::{
+    Operator, Result,
+    manifests::account_for,
+    own_declaration::{Standing, restore},
+};
 
 const CHECK_WHILE_READY: Duration = Duration::from_secs(30);
 const CHECK_WHILE_WAITING: Duration = Duration::from_secs(2);
+/// A replica that outlasts another revision's declaration by this much was not replaced by it.
+const LONGEST_ROLLOUT: Duration = Duration::from_mins(5);
 
 /// Like [`serve`](crate::serve), but starts each operator as soon as its future yields it, so that a
 /// slow one holds up no other. It serves no admission webhooks.
@@ -57,10 +67,14 @@ pub(super) async fn keep_declared(
     };
     let (operator, api) = (&performer.name, service.clusters().named(""));
     let keep = async {
-        let (mut starting, mut last_error) = (true, String::new());
+        let (mut insist_from, mut last_error) = (Instant::now(), String::new());
         loop {
-            match restore(&api, operator, spec.clone(), starting).await {
-                Ok(()) => (starting, last_error) = (false, String::new()),
+            match restore(&api, operator, spec.clone(), Instant::now() >= insist_from).await {
+                Ok(Standing::Own) => {
+                    insist_from = Instant::now() + LONGEST_ROLLOUT;
+                    last_error.clear();
+                }
+                Ok(Standing::OtherRevision) => last_error.clear(),
                 Err(error) if error.to_string() == last_error => {}
                 Err(error) => {
                     last_error = error.to_string();
