@@ -176,7 +176,7 @@ async fn start(
     options: &Options,
     tasks: &mut JoinSet<()>,
 ) -> Result {
-    let (route, finder) = indexers::find(service, connection, options, &performer.name);
+    let (route, finder) = indexers::find(service, connection, options, &performer);
     tasks.spawn(finder);
     tasks.spawn(each::keep_declared(
         service.clone(),

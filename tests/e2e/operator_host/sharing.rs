@@ -27,19 +27,11 @@ async fn scenario_10_sharing_and_readiness() {
         config_maps.create(config_map(name, &json!({}))).await;
     }
 
-    let rbac = |kind| stack.objects("rbac.authorization.k8s.io/v1", kind);
-    let let_watcher_read = async |groups: &[&str]| {
-        let rule = json!({"apiGroups": groups, "resources": ["*"], "verbs": ["*"]});
-        rbac("ClusterRole")
-            .apply(json!({"metadata": {"name": "some"}, "rules": [rule]}))
-            .await;
-    };
-    let_watcher_read(&["knockon.dev", "late.test"]).await;
-    let mut binding = rbac("ClusterRoleBinding").get("knockon-watcher").await;
-    (binding["metadata"], binding["roleRef"]["name"]) = (json!({"name": "some"}), json!("some"));
-    rbac("ClusterRoleBinding").create(binding).await;
-    rbac("ClusterRoleBinding").delete("knockon-watcher").await;
-    let _host = host::start(&stack, &[]).await;
+    host::grant(&stack, &[], &stack).await;
+    let bindings = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+    let watchers_right = format!("knockon-{}:inputs", host::service_of(&stack));
+    bindings.delete(&watchers_right).await;
+    let replica = host::launch(&stack, host::command(&stack, "run", &[])).await;
     for operator in [&first, &second] {
         let declarations = stack.objects(DECLARATIONS.0, DECLARATIONS.1);
         let reason = "/status/conditions/0/reason";
@@ -48,8 +40,9 @@ async fn scenario_10_sharing_and_readiness() {
             .await;
     }
     tokio::join!(first.stays_idle(), second.stays_idle());
+    replica.ready().await;
 
-    let_watcher_read(&["*"]).await;
+    host::grant(&stack, &[], &stack).await;
     let (held, call) = (first.next_call().await, second.next_call().await);
     assert_eq!(
         (held.names(&a), call.names(&b)),

@@ -3,7 +3,9 @@
 use std::{convert::Infallible, error::Error as _, time::Duration};
 
 use knockon_bus::Connection;
-use knockon_proto::v1::{GetOperatorRequest, indexer_service_client::IndexerServiceClient};
+use knockon_proto::v1::{
+    GetOperatorRequest, GetOperatorResponse, indexer_service_client::IndexerServiceClient,
+};
 use knockon_service::{Dependency, Service, describe};
 use tokio::{sync::watch, time::timeout};
 use tonic::{
@@ -13,7 +15,7 @@ use tonic::{
 };
 
 use super::{
-    Options,
+    Options, Performer,
     credentials::{Bearer, Credentials},
 };
 
@@ -45,7 +47,7 @@ pub(super) fn find(
     service: &Service,
     connection: &Connection,
     options: &Options,
-    operator: &str,
+    performer: &Performer,
 ) -> (
     watch::Receiver<Option<Route>>,
     impl Future<Output = ()> + use<>,
@@ -53,7 +55,7 @@ pub(super) fn find(
     let (route, current) = watch::channel(None);
     let api = service.clusters().named("");
     let mut finder = Finder {
-        operator: operator.to_owned(),
+        operator: performer.name.clone(),
         replica: fastrand::u64(..),
         credentials: Credentials::new(options.credentials.clone(), api),
         connection: connection.clone(),
@@ -64,10 +66,22 @@ pub(super) fn find(
     let mut endpoints = options.indexers.clone();
     // Spreads the replicas over the indexers.
     fastrand::shuffle(&mut endpoints);
+    // One that is held up must not keep the process, and so the others, from being rolled out.
+    let is_hosted = performer.own_declaration.is_some();
     let check = async move {
+        let mut logged = String::new();
         for endpoint in endpoints.iter().cycle() {
             let Err(missing) = finder.stay_with(endpoint).await;
-            finder.dependency.waiting(missing);
+            match missing {
+                Missing::Inputs(what) if is_hosted => {
+                    if what != logged {
+                        tracing::info!(operator = finder.operator, "waiting for {what}");
+                    }
+                    logged = what;
+                    finder.dependency.met();
+                }
+                Missing::Inputs(what) | Missing::Service(what) => finder.dependency.waiting(what),
+            }
             finder.route.send_replace(None);
             tokio::time::sleep(CHECK_WHILE_WAITING).await;
         }
@@ -79,6 +93,13 @@ pub(super) fn find(
             .await
             .unwrap_or_default();
     })
+}
+
+enum Missing {
+    /// Something that every operator needs.
+    Service(String),
+    /// The indexer answers, but this operator cannot run.
+    Inputs(String),
 }
 
 struct Finder {
@@ -94,41 +115,42 @@ struct Finder {
 impl Finder {
     /// Uses one indexer until something is missing, and says what. Each call makes a new connection,
     /// which behind a Service can lead to another indexer.
-    async fn stay_with(&mut self, endpoint: &Endpoint) -> Result<Infallible, String> {
-        let indexer_lacks = |reason| format!("the indexer at {}: {reason}", endpoint.uri());
-        let tls = (self.credentials.tls()).map_err(|error| indexer_lacks(describe(&error)))?;
+    async fn stay_with(&mut self, endpoint: &Endpoint) -> Result<Infallible, Missing> {
+        let at_indexer = |reason| format!("the indexer at {}: {reason}", endpoint.uri());
+        let unusable = |reason| Missing::Service(at_indexer(reason));
+        let tls = (self.credentials.tls()).map_err(|error| unusable(describe(&error)))?;
         let secured = endpoint.clone().tls_config(tls);
-        let channel = (secured.map_err(|error| indexer_lacks(describe(&error)))?).connect_lazy();
+        let channel = (secured.map_err(|error| unusable(describe(&error)))?).connect_lazy();
         loop {
             let bearer = self.credentials.bearer(&self.operator).await;
-            let bearer = bearer.map_err(|reason| format!("a token: {reason}"))?;
-            let indexer = IndexerServiceClient::with_interceptor(channel.clone(), bearer);
-            let answer = self.ask(indexer).await;
+            let bearer = bearer.map_err(|reason| Missing::Service(format!("a token: {reason}")))?;
+            let mut indexer = IndexerServiceClient::with_interceptor(channel.clone(), bearer);
+            let answer = self.ask(&mut indexer).await;
             if !self.connection.is_up() {
-                return Err(self.nats.clone());
+                return Err(Missing::Service(self.nats.clone()));
             }
-            self.route
-                .send_replace(Some(answer.map_err(indexer_lacks)?));
+            let answer = answer.map_err(unusable)?;
+            if !answer.waiting_for.is_empty() {
+                let reason = format!("it waits for {}", answer.waiting_for);
+                return Err(Missing::Inputs(at_indexer(reason)));
+            }
+            self.route.send_replace(Some(Route {
+                indexer,
+                pull_subject: answer.pull_subject,
+            }));
             self.dependency.met();
             tokio::time::sleep(CHECK_WHILE_READY).await;
         }
     }
 
-    async fn ask(&mut self, mut indexer: Indexer) -> Result<Route, String> {
+    async fn ask(&mut self, indexer: &mut Indexer) -> Result<GetOperatorResponse, String> {
         let request = GetOperatorRequest {
             operator: self.operator.clone(),
             replica: self.replica,
         };
         let answer = timeout(PATIENCE, indexer.get_operator(request)).await;
         let answer = answer.map_err(|_| "it does not answer")?;
-        let answer = answer.map_err(|status| self.refused(&status))?.into_inner();
-        if !answer.waiting_for.is_empty() {
-            return Err(format!("it waits for {}", answer.waiting_for));
-        }
-        Ok(Route {
-            indexer,
-            pull_subject: answer.pull_subject,
-        })
+        Ok(answer.map_err(|status| self.refused(&status))?.into_inner())
     }
 
     fn refused(&mut self, status: &Status) -> String {
