@@ -87,13 +87,13 @@ pub fn plans(
             }
         }
     }
-    for type_key in declarations
-        .iter()
-        .flat_map(|object| Declaration::sensitive_types(object))
-    {
-        plans
-            .entry(type_key)
-            .and_modify(|plan| plan.view.sensitive = true);
+    // Every version of a type serves the same objects.
+    let resource_of = |it: &TypeKey| (it.cluster.clone(), it.group.clone(), it.resource.clone());
+    let sensitive = (declarations.iter()).flat_map(|object| Declaration::sensitive_types(object));
+    let mut sensitive: BTreeSet<_> = sensitive.map(|it| resource_of(&it)).collect();
+    sensitive.remove(&resource_of(&TypeKey::declarations()));
+    for (type_key, plan) in &mut plans {
+        plan.view.sensitive |= sensitive.contains(&resource_of(type_key));
     }
     plans
 }
@@ -110,7 +110,8 @@ mod tests {
     fn plan(settings: &[Value]) -> Plan {
         let declare = |setting: &Value| {
             let mut input = setting.clone();
-            (input["version"], input["resource"]) = (json!("v1"), json!("configmaps"));
+            input["version"] = setting.get("version").cloned().unwrap_or(json!("v1"));
+            input["resource"] = json!("configmaps");
             let spec =
                 json!({"serviceAccount": {"namespace": "n", "name": "a"}, "inputs": [input]});
             let json = json!({"metadata": {"uid": setting.to_string()}, "spec": spec}).to_string();
@@ -169,6 +170,7 @@ mod tests {
     fn one_operator_makes_a_type_sensitive_for_all() {
         assert!(plan(&[json!({}), json!({"metadataOnly": true})]).needs_bodies());
         assert!(!plan(&[json!({}), json!({"sensitive": true})]).needs_bodies());
+        assert!(!plan(&[json!({}), json!({"sensitive": true, "version": "v2"})]).needs_bodies());
         let mistyped = json!({"sensitive": true, "namespaces": ["Not one"]});
         assert!(!plan(&[json!({}), mistyped]).needs_bodies());
     }
