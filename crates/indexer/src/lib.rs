@@ -32,8 +32,8 @@ use tokio::sync::watch;
 
 use crate::{callers::Callers, clock::Clock, metrics::Meters, replica::Replica, roster::Roster};
 
-/// How long runs get to finish after SIGTERM: less than Kubernetes' default grace period.
-const DRAIN: Duration = Duration::from_secs(25);
+/// How long runs get to finish after SIGTERM: a reconciler's default `--run-timeout`.
+const DRAIN: Duration = Duration::from_mins(2);
 
 /// The flags of the indexer.
 #[derive(Clone, Debug, clap::Args)]
