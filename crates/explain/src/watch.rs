@@ -29,8 +29,12 @@ pub(crate) async fn follow(
         .transpose()?;
     let in_namespace = |primary: &Object| (namespace.iter()).all(|it| *it == primary.namespace);
     let is_wanted = |primary: &Object| match &selection {
-        Some((_, Some(object))) => object == primary,
-        Some((type_, None)) => *type_ == primary.type_ && in_namespace(primary),
+        // As in kubectl, a namespace means nothing for a cluster-scoped type.
+        Some((type_, object)) => {
+            *type_ == primary.type_
+                && object.iter().all(|it| it.name == primary.name)
+                && (primary.namespace.is_empty() || in_namespace(primary))
+        }
         None => in_namespace(primary),
     };
     let mut stream = client.watch().await?;

@@ -55,8 +55,9 @@ impl Index {
         }
 
         let view = &readers.view;
-        let would_be_known = (view.filters.iter())
-            .any(|filter| filter.selector.is_empty() && filter.covers(&key.name));
+        let would_be_known = operator.is_served_by(&self.stores, &key.type_key)
+            && (view.filters.iter())
+                .any(|filter| filter.selector.is_empty() && filter.covers(&key.name));
         Impact {
             wakes,
             exists: (old.is_some() || would_be_known).then_some(old.is_some()),
