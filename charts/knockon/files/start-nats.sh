@@ -20,7 +20,7 @@ write_logins() {
 }
 
 checksums() {
-    cksum /etc/nats-config/accounts.conf /etc/nats-passwords/* /etc/nats-tls/* || true
+    sha256sum /etc/nats-config/accounts.conf /etc/nats-passwords/* /etc/nats-tls/* || true
 }
 
 loaded=$(checksums)
