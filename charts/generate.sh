@@ -38,6 +38,7 @@ cluster_manager() {
 }
 
 generate platform platform
+generate platform.api platform --api-service knockon-api
 operator example example
 operator operator-policy operator-policy
 operator control-plane control-plane --webhook-service knockon-control-plane

@@ -1,5 +1,5 @@
 image:
-  # No image is published yet; docs/install.md shows how to build and push one.
+  # docs/install.md shows how to build and push the image.
   repository: knockon
   # The chart's appVersion if empty. It may end in a digest: 0.1.0@sha256:…
   tag: ""
@@ -56,6 +56,11 @@ indexer:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
+
+# The aggregated API behind `knockon status`, `why` and the like. While no indexer runs it is
+# unavailable, and Kubernetes then cannot finish deleting any namespace.
+explainAPI:
+  enabled: true
 
 # With `crds`, an operator's CRDs are installed and upgraded unless someone else installed them.
 operators:

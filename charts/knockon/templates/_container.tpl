@@ -12,6 +12,7 @@ flags that go with them. Takes (list $ COMPONENT).
 {{- if eq $name "indexer" }}
 {{- $_ := merge $role (dict "certificate" "indexer" "ports" (dict "grpc" 7420)) }}
 {{- $_ := merge $role.flags (dict "tls-dir" "/etc/knockon-tls" "nats-work-user" "indexer-work") }}
+{{- if $.Values.explainAPI.enabled }}{{ $_ := set $role.ports "api" 7443 }}{{ end }}
 {{- else if ne $name "watcher" }}
 {{- $_ := set $role "command" (list "run" $name) }}
 {{- $_ := set $role "user" (include "knockon.natsUser" (printf "%s/knockon-%s" $.Release.Namespace $name)) }}

@@ -11,7 +11,8 @@
 
 {{/* The platform's ServiceAccounts, roles and APIService, as JSON. */}}
 {{- define "knockon.platformManifests" -}}
-{{- include "knockon.documents" (list . "generated/platform.yaml") | replace "placeholder-namespace" .Release.Namespace }}
+{{- $variant := .Values.explainAPI.enabled | ternary "platform.api" "platform" }}
+{{- include "knockon.documents" (list . (printf "generated/%s.yaml" $variant)) | replace "placeholder-namespace" .Release.Namespace }}
 {{- end }}
 
 {{/*

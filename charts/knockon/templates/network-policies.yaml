@@ -46,6 +46,10 @@ spec:
     - ports: [{port: 7420}]
       from: {{- nindent 8 . }}
     {{- end }}
+    {{- if $.Values.explainAPI.enabled }}
+    # For the API server, which no selector describes.
+    - ports: [{port: 7443}]
+    {{- end }}
     {{- else if eq $name "control-plane" }}
     # For the API server, which no selector describes.
     - ports: [{port: 9443}]

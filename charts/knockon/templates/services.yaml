@@ -5,6 +5,18 @@ spec:
   selector: {{- include "knockon.selector" (list . "indexer") | nindent 4 }}
   ports:
     - {name: grpc, port: 7420, targetPort: grpc}
+{{- if .Values.explainAPI.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata: {{- include "knockon.metadata" (list . "knockon-api") | nindent 2 }}
+spec:
+  # An indexer that waits for NATS still answers discovery, without which no namespace can be deleted.
+  publishNotReadyAddresses: true
+  selector: {{- include "knockon.selector" (list . "indexer") | nindent 4 }}
+  ports:
+    - {name: api, port: 443, targetPort: api}
+{{- end }}
 {{- if (index .Values.operators "control-plane").enabled }}
 ---
 apiVersion: v1

@@ -12,7 +12,7 @@ use super::{
     node::Node,
     operators::{self, EXAMPLE_API, documented},
 };
-use crate::support::{Objects, account_of, knockon};
+use crate::support::{Objects, account_of, eventually, knockon};
 
 const GUEST_NAMESPACE: &str = "team-a";
 const DECLARATIONS_CRD: &str = "operatorinputs.knockon.dev";
@@ -39,9 +39,13 @@ async fn a_release_works_from_its_installation_through_upgrades_and_leaves_users
     let mut release = Release { helm, node };
     let audit = release.node.stack.audit();
 
-    Box::pin(release.installs_with_no_values()).await;
-    let values = Box::pin(release.gains_every_operator_without_a_restart()).await;
-    Box::pin(release.upgrades_its_crd_and_keeps_its_credentials(&values)).await;
+    let (install, defaults) = (["install", "--create-namespace"], json!({}));
+    release.helm.with_values(&install, &defaults).await.unwrap();
+    // With no pod yet, the aggregated API is unavailable, as it is after a mistaken image.
+    Box::pin(release.upgrades_its_crd_and_keeps_its_credentials()).await;
+    Box::pin(release.runs_under_restricted_pod_security()).await;
+    Box::pin(release.gains_every_operator_and_new_credentials_without_a_restart()).await;
+    Box::pin(release.explains_a_run()).await;
     Box::pin(release.passes_helm_test()).await;
     Box::pin(release.admits_nobody_to_nats_without_a_password()).await;
     let causes = release.node.causes();
@@ -74,9 +78,47 @@ impl Release {
         self.node.sync().await
     }
 
-    async fn installs_with_no_values(&mut self) {
-        let (install, none) = (["install", "--create-namespace"], json!({}));
-        self.helm.with_values(&install, &none).await.unwrap();
+    async fn upgrades_its_crd_and_keeps_its_credentials(&self) {
+        let upgrade = async || self.helm.with_values(&["upgrade"], &json!({})).await;
+        let current = self.crds().get(DECLARATIONS_CRD).await;
+        let shown = self
+            .helm
+            .run(&["show", "crds", "charts/knockon"])
+            .await
+            .unwrap();
+        let (file, stack) = (self.node.stack.dir().join("crd.yaml"), &self.node.stack);
+        let apply = async |text: &str, manager: &str| {
+            std::fs::write(&file, text).unwrap();
+            let file = file.to_str().unwrap();
+            let flags = ["--server-side", "--force-conflicts", "--field-manager"];
+            (stack.kubectl(&[&["apply", "-f", file], &flags[..], &[manager]].concat())).await;
+        };
+        let older = shown.replace("checksum: \"", "checksum: \"older-");
+        apply(&older.replace("name: Ready", "name: Older"), "helm").await;
+        assert_ne!(
+            self.crds().get(DECLARATIONS_CRD).await["spec"],
+            current["spec"]
+        );
+        let version = self.helm.run(&["version", "--short"]).await.unwrap();
+        if version.starts_with("v3") {
+            assert!(upgrade().await.unwrap_err().contains("helm show crds"));
+            apply(&shown, "kubectl").await;
+        }
+
+        let secrets = self.objects("v1", "Secret");
+        let data = async || {
+            let all = secrets.list(OF_THE_RELEASE).await;
+            all.iter().map(|it| it["data"].clone()).collect::<Vec<_>>()
+        };
+        let before = data().await;
+        upgrade().await.unwrap();
+        assert_eq!((before.len(), data().await), (3, before));
+        let upgraded = self.crds().get(DECLARATIONS_CRD).await;
+        assert_eq!(upgraded["spec"], current["spec"]);
+        assert_eq!(upgraded["metadata"]["uid"], current["metadata"]["uid"]);
+    }
+
+    async fn runs_under_restricted_pod_security(&mut self) {
         let pods = ["indexer-0", "indexer-1", "watcher-0", "nats-0"];
         assert_eq!(
             self.node.sync().await,
@@ -92,7 +134,11 @@ impl Release {
         assert!(refusal.to_string().contains("PodSecurity"), "{refusal}");
     }
 
-    async fn gains_every_operator_without_a_restart(&mut self) -> Value {
+    async fn gains_every_operator_and_new_credentials_without_a_restart(&mut self) {
+        for name in ["nats-passwords", "nats-tls", "indexer-tls"] {
+            let secrets = self.objects("v1", "Secret");
+            secrets.delete(&format!("knockon-{name}")).await;
+        }
         let values = operators::prepare(&self.node.stack).await;
         let started = self.upgrade(&values).await;
         assert_eq!(started.len(), 5, "{started:?}");
@@ -104,44 +150,28 @@ impl Release {
             operators::operator_policy(stack),
             operators::operator_host(stack),
         );
-        values
     }
 
-    async fn upgrades_its_crd_and_keeps_its_credentials(&mut self, values: &Value) {
-        let current = self.crds().get(DECLARATIONS_CRD).await;
-        let mut older = self.helm.run(&["show", "crds", "charts/knockon"]).await;
-        let older = older.as_mut().unwrap();
-        let (file, stack) = (self.node.stack.dir().join("crd.yaml"), &self.node.stack);
-        let apply = async |text: &str, manager: &str| {
-            std::fs::write(&file, text).unwrap();
-            let file = file.to_str().unwrap();
-            let flags = ["--server-side", "--force-conflicts", "--field-manager"];
-            (stack.kubectl(&[&["apply", "-f", file], &flags[..], &[manager]].concat())).await;
-        };
-        let edited = older.replace("checksum: \"", "checksum: \"older-");
-        apply(&edited.replace("name: Ready", "name: Older"), "helm").await;
-        assert_ne!(
-            self.crds().get(DECLARATIONS_CRD).await["spec"],
-            current["spec"]
-        );
-        let version = self.helm.run(&["version", "--short"]).await.unwrap();
-        if version.starts_with("v3") {
-            let refusal = self.helm.with_values(&["upgrade"], values).await;
-            assert!(refusal.unwrap_err().contains("helm show crds"));
-            apply(older, "kubectl").await;
-        }
-
-        let secrets = self.objects("v1", "Secret");
-        let data = async || {
-            let all = secrets.list(OF_THE_RELEASE).await;
-            all.iter().map(|it| it["data"].clone()).collect::<Vec<_>>()
-        };
-        let before = data().await;
-        assert_eq!(self.upgrade(values).await, [""; 0]);
-        assert_eq!((before.len(), data().await), (4, before));
-        let upgraded = self.crds().get(DECLARATIONS_CRD).await;
-        assert_eq!(upgraded["spec"], current["spec"]);
-        assert_eq!(upgraded["metadata"]["uid"], current["metadata"]["uid"]);
+    async fn explains_a_run(&self) {
+        let stack = &self.node.stack;
+        self.node.publish_endpoints(NAMESPACE, "knockon-api").await;
+        let answer = eventually("`knockon why` to answer", async || {
+            let mut why = tokio::process::Command::from(knockon());
+            why.args(["why", "target/a", "-n", stack.namespace()]);
+            let output = why
+                .env("KUBECONFIG", stack.kubeconfig())
+                .output()
+                .await
+                .unwrap();
+            let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            if output.status.success() {
+                Ok(text)
+            } else {
+                Err(text)
+            }
+        })
+        .await;
+        assert!(answer.contains("absent"), "it read that Secret: {answer}");
     }
 
     async fn passes_helm_test(&self) {
@@ -191,11 +221,14 @@ impl Release {
         let values = json!({
             "operators": {"example": {"enabled": true}},
             "indexer": {"replicas": 1},
+            "explainAPI": {"enabled": false},
             "nats": {"externalURL": stack.nats().url(), "existingSecret": "own-passwords"},
             "tls": {"existingSecrets": {"nats": "own-nats", "indexer": "own-indexer"}},
         });
         self.upgrade(&values).await;
         assert_eq!(secrets.list(OF_THE_RELEASE).await, [Value::Null; 0]);
+        let apis = self.objects("apiregistration.k8s.io/v1", "APIService");
+        assert_eq!(apis.find("v1alpha1.explain.knockon.dev").await, None);
         operators::example(&self.node.stack, "second").await;
     }
 
@@ -240,6 +273,7 @@ impl Release {
     async fn uninstalls(&self) {
         self.helm.run(&["uninstall", "knockon"]).await.unwrap();
         for (api_version, kind) in [
+            ("apiregistration.k8s.io/v1", "APIService"),
             ("apps/v1", "Deployment"),
             ("apps/v1", "StatefulSet"),
             ("v1", "Secret"),

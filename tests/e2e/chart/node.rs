@@ -116,6 +116,23 @@ impl Node {
         process.log_tail(20)
     }
 
+    /// Says that a Service has an endpoint, as the API server demands of an aggregated API's. It
+    /// calls the Service's own address all the same.
+    pub async fn publish_endpoints(&self, namespace: &str, service: &str) {
+        let services = self.stack.objects("v1", "Service").in_namespace(namespace);
+        let port = services.get(service).await["spec"]["ports"][0].take();
+        let labels = json!({"kubernetes.io/service-name": service});
+        let slice = json!({
+            "apiVersion": "discovery.k8s.io/v1",
+            "kind": "EndpointSlice",
+            "metadata": {"namespace": namespace, "name": service, "labels": labels},
+            "addressType": "FQDN",
+            "endpoints": [{"addresses": ["pod.localhost"], "conditions": {"ready": true}}],
+            "ports": [{"name": port["name"], "port": port["port"]}],
+        });
+        self.stack.apply(slice).await;
+    }
+
     /// The local port behind a container port.
     pub fn port_of(&self, pod: &str, number: i32) -> u16 {
         let port = self.network.port_of(&self.running[pod].wanted, number);

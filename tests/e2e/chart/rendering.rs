@@ -219,13 +219,18 @@ async fn with_cert_manager_and_given_passwords_each_rendering_is_the_same() {
         "knockon-webhook-tls",
     ];
     assert_eq!(issued.collect::<BTreeSet<_>>(), expected.into());
-    let webhooks = find(
-        &objects,
-        "ValidatingWebhookConfiguration",
-        "knockon-control-plane",
-    );
-    let injected = &webhooks["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
-    assert_eq!(injected, "knockon/knockon-webhook-tls");
+    for (kind, name, server) in [
+        (
+            "ValidatingWebhookConfiguration",
+            "knockon-control-plane",
+            "webhook",
+        ),
+        ("APIService", "v1alpha1.explain.knockon.dev", "indexer"),
+    ] {
+        let annotations = &find(&objects, kind, name)["metadata"]["annotations"];
+        let source = format!("knockon/knockon-{server}-tls");
+        assert_eq!(annotations["cert-manager.io/inject-ca-from"], source);
+    }
 }
 
 #[tokio::test]
