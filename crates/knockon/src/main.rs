@@ -2,6 +2,7 @@
 
 mod operators;
 mod platform;
+mod runtime;
 
 use std::{
     io::{self, Write},
@@ -10,6 +11,7 @@ use std::{
 
 use clap::{CommandFactory, Parser, Subcommand};
 use knockon_sdk::{ManifestOptions, Result};
+use tokio::runtime::Builder;
 
 use crate::operators::Choice;
 
@@ -58,9 +60,14 @@ enum Manifests {
     Operator(Box<Choice<ManifestOptions>>),
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match Box::pin(dispatch(Command::parse())).await {
+fn main() -> ExitCode {
+    let command = Command::parse();
+    let threads = match command {
+        // Its index is behind one lock, and passing each message between threads costs more than it gains.
+        Command::Indexer(_) => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    match runtime::run(threads, dispatch(command)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", knockon_service::describe(&*error));

@@ -15,6 +15,10 @@ pub struct Nats {
 }
 
 impl Nats {
+    /// How far, in percent, the server's heap may grow between garbage collections. Most of its
+    /// garbage is blocks of STATE, each read in whole to replace one message.
+    pub const GOGC: &str = "50";
+
     /// Starts a server with its store in `dir/nats` and its TLS and users from `config`, and waits
     /// until it answers.
     pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
@@ -31,6 +35,7 @@ impl Nats {
         let [program] = programs(["nats-server"]).await?;
         let port = Port::reserve(dir, name)?;
         let mut command = server_command(&program);
+        command.env("GOGC", Self::GOGC);
         command.arg("--config").arg(config);
         command.args(["--jetstream", "--addr", "127.0.0.1"]);
         command.arg("--port").arg(port.address().port().to_string());

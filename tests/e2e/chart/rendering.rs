@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use knockon_bus::Permissions;
 use knockon_model::resource::ServiceAccountName;
-use knockon_sandbox::ScratchDir;
+use knockon_sandbox::{Nats, ScratchDir};
 use rustls::{
     client::verify_server_name,
     pki_types::{CertificateDer, pem::PemObject},
@@ -160,6 +160,14 @@ async fn a_component_overrides_the_defaults_even_with_zero_and_false() {
                 .contains(&json!({"name": name, "value": value}))
         );
     }
+}
+
+#[tokio::test]
+async fn nats_is_tuned_as_in_the_benchmark() {
+    let objects = render(&json!({})).await.unwrap();
+    let pod = &find(&objects, "StatefulSet", "knockon-nats")["spec"]["template"]["spec"];
+    let env = pod["containers"][0]["env"].as_array().unwrap();
+    assert!(env.contains(&json!({"name": "GOGC", "value": Nats::GOGC})));
 }
 
 #[tokio::test]

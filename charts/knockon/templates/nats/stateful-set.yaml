@@ -41,6 +41,8 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
+            - name: GOGC
+              value: "50"
             - name: GOMEMLIMIT
               value: {{ div (mul $mebibytes 80) 100 }}MiB
           ports:
