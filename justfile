@@ -19,7 +19,7 @@ conformance:
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features -- -D warnings
-    cd tests/bench/controller-runtime && ! gofmt -l . | grep . && go vet .
+    cd tests/bench/controller-runtime && ! gofmt -l . | grep . && CGO_ENABLED=0 go vet .
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     helm lint --strict --quiet charts/knockon

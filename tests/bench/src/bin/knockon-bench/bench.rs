@@ -1,7 +1,7 @@
 //! The one cluster that every system runs on, and what its objects should hold.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     ops::Range,
     path::{Path, PathBuf},
     time::Instant,
@@ -33,6 +33,8 @@ pub struct Bench {
     pub peer_kubeconfig: PathBuf,
     /// The revision and checksum of every input.
     contents: Mutex<HashMap<Input, (u64, String)>>,
+    /// What the Apps read, in the order in which it changes.
+    turns: Mutex<VecDeque<Input>>,
     programs: PathBuf,
     started: Instant,
     _dir: ScratchDir,
@@ -45,8 +47,13 @@ impl Bench {
         // Its garbage collector would watch everything, and take CPU from whichever system runs.
         let [controller_manager, ..] = cluster.processes();
         controller_manager.stop().await;
-        let this_program = std::env::current_exe()?;
+        let (this_program, objects) = (std::env::current_exe()?, options.objects.get());
         Ok(Self {
+            turns: Mutex::new(
+                workload::shuffled(objects, Input::Read)
+                    .take(2 * objects)
+                    .collect(),
+            ),
             options,
             api: Api(cluster.client().await?),
             cluster,
@@ -144,6 +151,13 @@ impl Bench {
         (self.cluster)
             .write_kubeconfig_for("default", PEER, kubeconfig)
             .await
+    }
+
+    /// The input to change next. None comes again before every other has had its turn.
+    pub fn pick(&self) -> Input {
+        let mut turns = self.turns.lock();
+        turns.rotate_left(1);
+        turns[0]
     }
 
     /// Gives an input new content.

@@ -21,11 +21,11 @@ pub struct Change {
 }
 
 /// Calls `change` for each input, `rate` times a second.
-pub async fn paced(
-    inputs: impl Iterator<Item = Input>,
+pub async fn paced<In, Out>(
+    inputs: impl Iterator<Item = In>,
     rate: usize,
-    change: impl AsyncFn(Input) -> Result<Change>,
-) -> Result<Vec<Change>> {
+    change: impl AsyncFn(In) -> Result<Out>,
+) -> Result<Vec<Out>> {
     let start = Instant::now();
     let due = stream::iter(inputs.enumerate()).then(async |(count, input)| {
         sleep_until(start + Duration::from_secs_f64(count as f64 / rate as f64)).await;

@@ -20,7 +20,7 @@ mod stand_in;
 mod usage;
 mod workload;
 
-use std::{fs, num::NonZeroUsize, path::PathBuf};
+use std::{fs, num::NonZeroUsize, ops::Range, path::PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -55,8 +55,8 @@ pub struct Options {
     #[arg(long, default_value = "300")]
     rate: NonZeroUsize,
 
-    /// How long the fleet's changes last; other phases are shorter in proportion
-    #[arg(long, default_value = "20")]
+    /// How long a phase of changes lasts; the minor ones are shorter in proportion
+    #[arg(long, default_value = "10")]
     seconds: NonZeroUsize,
 
     /// How often each measurement is made
@@ -72,12 +72,16 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Measurement {
-    /// Memory, CPU and latency with every operator running
-    Fleet,
-    /// Runs and lists after every process of the fleet has restarted; measured once
-    Restart,
     /// Memory with fewer operators; measured once
     Growth,
+    /// What the watches cost the API server
+    ApiServer,
+    /// From a write to its reconcile, with one change at a time
+    Latency,
+    /// Memory, CPU and latency at the full rate
+    Load,
+    /// Runs and lists after every process of the fleet has restarted; measured once
+    Restart,
     /// From killing a replica until its work runs again
     Failover,
     /// One change that wakes every primary, and its messages on the bare bus
@@ -91,6 +95,11 @@ enum Measurement {
 impl Options {
     fn wants(&self, measurement: Measurement) -> bool {
         self.measure.contains(&measurement)
+    }
+
+    /// Empty unless the measurement is wanted.
+    fn repeats_of(&self, measurement: Measurement) -> Range<usize> {
+        0..self.repeats.get() * usize::from(self.wants(measurement))
     }
 
     /// How many changes make up `1 / divisor` of the longest phase.
@@ -114,9 +123,11 @@ async fn main() -> Result<()> {
     );
     let bench = Bench::start(options.clone()).await?;
     let mut figures = Figures::default();
-    Box::pin(measure::all(&bench, &mut figures)).await?;
+    let measured = Box::pin(measure::all(&bench, &mut figures)).await;
 
     let report = Report::new(&options, figures)?;
+    println!("{report}");
+    measured.context("the figures above are incomplete")?;
     let output = &options.output;
     let json = serde_json::to_string_pretty(&report)? + "\n";
     fs::create_dir_all(output)
@@ -128,6 +139,6 @@ async fn main() -> Result<()> {
             )
         })
         .with_context(|| format!("cannot write in {}", output.display()))?;
-    println!("{report}\nWrote {}", output.join("report.json").display());
+    println!("Wrote {}", output.join("report.json").display());
     Ok(())
 }

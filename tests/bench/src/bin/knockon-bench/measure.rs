@@ -1,5 +1,6 @@
 //! The measurements, in their order. Each fails if the system under it gives a wrong result.
 
+mod api_server;
 mod failover;
 mod fan_out;
 mod fleet;
@@ -8,7 +9,7 @@ mod tenfold;
 use anyhow::Result;
 
 use crate::{
-    Measurement::{Failover, FanOut, Fleet, Growth, Restart, ScaleOut, Tenfold},
+    Measurement::{ApiServer, Failover, FanOut, Growth, Latency, Load, Restart, ScaleOut, Tenfold},
     bench::Bench,
     figures::Figures,
     fleet::System,
@@ -26,20 +27,16 @@ pub async fn all(bench: &Bench, figures: &mut Figures) -> Result<()> {
     if wants_ours(FanOut) || wants_ours(ScaleOut) {
         fan_out::measure(bench, figures).await?;
     }
-    if ([Fleet, Restart, Failover, Growth].into_iter()).any(|it| options.wants(it)) {
+    let wants_fleet =
+        ([Growth, ApiServer, Latency, Load, Restart].iter()).any(|it| options.wants(*it));
+    if wants_fleet || options.wants(Failover) {
         bench.create_apps().await?;
     }
-    for repeat in (0..options.repeats.get()).rev() {
-        let restart = options.wants(Restart) && repeat == 0;
-        for system in (options.systems.iter()).filter(|_| options.wants(Fleet) || restart) {
-            fleet::measure(bench, *system, restart, figures).await?;
-        }
+    for system in options.systems.iter().filter(|_| wants_fleet) {
+        fleet::measure(bench, *system, figures).await?;
     }
     for system in options.systems.iter().filter(|_| options.wants(Failover)) {
         failover::measure(bench, *system, figures).await?;
-    }
-    for system in options.systems.iter().filter(|_| options.wants(Growth)) {
-        fleet::measure_growth(bench, *system, figures).await?;
     }
     Ok(())
 }

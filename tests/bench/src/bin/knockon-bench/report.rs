@@ -17,7 +17,7 @@ const AGAINST_PEERS: [(&str, &str); 7] = [
     ("apiserver_cpu", "apiserver_added_cpu_per_change_ms"),
     ("latency_p50", "latency_p50_ms"),
     ("latency_p99", "latency_p99_ms"),
-    ("calm_latency_p50", "calm_latency_p50_ms"),
+    ("loaded_latency_p50", "loaded_latency_p50_ms"),
     ("total_cpu", "cpu_per_change_ms"),
     ("failover", "failover_s"),
 ];
@@ -35,10 +35,11 @@ const AGAINST_OURSELVES: [(&str, &str, &str); 8] = [
     ("tenfold_selectors_change", "tenfold_selectors_cpu_per_change_ms", "onefold_cpu_per_change_ms"),
 ];
 
-const TARGETS: [(&str, Target); 8] = [
+const TARGETS: [(&str, Target); 9] = [
     ("memory", Target::AtMost(0.25)),
     ("apiserver_cpu", Target::AtMost(0.25)),
     ("latency_p50", Target::AtMost(1.3)),
+    ("loaded_latency_p50", Target::AtMost(1.3)),
     ("failover", Target::AtMost(0.3)),
     ("scale_out_4", Target::AtLeast(3.6)),
     ("fan_out_vs_bare_bus", Target::AtLeast(0.33)),
@@ -52,7 +53,7 @@ enum Target {
     AtLeast(f64),
 }
 
-/// A ratio is absent if its figures were not measured.
+/// A ratio is absent if its figures were not measured, or were too small to measure.
 #[derive(Serialize)]
 pub struct Report<'a> {
     /// Against controller-runtime, where a peer is involved.
@@ -70,7 +71,7 @@ impl<'a> Report<'a> {
     pub fn new(options: &'a Options, figures: Figures) -> Result<Self> {
         let ours = |name| figures.median(System::Knockon, name);
         let against = |peer| -> Ratios {
-            let ratio = |name| Some(ours(name)? / figures.median(peer, name)?);
+            let ratio = |name| quotient(ours(name), figures.median(peer, name));
             (AGAINST_PEERS.into_iter())
                 .filter_map(|(key, name)| Some((key, ratio(name)?)))
                 .collect()
@@ -78,7 +79,7 @@ impl<'a> Report<'a> {
         let mut ratios = against(System::ControllerRuntime);
         ratios.extend(
             (AGAINST_OURSELVES.into_iter())
-                .filter_map(|(key, above, below)| Some((key, ours(above)? / ours(below)?))),
+                .filter_map(|(key, above, below)| Some((key, quotient(ours(above), ours(below))?))),
         );
         let memory_curves: BTreeMap<_, _> = (figures.0.keys())
             .map(|system| (*system, curve(&figures, *system, options.operators.get())))
@@ -98,6 +99,12 @@ impl<'a> Report<'a> {
             machine: describe_machine()?,
         })
     }
+}
+
+/// A cost that is lost in the noise can come out negative, and would then meet any target.
+fn quotient(above: Option<f64>, below: Option<f64>) -> Option<f64> {
+    let [above, below] = [above, below].map(|figure| figure.filter(|it| *it > 0.0));
+    Some(above? / below?)
 }
 
 fn curve(figures: &Figures, system: System, operators: usize) -> Curve {

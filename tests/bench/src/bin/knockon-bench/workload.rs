@@ -76,6 +76,11 @@ impl Input {
         format!("/api/v1/namespaces/{namespace}/{plural}/{name}")
     }
 
+    pub fn etcd_key(self) -> String {
+        let ((namespace, name), plural) = (self.place(), self.kind().plural());
+        format!("/registry/{plural}/{namespace}/{name}")
+    }
+
     pub fn content(self, revision: u64) -> Vec<u8> {
         let identity = knockon_model::Digest::of(self.path()).number(revision);
         let mut random = Rng::with_seed(identity.0);

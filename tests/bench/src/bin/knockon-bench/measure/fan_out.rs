@@ -24,9 +24,8 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     let mut fleet = Fleet::start(bench, System::Knockon).await?;
     fleet.add(FAN_OUT, &[]).await?;
     fleet.until_each(0..primaries, |_| true).await?;
-    let repeats = |wanted| 0..options.repeats.get() * usize::from(options.wants(wanted));
 
-    for _ in repeats(Measurement::FanOut) {
+    for _ in options.repeats_of(Measurement::FanOut) {
         bench.say("knockon: fan-out");
         fleet.settle().await?;
         let change = bench.change(Input::Trigger).await?;
@@ -36,7 +35,7 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     }
     fleet.settle().await?;
 
-    for _ in repeats(Measurement::ScaleOut) {
+    for _ in options.repeats_of(Measurement::ScaleOut) {
         bench.say("knockon: scale-out");
         for (replicas, name) in [
             (1, "one_replica_runs_per_s"),
@@ -52,7 +51,7 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     stop_replicas(&mut fleet).await;
     let platform = fleet.platform.as_ref().context("no platform")?;
     platform.stop_services().await;
-    for _ in repeats(Measurement::FanOut) {
+    for _ in options.repeats_of(Measurement::FanOut) {
         bench.say("the bare bus");
         add(
             "bare_bus_runs_per_s",

@@ -1,0 +1,78 @@
+//! The API server's CPU time for a change that wakes nobody.
+//!
+//! Handling a write costs it many times what all the watches do, and varies by more than they differ.
+//! So these changes go straight into etcd, as another API server's would, and it only serves them.
+
+use anyhow::{Context, Result};
+use http::{Method, Request};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    bench::Bench,
+    changes,
+    figures::Samples,
+    usage,
+    workload::{self, Input, UNREAD},
+};
+
+const SLICES_PER_SECOND: usize = 4;
+
+/// Two stored revisions of each object that no App reads.
+pub struct UnreadChanges {
+    etcd: kube::Client,
+    entries: Vec<Entry>,
+}
+
+/// Both are in Base64.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    key: String,
+    value: String,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    kvs: Vec<Entry>,
+}
+
+impl UnreadChanges {
+    pub async fn prepare(bench: &Bench) -> Result<Self> {
+        let mut this = Self {
+            etcd: kube::Config::new(bench.cluster.etcd_url().parse()?).try_into()?,
+            entries: Vec::new(),
+        };
+        for input in workload::shuffled(UNREAD, Input::Unread).take(4 * UNREAD) {
+            bench.change(input).await?;
+            let key = k8s_openapi::ByteString(input.etcd_key().into_bytes());
+            let found = this.ask("range", &json!({"key": key})).await?;
+            let entry = serde_json::from_value::<Found>(found)?.kvs.pop();
+            this.entries.push(entry.context("etcd lacks an object")?);
+        }
+        Ok(this)
+    }
+
+    /// In milliseconds. It is the median of short slices, because one of the API server's rare
+    /// garbage collections outweighs everything that is being compared.
+    pub async fn cpu_for_each(&self, bench: &Bench) -> Result<f64> {
+        let (rate, pid) = (bench.options.rate.get(), bench.api_server_pid());
+        let per_slice = rate.div_ceil(SLICES_PER_SECOND);
+        let (mut entries, mut slices) = (self.entries.iter().cycle(), Samples::default());
+        bench.api.collect_garbage().await?;
+        for _ in 0..bench.options.changes(3).div_ceil(per_slice) {
+            let before = usage::exact_cpu(pid)?;
+            let slice = entries.by_ref().take(per_slice);
+            changes::paced(slice, rate, async |entry| self.ask("put", entry).await).await?;
+            (slices.0).push((usage::exact_cpu(pid)? - before) * 1e3 / per_slice as f64);
+        }
+        Ok(slices.percentile(50))
+    }
+
+    async fn ask(&self, method: &str, body: &impl Serialize) -> Result<Value> {
+        let request = (Request::builder().method(Method::POST))
+            .uri(format!("/v3/kv/{method}"))
+            .body(serde_json::to_vec(body)?)?;
+        let answer = self.etcd.request(request).await;
+        answer.with_context(|| format!("etcd refused a {method}"))
+    }
+}
