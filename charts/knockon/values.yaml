@@ -82,6 +82,9 @@ operators:
     crds: true
     # Its admission webhooks refuse every change to a plane while no replica is ready.
     replicas: 2
+    # The webhooks need neither NATS nor an indexer, so they stay in their Service without them.
+    readinessProbe:
+      httpGet: {path: /livez}
     env: {}
     #   OPENSTACK_RELEASE_VERSION: "1.0.0"
   # Its roles depend on the executables, so you apply them: see docs/install.md.

@@ -23,6 +23,10 @@ spec:
     spec:
       serviceAccountName: knockon-{{ $name }}
       terminationGracePeriodSeconds: {{ int $settings.terminationGracePeriodSeconds }}
+      {{- if eq $name "operator-host" }}
+      # The pod's pause process then reaps the children that a killed executable leaves.
+      shareProcessNamespace: true
+      {{- end }}
       {{- include "knockon.podSpec" (list $ $name $settings) | nindent 6 }}
       containers:
         - name: knockon
@@ -71,7 +75,8 @@ spec:
             secretName: {{ (get (include "knockon.credentials" $ | fromJson) .).secret | quote }}
         {{- end }}
         {{- if eq $name "operator-host" }}
-        - {name: knockon-scratch, emptyDir: {}}
+        # Inputs hold Secrets, which must not reach the node's disk.
+        - {name: knockon-scratch, emptyDir: {medium: Memory}}
         {{- end }}
         {{- range $volume, $source := $settings.volumes }}
         - {{ set $source "name" $volume | toJson }}

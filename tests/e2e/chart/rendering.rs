@@ -163,6 +163,16 @@ async fn a_component_overrides_the_defaults_even_with_zero_and_false() {
 }
 
 #[tokio::test]
+async fn an_outage_of_the_platform_leaves_the_webhooks_in_their_service() {
+    let values = json!({"operators": {"control-plane": {"enabled": true}}});
+    let objects = render(&values).await.unwrap();
+    let probe = |name| &container(&objects, name)["readinessProbe"]["httpGet"];
+    let on_admin = |path| json!({"path": path, "port": "admin"});
+    assert_eq!(probe("knockon-control-plane"), &on_admin("/livez"));
+    assert_eq!(probe("knockon-indexer"), &on_admin("/readyz"));
+}
+
+#[tokio::test]
 async fn nats_is_tuned_as_in_the_benchmark() {
     let objects = render(&json!({})).await.unwrap();
     let pod = &find(&objects, "StatefulSet", "knockon-nats")["spec"]["template"]["spec"];
