@@ -43,23 +43,26 @@ fn catalogue() -> Catalogue {
 
 /// Where the operator's process writes its manifests.
 const MANIFESTS: &str = "LANTERN_MANIFESTS";
+/// The flags of those manifests, a line each.
+const MANIFEST_FLAGS: &str = "LANTERN_MANIFEST_FLAGS";
 
 #[derive(Parser)]
-struct Flags {
+struct Flags<T: clap::Args> {
     #[command(flatten)]
-    manifests: ManifestOptions,
-    #[command(flatten)]
-    options: Options,
+    options: T,
 }
 
 /// The `knockon` binary has no Lantern, so the test starts itself again to be the operator.
 async fn be_the_operator(manifests: &str) {
-    let flags = Flags::parse_from(std::env::args().skip_while(|argument| argument != "--"));
+    let flags = Flags::<Options>::parse_from(std::env::args().skip_while(|it| it != "--"));
+    let printing = std::env::var(MANIFEST_FLAGS).unwrap();
+    let printing =
+        Flags::<ManifestOptions>::parse_from([OPERATOR].into_iter().chain(printing.lines()));
     let operators = operators_for(catalogue()).unwrap();
     let unfinished = format!("{manifests}.part");
     std::fs::write(
         &unfinished,
-        knockon_sdk::manifests(&operators, &flags.manifests).unwrap(),
+        knockon_sdk::manifests(&operators, &printing.options).unwrap(),
     )
     .unwrap();
     std::fs::rename(unfinished, manifests).unwrap();
@@ -75,7 +78,8 @@ async fn stack_with_lantern() -> Stack {
         let (deployment, file) = (Box::leak(Box::new(Deployment::new(stack, &catalogue(), "1"))), stack.dir().join("lantern.yaml"));
         let mut command = Command::new(std::env::current_exe().unwrap());
         let this_test = "control_plane::new_service::scenario_26_a_made_up_service_needs_only_catalogue_data";
-        command.env_clear().env(MANIFESTS, &file).args(["--exact", this_test, "--nocapture", "--"]).args(deployment.registration_flags());
+        command.env_clear().env(MANIFESTS, &file).args(["--exact", this_test, "--nocapture", "--"]);
+        command.env(MANIFEST_FLAGS, deployment.registration_flags().join("\n"));
         let replica = deployment.run(stack, command).await;
         eventually("the manifests", async || file.exists()).await;
         let manifests = Manifests::new(read_yaml(&file)).unwrap();

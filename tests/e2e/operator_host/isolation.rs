@@ -13,6 +13,7 @@ use crate::support::{Stack, eventually};
 fn script(stack: &Stack, name: &str, text: &str) -> String {
     let name = format!("{name}-{}", stack.namespace());
     let path = operators_of(stack).join(&name);
+    fs::create_dir_all(operators_of(stack)).unwrap();
     fs::write(&path, format!("#!/bin/sh\n{text}\n")).unwrap();
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     format!("hosted-{name}")

@@ -265,7 +265,10 @@ mod tests {
             headers.append(name, value.parse().unwrap());
         }
         assert_eq!(rules.user(&headers), None);
-        headers.append("x-remote-user", "zoë".parse().unwrap());
+        headers.append(
+            "x-remote-user",
+            http::HeaderValue::from_bytes("zoë".as_bytes()).unwrap(),
+        );
         assert_eq!(
             json!(rules.user(&headers)),
             json!({"username": "zoë", "groups": ["a", "b"], "extra": {"example.com/scopes": ["view"]}})

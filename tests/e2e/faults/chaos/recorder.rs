@@ -41,7 +41,7 @@ struct Flags {
     #[arg(long)]
     journal: PathBuf,
     #[arg(long)]
-    revision: u32,
+    release: u32,
     #[command(flatten)]
     options: Options,
 }
@@ -57,7 +57,7 @@ pub fn command(journal: &Path, revision: u32) -> Command {
     let mut command = isolated(&std::env::current_exe().unwrap());
     command.args(["faults::chaos::recorder::replica", "--exact", "--ignored"]);
     // The harness takes the rest for names of tests, which match none.
-    command.args(["--nocapture", "--", "--revision", &revision.to_string()]);
+    command.args(["--nocapture", "--", "--release", &revision.to_string()]);
     command.arg("--journal").arg(journal);
     command
 }
@@ -67,7 +67,7 @@ pub fn command(journal: &Path, revision: u32) -> Command {
 async fn replica() {
     let flags = Flags::try_parse_from(std::env::args().skip_while(|it| it != "--"));
     let flags = flags.unwrap_or_else(|error| panic!("only a chaos test can start this: {error}"));
-    let operators = vec![operator(flags.journal, flags.revision)];
+    let operators = vec![operator(flags.journal, flags.release)];
     knockon_sdk::serve(operators, &flags.options).await.unwrap();
 }
 
