@@ -27,6 +27,8 @@ pub struct Editor {
     sources: Api<DynamicObject>,
     random: RefCell<fastrand::Rng>,
     attempts: Cell<u64>,
+    /// Without deletions no source returns to an earlier state, so every wake-up calls for a write.
+    pub deletes: Cell<bool>,
     /// The Mirror and the time of each edit that the API server accepted.
     pub accepted: RefCell<Vec<(String, SystemTime)>>,
 }
@@ -38,6 +40,7 @@ impl Editor {
             sources: stack.objects("v1", "ConfigMap").api().await,
             random: RefCell::new(fastrand::Rng::with_seed(seed)),
             attempts: Cell::new(0),
+            deletes: Cell::new(true),
             accepted: RefCell::default(),
         }
     }
@@ -51,7 +54,7 @@ impl Editor {
         let result = if count.is_multiple_of(EDITS_PER_NEW_MIRROR) {
             name = format!("m{newest}");
             self.create_mirror(&name).await
-        } else if pick(EDITS_PER_DELETION) == 0 {
+        } else if self.deletes.get() && pick(EDITS_PER_DELETION) == 0 {
             let deleted = self.sources.delete(&name, &DeleteParams::default()).await;
             deleted.map(drop)
         } else {

@@ -43,7 +43,10 @@ async fn stopped_operator(rig: &Rig) {
     .await;
     rig.judge().await;
     let streams = rig.streams().await;
-    eventually_eq("WORK", WINDOW, async || streams.work_waiting().await).await;
+    eventually_eq("WORK", WINDOW, async || {
+        streams.work_waiting("example").await
+    })
+    .await;
 
     example.resume();
     eventually("the backlog to be worked off", async || {

@@ -12,6 +12,7 @@ const EDITS: usize = 8;
 #[tokio::test(flavor = "multi_thread")]
 async fn replicas_are_restarted_added_and_removed_and_nothing_is_lost_or_repeated() {
     let rig = Rig::start(Setup::default()).await;
+    rig.editor.deletes.set(false);
     let (audit, start) = (rig.stack.audit(), rig.journal.now());
     rig.editing(async {
         for replica in SERVICES.iter().flat_map(|service| rig.running(service)) {

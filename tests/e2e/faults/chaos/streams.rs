@@ -8,7 +8,6 @@ use prost::Message;
 use crate::support::{Stack, eventually};
 
 const STATE: &str = "knockon_STATE";
-const WORK: &str = "knockon_WORK_knockon_knockon-recorder";
 
 /// Every call waits for NATS and for what it looks for.
 pub struct Streams {
@@ -90,8 +89,9 @@ impl Streams {
         .await
     }
 
-    /// How many wake-ups wait for the recorder.
-    pub async fn work_waiting(&self) -> u64 {
-        self.stream(WORK).await.cached_info().state.messages
+    /// How many wake-ups wait for an operator.
+    pub async fn work_waiting(&self, operator: &str) -> u64 {
+        let name = format!("knockon_WORK_knockon_knockon-{operator}");
+        self.stream(&name).await.cached_info().state.messages
     }
 }
