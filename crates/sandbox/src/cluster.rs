@@ -271,6 +271,8 @@ fn api_server_command(program: &Path, ports: &Ports) -> Command {
         // Otherwise someone's open watch holds up a stop for a minute.
         "--shutdown-send-retry-after",
     ]);
+    // It shares the machine's cores with its clients, and memory is the easier to spare.
+    command.env("GOGC", "200");
     command
 }
 

@@ -13,6 +13,7 @@ mod eventually;
 mod foreground;
 mod metrics;
 mod objects;
+mod pool;
 mod replica;
 mod stack;
 

@@ -1,7 +1,6 @@
 //! A cluster, a NATS server and Knockon's services, for one test or shared by many.
 
 use std::{
-    collections::BTreeMap,
     path::Path,
     process::Command,
     sync::{
@@ -15,9 +14,12 @@ use knockon_sandbox::{Cluster, Nats, Port, ScratchDir, crd, programs};
 use kube::Client;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
-use super::{Audit, Metrics, Objects, Replica, Run, account_of, audit, eventually, knockon};
+use super::{
+    Audit, Metrics, Objects, Replica, Run, account_of, audit, eventually, knockon, pool::Pool,
+};
+
+static SHARED: Pool<System> = Pool::new();
 
 /// One test's view of a running system, with a fresh namespace. A failing test prints its logs.
 pub struct Stack {
@@ -98,10 +100,7 @@ impl Stack {
     /// The system that all tests giving this `key` share. The first of them starts it, as
     /// [`Stack::start`] does, and runs `set_up`. Keep to [`Stack::namespace`] and stop nothing.
     pub async fn shared<T>(key: &'static str, set_up: impl AsyncFnOnce(&Stack) -> T) -> Self {
-        static SHARED: Mutex<BTreeMap<&str, Arc<OnceCell<Arc<System>>>>> =
-            Mutex::new(BTreeMap::new());
-
-        let cell = SHARED.lock().entry(key).or_default().clone();
+        let cell = SHARED.cell(key);
         let start = async || {
             let stack = Self::start().await;
             set_up(&stack).await;
@@ -113,6 +112,7 @@ impl Stack {
     async fn view(system: Arc<System>) -> Self {
         static VIEWS: AtomicUsize = AtomicUsize::new(0);
 
+        SHARED.release_idle();
         let stack = Self {
             client: system.cluster.client().await.unwrap(),
             namespace: format!("test-{}", VIEWS.fetch_add(1, Ordering::Relaxed)),
