@@ -19,7 +19,9 @@ conformance:
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features -- -D warnings
-    cd tests/bench/controller-runtime && ! gofmt -l . | grep . && CGO_ENABLED=0 go vet .
+    ! gofmt -l tests/bench/controller-runtime | grep .
+    # Vetting compiles every dependency, which is quicker without optimization.
+    CGO_ENABLED=0 go -C tests/bench/controller-runtime vet -gcflags='all=-N -l -dwarf=false' .
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     helm lint --strict --quiet charts/knockon
