@@ -78,7 +78,15 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
 async fn it_stays_up_with_suggestions_that_work() {
     let (temp, home) = (ScratchDir::new().unwrap(), ScratchDir::new().unwrap());
     let demo = Foreground::start(demo(&temp)).await;
-    demo.line("Press Ctrl-C").await;
+    // On a busy machine the whole tour outlasts the patience of one wait.
+    for start in [
+        "Started",
+        "A policy approves",
+        "Knockon says why",
+        "Press Ctrl-C",
+    ] {
+        demo.line(start).await;
+    }
 
     let output = demo.output();
     let suggested = output.lines().map(str::trim).filter(|line| {
