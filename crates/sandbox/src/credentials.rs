@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use serde_json::json;
 
@@ -86,7 +86,7 @@ fn generate() -> Result<[(&'static str, String); 9]> {
     proxy.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
     let (proxy, proxy_key) = issue(proxy, PROXY, &proxy_ca)?;
 
-    let signing_key = KeyPair::generate()?;
+    let signing_key = new_key()?;
     Ok([
         (CA, ca.pem()),
         (SERVING_CERTIFICATE, serving),
@@ -100,12 +100,17 @@ fn generate() -> Result<[(&'static str, String); 9]> {
     ])
 }
 
+/// A handshake costs several times as much with rcgen's default, P-384.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
+}
+
 fn authority(name: &str) -> Result<CertifiedIssuer<'static, KeyPair>> {
     let mut ca = CertificateParams::default();
     ca.distinguished_name.push(DnType::CommonName, name);
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    Ok(CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?)
+    Ok(CertifiedIssuer::self_signed(ca, new_key()?)?)
 }
 
 /// The PEM of a new certificate, and of its key.
@@ -116,7 +121,7 @@ fn issue(
 ) -> Result<(String, String)> {
     params.distinguished_name.push(DnType::CommonName, name);
     params.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok((params.signed_by(&key, ca)?.pem(), key.serialize_pem()))
 }
 

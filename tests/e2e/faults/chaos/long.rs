@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    path::Path,
     str::FromStr,
     time::{Duration, Instant},
 };
@@ -17,11 +18,8 @@ pub fn setting<T: FromStr>(name: &str) -> Option<T> {
 
 /// What a reader of the figures needs to know of the build and the machine.
 pub fn conditions() -> String {
-    let build = if cfg!(debug_assertions) {
-        "debug"
-    } else {
-        "release"
-    };
+    let program = Path::new(env!("CARGO_BIN_EXE_knockon"));
+    let build = program.parent().unwrap().file_name().unwrap().display();
     let cores = std::thread::available_parallelism().unwrap();
     let load = std::fs::read_to_string("/proc/loadavg").unwrap_or("unknown".into());
     let load: Vec<_> = load.split(' ').take(2).collect();
