@@ -10,8 +10,9 @@ mod telemetry;
 
 use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
 
+use futures::future::OptionFuture;
 use knockon_bus::{Connection, NatsOptions, Slot, WorkOptions};
-use knockon_model::resource::ServiceAccountName;
+use knockon_model::{RunKey, resource::ServiceAccountName};
 use knockon_service::{Dependency, Service};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -19,7 +20,11 @@ use tonic::transport::Endpoint;
 
 pub use self::each::serve_each;
 pub(crate) use self::session::{Permit, Reply, Session};
-use self::{indexers::Route, perform::Performer, telemetry::Meters};
+use self::{
+    indexers::{Indexer, Route},
+    perform::Performer,
+    telemetry::Meters,
+};
 use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
@@ -209,23 +214,31 @@ async fn work(
     mut route: watch::Receiver<Option<Route>>,
     performer: Arc<Performer>,
 ) {
-    loop {
-        let pull = async {
-            let open = route.wait_for(Option::is_some).await.ok()?.clone()?;
-            Some(slot.pull(&open.pull_subject).await)
+    let mut closing = None;
+    while !service.stopping().is_cancelled() {
+        let next = async {
+            let pulled = pull(&mut slot, &mut route);
+            let (indexer, key) = service.stopping().run_until_cancelled(pulled).await??;
+            performer.perform(indexer, key.primary).await
         };
-        let Some(pulled) = service.stopping().run_until_cancelled(pull).await.flatten() else {
-            return;
-        };
+        (closing, _) = tokio::join!(next, OptionFuture::from(closing));
+    }
+    OptionFuture::from(closing).await;
+}
+
+/// The next work item and the indexer to ask about it, unless there is none for now.
+async fn pull(
+    slot: &mut Slot,
+    route: &mut watch::Receiver<Option<Route>>,
+) -> Option<(Indexer, RunKey)> {
+    let open = route.wait_for(Option::is_some).await.ok()?.clone()?;
+    match slot.pull(&open.pull_subject).await {
         // The route may have changed during the wait.
-        let indexer = route.borrow().as_ref().map(|route| route.indexer.clone());
-        match (pulled, indexer) {
-            (Ok(Some(key)), Some(indexer)) => performer.perform(indexer, key.primary).await,
-            (Ok(_), _) => {}
-            (Err(error), _) => {
-                tracing::debug!(error = knockon_service::describe(&error), "no work");
-                tokio::time::sleep(PULL_RETRY).await;
-            }
+        Ok(key) => Some((route.borrow().as_ref()?.indexer.clone(), key?)),
+        Err(error) => {
+            tracing::debug!(error = knockon_service::describe(&error), "no work");
+            tokio::time::sleep(PULL_RETRY).await;
+            None
         }
     }
 }

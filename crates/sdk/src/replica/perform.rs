@@ -1,10 +1,12 @@
 //! One run, from its claim to its receipt.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
+use futures::future::{Either, select};
 use knockon_model::{ObjectName, Outcome, RunKey, Stage, resource::OperatorInputsSpec};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
+use tonic::Status;
 use tracing::Instrument;
 
 use super::{indexers::Indexer, session, telemetry::Meters};
@@ -24,7 +26,13 @@ pub(super) struct Performer {
 impl Performer {
     /// Runs a primary if it is still due. Nothing that goes wrong here is lost: the indexer offers
     /// an unclaimed primary again, and a claim without a receipt lapses.
-    pub async fn perform(&self, indexer: Indexer, primary: ObjectName) {
+    ///
+    /// It returns when the operator is done, with the wait for the receipt, which needs no slot.
+    pub async fn perform(
+        &self,
+        indexer: Indexer,
+        primary: ObjectName,
+    ) -> Option<impl Future<Output = ()>> {
         let key = RunKey {
             operator: self.name.as_str().into(),
             primary,
@@ -32,25 +40,34 @@ impl Performer {
         let revision = &self.identity.declaration.revision;
         let begun = match session::begin(indexer, &key, revision).await {
             Ok(Some(begun)) => begun,
-            Ok(None) => return,
+            Ok(None) => return None,
             Err(status) => {
                 let (operator, primary) = (&*key.operator, key.primary.to_string());
-                return tracing::warn!(
+                tracing::warn!(
                     operator,
                     primary,
                     error = status.message(),
                     "run not started"
                 );
+                return None;
             }
         };
-        let watched = self.meters.watch(&key, begun.cause, begun.trace);
         let (identity, name) = (self.identity.clone(), key.primary.clone());
+        let watched = self.meters.watch(key, begun.cause, begun.trace);
         let run = Run::new(identity, begun.session, name, watched.trace());
         let work = self
             .execute(&run, begun.stage)
             .instrument(watched.log_context());
-        let result = tokio::try_join!(async { Ok(work.await) }, begun.driver.drive());
-        watched.finish(&result.map(|(outcome, ())| outcome));
+        match select(pin!(work), Box::pin(begun.driver.drive())).await {
+            Either::Left((outcome, stored)) => {
+                Some(async move { watched.finish(&stored.await.map(|()| outcome)) })
+            }
+            Either::Right((ended, _)) => {
+                let early = || Status::internal("the indexer ended the run early");
+                watched.finish(&Err(ended.err().unwrap_or_else(early)));
+                None
+            }
+        }
     }
 
     async fn execute(&self, run: &Run, stage: Stage) -> Outcome {

@@ -20,7 +20,7 @@ pub(super) struct Meters {
 /// A run under way.
 pub(super) struct Watched<'a> {
     meters: &'a Meters,
-    key: &'a RunKey,
+    key: RunKey,
     cause: Cause,
     started: Instant,
     span: Option<Span>,
@@ -42,12 +42,7 @@ impl Meters {
         }
     }
 
-    pub fn watch<'a>(
-        &'a self,
-        key: &'a RunKey,
-        cause: Cause,
-        parent: Option<Trace>,
-    ) -> Watched<'a> {
+    pub fn watch(&self, key: RunKey, cause: Cause, parent: Option<Trace>) -> Watched<'_> {
         let mut span = Span::child(parent, SpanKind::Consumer);
         if let Some(span) = &mut span {
             span.name(format!("run {}", key.operator))
@@ -56,7 +51,7 @@ impl Meters {
                 .text("k8s.object.name", &key.primary.name)
                 .set("knockon.cause", cause.kind());
         }
-        let active = self.active.get_or_create_owned(&[operator(key)]);
+        let active = self.active.get_or_create_owned(&[operator(&key)]);
         active.inc();
         Watched {
             meters: self,
@@ -87,7 +82,7 @@ impl Watched<'_> {
     pub fn finish(mut self, result: &Result<Outcome, Status>) {
         let elapsed = self.started.elapsed();
         let outcome = result.as_ref().map_or("abandoned", Outcome::kind);
-        let (cause, labels) = (self.cause.kind(), [operator(self.key)]);
+        let (cause, labels) = (self.cause.kind(), [operator(&self.key)]);
         let Meters {
             runs, durations, ..
         } = self.meters;
@@ -95,7 +90,7 @@ impl Watched<'_> {
             .get_or_create(&labels)
             .observe(elapsed.as_secs_f64());
         let labels = [
-            operator(self.key),
+            operator(&self.key),
             ("cause", cause.into()),
             ("outcome", outcome.into()),
         ];
