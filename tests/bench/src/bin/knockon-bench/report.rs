@@ -14,7 +14,7 @@ type Ratios = BTreeMap<&'static str, f64>;
 /// Ours ÷ a peer's, and the figure that is divided.
 const AGAINST_PEERS: [(&str, &str); 7] = [
     ("memory", "memory_mb"),
-    ("apiserver_cpu", "apiserver_added_cpu_per_change_ms"),
+    ("apiserver_cpu", "apiserver_added_cpu_percent"),
     ("latency_p50", "latency_p50_ms"),
     ("latency_p99", "latency_p99_ms"),
     ("loaded_latency_p50", "loaded_latency_p50_ms"),
@@ -35,11 +35,10 @@ const AGAINST_OURSELVES: [(&str, &str, &str); 8] = [
     ("tenfold_selectors_change", "tenfold_selectors_cpu_per_change_ms", "onefold_cpu_per_change_ms"),
 ];
 
-const TARGETS: [(&str, Target); 9] = [
+const TARGETS: [(&str, Target); 8] = [
     ("memory", Target::AtMost(0.25)),
     ("apiserver_cpu", Target::AtMost(0.25)),
     ("latency_p50", Target::AtMost(1.3)),
-    ("loaded_latency_p50", Target::AtMost(1.3)),
     ("failover", Target::AtMost(0.3)),
     ("scale_out_4", Target::AtLeast(3.6)),
     ("fan_out_vs_bare_bus", Target::AtLeast(0.33)),

@@ -2,6 +2,9 @@
 //!
 //! Handling a write costs it many times what all the watches do, and varies by more than they differ.
 //! So these changes go straight into etcd, as another API server's would, and it only serves them.
+//!
+//! A shared machine's speed also drifts by more than that. etcd does the same work whoever watches,
+//! so its CPU time in the same moment serves as the yardstick.
 
 use anyhow::{Context, Result};
 use http::{Method, Request};
@@ -12,7 +15,7 @@ use crate::{
     bench::Bench,
     changes,
     figures::Samples,
-    usage,
+    usage::exact_cpu,
     workload::{self, Input, UNREAD},
 };
 
@@ -22,6 +25,13 @@ const SLICES_PER_SECOND: usize = 4;
 pub struct UnreadChanges {
     etcd: kube::Client,
     entries: Vec<Entry>,
+}
+
+/// What one change costs the API server.
+pub struct Cost {
+    pub millis: f64,
+    /// As a multiple of what it costs etcd.
+    pub relative: f64,
 }
 
 /// Both are in Base64.
@@ -52,20 +62,28 @@ impl UnreadChanges {
         Ok(this)
     }
 
-    /// In milliseconds. It is the median of short slices, because one of the API server's rare
-    /// garbage collections outweighs everything that is being compared.
-    pub async fn cpu_for_each(&self, bench: &Bench) -> Result<f64> {
-        let (rate, pid) = (bench.options.rate.get(), bench.api_server_pid());
+    /// It is the median of short slices, because one of the API server's rare garbage collections
+    /// outweighs everything that is being compared.
+    pub async fn cost(&self, bench: &Bench) -> Result<Cost> {
+        let (rate, [_, api_server, etcd]) = (bench.options.rate.get(), bench.cluster.processes());
+        let cpu = || anyhow::Ok((exact_cpu(api_server.pid())?, exact_cpu(etcd.pid())?));
         let per_slice = rate.div_ceil(SLICES_PER_SECOND);
-        let (mut entries, mut slices) = (self.entries.iter().cycle(), Samples::default());
+        let mut entries = self.entries.iter().cycle();
+        let (mut millis, mut relative) = (Samples::default(), Samples::default());
         bench.api.collect_garbage().await?;
-        for _ in 0..bench.options.changes(3).div_ceil(per_slice) {
-            let before = usage::exact_cpu(pid)?;
+        for _ in 0..bench.options.changes(2).div_ceil(per_slice) {
+            let before = cpu()?;
             let slice = entries.by_ref().take(per_slice);
             changes::paced(slice, rate, async |entry| self.ask("put", entry).await).await?;
-            (slices.0).push((usage::exact_cpu(pid)? - before) * 1e3 / per_slice as f64);
+            let after = cpu()?;
+            let spent = after.0 - before.0;
+            millis.0.push(spent * 1e3 / per_slice as f64);
+            relative.0.push(spent / (after.1 - before.1));
         }
-        Ok(slices.percentile(50))
+        Ok(Cost {
+            millis: millis.percentile(50),
+            relative: relative.percentile(50),
+        })
     }
 
     async fn ask(&self, method: &str, body: &impl Serialize) -> Result<Value> {

@@ -26,7 +26,9 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     let unread = UnreadChanges::prepare(bench).await?;
     let mut unwatched = Samples::default();
     for _ in options.repeats_of(ApiServer) {
-        unwatched.0.push(unread.cpu_for_each(bench).await?);
+        let cost = unread.cost(bench).await?;
+        figures.add(system, "apiserver_unwatched_cpu_ms", cost.millis);
+        unwatched.0.push(cost.relative);
     }
 
     let (mut fleet, mut running) = (Fleet::start(bench, system).await?, 0);
@@ -43,12 +45,13 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     bench.say(&format!("{system}: a fleet of {operators}"));
     start_operators(bench, &mut fleet, running..operators).await?;
 
-    for baseline in &unwatched.0 {
+    for _ in options.repeats_of(ApiServer) {
         bench.say(&format!("{system}: changes that wake nobody"));
-        let added = unread.cpu_for_each(bench).await? - unwatched.percentile(50);
+        let cost = unread.cost(bench).await?;
         ensure!(fleet.settle().await? == 0, "{system} ran for nothing");
-        figures.add(system, "apiserver_unwatched_cpu_per_change_ms", *baseline);
-        figures.add(system, "apiserver_added_cpu_per_change_ms", added);
+        let added = cost.relative / unwatched.percentile(50) - 1.0;
+        figures.add(system, "apiserver_watched_cpu_ms", cost.millis);
+        figures.add(system, "apiserver_added_cpu_percent", added * 100.0);
     }
     for _ in options.repeats_of(Latency) {
         one_at_a_time(bench, system, &mut fleet, figures).await?;
@@ -95,7 +98,17 @@ async fn one_at_a_time(
     bench.say(&format!("{system}: latency"));
     let options = &bench.options;
     let (count, rate) = (options.changes(CALM), options.rate.get().div_ceil(CALM));
-    let (latencies, _) = fleet.latencies(&change(bench, count, rate).await?).await?;
+    let inputs = std::iter::repeat_with(|| bench.pick()).take(count);
+    let timed = changes::paced(inputs, rate, async |input| {
+        let change = bench.change(input).await?;
+        let millis = (journal::now() - change.at) as f64 / 1e3;
+        Ok((change, (input.kind(), millis)))
+    });
+    let (changes, writes): (Vec<_>, Vec<_>) = timed.await?.into_iter().unzip();
+    let (latencies, _) = fleet.latencies(&changes).await?;
+    // No system has a part in it, so it shows how fast the machine was meanwhile.
+    let write = of_kind(&writes, Kind::ConfigMap).percentile(50);
+    figures.add(system, "write_p50_ms", write);
     let [config_maps, secrets] = Kind::BOTH.map(|kind| of_kind(&latencies, kind));
     figures.add(system, "latency_p50_ms", config_maps.percentile(50));
     figures.add(system, "latency_p99_ms", config_maps.percentile(99));
