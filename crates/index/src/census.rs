@@ -26,7 +26,10 @@ impl Index {
     pub fn workloads(&self) -> impl Iterator<Item = (&Arc<str>, Workload)> {
         let declared = self.operators.iter().filter(|it| it.1.declared.is_some());
         declared.map(|(name, operator)| {
-            let receipts = operator.runs.values().filter_map(|it| it.receipt.as_ref());
+            let receipts = operator
+                .runs
+                .values()
+                .filter_map(|it| it.receipt.as_deref());
             let failed = receipts.filter(|it| matches!(it.outcome, Outcome::Failed(_)));
             let workload = Workload {
                 primaries: operator.runs.len(),

@@ -279,12 +279,7 @@ impl Ledger {
 }
 
 fn undeclared(operator: &str, type_key: &TypeKey, query: &Query) -> String {
-    let TypeKey {
-        group,
-        version,
-        resource,
-        ..
-    } = type_key;
+    let (group, version, resource) = (&type_key.group, &type_key.version, &type_key.resource);
     let mut input = vec![format!(
         "group: {group:?}, version: {version}, resource: {resource}"
     )];

@@ -64,7 +64,7 @@ impl Operator {
                 &mut self.readers,
                 stores,
                 name,
-                [None, run.receipt.as_ref()],
+                [None, run.receipt.as_deref()],
             );
         }
         self.schedule = Schedule::default();
@@ -97,7 +97,7 @@ impl Operator {
         if self.primary_type() == Some(type_key) {
             self.dirty.insert(name.clone());
             // Once a primary has a receipt, its queries decide which of its changes matter.
-            let receipt = self.runs.get(name).and_then(|run| run.receipt.as_ref());
+            let receipt = self.runs.get(name).and_then(|run| run.receipt.as_deref());
             if receipt
                 .zip(versions[1])
                 .is_none_or(|(receipt, new)| receipt.uid != new.uid)
@@ -144,10 +144,10 @@ impl Operator {
                 readers.share(&mut read.query);
             }
         }
-        let old = self.runs.get(name).and_then(|run| run.receipt.as_ref());
+        let old = self.runs.get(name).and_then(|run| run.receipt.as_deref());
         relink(&mut self.readers, stores, name, [old, Some(&new)]);
         let run = self.touch(sequence, name);
-        (run.claim, run.receipt) = (None, Some(new));
+        (run.claim, run.receipt) = (None, Some(Box::new(new)));
     }
 
     fn touch(&mut self, sequence: u64, name: &ObjectName) -> &mut LastRun {
@@ -254,7 +254,7 @@ impl Operator {
             &mut self.readers,
             stores,
             name,
-            [run.receipt.as_ref(), None],
+            [run.receipt.as_deref(), None],
         );
         Some(run.sequence)
     }

@@ -77,7 +77,7 @@ impl Readers {
         if !self.view.permits(query) {
             return;
         }
-        let namespace = ObjectName::new(query.namespace(), "").namespace;
+        let namespace = ObjectName::new(query.namespace(), "").namespace.clone();
         let anchor = |tag| (namespace.clone(), tag);
         let crowd = |tag| {
             store.count_marked(tag) + self.anchored.get(&anchor(tag)).map_or(0, SmallSet::len)

@@ -75,7 +75,7 @@ impl LastRun {
     }
 
     fn is_failing(&self, now: Time) -> bool {
-        let outcome = self.receipt.as_ref().map(|receipt| &receipt.outcome);
+        let outcome = self.receipt.as_deref().map(|receipt| &receipt.outcome);
         self.failures(now) > matches!(outcome, Some(Outcome::Conflicted(_))).into()
     }
 }
@@ -149,7 +149,7 @@ impl Index {
         Some(Standing {
             phase,
             failures: own.map_or(0, |own| own.failures(now)),
-            receipt: (own.and_then(|own| own.receipt.as_ref())).filter(|it| it.uid == uid),
+            receipt: (own.and_then(|own| own.receipt.as_deref())).filter(|it| it.uid == uid),
             sequence: last.sequence,
         })
     }

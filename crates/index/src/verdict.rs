@@ -19,7 +19,7 @@ pub(crate) struct LastRun {
     /// The claim and when it lapses, by this replica's own clock.
     pub claim: Option<(Claim, Time)>,
     /// Under a claim it is void, and kept only because the run will likely repeat its queries.
-    pub receipt: Option<Receipt>,
+    pub receipt: Option<Box<Receipt>>,
 }
 
 pub(crate) enum Verdict {
@@ -51,7 +51,7 @@ impl LastRun {
 
     /// The receipt, unless a claim has replaced it.
     pub fn standing_receipt(&self) -> Option<&Receipt> {
-        self.receipt.as_ref().filter(|_| self.claim.is_none())
+        self.receipt.as_deref().filter(|_| self.claim.is_none())
     }
 
     /// The barriers that keep some of the receipt's queries from being judged.
@@ -63,7 +63,7 @@ impl LastRun {
 
     pub fn uid(&self) -> Option<&Arc<str>> {
         let claimed = self.claim.as_ref().map(|(claim, _)| &claim.uid);
-        claimed.or(self.receipt.as_ref().map(|receipt| &receipt.uid))
+        claimed.or(self.receipt.as_deref().map(|receipt| &receipt.uid))
     }
 }
 
@@ -93,7 +93,7 @@ impl Judge<'_> {
             history.failures = history.failures.saturating_add(1);
             return due(at, Cause::Lapsed, history);
         }
-        let Some(receipt) = last.receipt.as_ref().filter(|_| same_primary) else {
+        let Some(receipt) = last.receipt.as_deref().filter(|_| same_primary) else {
             return due(Time(0), Cause::New, History::default());
         };
         if stage == Stage::Gone && receipt.stage != Stage::Gone {

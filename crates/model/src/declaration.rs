@@ -205,10 +205,7 @@ fn type_key(input: &Input) -> Result<TypeKey, Invalid> {
     require(is_dns_label(version), "version", version, what)?;
     let what = "a lower-case plural like \"configmaps\"";
     require(is_dns_label(resource), "resource", resource, what)?;
-    let type_key = TypeKey {
-        cluster: cluster.as_str().into(),
-        ..TypeKey::local(group, version, resource)
-    };
+    let type_key = TypeKey::new(cluster, group, version, resource);
     if input.sensitive && type_key == TypeKey::declarations() {
         let reason = "Knockon itself reads this type from the bus";
         return Err(Invalid::new("sensitive", reason));

@@ -1,12 +1,25 @@
 //! Names for types, objects and runs.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
 
-use crate::text::shared;
+use crate::sharing::{Recent, shared};
+
+thread_local! {
+    static TYPES: Recent<TypeParts> = Recent::default();
+    static NAMES: Recent<NameParts> = Recent::default();
+}
 
 /// One version of one resource in one cluster: the unit that is listed and watched.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TypeKey {
+pub struct TypeKey(Arc<TypeParts>);
+
+/// The fields of a [`TypeKey`], which an indexer holds millions of copies of.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TypeParts {
     /// Empty for the cluster that Knockon runs in.
     pub cluster: Arc<str>,
     /// Empty for the core group.
@@ -20,12 +33,17 @@ pub struct TypeKey {
 impl TypeKey {
     /// A type in any cluster.
     pub fn new(cluster: &str, group: &str, version: &str, resource: &str) -> Self {
-        Self {
-            cluster: shared(cluster),
-            group: shared(group),
-            version: shared(version),
-            resource: shared(resource),
-        }
+        let texts = [cluster, group, version, resource];
+        let is_it = |it: &TypeParts| [&*it.cluster, &it.group, &it.version, &it.resource] == texts;
+        let make = || {
+            Arc::new(TypeParts {
+                cluster: cluster.into(),
+                group: group.into(),
+                version: version.into(),
+                resource: resource.into(),
+            })
+        };
+        Self(TYPES.with(|recent| recent.share(&texts, is_it, make)))
     }
 
     /// A type in the cluster that Knockon runs in.
@@ -47,6 +65,20 @@ impl TypeKey {
     }
 }
 
+impl Deref for TypeKey {
+    type Target = TypeParts;
+
+    fn deref(&self) -> &TypeParts {
+        &self.0
+    }
+}
+
+impl DerefMut for TypeKey {
+    fn deref_mut(&mut self) -> &mut TypeParts {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
 impl fmt::Display for TypeKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.{}", self.resource, self.version)?;
@@ -61,8 +93,12 @@ impl fmt::Display for TypeKey {
 }
 
 /// An object's place within its type. The default is the key of an operator with no primary type.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectName {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectName(Arc<NameParts>);
+
+/// The fields of an [`ObjectName`], which each of an indexer's maps repeats.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct NameParts {
     /// Empty for a cluster-scoped object.
     pub namespace: Arc<str>,
     /// `metadata.name`.
@@ -72,10 +108,28 @@ pub struct ObjectName {
 impl ObjectName {
     /// The object `name` in `namespace`.
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self {
-            namespace: shared(namespace),
-            name: shared(name),
-        }
+        let is_it = |it: &NameParts| *it.name == *name && *it.namespace == *namespace;
+        let make = || {
+            Arc::new(NameParts {
+                namespace: shared(namespace),
+                name: shared(name),
+            })
+        };
+        Self(NAMES.with(|recent| recent.share(&[namespace, name], is_it, make)))
+    }
+}
+
+impl Default for ObjectName {
+    fn default() -> Self {
+        Self::new("", "")
+    }
+}
+
+impl Deref for ObjectName {
+    type Target = NameParts;
+
+    fn deref(&self) -> &NameParts {
+        &self.0
     }
 }
 

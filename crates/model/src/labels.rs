@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::text::shared;
+use crate::sharing::shared;
 
 /// Sorted by key. An indexer holds one for every object, and a map would take several times the room.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

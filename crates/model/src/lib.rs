@@ -20,8 +20,8 @@ mod reference;
 pub mod resource;
 mod run;
 mod selector;
+mod sharing;
 mod state;
-mod text;
 mod time;
 mod view;
 
@@ -29,7 +29,7 @@ pub use body::Body;
 pub use declaration::{Declaration, Invalid, Primary};
 pub use digest::Digest;
 pub use filter::Filter;
-pub use key::{ObjectKey, ObjectName, RunKey, TypeKey, Version};
+pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Version};
 pub use labels::Labels;
 pub use object::Object;
 pub use projection::{Detail, Projection};

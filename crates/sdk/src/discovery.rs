@@ -57,8 +57,7 @@ impl Run {
             Ok(Document { resources }) => Ok(resources.unwrap_or_default()),
             Err(error) if error.code() == Some(404) => Ok(Vec::new()),
             Err(error) => {
-                let TypeKey { group, version, .. } = group_version;
-                let api_version = format!("{group}/{version}");
+                let api_version = format!("{}/{}", group_version.group, group_version.version);
                 let action = format!("discover {}", api_version.trim_start_matches('/'));
                 Err(Error::api(action, &error))
             }

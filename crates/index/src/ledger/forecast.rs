@@ -34,7 +34,7 @@ impl Ledger {
         let get_primary = Arc::new(Query::Get(self.key.primary.clone()));
         let primary = primary_type.map(|it| (&it.type_key, &get_primary));
         let last = operator.runs.get(&self.key.primary);
-        let earlier = (last.and_then(|run| run.receipt.as_ref()).into_iter())
+        let earlier = (last.and_then(|run| run.receipt.as_deref()).into_iter())
             .flat_map(|receipt| &receipt.reads)
             .map(|read| (&read.type_key, &read.query))
             .filter(|&read| Some(read) != primary && **read.1 != Query::Everything);

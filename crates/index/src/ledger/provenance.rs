@@ -33,7 +33,7 @@ impl Provenance {
         now: Time,
     ) -> Self {
         let last = operator.runs.get(&key.primary);
-        let receipt = last.and_then(|run| run.receipt.as_ref());
+        let receipt = last.and_then(|run| run.receipt.as_deref());
         let mut wakes = operator.wakes.of(&key.primary).to_vec();
         if let (Cause::Changed { type_key, name }, Some(receipt)) = (&mut admission.cause, receipt)
         {

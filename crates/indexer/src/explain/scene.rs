@@ -137,10 +137,7 @@ impl Scene<'_> {
 
 /// A type as access reviews name it.
 pub(super) fn any_version(type_: &Type) -> TypeKey {
-    TypeKey {
-        cluster: type_.cluster.as_str().into(),
-        ..TypeKey::local(&type_.group, "*", &type_.resource)
-    }
+    TypeKey::new(&type_.cluster, &type_.group, "*", &type_.resource)
 }
 
 pub(super) fn timestamp(time: Time) -> Timestamp {
