@@ -127,7 +127,7 @@ async fn empty_queue(client: &Client) -> Result<(String, String)> {
     anyhow::bail!("there is no work queue")
 }
 
-/// One slot. It returns only to fail.
+/// One slot, which like a replica's goes on while its receipt is being stored. It returns only to fail.
 async fn work(
     client: &Client,
     pull_subject: &str,
@@ -136,6 +136,7 @@ async fn work(
 ) -> Result<()> {
     let inbox = client.new_inbox();
     let mut replies = client.subscribe(inbox.clone()).await?;
+    let mut closing = None;
     loop {
         let request = Bytes::from_static(br#"{"batch":1,"expires":5000000000}"#);
         (client.publish_with_reply(pull_subject.to_owned(), inbox.clone(), request)).await?;
@@ -145,12 +146,15 @@ async fn work(
         };
         client.publish(acknowledgement, Bytes::new()).await?;
         let run = runs.get(&message.payload).context("an unknown primary")?;
-        let mut sequence = run.sequence;
-        for payload in [&run.claim, &run.receipt] {
+        let publish = |payload: &Bytes, replaces| {
             let record = (PublishMessage::build().payload(payload.clone()))
-                .expected_last_subject_sequence(sequence);
-            let stored = state.send_publish(run.subject.clone(), record).await?;
-            sequence = stored.await?.sequence;
+                .expected_last_subject_sequence(replaces);
+            state.send_publish(run.subject.clone(), record)
+        };
+        let claimed = publish(&run.claim, run.sequence).await?.await?;
+        let stored = publish(&run.receipt, claimed.sequence).await?;
+        if let Some(earlier) = closing.replace(stored) {
+            earlier.await?;
         }
     }
 }

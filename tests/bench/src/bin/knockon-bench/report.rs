@@ -163,6 +163,11 @@ impl fmt::Display for Report<'_> {
                 None => writeln!(f),
             }?;
         }
+        for (key, _) in TARGETS {
+            if !self.ratios.contains_key(key) {
+                writeln!(f, "  {key:<26}not measured, or lost in the noise")?;
+            }
+        }
         for (peer, operators) in &self.break_even_operators {
             match operators {
                 Some(it) => writeln!(f, "Less memory than {peer} from {it:.1} operators on"),

@@ -1,6 +1,6 @@
 //! Throughput when one change wakes every primary.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use anyhow::{Context, Result};
 use knockon_bench::{FAN_OUT, journal};
@@ -67,7 +67,7 @@ async fn stop_replicas(fleet: &mut Fleet<'_>) {
     }
 }
 
-/// Starts slow replicas, and counts their runs from when all of them are at work.
+/// Starts slow replicas, and counts the primaries that run from when all of them are at work.
 async fn throughput(fleet: &mut Fleet<'_>, replicas: usize, window: Duration) -> Result<f64> {
     for _ in 0..replicas {
         fleet.add(FAN_OUT, &[SLOW]).await?;
@@ -83,5 +83,6 @@ async fn throughput(fleet: &mut Fleet<'_>, replicas: usize, window: Duration) ->
     let span = from..journal::now();
     let entries = fleet.entries()?;
     let runs = entries.iter().filter(|it| span.contains(&it.secret.at));
-    Ok(runs.count() as f64 * 1e6 / (span.end - span.start) as f64)
+    let primaries: HashSet<_> = runs.map(|it| it.primary).collect();
+    Ok(primaries.len() as f64 * 1e6 / (span.end - span.start) as f64)
 }
