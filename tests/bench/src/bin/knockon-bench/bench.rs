@@ -177,6 +177,7 @@ impl Bench {
             input,
             checksum,
             at,
+            answered_at: journal::now(),
         })
     }
 

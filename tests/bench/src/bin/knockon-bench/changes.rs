@@ -18,6 +18,8 @@ pub struct Change {
     pub checksum: String,
     /// When it started.
     pub at: u64,
+    /// When it was answered.
+    pub answered_at: u64,
 }
 
 /// Calls `change` for each input, `rate` times a second.
@@ -84,6 +86,7 @@ mod tests {
             input: Input::Read(Kind::ConfigMap, 7),
             checksum: checksum.into(),
             at,
+            answered_at: at,
         };
         let mut sightings = Sightings::default();
         sightings.add(&"1 app-7 5000 b 6000 s".parse().unwrap());

@@ -106,6 +106,7 @@ impl StandIn {
             input,
             checksum,
             at: revision,
+            answered_at: journal::now(),
         }
     }
 

@@ -98,13 +98,10 @@ async fn one_at_a_time(
     bench.say(&format!("{system}: latency"));
     let options = &bench.options;
     let (count, rate) = (options.changes(CALM), options.rate.get().div_ceil(CALM));
-    let inputs = std::iter::repeat_with(|| bench.pick()).take(count);
-    let timed = changes::paced(inputs, rate, async |input| {
-        let change = bench.change(input).await?;
-        let millis = (journal::now() - change.at) as f64 / 1e3;
-        Ok((change, (input.kind(), millis)))
-    });
-    let (changes, writes): (Vec<_>, Vec<_>) = timed.await?.into_iter().unzip();
+    let changes = change(bench, count, rate).await?;
+    let writes: Vec<_> = (changes.iter())
+        .map(|it| (it.input.kind(), (it.answered_at - it.at) as f64 / 1e3))
+        .collect();
     let (latencies, _) = fleet.latencies(&changes).await?;
     // No system has a part in it, so it shows how fast the machine was meanwhile.
     let write = of_kind(&writes, Kind::ConfigMap).percentile(50);
