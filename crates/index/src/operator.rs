@@ -133,7 +133,10 @@ impl Operator {
 
     pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) {
         let held = &mut self.touch(sequence, name).claim;
-        if held.replace((claim, now + CLAIM_LENGTH)).is_none() {
+        if held
+            .replace(Box::new((claim, now + CLAIM_LENGTH)))
+            .is_none()
+        {
             self.wakes.clear(name);
         }
     }

@@ -127,12 +127,16 @@ impl Readers {
         mut woken: impl FnMut(&ObjectName),
     ) {
         dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
-        for query in candidates(&self.anchored, name, [old, new]) {
+        let get = Query::Get(name.clone());
+        for query in candidates(&self.anchored, name, [old, new]).chain([&get]) {
+            let Some(entry) = self.queries.get_mut(query) else {
+                continue;
+            };
             let [before, after] = [old, new].map(|object| {
                 let member = object.filter(|object| self.view.answers(query, object));
                 member.map_or(Digest(0), |object| self.view.stamp(query, object))
             });
-            if let Some(entry) = self.queries.get_mut(query).filter(|_| before != after) {
+            if before != after {
                 entry.sum = entry.sum - before + after;
                 entry.last_changed = Some(name.clone());
                 entry.primaries.iter().for_each(&mut woken);
@@ -147,12 +151,14 @@ impl Readers {
         name: &ObjectName,
         versions: [Option<&Object>; 2],
     ) -> BTreeMap<&'a Arc<Query>, &'a SmallSet<ObjectName>> {
-        let finds = |query: &&Arc<Query>| {
+        let finds = |query: &&Query| {
             (versions.iter().flatten()).any(|object| self.view.answers(query, object))
         };
-        (candidates(&self.anchored, name, versions).into_iter())
+        let get = Query::Get(name.clone());
+        (candidates(&self.anchored, name, versions).chain([&get]))
             .filter(finds)
-            .filter_map(|query| Some((query, &self.entry(query)?.primaries)))
+            .filter_map(|query| self.queries.get_key_value(query))
+            .map(|(query, entry)| (query, &entry.primaries))
             .collect()
     }
 
@@ -201,7 +207,10 @@ fn candidates<'a>(
     anchored: &'a HashMap<Anchor, SmallSet<Arc<Query>>>,
     name: &ObjectName,
     versions: [Option<&Object>; 2],
-) -> HashSet<&'a Arc<Query>> {
+) -> impl Iterator<Item = &'a Query> + use<'a> {
+    if anchored.is_empty() {
+        return HashSet::new().into_iter();
+    }
     let objects = versions.into_iter().flatten();
     let tags: HashSet<Tag> = objects.flat_map(tags::of_object).collect();
     let everywhere: Arc<str> = "".into();
@@ -209,5 +218,7 @@ fn candidates<'a>(
         .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
         .filter_map(|anchor| anchored.get(&anchor))
         .flat_map(SmallSet::iter)
-        .collect()
+        .map(Arc::as_ref)
+        .collect::<HashSet<_>>()
+        .into_iter()
 }

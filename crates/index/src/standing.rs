@@ -62,11 +62,11 @@ pub struct Glance {
 
 impl LastRun {
     fn is_running(&self, now: Time) -> bool {
-        self.claim.as_ref().is_some_and(|(_, lapse)| now < *lapse)
+        self.claim.as_deref().is_some_and(|(_, lapse)| now < *lapse)
     }
 
     fn failures(&self, now: Time) -> u32 {
-        match (&self.claim, &self.receipt) {
+        match (self.claim.as_deref(), &self.receipt) {
             (Some((claim, lapse)), _) => {
                 (claim.history.failures).saturating_add((*lapse <= now).into())
             }

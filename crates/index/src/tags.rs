@@ -1,23 +1,22 @@
 //! The keys of the reference maps.
 //!
 //! An object has several tags and a query waits on a few, chosen so that an object in a query's
-//! answer always has one of them. Tags only find candidates; `View::answers` decides.
+//! answer always has one of them. Tags only find candidates; `View::answers` decides. A `get` needs
+//! no tag, because an object's name leads straight to it.
 
-use knockon_model::{Digest, Object, ObjectName, Query, Requirement, Test, View};
+use knockon_model::{Digest, Object, Query, Requirement, Test, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
     /// Every object has it.
     Any,
-    /// One name.
-    Name(Digest),
     /// A label, an owner or a link.
     Mark(Digest),
     /// The object's marks are unknown.
     Opaque,
 }
 
-/// The tags that the store keeps lists for. It finds `Any` and `Name` by its own order.
+/// The tags that the store keeps lists for. It needs none for `Any`.
 pub(crate) fn marks(object: &Object) -> impl Iterator<Item = Tag> {
     let labels =
         (object.labels.iter()).flat_map(|(key, value)| [has_label(key), label(key, value)]);
@@ -31,17 +30,14 @@ pub(crate) fn marks(object: &Object) -> impl Iterator<Item = Tag> {
 }
 
 pub(crate) fn of_object(object: &Object) -> impl Iterator<Item = Tag> {
-    [Tag::Any, name(&object.name)]
-        .into_iter()
-        .chain(marks(object))
+    std::iter::once(Tag::Any).chain(marks(object))
 }
 
 /// The tags for `query` to wait on. A selector offers a choice, and `crowd` rates each tag by how
 /// many others would be disturbed through it.
 pub(crate) fn of_query(view: &View, query: &Query, crowd: impl Fn(Tag) -> usize) -> Vec<Tag> {
     let mut tags = match query {
-        Query::Served => return Vec::new(),
-        Query::Get(wanted) => return vec![name(wanted)],
+        Query::Get(_) | Query::Served => return Vec::new(),
         Query::Everything => vec![Tag::Any],
         Query::List { selector, .. } => (selector.requirements().filter_map(of_requirement))
             .min_by_key(|tags| tags.iter().map(|tag| crowd(*tag)).sum::<usize>())
@@ -63,10 +59,6 @@ fn of_requirement(Requirement { key, test, values }: &Requirement) -> Option<Vec
         Test::Exists => Some(vec![has_label(key)]),
         Test::NotIn | Test::DoesNotExist => None,
     }
-}
-
-fn name(name: &ObjectName) -> Tag {
-    Tag::Name(Digest::of(&*name.namespace).text(&name.name))
 }
 
 fn has_label(key: &str) -> Tag {

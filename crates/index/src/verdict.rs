@@ -17,7 +17,7 @@ pub(crate) const UNDECLARED: Digest = Digest(0);
 pub(crate) struct LastRun {
     pub sequence: u64,
     /// The claim and when it lapses, by this replica's own clock.
-    pub claim: Option<(Claim, Time)>,
+    pub claim: Option<Box<(Claim, Time)>>,
     /// Under a claim it is void, and kept only because the run will likely repeat its queries.
     pub receipt: Option<Box<Receipt>>,
 }
@@ -46,7 +46,7 @@ pub(crate) struct Judge<'a> {
 
 impl LastRun {
     pub fn obsolete(&self) -> Verdict {
-        Verdict::Obsolete(self.claim.as_ref().map_or(Time(0), |(_, lapse)| *lapse))
+        Verdict::Obsolete(self.claim.as_deref().map_or(Time(0), |(_, lapse)| *lapse))
     }
 
     /// The receipt, unless a claim has replaced it.
@@ -62,7 +62,7 @@ impl LastRun {
     }
 
     pub fn uid(&self) -> Option<&Arc<str>> {
-        let claimed = self.claim.as_ref().map(|(claim, _)| &claim.uid);
+        let claimed = self.claim.as_deref().map(|(claim, _)| &claim.uid);
         claimed.or(self.receipt.as_deref().map(|receipt| &receipt.uid))
     }
 }
@@ -85,7 +85,7 @@ impl Judge<'_> {
         if stage == Stage::Terminating && self.has_let_go(name, last, same_primary) {
             return Verdict::Idle;
         }
-        if let Some((claim, lapse)) = &last.claim {
+        if let Some((claim, lapse)) = last.claim.as_deref() {
             let mut history = Some(claim.history)
                 .filter(|_| same_primary)
                 .unwrap_or_default();
