@@ -1,4 +1,4 @@
-//! The indexer's end of one run.
+//! The indexer's end of a run.
 //!
 //! Any error ends the session with no receipt. The claim then lapses, and the primary runs again.
 
@@ -51,6 +51,7 @@ struct Session<'a> {
     live_reads: HashMap<u64, (LiveRead, Vec<Object>)>,
 }
 
+/// Serves one run after another, until the replica leaves or the indexer stops.
 pub(crate) async fn serve(
     context: &Context,
     replica: &Replica,
@@ -58,9 +59,35 @@ pub(crate) async fn serve(
     mut requests: Streaming<RunRequest>,
     responses: &Responses,
 ) -> Result<(), Status> {
-    let Request::Begin(begin) = receive(&mut requests).await? else {
+    let Request::Begin(first) = receive(&mut requests).await? else {
         return Err(Status::invalid_argument("a run starts with Begin"));
     };
+    let (mut next, stopping) = (Some(first), context.service.stopping());
+    while let Some(begin) = next {
+        run(context, replica, caller, begin, &mut requests, responses).await?;
+        let begun = stopping.run_until_cancelled(next_begin(&mut requests));
+        next = begun.await.flatten();
+    }
+    Ok(())
+}
+
+/// Passes over what a replica sent before it heard that its run was over.
+async fn next_begin(requests: &mut Streaming<RunRequest>) -> Option<run_request::Begin> {
+    loop {
+        if let Request::Begin(begin) = receive(requests).await.ok()? {
+            return Some(begin);
+        }
+    }
+}
+
+async fn run(
+    context: &Context,
+    replica: &Replica,
+    caller: &Caller,
+    begin: run_request::Begin,
+    requests: &mut Streaming<RunRequest>,
+    responses: &Responses,
+) -> Result<(), Status> {
     let key = RunKey::from(begin.key.unwrap_or_default());
     let (admitted, judged_at) = {
         let index = replica.index.lock();
@@ -111,10 +138,10 @@ pub(crate) async fn serve(
         live_reads: HashMap::new(),
     };
     loop {
-        let request = receive(&mut requests).await?;
+        let request = receive(requests).await?;
         session.allowance.receive(request.encoded_len())?;
         match request {
-            Request::Begin(_) => return Err(Status::invalid_argument("a stream has one Begin")),
+            Request::Begin(_) => return Err(Status::invalid_argument("a run has one Begin")),
             Request::Read(read) => session.read(read).await?,
             Request::Took(took) => session.ledger.take(session.forecasts.take(took.forecast)?),
             Request::Observed(observed) => session.observe(observed)?,

@@ -6,6 +6,7 @@ mod forecasts;
 mod indexers;
 mod perform;
 mod session;
+mod streams;
 mod telemetry;
 
 use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
@@ -20,11 +21,7 @@ use tonic::transport::Endpoint;
 
 pub use self::each::serve_each;
 pub(crate) use self::session::{Permit, Reply, Session};
-use self::{
-    indexers::{Indexer, Route},
-    perform::Performer,
-    telemetry::Meters,
-};
+use self::{indexers::Route, perform::Performer, streams::Streams, telemetry::Meters};
 use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
@@ -218,23 +215,23 @@ async fn work(
     while !service.stopping().is_cancelled() {
         let next = async {
             let pulled = pull(&mut slot, &mut route);
-            let (indexer, key) = service.stopping().run_until_cancelled(pulled).await??;
-            performer.perform(indexer, key.primary).await
+            let (streams, key) = service.stopping().run_until_cancelled(pulled).await??;
+            performer.perform(streams, key.primary).await
         };
         (closing, _) = tokio::join!(next, OptionFuture::from(closing));
     }
     OptionFuture::from(closing).await;
 }
 
-/// The next work item and the indexer to ask about it, unless there is none for now.
+/// The next work item and the way to an indexer, unless there is none for now.
 async fn pull(
     slot: &mut Slot,
     route: &mut watch::Receiver<Option<Route>>,
-) -> Option<(Indexer, RunKey)> {
-    let open = route.wait_for(Option::is_some).await.ok()?.clone()?;
-    match slot.pull(&open.pull_subject).await {
+) -> Option<(Arc<Streams>, RunKey)> {
+    let Route { pull_subject, .. } = route.wait_for(Option::is_some).await.ok()?.clone()?;
+    match slot.pull(&pull_subject).await {
         // The route may have changed during the wait.
-        Ok(key) => Some((route.borrow().as_ref()?.indexer.clone(), key?)),
+        Ok(key) => Some((route.borrow().as_ref()?.streams.clone(), key?)),
         Err(error) => {
             tracing::debug!(error = knockon_service::describe(&error), "no work");
             tokio::time::sleep(PULL_RETRY).await;

@@ -1,6 +1,9 @@
 //! Who the indexer answers.
 
-use knockon_proto::v1::run_request::{Kind, Renew};
+use knockon_proto::v1::{
+    run_request::{End, Kind, Renew},
+    run_response::Kind as Response,
+};
 use knockon_service::access::AUDIENCE;
 use tonic::{Code, transport::Endpoint};
 
@@ -45,6 +48,31 @@ async fn only_the_operators_own_token_for_knockon_is_accepted() {
     let mut run = owner.client().await.run(&owner.name).await;
     let found = run.list("configmaps", "").await.unwrap();
     assert!(found.contains(&format!("{}/private", stack.namespace())));
+}
+
+#[tokio::test]
+async fn a_stream_carries_further_runs_of_its_own_operator_only() {
+    let stack = shared_stack().await;
+    let (owner, other) = (reader(&stack, "owner").await, reader(&stack, "other").await);
+    let mut stream = owner.client().await.run(&owner.name).await;
+    for requeue_after_millis in [Some(0), None] {
+        stream.send(Kind::End(End {
+            requeue_after_millis,
+            ..End::default()
+        }));
+        // As from a replica that has yet to hear that its run is over.
+        stream.send(Kind::Renew(Renew {}));
+        assert!(matches!(stream.receive().await, Ok(Response::Ended(_))));
+        if requeue_after_millis.is_some() {
+            eventually("the next run", async || {
+                stream.begin(&owner.name).await.unwrap()
+            })
+            .await;
+        }
+    }
+    assert!(!stream.begin(&owner.name).await.unwrap());
+    let refusal = stream.begin(&other.name).await.unwrap_err();
+    assert_eq!(refusal.code(), Code::PermissionDenied, "{refusal}");
 }
 
 #[tokio::test]

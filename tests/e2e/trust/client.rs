@@ -60,16 +60,7 @@ impl Client {
             requests,
             responses,
         };
-        let key = RunKey {
-            operator: operator.into(),
-            primary: ObjectName::default(),
-        };
-        run.send(Request::Begin(run_request::Begin {
-            key: Some((&key).into()),
-            revision: "1".into(),
-            forecasts: false,
-        }));
-        Ok(matches!(run.receive().await?, Response::Started(_)).then_some(run))
+        Ok(run.begin(operator).await?.then_some(run))
     }
 
     /// Waits until the singleton is due, and begins its run.
@@ -88,6 +79,20 @@ impl Client {
 }
 
 impl OpenRun {
+    /// Begins a singleton's run on this stream; false if that is skipped.
+    pub async fn begin(&mut self, operator: &str) -> Result<bool, Status> {
+        let key = RunKey {
+            operator: operator.into(),
+            primary: ObjectName::default(),
+        };
+        self.send(Request::Begin(run_request::Begin {
+            key: Some((&key).into()),
+            revision: "1".into(),
+            forecasts: false,
+        }));
+        Ok(matches!(self.receive().await?, Response::Started(_)))
+    }
+
     pub fn send(&self, kind: Request) {
         // If the stream has ended, `receive` says why.
         let _ = self.requests.send(RunRequest { kind: Some(kind) });

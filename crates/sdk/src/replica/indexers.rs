@@ -1,6 +1,6 @@
 //! Finding an indexer that can run the operator, and saying why there is none.
 
-use std::{convert::Infallible, error::Error as _, time::Duration};
+use std::{convert::Infallible, error::Error as _, sync::Arc, time::Duration};
 
 use knockon_bus::Connection;
 use knockon_proto::v1::{
@@ -17,6 +17,7 @@ use tonic::{
 use super::{
     Options, Performer,
     credentials::{Bearer, Credentials},
+    streams::Streams,
 };
 
 const CHECK_WHILE_READY: Duration = Duration::from_secs(1);
@@ -28,7 +29,7 @@ pub(super) type Indexer = IndexerServiceClient<InterceptedService<Channel, Beare
 /// Where to get work and where to run it.
 #[derive(Clone)]
 pub(super) struct Route {
-    pub indexer: Indexer,
+    pub streams: Arc<Streams>,
     pub pull_subject: String,
 }
 
@@ -135,7 +136,8 @@ impl Finder {
                 return Err(Missing::Inputs(at_indexer(reason)));
             }
             self.route.send_replace(Some(Route {
-                indexer,
+                // New ones, so that none keeps an old token, or the buffers of a long list.
+                streams: Streams::new(indexer),
                 pull_subject: answer.pull_subject,
             }));
             self.dependency.met();

@@ -9,7 +9,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 use tracing::Instrument;
 
-use super::{indexers::Indexer, session, telemetry::Meters};
+use super::{session, streams::Streams, telemetry::Meters};
 use crate::{Run, Severity, operator::Handler, run::Identity};
 
 /// Runs the primaries of one operator.
@@ -30,7 +30,7 @@ impl Performer {
     /// It returns when the operator is done, with the wait for the receipt, which needs no slot.
     pub async fn perform(
         &self,
-        indexer: Indexer,
+        streams: Arc<Streams>,
         primary: ObjectName,
     ) -> Option<impl Future<Output = ()>> {
         let key = RunKey {
@@ -38,7 +38,7 @@ impl Performer {
             primary,
         };
         let revision = &self.identity.declaration.revision;
-        let begun = match session::begin(indexer, &key, revision).await {
+        let begun = match session::begin(streams, &key, revision).await {
             Ok(Some(begun)) => begun,
             Ok(None) => return None,
             Err(status) => {

@@ -1,4 +1,4 @@
-//! The replica's end of one run's gRPC stream.
+//! The replica's end of a run.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -10,7 +10,7 @@ use knockon_model::{Cause, Ending, Object, Outcome, Query, RunKey, Stage, Trace,
 use knockon_proto::{
     MAX_OBJECT_BYTES, in_parts,
     v1::{
-        self, RunRequest, RunResponse,
+        self,
         run_request::{self, Kind as Request},
         run_response::Kind as Response,
     },
@@ -18,13 +18,15 @@ use knockon_proto::{
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::{
-    sync::{mpsc, oneshot, watch},
+    sync::{oneshot, watch},
     time::{Instant, timeout},
 };
-use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
-use super::{forecasts::Forecasts, indexers::Indexer};
+use super::{
+    forecasts::Forecasts,
+    streams::{Requests, Stream, Streams},
+};
 use crate::Error;
 
 const BEGIN_PATIENCE: Duration = Duration::from_secs(15);
@@ -32,14 +34,14 @@ const RENEWALS_PER_CLAIM: u32 = 4;
 
 /// What a run's reads and writes talk to. It does nothing unless its [`Driver`] is driven.
 pub(crate) struct Session {
-    requests: mpsc::UnboundedSender<RunRequest>,
     state: Arc<Mutex<State>>,
     claimed_until: watch::Receiver<Instant>,
 }
 
 #[derive(Default)]
 struct State {
-    ended: bool,
+    /// `None` once the run has ended, so that nothing of it can reach the stream's next run.
+    requests: Option<Requests>,
     forecasts: Forecasts,
     last_id: u64,
     reads: HashMap<u64, PendingRead>,
@@ -67,12 +69,14 @@ pub(crate) struct Permit<'a> {
 
 /// Renews the claim and hands answers to the reads that wait for them.
 pub(super) struct Driver {
-    requests: mpsc::UnboundedSender<RunRequest>,
-    responses: Streaming<RunResponse>,
-    state: Arc<Mutex<State>>,
+    streams: Arc<Streams>,
+    stream: Stream,
+    state: EndOnDrop,
     claim_length: Duration,
     claimed_until: watch::Sender<Instant>,
 }
+
+struct EndOnDrop(Arc<Mutex<State>>);
 
 pub(super) struct Begun {
     pub session: Session,
@@ -84,49 +88,39 @@ pub(super) struct Begun {
 
 /// Claims a primary; `None` if it is no longer due.
 pub(super) async fn begin(
-    mut indexer: Indexer,
+    streams: Arc<Streams>,
     key: &RunKey,
     revision: &str,
 ) -> Result<Option<Begun>, Status> {
-    let (requests, outgoing) = mpsc::unbounded_channel();
-    let (key, revision) = (Some(key.into()), revision.to_owned());
     let sent_at = Instant::now();
-    send(
-        &requests,
-        Request::Begin(run_request::Begin {
-            key,
-            revision,
-            forecasts: true,
-        }),
-    );
-    let open = async {
-        let responses = indexer.run(UnboundedReceiverStream::new(outgoing)).await;
-        let mut responses = responses?.into_inner();
-        Ok::<_, Status>((receive(&mut responses).await?, responses))
-    };
+    let answer = streams.begin(run_request::Begin {
+        key: Some(key.into()),
+        revision: revision.to_owned(),
+        forecasts: true,
+    });
     let silent = |_| Status::deadline_exceeded("the indexer does not answer");
-    let (Response::Started(claim), responses) =
-        timeout(BEGIN_PATIENCE, open).await.map_err(silent)??
-    else {
+    let (answer, stream) = timeout(BEGIN_PATIENCE, answer).await.map_err(silent)??;
+    let Response::Started(claim) = answer else {
+        streams.keep(stream);
         return Ok(None);
     };
     let stage = Stage::try_from(claim.stage()).map_err(|e| Status::internal(e.to_string()))?;
     let claim_length = Duration::from_millis(claim.claim_millis);
     let (renewed, claimed_until) = watch::channel(sent_at + claim_length);
     let shared = Arc::new(Mutex::new(State {
+        requests: Some(stream.requests.clone()),
         forecasts: Forecasts::new(claim.forecasts, Instant::now()),
         ..State::default()
     }));
     Ok(Some(Begun {
         session: Session {
-            requests: requests.clone(),
             state: shared.clone(),
             claimed_until,
         },
         driver: Driver {
-            requests,
-            responses,
-            state: shared,
+            streams,
+            stream,
+            state: EndOnDrop(shared),
             claim_length,
             claimed_until: renewed,
         },
@@ -136,59 +130,42 @@ pub(super) async fn begin(
     }))
 }
 
-/// A request that cannot be sent means a broken stream, which the driver reports.
-fn send(requests: &mpsc::UnboundedSender<RunRequest>, kind: Request) {
-    let _ = requests.send(RunRequest { kind: Some(kind) });
-}
-
-async fn receive(responses: &mut Streaming<RunResponse>) -> Result<Response, Status> {
-    loop {
-        match responses.message().await? {
-            Some(RunResponse { kind: Some(kind) }) => return Ok(kind),
-            // From a later release.
-            Some(RunResponse { kind: None }) => {}
-            None => return Err(Status::aborted("the indexer closed the stream")),
+impl State {
+    fn send(&self, request: Request) {
+        if let Some(requests) = &self.requests {
+            requests.send(request);
         }
     }
 }
 
 impl Session {
     pub async fn read(&self, type_key: &TypeKey, query: &Query) -> Result<Reply, Error> {
-        let (reply, answer) = oneshot::channel();
-        let id = {
+        let answer = {
             let mut state = self.state.lock();
-            if state.ended {
+            if state.requests.is_none() {
                 return Err(Error::Ended);
             }
-            // Under the lock, so that the indexer hears of it before any write or the end.
             if let Some((forecast, found)) = state.forecasts.take(type_key, query, Instant::now()) {
-                let took = run_request::Took { forecast };
-                send(&self.requests, Request::Took(took));
+                state.send(Request::Took(run_request::Took { forecast }));
                 return Ok(found);
             }
             state.last_id += 1;
-            let (id, parts) = (state.last_id, Vec::new());
+            let (id, parts, (reply, answer)) = (state.last_id, Vec::new(), oneshot::channel());
             state.reads.insert(id, PendingRead { parts, reply });
-            id
-        };
-        let (type_key, query) = (Some(type_key.into()), Some(query.into()));
-        send(
-            &self.requests,
-            Request::Read(run_request::Read {
+            state.send(Request::Read(run_request::Read {
                 id,
-                type_key,
-                query,
-            }),
-        );
+                type_key: Some(type_key.into()),
+                query: Some(query.into()),
+            }));
+            answer
+        };
         answer.await.map_err(|_| Error::Ended)?
     }
 
     pub fn observed<'a>(&self, id: u64, found: impl Iterator<Item = &'a Object>) {
         for (objects, more) in in_parts(found.map(|object| (&bounded(object.clone())).into())) {
-            send(
-                &self.requests,
-                Request::Observed(run_request::Observed { id, objects, more }),
-            );
+            let observed = run_request::Observed { id, objects, more };
+            self.state.lock().send(Request::Observed(observed));
         }
     }
 
@@ -203,7 +180,7 @@ impl Session {
     pub async fn permit(&self, trace: Option<Trace>) -> Result<Permit<'_>, Error> {
         self.until_claimed().await?;
         let mut state = self.state.lock();
-        if state.ended {
+        if state.requests.is_none() {
             return Err(Error::Ended);
         }
         state.forecasts = Forecasts::default();
@@ -217,34 +194,31 @@ impl Session {
     /// No read or write starts after this, even from a task that the operator left behind.
     pub(super) fn end(&self, outcome: Outcome, requeue_after: Option<Duration>) {
         let mut state = self.state.lock();
-        state.ended = true;
         let ending = Ending {
             outcome,
             requeue_after,
             unknown_write: state.open_permits > 0,
         };
-        send(&self.requests, Request::End((&ending).into()));
+        state.send(Request::End((&ending).into()));
+        state.requests = None;
     }
 }
 
 impl Permit<'_> {
     /// Says that the API server gave a definite answer, and what the index should know of it.
     pub fn settle(self, write: Option<(&TypeKey, Write)>) {
+        let mut state = self.session.state.lock();
         if let Some((type_key, mut write)) = write {
             if let Write::Created(object) | Write::Updated { object, .. } = &mut write {
                 *object = bounded(std::mem::take(object));
             }
-            let (type_key, write) = (Some(type_key.into()), Some((&write).into()));
-            send(
-                &self.session.requests,
-                Request::Wrote(run_request::Wrote {
-                    type_key,
-                    write,
-                    trace: self.trace.map(Into::into),
-                }),
-            );
+            state.send(Request::Wrote(run_request::Wrote {
+                type_key: Some(type_key.into()),
+                write: Some((&write).into()),
+                trace: self.trace.map(Into::into),
+            }));
         }
-        self.session.state.lock().open_permits -= 1;
+        state.open_permits -= 1;
     }
 }
 
@@ -264,16 +238,20 @@ impl Driver {
         let mut renewals_sent = VecDeque::new();
         loop {
             let response = tokio::select! {
-                response = receive(&mut self.responses) => response?,
+                response = self.stream.receive() => response?,
                 () = tokio::time::sleep_until(renew_at) => {
                     renewals_sent.push_back(Instant::now());
                     renew_at = Instant::now() + period;
-                    send(&self.requests, Request::Renew(run_request::Renew {}));
+                    self.stream.requests.send(Request::Renew(run_request::Renew {}));
                     continue;
                 }
             };
             match response {
-                Response::Ended(_) => return Ok(()),
+                Response::Ended(_) => {
+                    drop(self.state);
+                    self.streams.keep(self.stream);
+                    return Ok(());
+                }
                 Response::Renewed(_) => {
                     if let Some(sent_at) = renewals_sent.pop_front() {
                         self.claimed_until.send_replace(sent_at + self.claim_length);
@@ -290,7 +268,7 @@ impl Driver {
     }
 
     fn collect(&self, found: v1::run_response::Found) {
-        if let Some(read) = self.state.lock().reads.get_mut(&found.id) {
+        if let Some(read) = self.state.0.lock().reads.get_mut(&found.id) {
             read.parts.extend(found.objects.into_iter().map(Into::into));
         }
         if !found.more {
@@ -300,17 +278,17 @@ impl Driver {
     }
 
     fn answer(&self, id: u64, reply: impl FnOnce(Vec<Object>) -> Result<Reply, Error>) {
-        if let Some(read) = self.state.lock().reads.remove(&id) {
+        if let Some(read) = self.state.0.lock().reads.remove(&id) {
             // The reader may have given up.
             let _ = read.reply.send(reply(read.parts));
         }
     }
 }
 
-impl Drop for Driver {
+impl Drop for EndOnDrop {
     fn drop(&mut self) {
-        let mut state = self.state.lock();
-        state.ended = true;
+        let mut state = self.0.lock();
+        state.requests = None;
         state.reads.clear();
     }
 }
