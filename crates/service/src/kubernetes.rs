@@ -6,11 +6,11 @@
 use std::{fmt::Write as _, path::Path, time::Duration};
 
 use bytes::Bytes;
-use futures::AsyncBufRead;
-use http::{Method, Request, StatusCode, header};
+use http::{Method, Request, Response, StatusCode, header};
 use knockon_model::{ObjectName, Trace, TypeKey};
 use kube::{
     Client, Config,
+    client::Body,
     config::{KubeConfigOptions, Kubeconfig},
     core::Status,
 };
@@ -60,6 +60,13 @@ pub enum ApiError {
 }
 
 impl ApiError {
+    /// What an answer that is no success says.
+    pub fn refusal(code: StatusCode, json: &[u8]) -> Self {
+        let status = serde_json::from_slice::<Status>(json)
+            .unwrap_or_else(|_| Status::failure(code.canonical_reason().unwrap_or_default(), ""));
+        Self::Status(status.with_code(code.as_u16()).boxed())
+    }
+
     /// The HTTP status, if the API server answered with an error.
     pub fn code(&self) -> Option<u16> {
         match self {
@@ -167,6 +174,11 @@ impl Call {
         self.accept =
             "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
         self
+    }
+
+    /// Asks for the first of these media types that the API server has.
+    pub fn accept(self, accept: &'static str) -> Self {
+        Self { accept, ..self }
     }
 
     /// Makes it a write.
@@ -299,19 +311,13 @@ impl Api {
         if code.is_success() {
             return Ok((code, body));
         }
-        let status = serde_json::from_slice::<Status>(&body)
-            .unwrap_or_else(|_| Status::failure(code.canonical_reason().unwrap_or_default(), ""));
-        Err(ApiError::Status(status.with_code(code.as_u16()).boxed()))
+        Err(ApiError::refusal(code, &body))
     }
 
-    /// Sends a request whose answer is a stream.
-    pub async fn stream(&self, call: Call) -> Result<impl AsyncBufRead + use<>, ApiError> {
-        Ok(timeout(
-            PATIENCE,
-            self.client()?
-                .request_stream(call.into_request(self.trace)?),
-        )
-        .await??)
+    /// Sends a request, and returns as soon as any answer begins.
+    pub async fn open(&self, call: Call) -> Result<Response<Body>, ApiError> {
+        let request = call.into_request(self.trace)?.map(Into::into);
+        Ok(timeout(PATIENCE, self.client()?.send(request)).await??)
     }
 
     /// Whether discovery lists the type. It can lag a moment behind what is served.

@@ -13,11 +13,13 @@ mod keeper;
 pub mod mirror;
 mod peers;
 pub mod plan;
+mod protobuf;
 mod publisher;
 mod reviewer;
 mod source;
 mod supervisor;
 mod telemetry;
+mod watch_request;
 
 use std::time::Duration;
 

@@ -2,11 +2,12 @@
 
 use std::{
     collections::BTreeMap,
+    io::ErrorKind,
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
-use futures::{AsyncBufReadExt, Stream, StreamExt, stream::BoxStream};
+use futures::{Stream, StreamExt};
 use knockon_model::{Action, Object, Origin, Projection, SyncState, TypeKey, Version};
 use knockon_service::{
     describe,
@@ -21,6 +22,7 @@ use crate::{
     Context,
     mirror::{Event, Start},
     plan::Plan,
+    watch_request::{self, Events},
 };
 
 const RETRY: Duration = Duration::from_secs(1);
@@ -40,7 +42,7 @@ enum Step {
     /// Open a watch from this version.
     Watch(Version),
     /// Read the open watch, which has got to this version.
-    Read(Version, BoxStream<'static, std::io::Result<String>>),
+    Read(Version, Events),
 }
 
 struct Source {
@@ -51,6 +53,7 @@ struct Source {
     /// No request is sent before this.
     not_before: Instant,
     failures: u32,
+    allow_protobuf: bool,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +78,7 @@ pub(crate) fn follow(
         plan: plan.clone(),
         not_before,
         failures: 0,
+        allow_protobuf: true,
     };
     let first = match start {
         _ if plan.view.filters.is_empty() => Step::Withhold,
@@ -105,16 +109,22 @@ impl Source {
             Step::List => self.list().await,
             Step::Resume(version) => (None, self.resume(version).await),
             Step::Watch(version) => self.watch(version).await,
-            Step::Read(version, mut lines) => {
-                let Ok(Some(Ok(line))) = timeout(self.context.watch_silence, lines.next()).await
-                else {
-                    return (None, Step::Resume(version));
-                };
-                match self.interpret(&line) {
-                    Ok((version, event)) => (Some(event), Step::Read(version, lines)),
-                    Err(error) => self.watch_failed(version, &error),
-                }
+            Step::Read(version, events) => self.read(version, events).await,
+        }
+    }
+
+    async fn read(&mut self, version: Version, mut events: Events) -> (Option<Event>, Step) {
+        match timeout(self.context.watch_silence, events.next()).await {
+            Ok(Some(Ok(line))) => match self.interpret(&line) {
+                Ok((version, event)) => (Some(event), Step::Read(version, events)),
+                Err(error) => self.watch_failed(version, &error),
+            },
+            Ok(Some(Err(error))) if error.kind() == ErrorKind::InvalidData => {
+                tracing::info!(%error, "cannot read an event; watching in JSON from now on");
+                self.allow_protobuf = false;
+                (None, Step::Resume(version))
             }
+            _ => (None, Step::Resume(version)),
         }
     }
 
@@ -175,21 +185,13 @@ impl Source {
     }
 
     async fn watch(&mut self, version: Version) -> (Option<Event>, Step) {
-        let call = Call::collection(&self.type_key, "")
-            .parameter("watch", "true")
-            .parameter("allowWatchBookmarks", "true")
-            .parameter("resourceVersion", &version.0);
-        let call = if self.plan.needs_bodies() {
-            call
-        } else {
-            call.metadata()
-        };
         // A server that ends every watch at once must not be asked in a tight loop.
         self.not_before = Instant::now() + RETRY;
-        match self.api.stream(call).await {
-            Ok(body) => {
+        let (api, type_key, plan) = (&self.api, &self.type_key, &self.plan);
+        match watch_request::open(api, type_key, plan, &version, self.allow_protobuf).await {
+            Ok(events) => {
                 self.failures = 0;
-                let next = Step::Read(version.clone(), body.lines().boxed());
+                let next = Step::Read(version.clone(), events);
                 (Some(Event::Advanced(version)), next)
             }
             Err(error) => self.watch_failed(version, &error),

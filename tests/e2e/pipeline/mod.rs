@@ -2,6 +2,7 @@
 //! which primaries run after which change; the index's own tests have them all.
 
 mod declarations;
+mod encodings;
 mod example;
 mod failures;
 mod finalizers;
