@@ -191,7 +191,7 @@ impl Call {
         Self {
             method,
             content_type,
-            body: body.to_string().into_bytes(),
+            body: safe_as_yaml(&body.to_string()).into_bytes(),
             ..self
         }
     }
@@ -218,6 +218,20 @@ impl Call {
         }
         request.body(self.body).map_err(kube::Error::HttpError)
     }
+}
+
+/// An apply is parsed as YAML, which refuses or folds some characters that JSON leaves bare.
+fn safe_as_yaml(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for character in json.chars() {
+        match u32::from(character) {
+            code @ (0x7f..=0x9f | 0x2028 | 0x2029 | 0xfffe | 0xffff) => {
+                let _ = write!(safe, "\\u{code:04x}");
+            }
+            _ => safe.push(character),
+        }
+    }
+    safe
 }
 
 /// Whether Kubernetes accepts this text as one step of a path.

@@ -26,7 +26,7 @@ async fn a_watch_publishes_the_very_bytes_that_a_list_would() {
     script.start_as(operator, &[], describe).await;
 
     let widget = json!({"metadata": {"name": "a", "annotations": {"note": AWKWARD}}});
-    let owner = script.widgets.apply(widget).await;
+    let owner = script.widgets.create(widget).await;
     let metadata = json!({
         "name": "full",
         "generateName": "ful",
@@ -44,10 +44,10 @@ async fn a_watch_publishes_the_very_bytes_that_a_list_would() {
         "binaryData": {"bytes": "AP/+", "none": ""},
         "immutable": false,
     });
-    script.maps.apply(map).await;
+    script.maps.create(map).await;
     script.maps.delete("full").await;
     let secrets = stack.objects("v1", "Secret");
-    secrets.apply(json!({"metadata": metadata})).await;
+    secrets.create(json!({"metadata": metadata})).await;
     let mut stored = script.maps.get("full").await;
     assert!(stored["metadata"]["deletionTimestamp"].is_string());
     stored = json!(serde_json::from_value::<ConfigMap>(stored).unwrap());

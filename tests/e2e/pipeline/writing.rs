@@ -30,6 +30,22 @@ fn workload(labels: &Value, env: &Value) -> Value {
 }
 
 #[tokio::test]
+async fn apply_stores_any_text_as_it_is() {
+    const TEXT: &str = "\u{7f} \u{85} \u{9f} \u{2028} \u{2029} \u{feff} \u{ffff} \r\n \\u0041 é 🙂";
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    script
+        .start(async |_, run| {
+            run.apply(&config_map("text", TEXT)).await?;
+            Ok("applied".into())
+        })
+        .await;
+    script.widget("a", json!({})).await;
+    script.expect(&["a applied"]).await;
+    assert_eq!(script.maps.get("text").await["data"]["value"], TEXT);
+}
+
+#[tokio::test]
 async fn apply_writes_only_a_difference_and_removes_only_its_own_fields() {
     let stack = shared_stack().await;
     let script = Script::new(&stack).await;
