@@ -160,17 +160,21 @@ impl Index {
             return step;
         }
         for (name, operator) in &mut self.operators {
-            if operator.can_judge(&self.stores) {
-                let alarm = operator.advance(name, &self.stores, now, &mut step.tasks);
-                step.alarm = step.alarm.into_iter().chain(alarm).min();
+            if operator.needs_advancing(now) {
+                if !operator.can_judge(&self.stores) {
+                    continue;
+                }
+                operator.advance(name, &self.stores, now, &mut step.tasks);
             }
+            let alarm = operator.schedule.next_alarm();
+            step.alarm = step.alarm.into_iter().chain(alarm).min();
         }
         (self.operators).retain(|_, it| it.declared.is_some() || !it.runs.is_empty());
         step
     }
 
     /// Opens the ledger of a run by a replica of `revision`, if the primary is due. The run may
-    /// start once the ledger's claim has been published and applied.
+    /// start once the ledger's claim is stored, and the index has got to [`Ledger::starts_at`].
     pub fn admit(&self, key: &RunKey, revision: &str, now: Time) -> Option<Ledger> {
         let operator = self.operators.get(&key.operator)?;
         if !self.is_current() || !operator.can_judge(&self.stores) {

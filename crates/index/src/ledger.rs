@@ -120,6 +120,13 @@ impl Ledger {
         self.replaces
     }
 
+    /// The sequence number that the index must reach, once the claim has been stored as `claim` in
+    /// place of `replaced`. What precedes the claim will do if it replaced the very record that was
+    /// judged. Otherwise only reading the claim back shows that the index follows the same stream.
+    pub fn starts_at(&self, claim: u64, replaced: u64) -> u64 {
+        claim.saturating_sub((replaced != 0 && replaced == self.replaces).into())
+    }
+
     /// Why the primary runs.
     pub fn cause(&self) -> &Cause {
         &self.admission.cause

@@ -183,14 +183,19 @@ impl Operator {
         })
     }
 
-    /// Judges what needs it, adds what follows to `tasks`, and returns when to be called again.
+    /// Whatever makes room for an offer also leaves a primary to be judged.
+    pub fn needs_advancing(&self, now: Time) -> bool {
+        !self.dirty.is_empty() || self.schedule.next_alarm().is_some_and(|at| at <= now)
+    }
+
+    /// Judges what needs it, and adds what follows to `tasks`.
     pub fn advance(
         &mut self,
         operator: &Arc<str>,
         stores: &Stores,
         now: Time,
         tasks: &mut Vec<Task>,
-    ) -> Option<Time> {
+    ) {
         let key = |primary| RunKey {
             operator: operator.clone(),
             primary,
@@ -222,7 +227,6 @@ impl Operator {
                 .map(key)
                 .map(Task::Offer),
         );
-        self.schedule.next_alarm()
     }
 
     /// Whether the changes that have reached a primary can still be the cause of a run.

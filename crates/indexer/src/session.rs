@@ -164,12 +164,13 @@ async fn claim(
         return Ok(None);
     };
     let record = Record::Claim(key.clone(), ledger.claim());
-    let mut published = context.bus.publish(&record, ledger.replaces()).await;
+    let mut replaced = ledger.replaces();
+    let mut published = context.bus.publish(&record, replaced).await;
     if let Err(BusError::Refused(_)) = published {
         // Either someone was faster, or a record that the index had judged was lost or not yet purged.
-        let last = context.bus.last_run(key).await?;
-        if last <= judged_at {
-            published = context.bus.publish(&record, last).await;
+        replaced = context.bus.last_run(key).await?;
+        if replaced <= judged_at {
+            published = context.bus.publish(&record, replaced).await;
         }
     }
     let sequence = match published {
@@ -178,8 +179,9 @@ async fn claim(
         Ok(sequence) if sequence <= judged_at => return Ok(None),
         other => other?,
     };
+    let start = ledger.starts_at(sequence, replaced);
     replica
-        .until(|index| (index.applied() >= sequence).then_some(()))
+        .until(|index| (index.applied() >= start).then_some(()))
         .await;
     Ok(Some((ledger, sequence)))
 }

@@ -37,7 +37,7 @@ pub struct Run {
 
 enum Phase {
     Claim { replaces: u64, retried: bool },
-    CatchUp,
+    CatchUp(u64),
     ReadPrimary,
     ReadInput,
     ReadChildren,
@@ -82,7 +82,7 @@ impl Run {
     pub fn step(&mut self, world: &mut World, indexers: &[Indexer]) -> bool {
         let indexer = &indexers[self.served_by.0];
         let connected = indexer.life == self.served_by.1;
-        let started = !matches!(self.phase, Phase::Claim { .. } | Phase::CatchUp);
+        let started = !matches!(self.phase, Phase::Claim { .. } | Phase::CatchUp(_));
         let holds = world.now < self.claimed_at + CLAIM_LENGTH;
         // A replica that has not heard of a broken stream writes for as long as its claim holds.
         let writing = matches!(self.phase, Phase::Send(..)) && holds;
@@ -105,10 +105,10 @@ impl Run {
     }
 
     fn advance(&mut self, world: &mut World, indexer: &Indexer) -> Option<()> {
-        self.phase = match std::mem::replace(&mut self.phase, Phase::CatchUp) {
+        self.phase = match std::mem::replace(&mut self.phase, Phase::ReadPrimary) {
             Phase::Claim { replaces, retried } => self.claim(world, replaces, retried)?,
-            Phase::CatchUp if indexer.index.applied() < self.claim => Phase::CatchUp,
-            Phase::CatchUp => self.start(world, indexer)?,
+            Phase::CatchUp(start) if indexer.index.applied() < start => Phase::CatchUp(start),
+            Phase::CatchUp(_) => self.start(world, indexer)?,
             Phase::ReadPrimary => {
                 let query = Query::Get(self.key.primary.clone());
                 self.primary = self.read(world, indexer, Kind::Primary, query)?.pop();
@@ -158,7 +158,8 @@ impl Run {
         match world.publish(record, replaces) {
             Ok(sequence) => {
                 self.claim = sequence;
-                (sequence > self.judged_at).then_some(Phase::CatchUp)
+                let start = self.ledger.as_ref()?.starts_at(sequence, replaces);
+                (sequence > self.judged_at).then_some(Phase::CatchUp(start))
             }
             Err(Failure::Refused) if !retried => {
                 let replaces = world.bus.last(&bus::run_of(&self.key));
