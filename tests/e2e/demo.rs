@@ -89,24 +89,27 @@ async fn it_stays_up_with_suggestions_that_work() {
     }
 
     let output = demo.output();
-    let suggested = output.lines().map(str::trim).filter(|line| {
-        ["export ", "kubectl ", "knockon "]
-            .iter()
-            .any(|it| line.starts_with(it))
-    });
-    let script = suggested.collect::<Vec<_>>().join("\n");
-    assert!(script.starts_with("export KUBECONFIG="), "{script}");
-    let mut shell = isolated("/bin/sh".as_ref());
-    let tried = shell
-        .args(["-ec", &script])
-        .env("KUBECACHEDIR", home.path())
-        .output()
-        .unwrap();
-    assert!(
-        tried.status.success(),
-        "{script}\n{}",
-        String::from_utf8_lossy(&tried.stderr)
-    );
+    let (_, suggestions) = output.split_once("Things to try").unwrap();
+    let starting = |words: &'static [&str]| {
+        let lines = suggestions.lines().map(str::trim);
+        lines.filter(move |line| words.iter().any(|word| line.starts_with(word)))
+    };
+    let exports = starting(&["export "]).collect::<Vec<_>>().join("\n");
+    assert!(exports.starts_with("export KUBECONFIG="), "{suggestions}");
+    let commands: Vec<_> = starting(&["kubectl ", "knockon "]).collect();
+    assert!(commands.len() > 5, "{suggestions}");
+    for command in commands {
+        // The system is still reacting to the commands before it.
+        eventually(&format!("`{command}` to work"), async || {
+            let tried = (isolated("/bin/sh".as_ref()).env("KUBECACHEDIR", home.path()))
+                .args(["-ec", &format!("{exports}\n{command}")])
+                .output()
+                .unwrap();
+            let complaint = String::from_utf8_lossy(&tried.stderr).into_owned();
+            tried.status.success().then_some(()).ok_or(complaint)
+        })
+        .await;
+    }
 
     assert!(demo.end_with(Signal::SIGINT).await.success());
     assert_empty(&temp);

@@ -5,7 +5,7 @@ use std::{fmt::Debug, time::Duration};
 use tokio::time::{Instant, sleep};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_mins(2);
+const PATIENCE: Duration = Duration::from_mins(4);
 
 /// What a check may return: a `bool`, an `Option`, or a `Result` whose error is shown on failure.
 pub trait Outcome {

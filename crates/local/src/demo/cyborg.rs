@@ -45,12 +45,12 @@ async fn run(tour: &Tour) -> Result<()> {
             .filter(|kind| CHILDREN.contains(&kind.name)),
     );
 
-    show("create a plane with Keystone", async {
+    show("create a plane with Keystone", async || {
         apply(&planes, plane(false, false)).await?;
         become_ready(&planes, &others).await
     })
     .await?;
-    show("enable Cyborg without Placement", async {
+    show("enable Cyborg without Placement", async || {
         let Err(refusal) = apply(&planes, plane(true, false)).await else {
             bail!("the plane was accepted");
         };
@@ -66,7 +66,7 @@ async fn run(tour: &Tour) -> Result<()> {
         }
     })
     .await?;
-    show("enable Cyborg with Placement", async {
+    show("enable Cyborg with Placement", async || {
         apply(&planes, plane(true, true)).await?;
         let cyborg = until(async || Ok(cyborgs.get_opt("cyborg").await?)).await?;
         Ok(format!(
@@ -75,7 +75,7 @@ async fn run(tour: &Tour) -> Result<()> {
         ))
     })
     .await?;
-    show("its operator creates two Services", async {
+    show("its operator creates two Services", async || {
         let url = until(async || {
             others.play().await?;
             let cyborg = cyborgs.get("cyborg").await?;

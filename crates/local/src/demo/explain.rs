@@ -5,7 +5,7 @@ use knockon_explain::api::{State, Why};
 use kube::{Api, api::DynamicObject};
 use serde_json::{Value, json};
 
-use super::tour::{Step, Tour, apply, show, until};
+use super::tour::{Step, Tour, apply, persist, show, until};
 use crate::terminal::say;
 
 const API_VERSION: &str = "example.knockon.dev/v1";
@@ -28,7 +28,7 @@ async fn run(tour: &Tour) -> Result<()> {
     let targets = tour.objects(API_VERSION, "Target").await?;
     let secrets = tour.objects("v1", "Secret").await?;
 
-    show("have a and b read the Secret db", async {
+    show("have a and b read the Secret db", async || {
         apply(&secrets, secret(&json!({"user": "demo"}))).await?;
         for name in TARGETS {
             apply(&targets, target(name)).await?;
@@ -37,7 +37,7 @@ async fn run(tour: &Tour) -> Result<()> {
     })
     .await?;
     until_idle(tour).await?;
-    show("add a key to the Secret", async {
+    show("add a key to the Secret", async || {
         apply(&secrets, secret(&json!({"user": "demo", "host": "db"}))).await?;
         keys_become(&targets, &["host", "user"]).await
     })
@@ -46,8 +46,12 @@ async fn run(tour: &Tour) -> Result<()> {
 
     for args in [["why", "target/b"], ["impact", "secret/db"]] {
         say(format_args!("\n$ knockon {}", args.join(" ")));
-        let status = tour.knockon(&args)?.status().await?;
-        ensure!(status.success(), "knockon {} ended with {status}", args[0]);
+        persist(args[0], async || {
+            let status = tour.knockon(&args)?.status().await?;
+            ensure!(status.success(), "it ended with {status}");
+            Ok(())
+        })
+        .await?;
     }
     Ok(())
 }
@@ -74,20 +78,17 @@ async fn keys_become(targets: &Api<DynamicObject>, keys: &[&str]) -> Result<Stri
 /// A run's receipt comes a moment after its last write.
 async fn until_idle(tour: &Tour) -> Result<()> {
     for name in TARGETS {
-        until(async || {
-            let output = tour
-                .knockon(&["why", "target", name, "-o", "json"])?
-                .output()
-                .await?;
-            ensure!(
-                output.status.success(),
-                "{}",
-                String::from_utf8_lossy(&output.stderr)
-            );
-            let why: Why = serde_json::from_slice(&output.stdout)?;
-            Ok((why.explanations.iter().all(|it| it.state == State::Idle)).then_some(()))
-        })
-        .await?;
+        let idle = async || until(async || Ok(is_idle(tour, name).await?.then_some(()))).await;
+        persist("wait for the receipts", idle).await?;
     }
     Ok(())
+}
+
+async fn is_idle(tour: &Tour, target: &str) -> Result<bool> {
+    let mut why = tour.knockon(&["why", "target", target, "-o", "json"])?;
+    let output = why.output().await?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", complaint.trim());
+    let why: Why = serde_json::from_slice(&output.stdout)?;
+    Ok(why.explanations.iter().all(|it| it.state == State::Idle))
 }

@@ -67,7 +67,7 @@ async fn run(tour: &Tour) -> Result<()> {
     )));
 
     // First, because the hub's webhooks guard ManagedClusters, and no pod will answer for them.
-    show("accept a ManagedCluster", async {
+    show("accept a ManagedCluster", async || {
         apply(&clusters, accepted_cluster()).await?;
         until_conditions(&clusters, CLUSTER, &[("HubAcceptedManagedCluster", "True")]).await?;
         Ok(format!(
@@ -76,7 +76,7 @@ async fn run(tour: &Tour) -> Result<()> {
         ))
     })
     .await?;
-    show("create a ClusterManager", async {
+    show("create a ClusterManager", async || {
         apply(&managers, manager(&json!({}))).await?;
         until_conditions(
             &managers,
@@ -90,7 +90,7 @@ async fn run(tour: &Tour) -> Result<()> {
         ))
     })
     .await?;
-    show("label the ClusterManager team=blue", async {
+    show("label the ClusterManager team=blue", async || {
         apply(&managers, manager(&json!({"team": "blue"}))).await?;
         until_none_matches(&kinds, "team!=blue").await?;
         Ok(format!(
@@ -99,7 +99,7 @@ async fn run(tour: &Tour) -> Result<()> {
         ))
     })
     .await?;
-    show("remove the label", async {
+    show("remove the label", async || {
         apply(&managers, manager(&json!({}))).await?;
         until_none_matches(&kinds, "team").await?;
         Ok(format!(

@@ -33,14 +33,14 @@ async fn run(tour: &Tour) -> Result<()> {
     let plans = tour.objects(OLM_API, "InstallPlan").await?;
     let csvs = tour.objects(OLM_API, "ClusterServiceVersion").await?;
 
-    show("enforce a policy that allows only v1", async {
+    show("enforce a policy that allows only v1", async || {
         apply(&config_maps, allowing("widgets.v1")).await?;
         apply(&policies, policy()).await?;
         until(async || Ok(subscriptions.get_opt(NAME).await?)).await?;
         Ok("an OperatorGroup and a Subscription exist")
     })
     .await?;
-    show("OLM plans to install v2", async {
+    show("OLM plans to install v2", async || {
         report(&subscriptions, NAME, json!({"currentCSV": VERSION})).await?;
         let spec = json!({"approved": false, "clusterServiceVersionNames": [VERSION]});
         apply(&plans, labelled("InstallPlan", NAME, &spec)).await?;
@@ -48,12 +48,12 @@ async fn run(tour: &Tour) -> Result<()> {
         reason_becomes(&policies, "InstallPlanRequiresApproval").await
     })
     .await?;
-    show("add v2 to the ConfigMap", async {
+    show("add v2 to the ConfigMap", async || {
         apply(&config_maps, allowing("widgets.v1, widgets.v2")).await?;
         reason_becomes(&policies, "InstallPlanApproved").await
     })
     .await?;
-    show("OLM installs v2", async {
+    show("OLM installs v2", async || {
         apply(
             &csvs,
             labelled("ClusterServiceVersion", VERSION, &json!({})),

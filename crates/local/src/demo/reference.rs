@@ -23,18 +23,18 @@ async fn run(tour: &Tour) -> Result<()> {
     let targets = tour.objects(API_VERSION, "Target").await?;
     let configs = tour.objects(API_VERSION, "Config").await?;
 
-    show("create Targets a and b", async {
+    show("create Targets a and b", async || {
         apply(&targets, target("a")).await?;
         apply(&targets, target("b")).await?;
         values_become(&targets, "default", "default").await
     })
     .await?;
-    show("create a Config that names a", async {
+    show("create a Config that names a", async || {
         apply(&configs, greeting_for("a")).await?;
         values_become(&targets, "hello", "default").await
     })
     .await?;
-    show("edit the Config to name b instead", async {
+    show("edit the Config to name b instead", async || {
         apply(&configs, greeting_for("b")).await?;
         values_become(&targets, "default", "hello").await
     })

@@ -16,9 +16,10 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::terminal::say;
+use crate::terminal::{note, say};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
+const RETRY_PAUSE: Duration = Duration::from_secs(2);
 const PATIENCE: Duration = Duration::from_mins(2);
 
 /// One part of the tour.
@@ -142,17 +143,28 @@ pub(super) async fn until_conditions(
     .await
 }
 
+/// Does `work`, again if it fails: a cluster on a busy machine drops a request now and then.
+pub(super) async fn persist<T>(action: &str, work: impl AsyncFn() -> Result<T>) -> Result<T> {
+    let attempts = async {
+        loop {
+            match work().await {
+                Ok(done) => return done,
+                Err(error) => note(format_args!("  {action}: {error:#}; trying again")),
+            }
+            sleep(RETRY_PAUSE).await;
+        }
+    };
+    let done = timeout(PATIENCE, attempts).await;
+    done.with_context(|| format!("{action}: its effect never came"))
+}
+
 /// Prints `action`, the effect that `work` saw, and the time that it took.
-pub(super) async fn show(
+pub(super) async fn show<Effect: Display>(
     action: &str,
-    work: impl Future<Output = Result<impl Display>>,
+    work: impl AsyncFn() -> Result<Effect>,
 ) -> Result<()> {
     let started = Instant::now();
-    let effect = timeout(PATIENCE, work)
-        .await
-        .context("its effect never came")
-        .flatten();
-    let effect = effect.with_context(|| action.to_owned())?;
+    let effect = persist(action, work).await?;
     let elapsed = started.elapsed().as_millis();
     say(format_args!(
         "  {action:<38} -> {effect:<44} {elapsed:>5} ms"
