@@ -63,8 +63,8 @@ enum Manifests {
 fn main() -> ExitCode {
     let command = Command::parse();
     let threads = match command {
-        // Its index is behind one lock, and passing each message between threads costs more than it gains.
-        Command::Indexer(_) => Builder::new_current_thread(),
+        // Passing each small message between threads costs these two more than it gains.
+        Command::Indexer(_) | Command::Watcher(_) => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
     };
     match runtime::run(threads, dispatch(command)) {

@@ -17,7 +17,7 @@ pub struct Nats {
 impl Nats {
     /// How far, in percent, the server's heap may grow between garbage collections. Most of its
     /// garbage is blocks of STATE, each read in whole to replace one message.
-    pub const GOGC: &str = "50";
+    pub const GOGC: &str = "25";
 
     /// Starts a server with its store in `dir/nats` and its TLS and users from `config`, and waits
     /// until it answers.

@@ -47,8 +47,13 @@ pub(crate) fn event(frame: &[u8]) -> io::Result<String> {
         }
         serde_json::to_string(&Event { r#type, object })
     };
-    let escape = |json: String, (character, escaped)| json.replace(character, escaped);
-    Ok(ESCAPES.into_iter().fold(json?, escape))
+    let mut json = json?;
+    for (character, escaped) in ESCAPES {
+        if json.contains(character) {
+            json = json.replace(character, escaped);
+        }
+    }
+    Ok(json)
 }
 
 /// The body of a refusal, as JSON.

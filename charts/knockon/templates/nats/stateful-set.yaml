@@ -42,7 +42,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
             - name: GOGC
-              value: "50"
+              value: "25"
             - name: GOMEMLIMIT
               value: {{ div (mul $mebibytes 80) 100 }}MiB
           ports:

@@ -91,6 +91,8 @@ impl<'a> Fleet<'a> {
             let mut command =
                 Command::new(self.bench.program(&format!("{}-operator", self.system)));
             (command.env_clear().envs(settings.iter().copied()))
+                // Gives Knockon's operator one thread, as the kube-rs one has.
+                .env("TOKIO_WORKER_THREADS", "1")
                 .env("BENCH_OPERATOR", operator)
                 .env("BENCH_JOURNAL", self.dir.path().join("journal"))
                 .env("BENCH_KUBECONFIG", &self.bench.peer_kubeconfig);
