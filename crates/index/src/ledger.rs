@@ -124,7 +124,11 @@ impl Ledger {
     /// place of `replaced`. What precedes the claim will do if it replaced the very record that was
     /// judged. Otherwise only reading the claim back shows that the index follows the same stream.
     pub fn starts_at(&self, claim: u64, replaced: u64) -> u64 {
-        claim.saturating_sub((replaced != 0 && replaced == self.replaces).into())
+        if replaced != 0 && replaced == self.replaces {
+            claim.saturating_sub(1)
+        } else {
+            claim
+        }
     }
 
     /// Why the primary runs.

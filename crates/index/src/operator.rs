@@ -183,7 +183,8 @@ impl Operator {
         })
     }
 
-    /// Whatever makes room for an offer also leaves a primary to be judged.
+    /// Whether there is anything to judge or offer. Whatever makes room for an offer also leaves a
+    /// primary to be judged.
     pub fn needs_advancing(&self, now: Time) -> bool {
         !self.dirty.is_empty() || self.schedule.next_alarm().is_some_and(|at| at <= now)
     }

@@ -50,11 +50,16 @@ impl Callers {
         self.review(token.ok_or_else(missing)?).await
     }
 
+    /// Fails if the caller's token is no longer valid.
+    pub async fn confirm(&self, caller: &Caller) -> Result<(), Status> {
+        self.review(&caller.token).await.map(drop)
+    }
+
     /// Returns once the caller's token is no longer valid.
     pub async fn revocation(&self, caller: &Caller) -> Status {
         loop {
             sleep(TRUSTED_FOR).await;
-            if let Err(refusal) = self.review(&caller.token).await {
+            if let Err(refusal) = self.confirm(caller).await {
                 return refusal;
             }
         }

@@ -64,6 +64,7 @@ pub(crate) async fn serve(
     };
     let (mut next, stopping) = (Some(first), context.service.stopping());
     while let Some(begin) = next {
+        context.callers.confirm(caller).await?;
         run(context, replica, caller, begin, &mut requests, responses).await?;
         let begun = stopping.run_until_cancelled(next_begin(&mut requests));
         next = begun.await.flatten();
@@ -152,7 +153,7 @@ async fn run(
     }
 }
 
-/// Claims the primary if it is due, and returns once the index has caught up with the claim.
+/// Claims the primary if it is due, and returns once the index has all that precedes the claim.
 async fn claim(
     context: &Context,
     replica: &Replica,

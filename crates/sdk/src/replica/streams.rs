@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use knockon_proto::v1::{
     RunRequest, RunResponse,
     run_request::{Begin, Kind as Request},
@@ -36,23 +37,32 @@ impl Streams {
 
     /// Returns the answer to `begin`, and the stream that it came on.
     pub async fn begin(&self, begin: Begin) -> Result<(Response, Stream), Status> {
-        let idle = self.idle.lock().pop();
-        if let Some(mut stream) = idle {
-            stream.requests.send(Request::Begin(begin.clone()));
-            // The indexer may have closed it meanwhile.
-            if let Ok(answer) = stream.receive().await {
-                return Ok((answer, stream));
+        let mut stream = match self.take_idle() {
+            Some(stream) => {
+                stream.requests.send(Request::Begin(begin));
+                stream
             }
-        }
+            None => self.open(begin).await?,
+        };
+        Ok((stream.receive().await?, stream))
+    }
+
+    /// Passes over those that the indexer has closed.
+    fn take_idle(&self) -> Option<Stream> {
+        let mut idle = self.idle.lock();
+        std::iter::from_fn(|| idle.pop())
+            .find_map(|mut it| it.receive().now_or_never().is_none().then_some(it))
+    }
+
+    async fn open(&self, begin: Begin) -> Result<Stream, Status> {
         let (requests, outgoing) = mpsc::unbounded_channel();
         let (requests, mut indexer) = (Requests(requests), self.indexer.clone());
         requests.send(Request::Begin(begin));
         let call = indexer.run(UnboundedReceiverStream::new(outgoing)).await?;
-        let mut stream = Stream {
+        Ok(Stream {
             requests,
             responses: call.into_inner(),
-        };
-        Ok((stream.receive().await?, stream))
+        })
     }
 
     /// Takes back a stream on which its last run can no longer send.
