@@ -376,6 +376,8 @@ impl Api {
             let page: Page<'_> = serde_json::from_slice(&body)?;
             for item in page.items.into_iter().flatten() {
                 visit(item.get().as_bytes());
+                // A page of large objects takes seconds, and the thread also has heartbeats to send.
+                tokio::task::yield_now().await;
             }
             token = page.metadata.continue_.unwrap_or_default();
             if token.is_empty() {

@@ -9,7 +9,10 @@ use std::io::{self, ErrorKind::InvalidData};
 use k8s_openapi::{ByteString, jiff::Timestamp};
 use knockon_model::TypeKey;
 use prost::Message;
-use serde::{Serialize, Serializer, ser::Error as _};
+use serde::{
+    Serialize, Serializer,
+    ser::{Error as _, SerializeMap},
+};
 use serde_json::value::RawValue;
 
 const MAGIC: &[u8] = b"k8s\0";
@@ -245,7 +248,11 @@ impl Serialize for Time {
 }
 
 fn text_map<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map((entries.iter()).map(|it| (&it.key, String::from_utf8_lossy(&it.value))))
+    let mut map = serializer.serialize_map(Some(entries.len()))?;
+    for Entry { key, value } in entries {
+        map.serialize_entry(key, str::from_utf8(value).map_err(S::Error::custom)?)?;
+    }
+    map.end()
 }
 
 fn binary_map<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S::Error> {

@@ -1,11 +1,12 @@
 //! Opening a watch, in the encoding that costs the API server least.
 
-use std::io;
+use std::{io, time::Duration};
 
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future::ready, stream::BoxStream};
 use http_body_util::BodyDataStream;
 use knockon_model::{TypeKey, Version};
 use knockon_service::kubernetes::{Api, ApiError, Call};
+use tokio::time::timeout;
 use tokio_util::{
     codec::{FramedRead, LengthDelimitedCodec},
     io::StreamReader,
@@ -17,6 +18,7 @@ const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const OBJECTS: &str = "application/vnd.kubernetes.protobuf,application/json";
 const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
                         application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Each event as JSON. An error of the kind `InvalidData` calls for a watch without protobuf.
 pub(crate) type Events = BoxStream<'static, io::Result<String>>;
@@ -40,7 +42,7 @@ pub(crate) async fn open(
     };
     let (head, body) = api.open(call).await?.into_parts();
     if !head.status.is_success() {
-        let body = body.collect_bytes().await?;
+        let body = timeout(REFUSAL_PATIENCE, body.collect_bytes()).await??;
         let status = protobuf::status(&body).unwrap_or_else(|_| body.into());
         return Err(ApiError::refusal(head.status, &status));
     }
