@@ -12,6 +12,10 @@ use serde_json::json;
 
 use super::{eventually, eventually_eq, finished_lines};
 
+/// Places in `/proc/<pid>/stat`, counted from after the state.
+const PARENT: usize = 0;
+const START: usize = 18;
+
 /// A command that a person would leave running in a terminal. A failing test prints its output.
 pub struct Foreground {
     process: Process,
@@ -68,12 +72,14 @@ impl Foreground {
 
     /// Sends `signal`, and asserts that no process that it started is left.
     pub async fn end_with(&self, signal: Signal) -> ExitStatus {
-        let mut children = self.children();
+        // An ID is soon given out again, so a process is known by its start too.
+        let children = self.children().into_iter();
+        let mut children: Vec<_> = children.map(|pid| (pid, stat(pid, START))).collect();
         assert!(!children.is_empty());
         self.process.signal(signal);
         let status = self.exit_status().await;
         let mut left = || {
-            children.retain(|pid| parent_of(*pid).is_some());
+            children.retain(|(pid, start)| start.is_some() && stat(*pid, START) == *start);
             children.len()
         };
         if signal == Signal::SIGKILL {
@@ -87,7 +93,7 @@ impl Foreground {
     pub fn children(&self) -> Vec<u32> {
         let entries = Path::new("/proc").read_dir().unwrap().flatten();
         let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        pids.filter(|pid| parent_of(*pid) == Some(self.process.pid()))
+        pids.filter(|pid| stat(*pid, PARENT) == Some(self.process.pid().into()))
             .collect()
     }
 }
@@ -101,11 +107,11 @@ impl Drop for Foreground {
 }
 
 /// `None` if the process has ended, even if nobody has waited for it yet.
-fn parent_of(pid: u32) -> Option<u32> {
+fn stat(pid: u32, field: usize) -> Option<u64> {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
     fields.next().filter(|state| *state != "Z")?;
-    fields.next()?.parse().ok()
+    fields.nth(field)?.parse().ok()
 }
 
 /// A kubeconfig that nothing should use. Its server notices any connection.

@@ -149,7 +149,7 @@ pub(super) async fn persist<T>(action: &str, work: impl AsyncFn() -> Result<T>) 
         loop {
             match work().await {
                 Ok(done) => return done,
-                Err(error) => note(format_args!("  {action}: {error:#}; trying again")),
+                Err(error) => note(format_args!("Trying again ({action}): {error:#}")),
             }
             sleep(RETRY_PAUSE).await;
         }
