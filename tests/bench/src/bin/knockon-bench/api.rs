@@ -55,17 +55,28 @@ impl Api {
 
     /// How many list requests, counting each page, it has had for Apps, ConfigMaps and Secrets.
     pub async fn lists(&self) -> Result<f64> {
+        self.sum("apiserver_request_total", |labels| {
+            let is_of = |resource| labels.contains(&format!(r#",resource="{resource}""#));
+            labels.contains(r#"scope="cluster""#)
+                && labels.contains(r#"verb="LIST""#)
+                && ["apps", "configmaps", "secrets"].into_iter().any(is_of)
+        })
+        .await
+    }
+
+    /// How many events about ConfigMaps it has sent, to all watchers together.
+    pub async fn config_map_events(&self) -> Result<f64> {
+        let is_wanted = |labels: &str| labels.contains(r#"resource="configmaps""#);
+        self.sum("apiserver_watch_events_total", is_wanted).await
+    }
+
+    async fn sum(&self, metric: &str, is_wanted: impl Fn(&str) -> bool) -> Result<f64> {
         let request = Request::get("/metrics").body(Vec::new())?;
         let metrics = self.0.request_text(request).await?;
-        let counts = metrics.lines().filter(|line| {
-            let is_of = |resource| line.contains(&format!(r#",resource="{resource}""#));
-            line.starts_with("apiserver_request_total{")
-                && line.contains(r#"scope="cluster""#)
-                && line.contains(r#"verb="LIST""#)
-                && ["apps", "configmaps", "secrets"].into_iter().any(is_of)
-        });
-        counts
-            .map(|line| Ok(line.rsplit(' ').next().unwrap_or(line).parse::<f64>()?))
+        (metrics.lines())
+            .filter_map(|line| line.strip_prefix(metric)?.rsplit_once(' '))
+            .filter(|(labels, _)| is_wanted(labels))
+            .map(|(_, count)| Ok(count.parse::<f64>()?))
             .sum()
     }
 }

@@ -26,7 +26,7 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     let unread = UnreadChanges::prepare(bench).await?;
     let mut unwatched = Samples::default();
     for _ in options.repeats_of(ApiServer) {
-        let cost = unread.cost(bench).await?;
+        let cost = unread.cost(bench, 0).await?;
         figures.add(system, "apiserver_unwatched_cpu_ms", cost.millis);
         unwatched.0.push(cost.relative);
     }
@@ -47,7 +47,12 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
 
     for _ in options.repeats_of(ApiServer) {
         bench.say(&format!("{system}: changes that wake nobody"));
-        let cost = unread.cost(bench).await?;
+        let watchers = if system == System::Knockon {
+            1
+        } else {
+            operators
+        };
+        let cost = unread.cost(bench, watchers).await?;
         ensure!(fleet.settle().await? == 0, "{system} ran for nothing");
         let added = cost.relative / unwatched.percentile(50) - 1.0;
         figures.add(system, "apiserver_watched_cpu_ms", cost.millis);
