@@ -23,14 +23,6 @@ const SMALLER_FLEETS: [usize; 3] = [1, 2, 4];
 /// One fleet serves every repeat, so the later ones show what it costs after a while.
 pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Result<()> {
     let (options, operators) = (&bench.options, bench.options.operators.get());
-    let unread = UnreadChanges::prepare(bench).await?;
-    let mut unwatched = Samples::default();
-    for _ in options.repeats_of(ApiServer) {
-        let cost = unread.cost(bench, 0).await?;
-        figures.add(system, "apiserver_unwatched_cpu_ms", cost.millis);
-        unwatched.0.push(cost.relative);
-    }
-
     let (mut fleet, mut running) = (Fleet::start(bench, system).await?, 0);
     for size in SMALLER_FLEETS {
         if options.wants(Growth) && size < operators {
@@ -45,19 +37,6 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     bench.say(&format!("{system}: a fleet of {operators}"));
     start_operators(bench, &mut fleet, running..operators).await?;
 
-    for _ in options.repeats_of(ApiServer) {
-        bench.say(&format!("{system}: changes that wake nobody"));
-        let watchers = if system == System::Knockon {
-            1
-        } else {
-            operators
-        };
-        let cost = unread.cost(bench, watchers).await?;
-        ensure!(fleet.settle().await? == 0, "{system} ran for nothing");
-        let added = cost.relative / unwatched.percentile(50) - 1.0;
-        figures.add(system, "apiserver_watched_cpu_ms", cost.millis);
-        figures.add(system, "apiserver_added_cpu_percent", added * 100.0);
-    }
     for _ in options.repeats_of(Latency) {
         one_at_a_time(bench, system, &mut fleet, figures).await?;
     }
@@ -68,6 +47,42 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     if options.wants(Restart) {
         measure_restart(bench, system, &mut fleet, figures).await?;
         bench.check_statuses(0..operators).await?;
+    }
+    if options.wants(ApiServer) {
+        measure_watches(bench, system, fleet, figures).await?;
+    }
+    Ok(())
+}
+
+/// Ends the fleet, so that the same changes can follow at once with nobody watching.
+async fn measure_watches(
+    bench: &Bench,
+    system: System,
+    mut fleet: Fleet<'_>,
+    figures: &mut Figures,
+) -> Result<()> {
+    bench.say(&format!("{system}: changes that wake nobody"));
+    let unread = UnreadChanges::prepare(bench).await?;
+    let watchers = match system {
+        System::Knockon => 1,
+        _ => fleet.replicas.len(),
+    };
+    fleet.settle().await?;
+    let (mut watched, mut unwatched) = (Vec::new(), Samples::default());
+    for _ in bench.options.repeats_of(ApiServer) {
+        watched.push(unread.cost(bench, watchers).await?);
+    }
+    ensure!(fleet.settle().await? == 0, "{system} ran for nothing");
+    drop(fleet);
+    for _ in bench.options.repeats_of(ApiServer) {
+        let cost = unread.cost(bench, 0).await?;
+        figures.add(system, "apiserver_unwatched_cpu_ms", cost.millis);
+        unwatched.0.push(cost.relative);
+    }
+    for cost in watched {
+        let added = cost.relative / unwatched.percentile(50) - 1.0;
+        figures.add(system, "apiserver_watched_cpu_ms", cost.millis);
+        figures.add(system, "apiserver_added_cpu_percent", added * 100.0);
     }
     Ok(())
 }
