@@ -54,7 +54,7 @@ impl Bus {
     pub async fn publish(&self, record: &Record, replaces: u64) -> Result<u64, Error> {
         let subject = self.names.record(record);
         let message = PublishMessage::build()
-            .payload(v1::Record::from(record).encode_to_vec().into())
+            .payload(v1::Record::from(record).packed().encode_to_vec().into())
             .expected_last_subject_sequence(replaces);
         let stored = async {
             self.jetstream

@@ -46,20 +46,22 @@ impl Body {
     }
 }
 
-pub(crate) fn compress(json: &[u8]) -> io::Result<Bytes> {
-    let mut packed = Vec::with_capacity(zstd_safe::compress_bound(json.len()));
-    let done = COMPRESSOR.with_borrow_mut(|context| context.compress(&mut packed, json, LEVEL));
+/// Compresses with Zstandard.
+pub fn compress(plain: &[u8]) -> io::Result<Bytes> {
+    let mut packed = Vec::with_capacity(zstd_safe::compress_bound(plain.len()));
+    let done = COMPRESSOR.with_borrow_mut(|context| context.compress(&mut packed, plain, LEVEL));
     done.map_err(zstd_error)?;
     // A copy has no spare capacity, and a list holds every body at once.
     Ok(Bytes::copy_from_slice(&packed))
 }
 
-fn decompress(packed: &[u8]) -> io::Result<Vec<u8>> {
+/// Undoes [`compress`].
+pub fn decompress(packed: &[u8]) -> io::Result<Vec<u8>> {
     DECOMPRESSOR.with_borrow_mut(|context| {
         (context.reset(ResetDirective::SessionOnly)).map_err(zstd_error)?;
-        let mut json = Vec::new();
-        io::copy(&mut Decoder::with_context(packed, context), &mut json)?;
-        Ok(json)
+        let mut plain = Vec::new();
+        io::copy(&mut Decoder::with_context(packed, context), &mut plain)?;
+        Ok(plain)
     })
 }
 

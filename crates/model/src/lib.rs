@@ -25,7 +25,7 @@ mod state;
 mod time;
 mod view;
 
-pub use body::Body;
+pub use body::{Body, compress, decompress};
 pub use declaration::{Declaration, Invalid, Primary};
 pub use digest::Digest;
 pub use filter::Filter;

@@ -22,6 +22,9 @@ pub enum Malformed {
     /// A choice has no value that this release knows.
     #[error("{0} is missing or unknown")]
     Unknown(&'static str),
+    /// A packed receipt does not unpack.
+    #[error("the receipt is damaged")]
+    Damaged,
     /// A selector is invalid.
     #[error(transparent)]
     Selector(#[from] knockon_model::InvalidSelector),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use knockon_model::{
     Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, History, Object,
     ObjectKey, Progress, Read, Receipt, Record, RunKey, Summary, SyncState, Time, TypeKey, Version,
+    compress, decompress,
 };
+use prost::Message;
 
 use crate::{
     Malformed, or_empty, trimmed,
@@ -57,7 +59,27 @@ impl TryFrom<v1::Record> for Record {
                 ))
             }
             Kind::Receipt(receipt) => decode_receipt(receipt),
+            Kind::PackedReceipt(packed) => {
+                let plain = decompress(&packed).map_err(|_| Malformed::Damaged)?;
+                decode_receipt(v1::Receipt::decode(&*plain).map_err(|_| Malformed::Damaged)?)
+            }
         }
+    }
+}
+
+impl v1::Record {
+    /// The same record in the form to store, which is never larger.
+    #[must_use]
+    pub fn packed(self) -> Self {
+        if let Some(Kind::Receipt(receipt)) = &self.kind
+            && let plain = receipt.encode_to_vec()
+            && let Ok(packed) = compress(&plain)
+            && packed.len() < plain.len()
+        {
+            let kind = Some(Kind::PackedReceipt(packed));
+            return Self { kind };
+        }
+        self
     }
 }
 

@@ -78,7 +78,11 @@ async fn a_secret_wakes_its_reader_and_its_value_stays_off_the_bus() {
     while let Some(Some(message)) = tokio::task::unconstrained(everything.next()).now_or_never() {
         texts.push(String::from_utf8_lossy(&message.payload).into_owned());
         let record = knockon_proto::v1::Record::decode(message.payload).ok();
-        if let Some(Ok(Record::Delta(type_key, delta))) = record.map(Record::try_from) {
+        let record = record.and_then(|it| Record::try_from(it).ok());
+        if let Some(Record::Receipt(_, receipt)) = &record {
+            texts.push(format!("{receipt:?}"));
+        }
+        if let Some(Record::Delta(type_key, delta)) = record {
             secret_deltas +=
                 usize::from(&*type_key.resource == "secrets" && &*delta.name.name == "db");
             texts.extend(
@@ -93,6 +97,7 @@ async fn a_secret_wakes_its_reader_and_its_value_stays_off_the_bus() {
         secret_deltas >= 2 && on_bus(&format!("\"value\":\"{PUBLIC}\"")),
         "the tap sees bodies"
     );
+    assert!(on_bus("outcome: Succeeded"), "the tap sees receipts");
     assert!(!on_bus(SECRET) && !on_bus(&BASE64_STANDARD.encode(SECRET)));
 
     stack.objects("v1", "Secret").delete("db").await;

@@ -18,6 +18,7 @@ use async_nats::{
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 use knockon_bench::FAN_OUT;
+use knockon_model::{Claim, Record};
 use knockon_proto::v1::{self, record::Kind};
 use prost::Message;
 use tokio::time::{Instant, timeout};
@@ -60,7 +61,10 @@ pub async fn rate(bench: &Bench, platform: &Platform) -> Result<f64> {
             let message = feed.try_next().await?.context("the feed ended")?;
             // A claim may be replaced before it is delivered.
             let record = v1::Record::decode(message.payload.clone())?;
-            receipts += usize::from(matches!(record.kind, Some(Kind::Receipt(_))));
+            receipts += usize::from(matches!(
+                record.kind,
+                Some(Kind::Receipt(_) | Kind::PackedReceipt(_))
+            ));
         }
         anyhow::Ok(())
     };
@@ -85,27 +89,27 @@ async fn read_runs(state: &jetstream::Context) -> Result<(pull::Stream, HashMap<
     let (mut feed, mut runs) = (feed.messages().await?, HashMap::new());
     for _ in 0..consumer.cached_info().num_pending {
         let message = feed.try_next().await?.context("the feed ended")?;
-        let Some(Kind::Receipt(receipt)) = v1::Record::decode(message.payload.clone())?.kind else {
+        let record = v1::Record::decode(message.payload.clone())?;
+        let Record::Receipt(key, receipt) = record.try_into()? else {
             continue;
         };
-        let key = receipt.key.clone().unwrap_or_default().encode_to_vec();
-        let claim = v1::Claim {
-            key: receipt.key,
+        let encoded_key = v1::RunKey::from(&key).encode_to_vec();
+        let claim = Claim {
             uid: receipt.uid,
             history: receipt.history,
-            ..Default::default()
+            writes: Vec::new(),
         };
-        let kind = Some(Kind::Claim(claim));
+        let claim = Record::Claim(key, claim);
         let (_, name) = (message.subject.split_once(&format!(".{FAN_OUT}.")))
             .context("a receipt of another operator")?;
         let run = Run {
             subject: message.subject.to_string(),
             sequence: (message.info().map_err(anyhow::Error::from_boxed)?).stream_sequence,
             work_tokens: name.to_owned(),
-            claim: v1::Record { kind }.encode_to_vec().into(),
+            claim: v1::Record::from(&claim).encode_to_vec().into(),
             receipt: message.payload.clone(),
         };
-        runs.insert(key.into(), run);
+        runs.insert(encoded_key.into(), run);
     }
     Ok((feed, runs))
 }
