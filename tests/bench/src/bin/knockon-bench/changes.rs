@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::workload::{Input, Kind};
 
-/// Enough that a slow answer delays no later write.
+/// Enough that one slow answer delays no later write. A saturated server lowers the rate.
 const WRITES_AT_ONCE: usize = 64;
 
 /// One write.
