@@ -1,12 +1,16 @@
 //! Which of an operator's functions a run calls, and the finalizer around them.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use k8s_openapi::jiff::Timestamp;
 use knockon_model::Stage;
 use kube::ResourceExt;
 
 use crate::{Kind, Object, Result, Run, operator::Handler};
+
+const SHORTEST_WAIT: Duration = Duration::from_secs(5);
+const LONGEST_WAIT: Duration = Duration::from_mins(5);
 
 type Callback<K, T> = Box<dyn Fn(K, Run) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 type LastRun = Box<dyn Fn(Run) -> BoxFuture<'static, Result> + Send + Sync>;
@@ -17,7 +21,8 @@ type LastRun = Box<dyn Fn(Run) -> BoxFuture<'static, Result> + Send + Sync>;
 pub enum Cleanup {
     /// Nothing is left, so the finalizer can go.
     Done,
-    /// The finalizer stays, and cleanup runs again when something that it read changes.
+    /// The finalizer stays, and cleanup runs again when something that it read changes. Unless the
+    /// run sets a timer, it also runs after as long as it has waited so far: from 5 s to 5 minutes.
     Waiting,
 }
 
@@ -79,9 +84,16 @@ impl<K: Object> Lifecycle<K> {
         };
         let metadata = primary.meta().clone();
         let held = primary.finalizers().contains(name);
-        if metadata.deletion_timestamp.is_some() {
-            if held && cleanup(primary, run).await? == Cleanup::Done {
-                primaries.edit_finalizer(&metadata, name, false).await?;
+        if let Some(marked) = &metadata.deletion_timestamp {
+            if !held {
+                return Ok(());
+            }
+            match cleanup(primary, run.clone()).await? {
+                Cleanup::Done => primaries.edit_finalizer(&metadata, name, false).await?,
+                Cleanup::Waiting => {
+                    let wait = wait_after(marked.0, Timestamp::now());
+                    run.shared.requeue_after.lock().get_or_insert(wait);
+                }
             }
         } else if held || !(self.hooks.needs_finalizer)(&primary) {
             (self.reconcile)(primary, run).await?;
@@ -99,5 +111,23 @@ impl<K: Object> Lifecycle<K> {
             Some(last_run) if !exists => last_run(run).await,
             _ => Ok(()),
         }
+    }
+}
+
+/// Waiting for as long again doubles the wait each time, with no count to keep.
+fn wait_after(marked: Timestamp, now: Timestamp) -> Duration {
+    let waited = Duration::try_from(now.duration_since(marked)).unwrap_or_default();
+    waited.clamp(SHORTEST_WAIT, LONGEST_WAIT)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_waiting_cleanup_backs_off_whatever_the_clocks_say() {
+        let at = |second| Timestamp::from_second(second).unwrap();
+        let waits = [-30, 0, 40, 9000].map(|waited| wait_after(at(100), at(100 + waited)));
+        assert_eq!(waits.map(|it| it.as_secs()), [5, 5, 40, 300]);
     }
 }

@@ -26,7 +26,11 @@ async fn start_with_cleanup(script: &Script<'_>) {
             match value.as_str() {
                 "absent" => Ok(Cleanup::Done),
                 "fail" => Err("told to fail".into()),
-                _ => Ok(Cleanup::Waiting),
+                _ => {
+                    // Only a change shall wake it.
+                    run.requeue_after(std::time::Duration::from_hours(1));
+                    Ok(Cleanup::Waiting)
+                }
             }
         }
     });
