@@ -2,7 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    knockon.dev/checksum: "1013647168-17921"
+    knockon.dev/checksum: "1529976467-19123"
   name: operatorinputs.knockon.dev
 spec:
   group: knockon.dev
@@ -19,7 +19,10 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
-    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].reason
       name: Reason
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -298,9 +301,35 @@ spec:
             description: How far Knockon has got with a declaration.
             nullable: true
             properties:
+              builds:
+                default:
+                  current: []
+                  replaced: []
+                  revision: ""
+                description: The executables that replicas of the declared revision have been seen to run.
+                properties:
+                  current:
+                    default: []
+                    description: The newest, at most one for each architecture.
+                    items:
+                      type: string
+                    type: array
+                  replaced:
+                    default: []
+                    description: Those that a newer one has replaced in the last few minutes, or that still run.
+                    items:
+                      type: string
+                    type: array
+                  revision:
+                    default: ""
+                    description: The revision that they belong to.
+                    type: string
+                type: object
               conditions:
                 default: []
-                description: Ready is true when runs can start.
+                description: >-
+                  Ready is true when runs can start, and Healthy when the operator has no trouble
+                  of any kind.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -360,7 +389,7 @@ spec:
                       description: The API group.
                       type: string
                     message:
-                      description: Why it is forbidden or failing.
+                      description: Why it is forbidden, failing or stale.
                       type: string
                     resource:
                       description: The lower-case plural.
@@ -373,6 +402,7 @@ spec:
                       - NotServed
                       - Forbidden
                       - Failing
+                      - Stale
                       type: string
                     version:
                       description: The API version.

@@ -4,7 +4,7 @@ groups:
     rules:
       - alert: KnockonDown
         expr: absent(knockon_watcher_deltas_total) or absent(knockon_indexer_deltas_total)
-        for: 5m
+        for: 1m
         labels: {severity: critical}
         annotations:
           summary: No watcher or no indexer reports.
@@ -16,27 +16,47 @@ groups:
         annotations:
           summary: A Knockon process lacks something that it needs.
           description: "{{ $labels.instance }} is not ready. Its /readyz and its log say what it waits for."
+      - alert: KnockonStalled
+        expr: max by (namespace) (knockon_indexer_current) == 0
+        for: 10s
+        labels: {severity: critical}
+        annotations:
+          summary: No change reaches any operator.
+          description: No indexer hears from a watcher. The status of each OperatorInputs has the cause.
+      # These two have lasted 10 s by the time that they are reported.
+      - alert: KnockonOperatorStalled
+        expr: min by (namespace, operator, reason) (knockon_indexer_trouble{reason=~"Stale|NoReplica"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Changes are not reaching an operator.
+          description: "{{ $labels.operator }} is in trouble: {{ $labels.reason }}. The status of its OperatorInputs has the cause."
       - alert: KnockonOperatorBlocked
-        expr: max by (namespace, operator) (knockon_indexer_operator_ready) == 0
-        for: 10m
+        expr: min by (namespace, operator, reason) (knockon_indexer_trouble{reason=~"Invalid|Forbidden|Failing|Syncing"}) > 0
+        for: 10s
         labels: {severity: critical}
         annotations:
           summary: No run of an operator can start.
-          description: "The inputs of {{ $labels.operator }} are not synced. See the status of its OperatorInputs."
+          description: "The inputs of {{ $labels.operator }} are not synced: {{ $labels.reason }}. The status of its OperatorInputs has the cause."
+      - alert: KnockonOperatorBehind
+        expr: min by (namespace, operator, reason) (knockon_indexer_trouble{reason=~"OtherRevision|Backlog"}) > 0
+        labels: {severity: info}
+        annotations:
+          summary: Some changes wait for an operator.
+          description: "{{ $labels.operator }} is in trouble: {{ $labels.reason }}. A rollout does this for a while."
       - alert: KnockonBacklog
-        expr: min by (namespace, operator) (knockon_indexer_oldest_due_seconds) > 300
-        for: 5m
+        expr: min by (namespace, operator, reason) (knockon_indexer_trouble{reason=~"OtherRevision|Backlog"}) > 0
+        for: 10m
         labels: {severity: critical}
         annotations:
           summary: Due primaries are not being run.
-          description: "A primary of {{ $labels.operator }} has waited {{ $value | humanizeDuration }}. Its reconcilers are down or too few."
+          description: "{{ $labels.operator }} is in trouble: {{ $labels.reason }}. Its rollout is stuck, or its reconcilers are too few or too slow."
       - alert: KnockonPrimariesFailing
-        expr: max by (namespace, operator) (knockon_indexer_failing_primaries) > 0
+        expr: min by (namespace, operator, reason) (knockon_indexer_trouble{reason=~"RunsFailing|Conflicts|Restless|SlowCleanup"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: Runs keep failing.
-          description: "{{ $labels.operator }} has {{ $value }} failing primaries. `knockon status` shows their errors."
+          summary: Primaries do not settle.
+          description: "{{ $value }} primaries of {{ $labels.operator }} are in trouble: {{ $labels.reason }}. `knockon status` names them."
       - alert: KnockonFight
         expr: max by (namespace, operators, type, object) (knockon_indexer_fight) > 0
         for: 5m

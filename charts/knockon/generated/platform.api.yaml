@@ -92,6 +92,12 @@ rules:
 - apiGroups:
   - knockon.dev
   resources:
+  - operatorinputs
+  verbs:
+  - list
+- apiGroups:
+  - knockon.dev
+  resources:
   - operatorinputs/status
   verbs:
   - patch

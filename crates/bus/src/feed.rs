@@ -1,6 +1,6 @@
 //! Reading the STATE stream in order.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::consumer::{AckPolicy, pull};
 use futures::StreamExt;
@@ -39,6 +39,8 @@ pub struct Feed {
     pending: u64,
     replayed: bool,
     stream_age: Duration,
+    /// By the server's clock.
+    began_at: SystemTime,
 }
 
 /// One message.
@@ -47,6 +49,8 @@ pub struct Entry {
     pub sequence: u64,
     /// `None` if this release cannot read it.
     pub record: Option<Record>,
+    /// How long it had been stored when the feed began.
+    pub age: Duration,
     pub(crate) subject: async_nats::Subject,
 }
 
@@ -82,6 +86,7 @@ impl Bus {
             last_at_start: stream.state.last_sequence,
             pending: start.num_pending,
             replayed: start.num_pending == 0,
+            began_at: start.created.into(),
             // Both times are the server's, so no clock here can be wrong about it.
             stream_age: (start.created - stream.created)
                 .try_into()
@@ -110,6 +115,7 @@ impl Feed {
         Ok(Entry {
             sequence: info.stream_sequence,
             record: decode(&message.subject, &message.payload),
+            age: (self.began_at.duration_since(info.published.into())).unwrap_or_default(),
             subject: message.subject.clone(),
         })
     }

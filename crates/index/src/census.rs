@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use knockon_model::{Outcome, Time, TypeKey};
+use knockon_model::{Time, TypeKey};
 
 use crate::{Index, readers::Readers};
 
@@ -15,8 +15,6 @@ pub struct Workload {
     pub due: usize,
     /// Since when the longest of those has waited.
     pub oldest_due: Option<Time>,
-    /// Those whose last finished run failed.
-    pub failing: usize,
     /// The distinct queries in their receipts.
     pub queries: usize,
 }
@@ -26,16 +24,10 @@ impl Index {
     pub fn workloads(&self) -> impl Iterator<Item = (&Arc<str>, Workload)> {
         let declared = self.operators.iter().filter(|it| it.1.declared.is_some());
         declared.map(|(name, operator)| {
-            let receipts = operator
-                .runs
-                .values()
-                .filter_map(|it| it.receipt.as_deref());
-            let failed = receipts.filter(|it| matches!(it.outcome, Outcome::Failed(_)));
             let workload = Workload {
                 primaries: operator.runs.len(),
                 due: operator.schedule.waits().count(),
                 oldest_due: operator.schedule.waits().min(),
-                failing: failed.count(),
                 queries: operator.readers.values().map(Readers::count).sum(),
             };
             (name, workload)

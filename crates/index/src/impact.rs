@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_model::{Object, ObjectKey, ObjectName, Query, resource::WakeOn};
 
-use crate::Index;
+use crate::{Absence, Index};
 
 /// What a change to one object would mean to one operator.
 #[derive(Debug, Default)]
@@ -23,8 +23,8 @@ pub struct Impact {
 impl Index {
     /// The impact of a change that makes an object like `proposed`. Without that, it keeps its
     /// labels, owners and references, or is created with none.
-    pub fn impact(&self, operator: &str, key: &ObjectKey, proposed: Option<&Object>) -> Impact {
-        let Some((operator, readers)) = (self.operators.get(operator))
+    pub fn impact(&self, name: &str, key: &ObjectKey, proposed: Option<&Object>) -> Impact {
+        let Some((operator, readers)) = (self.operators.get(name))
             .and_then(|operator| Some((operator, operator.readers.get(&key.type_key)?)))
         else {
             return Impact::default();
@@ -55,12 +55,13 @@ impl Index {
         }
 
         let view = &readers.view;
-        let would_be_known = operator.is_served_by(&self.stores, &key.type_key)
-            && (view.filters.iter())
-                .any(|filter| filter.selector.is_empty() && filter.covers(&key.name));
         Impact {
             wakes,
-            exists: (old.is_some() || would_be_known).then_some(old.is_some()),
+            exists: match self.absence(name, &key.type_key, &key.name) {
+                _ if old.is_some() => Some(true),
+                Absence::Absent => Some(false),
+                _ => None,
+            },
             selective: view.covers(&key.name) && readers.is_selective(),
             by_generation: view.wake_on == WakeOn::Generation
                 && old.is_some_and(|old| old.generation != 0),

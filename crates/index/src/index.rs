@@ -3,7 +3,8 @@
 use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use knockon_model::{
-    Change, Checkpoint, Delta, ObjectName, Record, RunKey, SyncState, Time, TypeKey, View, Written,
+    Change, Checkpoint, Delta, ObjectName, Record, Revision, RunKey, Stage, SyncState, Time,
+    TypeKey, View, Written,
 };
 
 use crate::{
@@ -11,8 +12,9 @@ use crate::{
     fights::Bouts,
     ledger::Provenance,
     operator::Operator,
+    rollout::Rank,
     store::Stores,
-    verdict::Verdict,
+    verdict::{Admission, LastRun, Verdict},
     writers::{Marks, Writers},
 };
 
@@ -24,6 +26,8 @@ pub struct Index {
     pub(crate) writers: Writers,
     pub(crate) bouts: Bouts,
     applied: u64,
+    /// The last record which showed that the declarations held were those published.
+    declarations_verified: u64,
     replayed: bool,
 }
 
@@ -52,6 +56,12 @@ impl Index {
             return;
         }
         self.applied = sequence;
+        let summarized = match &record {
+            Record::Delta(type_key, it) if it.progress.is_some() => Some(type_key),
+            Record::Checkpoint(type_key, it) if it.state != SyncState::Listing => Some(type_key),
+            _ => None,
+        };
+        let summarizes_declarations = summarized == Some(&TypeKey::declarations());
         match record {
             Record::Delta(type_key, delta) => self.apply_delta(&type_key, &delta, now),
             Record::Checkpoint(type_key, checkpoint) => {
@@ -67,6 +77,9 @@ impl Index {
                 let operator = self.operators.entry(key.operator).or_default();
                 operator.ended(&self.stores, sequence, &key.primary, receipt);
             }
+        }
+        if summarizes_declarations && self.stores.of(&TypeKey::declarations()).agrees() {
+            self.declarations_verified = sequence;
         }
     }
 
@@ -103,7 +116,7 @@ impl Index {
         }
         let store = self.stores.by_type.entry(type_key.clone()).or_default();
         let base_digest = store.base_digest();
-        store.apply_checkpoint(checkpoint);
+        store.apply_checkpoint(checkpoint, now);
         for operator in self.operators.values_mut() {
             if retired || store.base_digest() != base_digest {
                 operator.type_disturbed(type_key);
@@ -142,9 +155,28 @@ impl Index {
         self.applied
     }
 
-    /// Whether the replay is over and the declarations are synced.
+    /// Whether the replay is over and the declarations are synced. Nothing runs otherwise.
     pub fn is_current(&self) -> bool {
         self.replayed && self.stores.of(&TypeKey::declarations()).is_synced()
+    }
+
+    /// Whether it can tell how each operator stands, if only that its types are stale.
+    pub fn knows_operators(&self) -> bool {
+        self.replayed && self.stores.of(&TypeKey::declarations()).is_complete()
+    }
+
+    /// Stops relying on the types whose watcher has fallen silent, until their next checkpoint.
+    pub fn expire(&mut self, now: Time) {
+        for store in self.stores.by_type.values_mut() {
+            store.expire(now);
+        }
+    }
+
+    /// Tells it the revisions of each operator's connected replicas.
+    pub fn attend(&mut self, mut present: impl FnMut(&str) -> Vec<Revision>) {
+        for (name, operator) in &mut self.operators {
+            operator.attend(&self.stores, present(name));
+        }
     }
 
     /// The types whose objects differ from what their watcher says it published.
@@ -173,23 +205,54 @@ impl Index {
         step
     }
 
-    /// Opens the ledger of a run by a replica of `revision`, if the primary is due. The run may
-    /// start once the ledger's claim is stored, and the index has got to [`Ledger::starts_at`].
-    pub fn admit(&self, key: &RunKey, revision: &str, now: Time) -> Option<Ledger> {
+    /// Opens the ledger of a run by a replica of `revision`, if the primary is due for it. The run
+    /// may start once the ledger's claim is stored, and the index has got to [`Ledger::starts_at`].
+    pub fn admit(&self, key: &RunKey, revision: &Revision, now: Time) -> Option<Ledger> {
         let operator = self.operators.get(&key.operator)?;
-        if !self.is_current() || !operator.can_judge(&self.stores) {
+        let rank = operator.rank(revision);
+        let mut admission = self.admission(operator, key, rank, now)?;
+        let last = operator.runs.get(&key.primary);
+        if last.is_some_and(|last| self.may_lack_declaration_of(operator, last)) {
             return None;
         }
-        match operator.verdict(&self.stores, &key.primary) {
-            Verdict::Due(at, mut admission) if at <= now => {
-                let provenance = Provenance::of(self, operator, key, &mut admission, now);
-                let last = operator.runs.get(&key.primary);
-                Some(Ledger::open(
-                    key, revision, admission, provenance, last, now,
-                ))
-            }
+        let provenance = Provenance::of(self, operator, key, &mut admission, now);
+        let history = &mut admission.history;
+        history.by_other_revision = rank == Rank::Other;
+        history.streak = operator.streak_at(&key.primary, provenance.due_since) + 1;
+        if admission.stage == Stage::Terminating {
+            history.terminating_since.get_or_insert(now);
+        }
+        Some(Ledger::open(
+            key, revision, admission, provenance, last, now,
+        ))
+    }
+
+    /// Whether a replica of `revision` has taken a wake-up that is meant for the declared one.
+    pub fn is_misdelivered(&self, key: &RunKey, revision: &Revision, now: Time) -> bool {
+        self.operators.get(&key.operator).is_some_and(|operator| {
+            operator.rank(revision) != Rank::Current
+                && operator.audience() == Rank::Current
+                && self.admission(operator, key, Rank::Current, now).is_some()
+        })
+    }
+
+    fn admission(&self, of: &Operator, key: &RunKey, rank: Rank, now: Time) -> Option<Admission> {
+        if !self.is_current() || !of.can_judge(&self.stores) {
+            return None;
+        }
+        match of.verdict(&self.stores, &key.primary, rank) {
+            Verdict::Due(at, admission) if at <= now => Some(admission),
             _ => None,
         }
+    }
+
+    /// Whether the last run may have begun under a later declaration than the one held. A reader
+    /// that lags can meet the run first, as STATE keeps only the declaration's last change.
+    fn may_lack_declaration_of(&self, operator: &Operator, last: &LastRun) -> bool {
+        last.sequence > self.declarations_verified
+            && last.author().is_some_and(|(revision, history)| {
+                !history.by_other_revision && operator.rank(revision) == Rank::Other
+            })
     }
 
     /// The run that made a change, if it is among the last several thousand writes reported.

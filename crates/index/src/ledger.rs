@@ -11,8 +11,8 @@ use std::{
 };
 
 use knockon_model::{
-    Barrier, Cause, Claim, Digest, Effect, Object, ObjectKey, ObjectName, Query, Rule, RunKey,
-    Stage, SyncState, Time, Trace, TypeKey, Version, View, Write,
+    Barrier, Cause, Claim, Digest, Effect, Object, ObjectKey, ObjectName, Query, Revision, Rule,
+    RunKey, Stage, SyncState, Time, Trace, TypeKey, Version, View, Write,
 };
 
 use self::expected::Expected;
@@ -29,7 +29,7 @@ use crate::{
 /// ends in another run.
 pub struct Ledger {
     key: RunKey,
-    revision: String,
+    revision: Revision,
     admission: Admission,
     provenance: Provenance,
     replaces: u64,
@@ -83,7 +83,7 @@ impl LiveRead {
 impl Ledger {
     pub(crate) fn open(
         key: &RunKey,
-        revision: &str,
+        revision: &Revision,
         mut admission: Admission,
         provenance: Provenance,
         last: Option<&LastRun>,
@@ -93,7 +93,7 @@ impl Ledger {
         let receipt = last.and_then(LastRun::standing_receipt);
         Self {
             key: key.clone(),
-            revision: revision.to_owned(),
+            revision: revision.clone(),
             replaces: last.map_or(0, |last| last.sequence),
             started_at: now,
             reads: BTreeMap::new(),
@@ -110,6 +110,7 @@ impl Ledger {
     pub fn claim(&self) -> Claim {
         Claim {
             uid: self.admission.uid.clone(),
+            revision: self.revision.clone(),
             history: self.admission.history,
             writes: self.provenance.latest_writes(),
         }

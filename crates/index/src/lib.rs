@@ -12,6 +12,7 @@
 //! what its receipt expects. That depends only on the last record of each subject, so an index
 //! that replays a compacted stream agrees with one that saw every message.
 
+mod builds;
 mod census;
 mod fights;
 mod impact;
@@ -22,6 +23,7 @@ mod pacing;
 mod readers;
 mod repairs;
 mod report;
+mod rollout;
 mod schedule;
 mod small_set;
 mod standing;
@@ -29,10 +31,12 @@ mod store;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod trouble;
 mod verdict;
 mod wakes;
 mod writers;
 
+pub use builds::{BUILDS_REMEMBERED, succession};
 pub use census::Workload;
 pub use fights::Fight;
 pub use impact::Impact;
@@ -40,6 +44,8 @@ pub use index::{Index, Step, Task};
 pub use ledger::{Answer, Forecast, Ledger, LiveRead};
 pub use repairs::{Repair, Repairs};
 pub use report::{Readiness, Report};
-pub use standing::{Glance, Phase, Standing};
+pub use standing::{Absence, Glance, Phase, Standing};
+pub use store::STALE_AFTER;
+pub use trouble::{LONGEST_WAIT, Trouble, Troubles};
 pub use wakes::Wake;
 pub use writers::Writer;

@@ -7,12 +7,13 @@ use std::{
 
 use knockon_model::{
     CLAIM_LENGTH, Cause, Claim, Coverage, Declaration, Invalid, Object, ObjectKey, ObjectName,
-    Receipt, RunKey, Time, TypeKey,
+    Receipt, Revision, RunKey, Time, TypeKey, resource::OperatorInputsStatus,
 };
 
 use crate::{
     Task, Wake,
     readers::{Primaries, Readers},
+    rollout::{Rank, Rollout},
     schedule::Schedule,
     store::Stores,
     verdict::{Judge, LastRun, Verdict},
@@ -26,9 +27,10 @@ pub(crate) struct Operator {
     pub runs: BTreeMap<ObjectName, LastRun>,
     pub readers: BTreeMap<TypeKey, Readers>,
     /// Primaries whose verdict may have changed since they were last judged.
-    dirty: Primaries,
+    pub dirty: Primaries,
     pub schedule: Schedule,
     pub wakes: Wakes,
+    pub rollout: Rollout,
 }
 
 pub(crate) struct Declared {
@@ -48,7 +50,15 @@ impl Operator {
     /// Follows the operator's `OperatorInputs`, rebuilding the reference maps if its spec changed.
     pub fn declare(&mut self, stores: &Stores, object: Option<&Object>) {
         let coverage = object.map(Coverage::from);
+        let builds = object
+            .map(OperatorInputsStatus::of)
+            .unwrap_or_default()
+            .builds;
+        let earlier = std::mem::replace(&mut self.rollout.builds, builds);
         if self.declared.as_ref().map(|declared| &declared.coverage) == coverage.as_ref() {
+            if earlier != self.rollout.builds {
+                self.disturb_all(stores);
+            }
             return;
         }
         self.declared = object.map(|object| Declared {
@@ -69,7 +79,32 @@ impl Operator {
         }
         self.schedule = Schedule::default();
         self.wakes = Wakes::default();
-        self.dirty = self.runs.keys().cloned().collect();
+        self.dirty.clear();
+        self.disturb_all(stores);
+    }
+
+    pub fn attend(&mut self, stores: &Stores, present: Vec<Revision>) {
+        let before = self.audience();
+        self.rollout.present = present;
+        if self.audience() != before {
+            self.disturb_all(stores);
+        }
+    }
+
+    pub fn rank(&self, revision: &Revision) -> Rank {
+        (self.declaration()).map_or(Rank::Other, |it| self.rollout.rank(&it.revision, revision))
+    }
+
+    /// Whom offers are for. What no connected replica may run would only fill the window.
+    pub fn audience(&self) -> Rank {
+        match self.declaration() {
+            Some(it) if self.rollout.has_only_others(&it.revision) => Rank::Other,
+            _ => Rank::Current,
+        }
+    }
+
+    fn disturb_all(&mut self, stores: &Stores) {
+        self.dirty.extend(self.runs.keys().cloned());
         match self.primary_type().cloned() {
             Some(type_key) => {
                 let primaries = stores.of(&type_key).objects();
@@ -79,7 +114,7 @@ impl Operator {
         }
     }
 
-    fn primary_type(&self) -> Option<&TypeKey> {
+    pub fn primary_type(&self) -> Option<&TypeKey> {
         Some(&self.declaration()?.primary.as_ref()?.type_key)
     }
 
@@ -94,7 +129,15 @@ impl Operator {
             let woken = |primary: &ObjectName| self.wakes.add(primary, wake());
             readers.change(name, versions, &mut self.dirty, woken);
         }
-        if self.primary_type() == Some(type_key) {
+        if self.primary_type() != Some(type_key) {
+            return;
+        }
+        let is_known = || self.runs.contains_key(name) || self.schedule.due_since(name).is_some();
+        if versions[1].is_none() && !is_known() {
+            // It came and went unjudged, as any number can while the operator is blocked.
+            self.dirty.remove(name);
+            self.wakes.clear(name);
+        } else {
             self.dirty.insert(name.clone());
             // Once a primary has a receipt, its queries decide which of its changes matter.
             let receipt = self.runs.get(name).and_then(|run| run.receipt.as_deref());
@@ -169,10 +212,11 @@ impl Operator {
                 && (self.readers.keys()).all(|type_key| self.is_served_by(stores, type_key)))
     }
 
-    pub fn verdict(&self, stores: &Stores, name: &ObjectName) -> Verdict {
+    pub fn verdict(&self, stores: &Stores, name: &ObjectName, rank: Rank) -> Verdict {
         let never_ran = LastRun::default();
         let last = self.runs.get(name).unwrap_or(&never_ran);
-        (self.judge(stores)).map_or_else(|| last.obsolete(), |judge| judge.verdict(name, last))
+        (self.judge(stores))
+            .map_or_else(|| last.obsolete(), |judge| judge.verdict(name, last, rank))
     }
 
     pub fn judge<'a>(&'a self, stores: &'a Stores) -> Option<Judge<'a>> {
@@ -180,6 +224,7 @@ impl Operator {
             declaration: self.declaration()?,
             readers: &self.readers,
             stores,
+            rollout: &self.rollout,
         })
     }
 
@@ -203,9 +248,10 @@ impl Operator {
         };
         let mut dirty = std::mem::take(&mut self.dirty);
         dirty.extend(self.schedule.wake(now));
+        let audience = self.audience();
         for name in dirty {
             self.await_barriers(stores, &name);
-            let verdict = self.verdict(stores, &name);
+            let verdict = self.verdict(stores, &name, audience);
             if !self.may_be_woken(stores, &name, &verdict) {
                 self.wakes.clear(&name);
             }

@@ -7,7 +7,9 @@ use knockon_model::{
     resource::{InputState, InputStatus},
 };
 
-use crate::{Index, operator::Declared, store::Store};
+use crate::{Index, Trouble, operator::Declared, store::Store};
+
+const SILENT: &str = "no watcher has reported through NATS for over 10s";
 
 /// The state of one declaration.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,24 +30,89 @@ pub enum Readiness {
     /// They could, but there can be no primaries: this type is not served.
     PrimaryNotServed(TypeKey),
     /// These types are not synced.
-    Waiting(Vec<TypeKey>),
+    Waiting {
+        /// The types.
+        types: Vec<TypeKey>,
+        /// The gravest of their troubles.
+        trouble: Trouble,
+        /// What lies behind it; empty while they are only being listed.
+        cause: String,
+    },
     /// The declaration has this fault.
     Invalid(String),
 }
 
+impl Report {
+    /// What keeps runs from starting.
+    pub fn trouble(&self) -> Option<Trouble> {
+        match self.readiness {
+            Readiness::Ready | Readiness::PrimaryNotServed(_) => None,
+            Readiness::Waiting { trouble, .. } => Some(trouble),
+            Readiness::Invalid(_) => Some(Trouble::Invalid),
+        }
+    }
+
+    /// The readiness in one word.
+    pub fn reason(&self) -> String {
+        match (&self.readiness, self.trouble()) {
+            (_, Some(trouble)) => trouble.reason(),
+            (Readiness::PrimaryNotServed(_), _) => "PrimaryNotServed".into(),
+            _ => "Synced".into(),
+        }
+    }
+
+    /// The readiness in a sentence.
+    pub fn message(&self) -> String {
+        match &self.readiness {
+            Readiness::Ready => {
+                let unserved = (self.inputs.iter()).filter(|it| it.state == InputState::NotServed);
+                match unserved
+                    .map(|it| &*it.resource)
+                    .collect::<Vec<_>>()
+                    .join(", ")
+                {
+                    none if none.is_empty() => "Runs can start".into(),
+                    some => format!("Runs can start. Not served, and so empty: {some}"),
+                }
+            }
+            Readiness::Invalid(fault) => fault.clone(),
+            Readiness::PrimaryNotServed(type_key) => {
+                format!("The API server does not serve {type_key}")
+            }
+            Readiness::Waiting { types, cause, .. } => {
+                let types: Vec<_> = types.iter().map(ToString::to_string).collect();
+                let colon = if cause.is_empty() { "" } else { ": " };
+                format!("Waiting for {}{colon}{cause}", types.join(", "))
+            }
+        }
+    }
+}
+
 impl Index {
-    /// Every declaration's state; none until the index is current.
+    /// Why no change of a declaration reaches the index, unless they do or are being listed.
+    pub fn outage(&self) -> Option<String> {
+        let store = self.stores.of(&TypeKey::declarations());
+        match store.checkpoint().state {
+            _ if store.is_stale() => Some(SILENT.into()),
+            SyncState::Forbidden | SyncState::Failing => {
+                Some(format!("the watcher {}", store.checkpoint().message))
+            }
+            _ => None,
+        }
+    }
+
+    /// Every declaration's state; none until the index knows them.
     pub fn reports(&self) -> impl Iterator<Item = Report> {
         self.operators.keys().filter_map(|name| self.report(name))
     }
 
-    /// One declaration's state, if it exists and the index is current.
+    /// One declaration's state, if it exists and the index knows them all.
     pub fn report(&self, operator: &str) -> Option<Report> {
         let declared = self.operators.get(operator)?.declared.as_ref()?;
         let declarations = self.stores.of(&TypeKey::declarations());
         let object = declarations.get(&ObjectName::new("", operator))?.clone();
         let (readiness, inputs) = self.assess(declared);
-        self.is_current().then_some(Report {
+        self.knows_operators().then_some(Report {
             object,
             readiness,
             inputs,
@@ -63,21 +130,46 @@ impl Index {
             Err(invalid) => return (Readiness::Invalid(invalid.to_string()), Vec::new()),
         };
         let types = || declaration.views.keys();
-        let waiting: Vec<_> = types()
+        let inputs = types().map(|key| input_status(key, self.stores.of(key), declared));
+        let inputs: Vec<_> = inputs.collect();
+        let mut waiting: Vec<_> = types()
             .filter(|type_key| !self.stores.of(type_key).serves(&declared.coverage))
             .cloned()
             .collect();
         let unserved_primary = (declaration.primary.as_ref())
             .map(|primary| primary.type_key.clone())
             .filter(|type_key| self.stores.of(type_key).checkpoint().state == SyncState::NotServed);
-        let readiness = if waiting.is_empty() {
-            unserved_primary.map_or(Readiness::Ready, Readiness::PrimaryNotServed)
-        } else {
-            Readiness::Waiting(waiting)
+        let outage = self.outage().map(|cause| (Trouble::Stale, cause));
+        if outage.is_some() && waiting.is_empty() {
+            waiting.push(TypeKey::declarations());
+        }
+        let gravest = || {
+            inputs
+                .iter()
+                .filter_map(input_trouble)
+                .min_by_key(|it| it.0)
         };
-        let inputs = types().map(|key| input_status(key, self.stores.of(key), declared));
-        (readiness, inputs.collect())
+        let readiness = match outage.or_else(gravest) {
+            Some((trouble, cause)) => Readiness::Waiting {
+                types: waiting,
+                trouble,
+                cause,
+            },
+            None => unserved_primary.map_or(Readiness::Ready, Readiness::PrimaryNotServed),
+        };
+        (readiness, inputs)
     }
+}
+
+fn input_trouble(input: &InputStatus) -> Option<(Trouble, String)> {
+    let trouble = match input.state {
+        InputState::Synced | InputState::NotServed => return None,
+        InputState::Pending => Trouble::Syncing,
+        InputState::Forbidden => Trouble::Forbidden,
+        InputState::Failing => Trouble::Failing,
+        InputState::Stale => Trouble::Stale,
+    };
+    Some((trouble, input.message.clone()))
 }
 
 fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> InputStatus {
@@ -90,6 +182,7 @@ fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> Input
         version: type_key.version.to_string(),
         resource: type_key.resource.to_string(),
         state: match checkpoint.state {
+            _ if store.is_stale() => InputState::Stale,
             _ if denial.is_some() => InputState::Forbidden,
             SyncState::Synced if served => InputState::Synced,
             SyncState::NotServed if served => InputState::NotServed,
@@ -97,6 +190,10 @@ fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> Input
             SyncState::Failing => InputState::Failing,
             _ => InputState::Pending,
         },
-        message: denial.map_or(&checkpoint.message, |it| &it.reason).clone(),
+        message: match denial {
+            _ if store.is_stale() => SILENT.into(),
+            Some(denial) => denial.reason.clone(),
+            None => checkpoint.message.clone(),
+        },
     }
 }

@@ -158,6 +158,11 @@ impl Schedule {
         self.slots.get(name)?.due_since()
     }
 
+    pub fn due(&self) -> impl Iterator<Item = &ObjectName> {
+        let slots = self.slots.iter();
+        slots.filter_map(|(name, slot)| slot.due_since().map(|_| name))
+    }
+
     /// Since when each due primary has been waiting.
     pub fn waits(&self) -> impl Iterator<Item = Time> {
         self.slots.values().filter_map(Slot::due_since)

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use knockon_model::{
-    Cause, Change, Object, ObjectName, Outcome, Read, Receipt, RunKey, Stage, Time,
+    Cause, Change, Object, ObjectName, Read, Receipt, RunKey, Stage, Time, TypeKey,
 };
 
 use crate::{
     Index,
     ledger::Provenance,
     operator::Operator,
+    rollout::Rank,
     store::Stores,
     verdict::{LastRun, Verdict},
 };
@@ -25,6 +26,21 @@ pub struct Standing<'a> {
     pub receipt: Option<&'a Receipt>,
     /// The sequence number of its claim or receipt; 0 if it has none.
     pub sequence: u64,
+    /// The finalizers that hold it, if it is terminating.
+    pub held_by: Option<&'a [String]>,
+}
+
+/// Why an operator finds no object of some name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absence {
+    /// There is none.
+    Absent,
+    /// There is one, without the declared labels.
+    FilteredOut,
+    /// There is none with the declared labels, and the index holds no others.
+    AbsentOrFilteredOut,
+    /// The type is not synced.
+    Unknown,
 }
 
 /// What a primary does or waits for.
@@ -56,27 +72,20 @@ pub struct Glance {
     pub running: bool,
     /// It waits for a replica.
     pub due: bool,
-    /// Its last run failed, never ended, or was not the first in a row to meet a conflict.
-    pub failing: bool,
 }
 
 impl LastRun {
-    fn is_running(&self, now: Time) -> bool {
+    pub(crate) fn is_running(&self, now: Time) -> bool {
         self.claim.as_deref().is_some_and(|(_, lapse)| now < *lapse)
     }
 
-    fn failures(&self, now: Time) -> u32 {
+    pub(crate) fn failures(&self, now: Time) -> u32 {
         match (self.claim.as_deref(), &self.receipt) {
             (Some((claim, lapse)), _) => {
                 (claim.history.failures).saturating_add((*lapse <= now).into())
             }
             (None, receipt) => receipt.as_ref().map_or(0, |it| it.history.failures),
         }
-    }
-
-    fn is_failing(&self, now: Time) -> bool {
-        let outcome = self.receipt.as_deref().map(|receipt| &receipt.outcome);
-        self.failures(now) > matches!(outcome, Some(Outcome::Conflicted(_))).into()
     }
 }
 
@@ -91,6 +100,12 @@ impl Operator {
                     || !judge.has_let_go(name, last, last.uid() == Some(&uid))
             })
         })
+    }
+
+    /// Whether it stands for a primary that may run again, for a change or on a timer.
+    pub(crate) fn will_run(&self, stores: &Stores, name: &ObjectName) -> bool {
+        self.can_wake(stores, name)
+            || matches!(self.verdict(stores, name, Rank::Current), Verdict::Due(..))
     }
 }
 
@@ -119,7 +134,6 @@ impl Index {
         Glance {
             running: last.is_some_and(|last| last.is_running(now)),
             due: operator.is_some_and(|it| it.schedule.due_since(&key.primary).is_some()),
-            failing: last.is_some_and(|last| last.is_failing(now)),
         }
     }
 
@@ -130,10 +144,11 @@ impl Index {
         let record = operator.runs.get(&key.primary);
         let last = record.unwrap_or(&never_ran);
         let (uid, _) = judge.identify(&key.primary, last)?;
-        let phase = match judge.verdict(&key.primary, last) {
+        let object = (operator.primary_type()).and_then(|it| self.stores.of(it).get(&key.primary));
+        let phase = match judge.verdict(&key.primary, last, Rank::Current) {
             _ if last.is_running(now) => Phase::Running,
-            _ if !operator.can_judge(&self.stores) => Phase::Blocked,
-            _ if !operator.can_wake(&self.stores, &key.primary) => Phase::Released,
+            _ if !self.is_current() || !operator.can_judge(&self.stores) => Phase::Blocked,
+            _ if !operator.will_run(&self.stores, &key.primary) => Phase::Released,
             Verdict::Obsolete(_) => return None,
             Verdict::Idle => Phase::Idle,
             Verdict::Due(at, mut admission) => {
@@ -151,7 +166,30 @@ impl Index {
             failures: own.map_or(0, |own| own.failures(now)),
             receipt: (own.and_then(|own| own.receipt.as_deref())).filter(|it| it.uid == uid),
             sequence: last.sequence,
+            held_by: object.filter(|it| it.terminating).map(|it| &*it.finalizers),
         })
+    }
+
+    /// Whether the index can speak for one of an operator's types.
+    pub fn is_synced(&self, operator: &str, type_key: &TypeKey) -> bool {
+        (self.operators.get(operator)).is_some_and(|it| it.is_served_by(&self.stores, type_key))
+    }
+
+    /// What it means that an operator does not find this name.
+    pub fn absence(&self, operator: &str, type_key: &TypeKey, name: &ObjectName) -> Absence {
+        let mut filters = self
+            .view(operator, type_key)
+            .into_iter()
+            .flat_map(|it| &it.filters);
+        if !self.is_synced(operator, type_key) {
+            Absence::Unknown
+        } else if self.stores.of(type_key).get(name).is_some() {
+            Absence::FilteredOut
+        } else if filters.any(|it| it.selector.is_empty() && it.covers(name)) {
+            Absence::Absent
+        } else {
+            Absence::AbsentOrFilteredOut
+        }
     }
 
     /// What one of an operator's queries finds now; `None` if it is outside the declaration.

@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use knockon_model::{
     Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectKey, ObjectName, Progress,
-    Query, Summary, SyncState, TypeKey, Version, View,
+    Query, Summary, SyncState, Time, TypeKey, Version, View,
 };
 
 use crate::{
@@ -17,6 +18,8 @@ use crate::{
 
 /// One checkpoint can disagree just because a delta before it was replaced by one after it.
 const MISMATCHES_TOLERATED: u32 = 1;
+/// With no checkpoint for this long, a type is stale. Another watcher would have taken it by then.
+pub const STALE_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Store {
@@ -32,6 +35,9 @@ pub(crate) struct Store {
     verified: bool,
     /// Checkpoints since the last agreement.
     mismatches: u32,
+    /// When the last checkpoint was stored.
+    heard_at: Option<Time>,
+    stale: bool,
 }
 
 impl Store {
@@ -63,7 +69,8 @@ impl Store {
         old
     }
 
-    pub fn apply_checkpoint(&mut self, checkpoint: Checkpoint) {
+    pub fn apply_checkpoint(&mut self, checkpoint: Checkpoint, now: Time) {
+        (self.heard_at, self.stale) = (Some(now), false);
         if checkpoint.epoch != self.checkpoint.epoch {
             self.position = 0;
         }
@@ -103,11 +110,29 @@ impl Store {
         self.mismatches > MISMATCHES_TOLERATED
     }
 
+    pub fn agrees(&self) -> bool {
+        self.agrees
+    }
+
+    pub fn expire(&mut self, now: Time) {
+        self.stale = (self.heard_at).is_some_and(|at| now.since(at) >= STALE_AFTER);
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.stale
+    }
+
+    /// Whether it holds all that the type once consisted of, however long ago.
+    pub fn is_complete(&self) -> bool {
+        self.verified && !self.is_damaged()
+    }
+
+    /// Whether it follows the API server.
     pub fn is_synced(&self) -> bool {
         let state = self.checkpoint.state;
         matches!(state, SyncState::Synced | SyncState::NotServed)
-            && self.verified
-            && !self.is_damaged()
+            && self.is_complete()
+            && !self.stale
     }
 
     /// Whether it holds everything that this declaration asks for.

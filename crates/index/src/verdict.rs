@@ -4,10 +4,15 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_model::{
     Barrier, Cause, Claim, Declaration, Digest, Effect, History, ObjectName, Outcome, Query, Read,
-    Receipt, Stage, Time, TypeKey,
+    Receipt, Revision, Stage, Time, TypeKey,
 };
 
-use crate::{pacing, readers::Readers, store::Stores};
+use crate::{
+    pacing,
+    readers::Readers,
+    rollout::{Rank, Rollout},
+    store::Stores,
+};
 
 /// The digest of a query outside the declaration, so that declaring it wakes the primary.
 pub(crate) const UNDECLARED: Digest = Digest(0);
@@ -42,6 +47,7 @@ pub(crate) struct Judge<'a> {
     pub declaration: &'a Declaration,
     pub readers: &'a BTreeMap<TypeKey, Readers>,
     pub stores: &'a Stores,
+    pub rollout: &'a Rollout,
 }
 
 impl LastRun {
@@ -61,6 +67,12 @@ impl LastRun {
             .filter(|barrier| barrier.effect != Effect::Doubted && !stores.has_reached(barrier))
     }
 
+    /// The revision of the run that began last, and that run's history.
+    pub fn author(&self) -> Option<(&Revision, &History)> {
+        let claimed = (self.claim.as_deref()).map(|(it, _)| (&it.revision, &it.history));
+        claimed.or((self.receipt.as_deref()).map(|it| (&it.revision, &it.history)))
+    }
+
     pub fn uid(&self) -> Option<&Arc<str>> {
         let claimed = self.claim.as_deref().map(|(claim, _)| &claim.uid);
         claimed.or(self.receipt.as_deref().map(|receipt| &receipt.uid))
@@ -68,7 +80,27 @@ impl LastRun {
 }
 
 impl Judge<'_> {
-    pub fn verdict(&self, name: &ObjectName, last: &LastRun) -> Verdict {
+    /// The verdict for a replica of this rank.
+    pub fn verdict(&self, name: &ObjectName, last: &LastRun, rank: Rank) -> Verdict {
+        match self.reason(name, last, rank) {
+            Verdict::Due(_, it) if rank == Rank::Other && self.is_reserved(last, &it.uid) => {
+                Verdict::Idle
+            }
+            verdict => verdict,
+        }
+    }
+
+    /// Whether only the declared revision may run the primary: it has begun to, or it is there and
+    /// may have, before the bus was wiped.
+    fn is_reserved(&self, last: &LastRun, uid: &Arc<str>) -> bool {
+        let declared = &self.declaration.revision;
+        match last.author().filter(|_| last.uid() == Some(uid)) {
+            Some((revision, _)) => self.rollout.rank(declared, revision) != Rank::Other,
+            None => self.rollout.has_declared(declared),
+        }
+    }
+
+    fn reason(&self, name: &ObjectName, last: &LastRun, rank: Rank) -> Verdict {
         let Some((uid, stage)) = self.identify(name, last) else {
             return last.obsolete();
         };
@@ -82,7 +114,8 @@ impl Judge<'_> {
             };
             Verdict::Due(at.max(pacing::allowed_at(history)), admission)
         };
-        if stage == Stage::Terminating && self.has_let_go(name, last, same_primary) {
+        let has_let_go = stage == Stage::Terminating && self.has_let_go(name, last, same_primary);
+        if has_let_go && !self.awaits_timer(last) {
             return Verdict::Idle;
         }
         if let Some((claim, lapse)) = last.claim.as_deref() {
@@ -102,9 +135,14 @@ impl Judge<'_> {
         if stage == Stage::Gone && receipt.timer.is_none() {
             return last.obsolete();
         }
-        let changed = self.change(receipt, last).map(|cause| (Time(0), cause));
+        let outdated = self
+            .change(receipt, last)
+            .or_else(|| self.revision(receipt, rank));
+        let outdated = outdated
+            .filter(|_| !has_let_go)
+            .map(|cause| (Time(0), cause));
         let triggered = (receipt.triggered_by.clone()).map(|by| (Time(0), Cause::Triggered { by }));
-        let reasons = [changed, triggered, self.revision(receipt), timer(receipt)];
+        let reasons = [outdated, triggered, timer(receipt)];
         match reasons.into_iter().flatten().min_by_key(|(at, _)| *at) {
             Some((at, cause)) => due(at, cause, receipt.history),
             None => Verdict::Idle,
@@ -125,8 +163,8 @@ impl Judge<'_> {
         }
     }
 
-    /// Whether the operator has no more to do with a terminating primary. One that has no finalizer
-    /// is told of the deletion mark once.
+    /// Whether changes no longer wake a terminating primary. An operator that has no finalizer is
+    /// told of the deletion mark once, or it would restore each child that the deletion removes.
     pub fn has_let_go(&self, name: &ObjectName, last: &LastRun, same_primary: bool) -> bool {
         let Some(primary) = &self.declaration.primary else {
             return false;
@@ -140,6 +178,12 @@ impl Judge<'_> {
                     && receipt.outcome == Outcome::Succeeded
             }),
         }
+    }
+
+    /// Whether an operator that has no finalizer has asked to see the primary again.
+    pub fn awaits_timer(&self, last: &LastRun) -> bool {
+        (self.declaration.primary.iter()).all(|primary| primary.finalizer.is_none())
+            && last.standing_receipt().is_some_and(|it| it.timer.is_some())
     }
 
     fn deletion_of(&self, name: &ObjectName) -> Cause {
@@ -173,9 +217,9 @@ impl Judge<'_> {
         })
     }
 
-    fn revision(&self, receipt: &Receipt) -> Option<(Time, Cause)> {
-        let at = receipt.ended_at + pacing::backoff(receipt.history.other_revision_runs);
-        (receipt.revision != self.declaration.revision).then_some((at, Cause::Revision))
+    fn revision(&self, receipt: &Receipt, rank: Rank) -> Option<Cause> {
+        let author = (self.rollout).rank(&self.declaration.revision, &receipt.revision);
+        (rank == Rank::Current && author != Rank::Current).then_some(Cause::Revision)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The time that the index is told.
 
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use knockon_model::Time;
 use tokio::time::Instant;
@@ -24,9 +24,7 @@ impl Clock {
         self.origin + self.started.elapsed()
     }
 
-    /// Returns at `time`, or after an hour if that is sooner or there is none.
-    pub async fn wait_until(&self, time: Option<Time>) {
-        let hour = Duration::from_hours(1);
-        tokio::time::sleep(time.map_or(hour, |time| time.since(self.now()).min(hour))).await;
+    pub async fn wait_until(&self, time: Time) {
+        tokio::time::sleep(time.since(self.now())).await;
     }
 }

@@ -20,6 +20,7 @@ const RETRY: Duration = Duration::from_millis(250);
 const RELIST_REQUEST_INTERVAL: Duration = Duration::from_secs(2);
 /// Records that are waiting are judged together, up to this many.
 const BATCH: usize = 256;
+const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(500);
 const PURGES_AT_ONCE: usize = 4;
 
 /// Follows STATE for ever, with a new index after every interruption.
@@ -81,17 +82,33 @@ impl Follower<'_> {
     /// Returns a type that calls for a replay.
     async fn run(mut self) -> Result<TypeKey, Error> {
         let clock = &self.context.clock;
+        let mut roll_call = Time(0);
         loop {
-            self.finish_replay();
-            let alarm = self.advance().await?;
+            if self.finish_replay() || roll_call <= clock.now() {
+                self.call_the_roll();
+                roll_call = clock.now() + ROLL_CALL_INTERVAL;
+            }
+            self.report();
+            let alarm = self
+                .advance()
+                .await?
+                .map_or(roll_call, |it| it.min(roll_call));
             if let Some(type_key) = self.check_for_damage().await? {
                 return Ok(type_key);
             }
             tokio::select! {
                 entry = self.feed.next() => self.apply(entry?)?,
+                () = self.context.roster.arrival.notified() => roll_call = Time(0),
                 () = clock.wait_until(alarm) => {}
             }
         }
+    }
+
+    /// Tells the index of the watchers and the replicas that have fallen silent, or turned up.
+    fn call_the_roll(&self) {
+        let mut index = self.replica.index.lock();
+        index.expire(self.context.clock.now());
+        index.attend(|operator| self.context.roster.present(operator));
     }
 
     fn apply(&mut self, first: Entry) -> Result<(), Error> {
@@ -119,7 +136,12 @@ impl Follower<'_> {
                 if let Record::Receipt(key, receipt) = &record {
                     self.replica.announce(key, receipt);
                 }
-                index.apply(entry.sequence, record, now);
+                // A replayed checkpoint shows only that its watcher was alive at the time.
+                let at = match record {
+                    Record::Checkpoint(..) => now.before(entry.age),
+                    _ => now,
+                };
+                index.apply(entry.sequence, record, at);
             }
         }
         drop(index);
@@ -130,16 +152,27 @@ impl Follower<'_> {
         Ok(())
     }
 
-    fn finish_replay(&mut self) {
-        let mut index = self.replica.index.lock();
-        if self.repairs.is_none() && self.feed.has_replayed() {
+    /// Returns whether the replay has just ended.
+    fn finish_replay(&mut self) -> bool {
+        let has_ended = self.repairs.is_none() && self.feed.has_replayed();
+        if has_ended {
+            let mut index = self.replica.index.lock();
+            index.expire(self.context.clock.now());
             self.repairs = Some(index.finish_replay());
             self.context.reports_changed.send_replace(());
         }
+        has_ended
+    }
+
+    fn report(&self) {
+        let index = self.replica.index.lock();
         if index.is_current() {
             self.state.met();
         } else if self.repairs.is_none() {
             self.state.waiting("the replay of STATE");
+        } else if let Some(cause) = index.outage() {
+            self.state
+                .waiting(format!("a watcher to publish the declarations: {cause}"));
         } else {
             self.state.waiting("a watcher to publish the declarations");
         }

@@ -2,8 +2,7 @@
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use knockon_index::{Readiness, Report};
-use knockon_model::resource::InputState;
+use knockon_index::{Index, Readiness, Trouble};
 use knockon_proto::v1::{
     GetOperatorRequest, GetOperatorResponse, RunRequest, RunResponse,
     indexer_service_server::{IndexerService, IndexerServiceServer},
@@ -13,7 +12,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming, transport::Server};
 
-use crate::{Context, allowance::MAX_MESSAGE_BYTES, replica::Replica, session, status};
+use crate::{Context, allowance::MAX_MESSAGE_BYTES, replica::Replica, roster, session};
 
 const RESPONSES_BUFFERED: usize = 4;
 /// A connection whose other end has vanished is closed after about this long.
@@ -47,20 +46,28 @@ pub(crate) async fn serve(
 }
 
 /// What an operator's runs wait for; empty if they can start.
-fn waiting_for(operator: &str, report: Option<Report>) -> String {
-    let Some(Report {
-        readiness, inputs, ..
-    }) = report
-    else {
-        return format!("the OperatorInputs {operator:?}, which `manifests` prints");
-    };
-    let forbidden = inputs.iter().find(|it| it.state == InputState::Forbidden);
-    match (readiness, forbidden) {
-        (Readiness::Ready | Readiness::PrimaryNotServed(_), _) => String::new(),
-        (Readiness::Waiting(_), Some(input)) => format!("a right: {}", input.message),
-        (Readiness::Waiting(types), None) => format!("{} to sync", status::list(&types)),
+fn waiting_for(index: &Index, operator: &str) -> String {
+    if !index.is_current() {
+        let cause = index.outage().map(|cause| format!(": {cause}"));
+        return format!("the declarations to sync{}", cause.unwrap_or_default());
+    }
+    match index.report(operator).map(|report| report.readiness) {
+        None => format!("the OperatorInputs {operator:?}, which `manifests` prints"),
+        Some(Readiness::Ready | Readiness::PrimaryNotServed(_)) => String::new(),
+        Some(Readiness::Waiting {
+            types,
+            trouble,
+            cause,
+        }) => {
+            let types: Vec<_> = types.iter().map(ToString::to_string).collect();
+            match trouble {
+                Trouble::Forbidden => format!("a right: {cause}"),
+                _ if cause.is_empty() => format!("{} to sync", types.join(", ")),
+                _ => format!("{} to sync: {cause}", types.join(", ")),
+            }
+        }
         // It names no ServiceAccount that could be told more.
-        (Readiness::Invalid(_), _) => {
+        Some(Readiness::Invalid(_)) => {
             format!("the OperatorInputs {operator:?} to be valid; its status has the fault")
         }
     }
@@ -86,15 +93,15 @@ impl IndexerService for Handler {
         let caller = self.0.callers.identify(request.metadata()).await?;
         let (call, replica) = (request.into_inner(), self.replica()?);
         let operator = &call.operator;
-        let (waiting_for, is_declared) = {
+        roster::revision(&call.revision, &call.build)?;
+        let (waiting_for, warning, is_declared) = {
             let index = replica.index.lock();
             caller.speak_for(operator, &index)?;
-            let waiting_for = if index.is_current() {
-                waiting_for(operator, index.report(operator))
-            } else {
-                "the declarations to sync".into()
-            };
-            (waiting_for, index.declaration(operator).is_some())
+            let warning = (index.operator_trouble(operator))
+                .filter(|it| *it == Trouble::OtherRevision)
+                .map(|it| index.describe(operator, it));
+            let is_declared = index.declaration(operator).is_some();
+            (waiting_for(&index, operator), warning, is_declared)
         };
         if is_declared {
             // The next call makes up for a lost report.
@@ -102,6 +109,7 @@ impl IndexerService for Handler {
         }
         Ok(Response::new(GetOperatorResponse {
             waiting_for,
+            warning: warning.unwrap_or_default(),
             pull_subject: self.0.work.pull_subject(&caller.account, operator),
         }))
     }

@@ -3,7 +3,7 @@
 //! ```text
 //! STATE ──▶ follower ──▶ Replica(Index) ──▶ offers on WORK
 //!   ▲                       │   │
-//!   └─ claims, receipts ─ session   └──▶ upkeep: work queues and OperatorInputs status
+//!   └─ claims, receipts ─ session   └──▶ queues, statuses: one of each for every OperatorInputs
 //!                           ▲   └──────▶ explain: answers to `knockon why` and the like
 //!                     gRPC from reconcilers
 //! ```
@@ -17,11 +17,12 @@ mod forecasts;
 mod grpc;
 mod lineage;
 mod metrics;
+mod queues;
 mod replica;
 mod roster;
 mod session;
 mod status;
-mod upkeep;
+mod statuses;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
@@ -141,8 +142,8 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         () = patience => Ok(()),
         never = follower::follow(&context, &state) => match never {},
         never = context.roster.keep(&context.bus) => match never {},
-        never = upkeep::keep_queues(&context) => match never {},
-        never = upkeep::keep_statuses(&context) => match never {},
+        never = queues::keep(&context) => match never {},
+        never = statuses::keep(&context) => match never {},
     };
     knockon_service::traces::flush().await;
     served

@@ -1,8 +1,11 @@
 //! The indexer's metrics.
 
-use std::sync::{Arc, Weak};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+};
 
-use knockon_index::{Fight, Index, Readiness, Workload};
+use knockon_index::{Fight, Index, Trouble, Troubles, Workload};
 use knockon_model::{Delta, Time};
 use knockon_service::metrics::{Counter, Family, Gauges, Histogram, Metrics, seconds};
 
@@ -57,14 +60,21 @@ impl Meters {
 pub(crate) fn measure(context: &Arc<Context>) {
     let weak: Weak<Context> = Arc::downgrade(context);
     context.service.metrics().measure(move |gauges| {
-        if let Some(context) = weak.upgrade()
-            && let Some(replica) = context.replica()
+        let Some(context) = weak.upgrade() else {
+            return;
+        };
+        let replica = context.replica();
+        let is_current = (replica.iter()).any(|it| it.index.lock().is_current());
+        let help = "Whether changes reach its index.";
+        gauges.add("indexer_current", help, [([], is_current.into())]);
+        if let Some(replica) = replica
             && let index = replica.index.lock()
-            && index.is_current()
+            && index.knows_operators()
         {
             let now = context.clock.now();
             contents(gauges, &index);
             workloads(gauges, &index, now);
+            troubles(gauges, &index.troubles(now));
             fights(gauges, &index.fights(now));
         }
     });
@@ -74,10 +84,7 @@ fn contents(gauges: &mut Gauges, index: &Index) {
     let size = |(type_key, count)| ([("type", format!("{type_key}"))], count);
     gauges.add("indexer_objects", "Objects held.", index.sizes().map(size));
     let readiness = index.reports().map(|report| {
-        let ready = matches!(
-            report.readiness,
-            Readiness::Ready | Readiness::PrimaryNotServed(_)
-        );
+        let ready = report.trouble().is_none();
         ([("operator", report.object.name.to_string())], ready.into())
     });
     gauges.add(
@@ -102,11 +109,6 @@ fn workloads(gauges: &mut Gauges, index: &Index, now: Time) {
         it.queries as u64
     });
     add(
-        "indexer_failing_primaries",
-        "Primaries whose last run failed.",
-        &|it| it.failing as u64,
-    );
-    add(
         "indexer_due_primaries",
         "Primaries waiting for a reconciler.",
         &|it| it.due as u64,
@@ -116,6 +118,24 @@ fn workloads(gauges: &mut Gauges, index: &Index, now: Time) {
         "The longest of those waits.",
         &|it| it.oldest_due.map_or(0, |since| now.since(since).as_secs()),
     );
+}
+
+fn troubles(gauges: &mut Gauges, operators: &BTreeMap<Arc<str>, Troubles>) {
+    let count = |troubles: &Troubles, of| troubles.get(&of).map_or(0, |count| *count as u64);
+    let samples = operators.iter().flat_map(|(operator, troubles)| {
+        Trouble::ALL.map(|it| {
+            let labels = [("operator", operator.to_string()), ("reason", it.reason())];
+            (labels, count(troubles, it))
+        })
+    });
+    let help = "Primaries with this trouble, or 1 if it is the whole operator's.";
+    gauges.add("indexer_trouble", help, samples);
+    let failing = operators.iter().map(|(operator, troubles)| {
+        let failing = count(troubles, Trouble::RunsFailing) + count(troubles, Trouble::Conflicts);
+        ([("operator", operator.to_string())], failing)
+    });
+    let help = "Primaries whose runs fail, never end or keep meeting conflicts.";
+    gauges.add("indexer_failing_primaries", help, failing);
 }
 
 /// The one metric that names objects. The index follows only a bounded number of fights.

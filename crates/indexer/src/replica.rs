@@ -5,7 +5,10 @@ use std::sync::Arc;
 use knockon_index::Index;
 use knockon_model::{Receipt, RunKey};
 use parking_lot::Mutex;
-use tokio::sync::{broadcast, watch};
+use tokio::{
+    sync::{broadcast, watch},
+    time::Instant,
+};
 use tokio_util::sync::CancellationToken;
 
 /// How far a watch may fall behind before it misses runs.
@@ -20,6 +23,7 @@ pub(crate) struct Replica {
     /// Each run that ends, on any indexer.
     pub endings: broadcast::Sender<Arc<(RunKey, Receipt)>>,
     pub abandoned: CancellationToken,
+    pub born: Instant,
 }
 
 impl Default for Replica {
@@ -29,6 +33,7 @@ impl Default for Replica {
             progress: watch::Sender::default(),
             endings: broadcast::Sender::new(ENDINGS_BUFFERED),
             abandoned: CancellationToken::new(),
+            born: Instant::now(),
         }
     }
 }

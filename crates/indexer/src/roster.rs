@@ -1,24 +1,104 @@
-//! Counting each operator's replicas, whichever indexer they call.
+//! Each operator's replicas and their revisions, whichever indexer they call.
 
 use std::{collections::HashMap, convert::Infallible, pin::pin, time::Duration};
 
 use futures::StreamExt;
 use knockon_bus::Bus;
+use knockon_index::{BUILDS_REMEMBERED, succession};
+use knockon_model::{Revision, resource::Builds};
+use knockon_proto::v1::GetOperatorRequest;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
+use tonic::Status;
 
 /// A replica calls every second.
 const SILENCE: Duration = Duration::from_secs(5);
+const MOST_REVISIONS: usize = 32;
+const MAX_REVISION_BYTES: usize = 1024;
 
-/// When each replica of each operator last called.
 #[derive(Default)]
-pub(crate) struct Roster(Mutex<HashMap<String, HashMap<u64, Instant>>>);
+pub(crate) struct Roster {
+    operators: Mutex<HashMap<String, Attendance>>,
+    /// A revision has got its first replica.
+    pub arrival: Notify,
+}
+
+struct Attendance {
+    /// Since when the operator has always had some replica.
+    since: Instant,
+    /// When each last called.
+    replicas: HashMap<u64, Instant>,
+    /// The same, in the order in which they arrived.
+    revisions: Vec<(Revision, Instant)>,
+}
+
+/// The revision that a replica states.
+pub(crate) fn revision(name: &str, build: &str) -> Result<Revision, Status> {
+    if name.len().max(build.len()) > MAX_REVISION_BYTES {
+        let limit = format!("a revision or a build may have at most {MAX_REVISION_BYTES} bytes");
+        return Err(Status::invalid_argument(limit));
+    }
+    let (name, build) = (name.into(), build.into());
+    Ok(Revision { name, build })
+}
+
+impl Attendance {
+    fn count(&self) -> usize {
+        let calls = self.replicas.values();
+        calls.filter(|at| at.elapsed() < SILENCE).count()
+    }
+
+    fn present(&self) -> impl Iterator<Item = &Revision> {
+        (self.revisions.iter()).filter_map(|(it, at)| (at.elapsed() < SILENCE).then_some(it))
+    }
+
+    /// Returns whether the revision had no replica.
+    fn note(&mut self, replica: u64, revision: Revision, now: Instant) -> bool {
+        if self.replicas.values().all(|at| now - *at >= SILENCE) {
+            self.since = now;
+        }
+        self.replicas.insert(replica, now);
+        if let Some((_, at)) = self.revisions.iter_mut().find(|it| it.0 == revision) {
+            return now - std::mem::replace(at, now) >= SILENCE;
+        }
+        if self.revisions.len() == MOST_REVISIONS {
+            let longest_away = self.revisions.iter().map(|it| it.1).min();
+            self.revisions.retain(|it| Some(it.1) != longest_away);
+        }
+        self.revisions.push((revision, now));
+        true
+    }
+}
 
 impl Roster {
     pub fn count(&self, operator: &str) -> usize {
-        let roster = self.0.lock();
-        let calls = roster.get(operator).into_iter().flat_map(HashMap::values);
-        calls.filter(|at| at.elapsed() < SILENCE).count()
+        (self.operators.lock().get(operator)).map_or(0, Attendance::count)
+    }
+
+    /// The revisions that have a replica.
+    pub fn present(&self, operator: &str) -> Vec<Revision> {
+        let operators = self.operators.lock();
+        let present = operators.get(operator).into_iter();
+        present.flat_map(Attendance::present).cloned().collect()
+    }
+
+    /// What an operator's status should say of the builds of its declared revision.
+    pub fn builds(&self, operator: &str, declared: &str, stored: &Builds) -> Builds {
+        let operators = self.operators.lock();
+        let Some(attendance) = operators.get(operator) else {
+            return stored.clone();
+        };
+        let present = attendance.present().filter(|it| *it.name == *declared);
+        let present: Vec<_> = present.map(|it| &*it.build).collect();
+        succession(stored, declared, &present, |build| {
+            let calls = attendance.revisions.iter();
+            let calls = calls.filter(|(it, _)| *it.name == *declared && *it.build == *build);
+            let last = calls.map(|it| it.1).fold(attendance.since, Instant::max);
+            last.elapsed()
+        })
     }
 
     pub async fn keep(&self, bus: &Bus) -> Infallible {
@@ -27,19 +107,35 @@ impl Roster {
             if let Ok(calls) = bus.calls().await {
                 let mut calls = pin!(calls);
                 while let Some(call) = calls.next().await {
-                    let mut roster = self.0.lock();
-                    let replicas = roster.entry(call.operator).or_default();
-                    replicas.insert(call.replica, Instant::now());
+                    self.note(call);
                     if swept.elapsed() > SILENCE {
                         swept = Instant::now();
-                        roster.retain(|_, replicas| {
-                            replicas.retain(|_, at| at.elapsed() < SILENCE);
-                            !replicas.is_empty()
-                        });
+                        self.sweep();
                     }
                 }
             }
             sleep(SILENCE).await;
         }
+    }
+
+    fn note(&self, call: GetOperatorRequest) {
+        let (mut operators, now) = (self.operators.lock(), Instant::now());
+        let attendance = operators.entry(call.operator).or_insert(Attendance {
+            since: now,
+            replicas: HashMap::new(),
+            revisions: Vec::new(),
+        });
+        let stated = revision(&call.revision, &call.build);
+        if stated.is_ok_and(|revision| attendance.note(call.replica, revision, now)) {
+            self.arrival.notify_one();
+        }
+    }
+
+    fn sweep(&self) {
+        self.operators.lock().retain(|_, it| {
+            it.replicas.retain(|_, at| at.elapsed() < SILENCE);
+            (it.revisions).retain(|(_, at)| at.elapsed() < BUILDS_REMEMBERED);
+            !it.replicas.is_empty()
+        });
     }
 }

@@ -24,7 +24,7 @@ use tonic::{Status, Streaming};
 
 use crate::{
     Context, allowance::Allowance, callers::Caller, forecasts::Forecasts, lineage::Lineage,
-    replica::Replica,
+    replica::Replica, roster,
 };
 
 /// How long one run waits in all for the index to catch up, before it reads live. Renewals queue
@@ -32,6 +32,8 @@ use crate::{
 const CATCH_UP: Duration = Duration::from_secs(1);
 /// A live replica renews far more often, and reads its answers.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// How long an old replica's slot is kept from the queue after taking what it may not run.
+const STAND_ASIDE: Duration = Duration::from_millis(500);
 
 type Responses = mpsc::Sender<Result<RunResponse, Status>>;
 
@@ -90,12 +92,20 @@ async fn run(
     responses: &Responses,
 ) -> Result<(), Status> {
     let key = RunKey::from(begin.key.unwrap_or_default());
-    let (admitted, judged_at) = {
-        let index = replica.index.lock();
+    let revision = roster::revision(&begin.revision, &begin.build)?;
+    let (admitted, judged_at, misdelivered) = {
+        let (mut index, now) = (replica.index.lock(), context.clock.now());
         caller.speak_for(&key.operator, &index)?;
-        let admitted = index.admit(&key, &begin.revision, context.clock.now());
-        (admitted, index.applied())
+        index.expire(now);
+        let admitted = index.admit(&key, &revision, now);
+        let misdelivered = admitted.is_none() && index.is_misdelivered(&key, &revision, now);
+        (admitted, index.applied(), misdelivered)
     };
+    if misdelivered {
+        // If this offer is lost, the index repeats its own.
+        let _ = context.work.offer(&caller.account, &key).await;
+        tokio::time::sleep(STAND_ASIDE).await;
+    }
     let claimed = claim(context, replica, &key, admitted, judged_at).await;
     let Some((mut ledger, claim)) = claimed.map_err(|error| bus_status(&error))? else {
         return send(responses, Response::Skipped(run_response::Skipped {})).await;

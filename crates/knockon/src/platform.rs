@@ -53,6 +53,8 @@ pub(crate) fn manifests(options: &Options) -> Result<String> {
     let indexing = vec![
         rule("authentication.k8s.io", "tokenreviews", &["create"]),
         rule("authorization.k8s.io", "subjectaccessreviews", &["create"]),
+        // To say in each status that the bus or the watchers are away.
+        rule("knockon.dev", "operatorinputs", &["list"]),
         rule("knockon.dev", "operatorinputs/status", &["patch"]),
     ];
     let mut documents = vec![json!(OperatorInputs::crd())];

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     Body, Detail, Filter, Object, Rule, Selector, TypeKey, View,
-    resource::{Input, OperatorInputsSpec, ServiceAccountName},
+    resource::{Input, OperatorInputsSpec, OperatorInputsStatus, ServiceAccountName},
     selector::{is_dns_label, is_dns_subdomain, is_label_key},
 };
 
@@ -131,6 +131,19 @@ impl Declaration {
             Entry::Vacant(entry) => drop(entry.insert(view)),
         }
         Ok((type_key, filter))
+    }
+}
+
+impl OperatorInputsStatus {
+    /// That of a published `OperatorInputs`; empty if it has none that can be read.
+    pub fn of(object: &Object) -> Self {
+        #[derive(Deserialize)]
+        struct Stored {
+            status: OperatorInputsStatus,
+        }
+
+        let json = object.body.json().unwrap_or_default();
+        serde_json::from_slice::<Stored>(&json).map_or_else(|_| Self::default(), |it| it.status)
     }
 }
 

@@ -18,6 +18,7 @@ mod provenance;
 mod query;
 mod reference;
 pub mod resource;
+mod revision;
 mod run;
 mod selector;
 mod sharing;
@@ -36,6 +37,7 @@ pub use projection::{Detail, Projection};
 pub use provenance::{Action, Change, Origin, Trace, TraceId, Written};
 pub use query::Query;
 pub use reference::{Link, Rule};
+pub use revision::Revision;
 pub use run::{
     Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, History, Outcome, Read, Receipt, Stage,
     Write,

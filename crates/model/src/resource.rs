@@ -18,7 +18,8 @@ use serde::{Deserialize, Serialize};
     doc = "What one operator reconciles and reads.",
     printcolumn = r#"{"name":"Primary","type":"string","jsonPath":".spec.primary.resource"}"#,
     printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
-    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Healthy","type":"string","jsonPath":".status.conditions[?(@.type==\"Healthy\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Healthy\")].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -130,10 +131,24 @@ pub enum WakeOn {
 pub struct OperatorInputsStatus {
     /// The generation that this status describes.
     pub observed_generation: i64,
-    /// Ready is true when runs can start.
+    /// Ready is true when runs can start, and Healthy when the operator has no trouble of any kind.
     pub conditions: Vec<Condition>,
     /// Each declared type, the primary's included.
     pub inputs: Vec<InputStatus>,
+    /// The executables that replicas of the declared revision have been seen to run.
+    pub builds: Builds,
+}
+
+/// Which builds of one revision are wanted. A new build runs every primary once more.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Builds {
+    /// The revision that they belong to.
+    pub revision: String,
+    /// The newest, at most one for each architecture.
+    pub current: Vec<String>,
+    /// Those that a newer one has replaced in the last few minutes, or that still run.
+    pub replaced: Vec<String>,
 }
 
 /// The state of one declared type.
@@ -151,7 +166,7 @@ pub struct InputStatus {
     pub resource: String,
     /// Whether it can be read.
     pub state: InputState,
-    /// Why it is forbidden or failing.
+    /// Why it is forbidden, failing or stale.
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
 }
@@ -169,6 +184,8 @@ pub enum InputState {
     Forbidden,
     /// Listing it fails for another reason.
     Failing,
+    /// Its changes no longer reach the index.
+    Stale,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

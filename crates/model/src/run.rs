@@ -3,7 +3,8 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use crate::{
-    Change, Digest, Object, ObjectKey, ObjectName, Query, Time, Trace, TypeKey, Version, Written,
+    Change, Digest, Object, ObjectKey, ObjectName, Query, Revision, Time, Trace, TypeKey, Version,
+    Written,
 };
 
 /// How long a claim holds without renewal.
@@ -14,6 +15,8 @@ pub const CLAIM_LENGTH: Duration = Duration::from_secs(4);
 pub struct Claim {
     /// The primary's UID.
     pub uid: Arc<str>,
+    /// That of the replica that runs.
+    pub revision: Revision,
     /// Carried over, in case the run never ends.
     pub history: History,
     /// The run's latest writes, so that the runs which they wake need not wait to learn their cause.
@@ -28,7 +31,7 @@ pub struct Receipt {
     /// The point in the primary's life that the run saw.
     pub stage: Stage,
     /// The revision of the replica that ran.
-    pub revision: String,
+    pub revision: Revision,
     /// Why it ran.
     pub cause: Cause,
     /// The latest of the changes that it ran for, if there was one and it is known.
@@ -57,14 +60,17 @@ pub struct Receipt {
     pub history: History,
 }
 
-/// The counters behind backoff and rate limiting.
+/// The counters behind backoff, rate limiting and trouble.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct History {
     /// Consecutive runs that failed or never ended.
     pub failures: u32,
-    /// Consecutive runs by a replica whose revision was not the declared one. After the first, only
-    /// those count that the revision itself caused.
-    pub other_revision_runs: u32,
+    /// Whether the run began while another revision than its own was declared.
+    pub by_other_revision: bool,
+    /// Consecutive runs with no rest between them.
+    pub streak: u32,
+    /// When the first run of the terminating primary began.
+    pub terminating_since: Option<Time>,
     /// When the primary's allowance of runs will be whole again.
     pub rested_at: Time,
 }

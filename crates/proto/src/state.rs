@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use knockon_model::{
     Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, History, Object,
-    ObjectKey, Progress, Read, Receipt, Record, RunKey, Summary, SyncState, Time, TypeKey, Version,
-    compress, decompress,
+    ObjectKey, Progress, Read, Receipt, Record, Revision, RunKey, Summary, SyncState, Time,
+    TypeKey, Version, compress, decompress,
 };
 use prost::Message;
 
@@ -30,6 +30,8 @@ impl From<&Record> for v1::Record {
             Record::Claim(key, claim) => Kind::Claim(v1::Claim {
                 key: Some(key.into()),
                 uid: claim.uid.to_string(),
+                revision: claim.revision.name.to_string(),
+                build: claim.revision.build.to_string(),
                 history: Some(claim.history.into()),
                 writes: claim.writes.iter().map(Into::into).collect(),
             }),
@@ -53,6 +55,7 @@ impl TryFrom<v1::Record> for Record {
                     or_empty(claim.key),
                     Claim {
                         uid,
+                        revision: revision(claim.revision, claim.build),
                         history,
                         writes,
                     },
@@ -81,6 +84,11 @@ impl v1::Record {
         }
         self
     }
+}
+
+fn revision(name: String, build: String) -> Revision {
+    let (name, build) = (name.into(), build.into());
+    Revision { name, build }
 }
 
 fn decode_delta(wire: v1::Delta) -> Result<Record, Malformed> {
@@ -172,7 +180,8 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
         key: Some(key.into()),
         uid: receipt.uid.to_string(),
         stage: v1::Stage::from(receipt.stage).into(),
-        revision: receipt.revision.clone(),
+        revision: receipt.revision.name.to_string(),
+        build: receipt.revision.build.to_string(),
         cause: Some((&receipt.cause).into()),
         outcome: Some((&receipt.outcome).into()),
         reads: receipt.reads.iter().map(read).collect(),
@@ -203,7 +212,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
     let receipt = Receipt {
         stage,
         uid: wire.uid.into(),
-        revision: wire.revision,
+        revision: revision(wire.revision, wire.build),
         cause: or_empty(wire.cause),
         outcome: or_empty(wire.outcome),
         reads: trimmed(reads.collect::<Result<_, _>>()?),
@@ -289,7 +298,9 @@ impl From<History> for v1::History {
     fn from(history: History) -> Self {
         Self {
             failures: history.failures,
-            other_revision_runs: history.other_revision_runs,
+            by_other_revision: history.by_other_revision,
+            streak: history.streak,
+            terminating_since: history.terminating_since.map(|since| since.0),
             rested_at: history.rested_at.0,
         }
     }
@@ -299,7 +310,9 @@ impl From<v1::History> for History {
     fn from(history: v1::History) -> Self {
         Self {
             failures: history.failures,
-            other_revision_runs: history.other_revision_runs,
+            by_other_revision: history.by_other_revision,
+            streak: history.streak,
+            terminating_since: history.terminating_since.map(Time),
             rested_at: Time(history.rested_at),
         }
     }

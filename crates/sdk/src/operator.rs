@@ -56,7 +56,7 @@ pub struct Singleton;
 
 impl Operator {
     /// Starts an operator that reconciles `primary`. `name` is that of its `OperatorInputs`, and a
-    /// new `version` runs every primary once more.
+    /// new `version`, or a new build of the program, runs every primary once more.
     pub fn named<K: Object>(name: &str, version: &str, primary: Input<K>) -> Builder<K> {
         let mut builder = Builder::new(name, version, primary.kind);
         builder.needs.spec.primary = Some(primary.spec);

@@ -8,12 +8,19 @@ mod perform;
 mod session;
 mod streams;
 mod telemetry;
+mod workers;
 
-use std::{num::NonZeroU16, pin::pin, sync::Arc, time::Duration};
+use std::{
+    fs::File,
+    num::NonZeroU16,
+    pin::pin,
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
 
 use futures::future::OptionFuture;
 use knockon_bus::{Connection, NatsOptions, Slot, WorkOptions};
-use knockon_model::{RunKey, resource::ServiceAccountName};
+use knockon_model::{Revision, RunKey, resource::ServiceAccountName};
 use knockon_service::{Dependency, Service};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -21,10 +28,16 @@ use tonic::transport::Endpoint;
 
 pub use self::each::serve_each;
 pub(crate) use self::session::{Permit, Reply, Session};
-use self::{indexers::Route, perform::Performer, streams::Streams, telemetry::Meters};
+use self::{
+    indexers::Route, perform::Performer, streams::Streams, telemetry::Meters, workers::Workers,
+};
 use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
 
 const PULL_RETRY: Duration = Duration::from_millis(250);
+
+/// This program's own.
+static BUILD: LazyLock<std::io::Result<Arc<str>>> =
+    LazyLock::new(|| Revision::build_of(File::open(std::env::current_exe()?)?));
 
 /// The flags of a reconciler.
 #[derive(Clone, Debug, clap::Args)]
@@ -154,6 +167,13 @@ fn prepare(
     for type_key in declaration.views.keys() {
         service.clusters().named(&type_key.cluster).client()?;
     }
+    let unreadable = |error| format!("cannot read the program to tell its build: {error}");
+    let revision = Revision {
+        name: declaration.revision.as_str().into(),
+        build: BUILD.as_ref().map_err(unreadable)?.clone(),
+    };
+    // A singleton's runs never overlap.
+    let slots = (declaration.primary.as_ref()).map_or(1, |_| options.concurrency.get());
     let identity = Identity {
         name: needs.name.clone(),
         manager: format!("knockon-{}", needs.name),
@@ -163,7 +183,10 @@ fn prepare(
     Ok(Arc::new(Performer {
         name: needs.name,
         identity: Arc::new(identity),
+        revision,
         handler,
+        slots,
+        workers: Workers::start(slots)?,
         timeout: options.run_timeout,
         meters: meters.clone(),
         own_declaration: needs.declared_by.map(|_| spec),
@@ -185,14 +208,7 @@ async fn start(
         performer.clone(),
         route.clone(),
     ));
-    // A singleton's runs never overlap.
-    let has_primaries = performer.identity.declaration.primary.is_some();
-    let slots = if has_primaries {
-        options.concurrency.get()
-    } else {
-        1
-    };
-    for _ in 0..slots {
+    for _ in 0..performer.slots {
         let slot = connection.slot().await?;
         tasks.spawn(work(
             service.clone(),

@@ -4,6 +4,7 @@ mod impact;
 mod rights;
 mod runs;
 mod status;
+mod trouble;
 mod usage;
 
 use std::{process::Command, sync::OnceLock};

@@ -1,12 +1,13 @@
 //! The real state machines of the watcher and the indexer, under a seeded scheduler.
 //!
 //! Each step moves one party by one message, so a fault can fall between any two. The parties are
-//! two watchers, two indexers and any number of runs. `KNOCKON_SEED=<n>` repeats a failure, and
+//! two watchers, two indexers and any number of runs of two revisions. `KNOCKON_SEED=<n>` repeats a failure, and
 //! `KNOCKON_SEEDS=<n>` tries more.
 
 mod bus;
 mod cluster;
 mod indexer;
+mod rollout;
 mod run;
 mod watcher;
 
@@ -19,6 +20,7 @@ use self::{
     bus::Bus,
     cluster::{Cluster, Kind},
     indexer::Indexer,
+    rollout::{REVISIONS, Rollout},
     run::Run,
     watcher::Keeper,
 };
@@ -35,6 +37,7 @@ pub struct World {
     cluster: Cluster,
     bus: Bus,
     history: History,
+    rollout: Rollout,
     random: Rng,
     now: Time,
     moment: Moment,
@@ -69,6 +72,7 @@ impl Simulation {
                 cluster: Cluster::new(),
                 bus: Bus::default(),
                 history: History::default(),
+                rollout: Rollout::default(),
                 random: Rng::with_seed(seed),
                 now: Time(1_000_000),
                 moment: 0,
@@ -98,11 +102,13 @@ impl Simulation {
             }
         }
         self.world.trouble = 0;
+        self.world.rollout.send_away(None);
+        self.world.cluster.retired = None;
     }
 
     fn fault(&mut self) {
         let world = &mut self.world;
-        match world.random.u8(..12) {
+        match world.random.u8(..17) {
             0 | 1 => self.keepers[world.random.usize(..2 * Kind::ALL.len())].crash(),
             2 => self.indexers[world.random.usize(..2)].restart(),
             3..=5 if !self.runs.is_empty() => {
@@ -111,6 +117,12 @@ impl Simulation {
             6 | 7 => world.bus.lose_a_watchers_record(&mut world.random),
             8 => world.cluster.compact(),
             9 if world.random.bool() => world.bus.wipe(world.now),
+            10 | 11 => world.cluster.roll_out(),
+            12 | 13 => (world.rollout).send_away(REVISIONS.get(world.random.usize(..4)).copied()),
+            14 => {
+                let kind = [Kind::Input, Kind::Child][world.random.usize(..2)];
+                world.cluster.retired = world.cluster.retired.xor(Some(kind));
+            }
             _ => world.pass(3000),
         }
     }
@@ -187,7 +199,7 @@ impl Simulation {
         );
     }
 
-    fn finish(mut self) -> History {
+    fn finish(mut self) -> (History, Rollout) {
         self.calm();
         self.storm();
         self.calm();
@@ -197,7 +209,7 @@ impl Simulation {
         self.indexers[0].restart();
         self.calm();
         history.runs = self.world.history.runs;
-        history
+        (history, self.world.rollout)
     }
 }
 
@@ -210,12 +222,14 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 fn the_promises_hold_for_every_seed() {
     let all = 0..setting("KNOCKON_SEEDS").unwrap_or(SEEDS);
-    let (mut seeds, mut runs, mut writes) = (0, 0, 0);
+    let (mut seeds, mut runs, mut old_runs, mut writes) = (0, 0, 0, 0);
     for seed in setting("KNOCKON_SEED").map_or(all, |seed| seed..seed + 1) {
         let history = std::panic::catch_unwind(|| Simulation::new(seed).finish());
-        let history = history.unwrap_or_else(|_| panic!("KNOCKON_SEED={seed} fails"));
+        let (history, rollout) = history.unwrap_or_else(|_| panic!("KNOCKON_SEED={seed} fails"));
         assert_eq!(history.violations(), [""; 0], "KNOCKON_SEED={seed}");
+        assert_eq!(rollout.violation(), None, "KNOCKON_SEED={seed}");
         seeds += 1;
+        old_runs += rollout.old_runs();
         runs += history.runs.len();
         writes += history
             .runs
@@ -223,6 +237,7 @@ fn the_promises_hold_for_every_seed() {
             .map(|run| run.writes.len())
             .sum::<usize>();
     }
-    println!("{seeds} seeds, {runs} runs, {writes} writes");
+    println!("{seeds} seeds, {runs} runs, {old_runs} by an old revision, {writes} writes");
     assert!(writes > seeds, "the histories are empty");
+    assert!(old_runs >= seeds / 2, "the revisions hardly mix");
 }

@@ -1,6 +1,7 @@
 //! The core: watcher, bus, indexer and SDK. Tests named `case_…` repeat, on real servers, cases of
 //! which primaries run after which change; the index's own tests have them all.
 
+mod blocking;
 mod declarations;
 mod encodings;
 mod example;
@@ -9,8 +10,11 @@ mod finalizers;
 mod own_writes;
 mod relists;
 mod restarts;
+mod revisions;
 mod scheduling;
 pub mod scripted;
 mod services;
+mod staleness;
 pub mod targets;
+mod terminating;
 mod writing;

@@ -45,7 +45,7 @@ impl Client {
         let operator = operator.to_owned();
         let request = self.signed(GetOperatorRequest {
             operator,
-            replica: 0,
+            ..Default::default()
         });
         let answer = self.indexer.clone().get_operator(request).await;
         Ok(answer?.into_inner())
@@ -88,7 +88,7 @@ impl OpenRun {
         self.send(Request::Begin(run_request::Begin {
             key: Some((&key).into()),
             revision: "1".into(),
-            forecasts: false,
+            ..Default::default()
         }));
         Ok(matches!(self.receive().await?, Response::Started(_)))
     }

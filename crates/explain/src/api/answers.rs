@@ -4,7 +4,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Fight, Object, Party, Primary, Type};
+use super::{Fight, Object, Party, Primary, Trouble, Type};
 
 /// The answer to `why`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,6 +27,12 @@ pub struct Explanation {
     pub replicas: usize,
     /// How many runs in a row have failed.
     pub failures: u32,
+    /// What is wrong with it or its operator, apart from fights.
+    #[serde(default)]
+    pub troubles: Vec<Trouble>,
+    /// The finalizers that hold it, if it is terminating.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_by: Option<Vec<String>>,
     /// Its last finished run, if the indexer knows it.
     pub last_run: Option<Run>,
     /// That run's queries.
@@ -177,6 +183,20 @@ pub struct Read {
     pub count: usize,
     /// The first of them.
     pub found: Vec<Object>,
+    /// Set if what it does not find may exist all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
+}
+
+/// Why finding nothing does not mean that there is nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Doubt {
+    /// The object exists, without the declared labels.
+    FilteredOut,
+    /// The index holds only objects with the declared labels.
+    MaybeFilteredOut,
+    /// The index does not follow the type at the moment.
+    NotSynced,
 }
 
 /// What a run can ask about a type.

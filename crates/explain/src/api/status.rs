@@ -43,6 +43,30 @@ pub struct Operator {
     pub failing: usize,
     /// The first of those.
     pub failures: Vec<Failure>,
+    /// What is wrong apart from fights, gravest first.
+    #[serde(default)]
+    pub troubles: Vec<Troubled>,
+}
+
+/// Something that is wrong, as the Healthy condition and the metrics name it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Trouble {
+    /// Its kind.
+    pub reason: String,
+    /// What that means.
+    pub message: String,
+}
+
+/// One of an operator's troubles.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Troubled {
+    /// Which.
+    #[serde(flatten)]
+    pub trouble: Trouble,
+    /// How many primaries have it; 0 if it is the whole operator's.
+    pub primaries: usize,
+    /// The first of them.
+    pub first: Option<Object>,
 }
 
 /// What the status of an `OperatorInputs` says.

@@ -4,7 +4,7 @@ use knockon_model::resource::{InputState, InputStatus};
 
 use super::{HIDDEN_ERROR, PARTIAL, parties, span};
 use crate::{
-    api::{Failure, Operator, State, Status, Type},
+    api::{Failure, Operator, State, Status, Troubled, Type},
     kinds::Kinds,
     text::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, Text},
 };
@@ -35,6 +35,7 @@ pub(crate) fn status(status: &Status, kinds: &Kinds, all_inputs: bool) -> Page {
         ],
         &rows,
     );
+    troubles(&mut page, status, kinds);
     inputs(&mut page, status, kinds, all_inputs);
     failures(&mut page, status, kinds);
     let fights = status.fights.iter().map(|fight| {
@@ -87,13 +88,32 @@ fn summary(operator: &Operator, kinds: &Kinds) -> [Text; 9] {
     ]
 }
 
+fn troubles(page: &mut Page, status: &Status, kinds: &Kinds) {
+    let row = |operator: &Operator, it: &Troubled| {
+        let first = it.first.as_ref().map(|first| kinds.name_from("", first));
+        [
+            Text::plain(&operator.name),
+            Text::new(BAD, &it.trouble.reason),
+            Text::plain(match (first, it.primaries) {
+                (None, _) => "all".into(),
+                (Some(first), ..=1) => first,
+                (Some(first), count) => format!("{first} and {} more", count - 1),
+            }),
+            Text::plain(&it.trouble.message),
+        ]
+    };
+    let rows: Vec<_> = (status.operators.iter())
+        .flat_map(|operator| operator.troubles.iter().map(|it| row(operator, it)))
+        .collect();
+    page.table(["IN TROUBLE", "REASON", "PRIMARIES", "MESSAGE"], &rows);
+}
+
 fn inputs(page: &mut Page, status: &Status, kinds: &Kinds, all: bool) {
     let (mut rows, mut faults) = (Vec::new(), Vec::new());
     for operator in &status.operators {
         let Some(declaration) = &operator.declaration else {
             continue;
         };
-        let listed = rows.len();
         for input in &declaration.inputs {
             let style = match input.state {
                 InputState::Synced | InputState::NotServed if !all => continue,
@@ -113,7 +133,7 @@ fn inputs(page: &mut Page, status: &Status, kinds: &Kinds, all: bool) {
                 Text::plain(&input.message),
             ]);
         }
-        if !operator.ready && rows.len() == listed {
+        if !operator.ready && operator.troubles.is_empty() {
             faults.push([
                 Text::plain(&operator.name),
                 Text::plain(&declaration.message),

@@ -4,7 +4,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{api::Graph, kinds::tests::kinds, text::Page};
+use crate::{
+    api::{Doubt, Graph, Why},
+    kinds::tests::kinds,
+    text::Page,
+};
 
 fn typed<T: DeserializeOwned>(json: Value) -> T {
     serde_json::from_value(json).unwrap()
@@ -100,8 +104,20 @@ fn many_reads_by_name_share_a_line() {
         "lastRun": {"cause": {"kind": "New"}, "outcome": "Succeeded", "startedAt": now, "endedAt": now, "writes": []},
         "reads": (0..7).map(read).collect::<Vec<_>>(), "fights": [], "partial": false,
     });
-    let answer = typed(json!({"now": now, "explanations": [explanation]}));
+    let mut answer: Why = typed(json!({"now": now, "explanations": [explanation]}));
     let page = plain(&why(&answer, &kinds()));
     let expected = "Read:       7 secrets by name in m (4 absent)\nWrote:      nothing\n";
     assert!(page.contains(expected), "{page}");
+
+    for read in &mut answer.explanations[0].reads {
+        read.doubt = Some(Doubt::NotSynced);
+    }
+    for reads in [7, 1] {
+        answer.explanations[0].reads.truncate(reads);
+        let page = plain(&why(&answer, &kinds()));
+        assert!(
+            page.contains("not synced") && !page.contains("absent"),
+            "{page}"
+        );
+    }
 }

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{HIDDEN_ERROR, PARTIAL, cause, outcome, parties, past_tense, span, with};
 use crate::{
-    api::{Cause, Explanation, Object, Outcome, Query, Read, Run, State, Why},
+    api::{Cause, Doubt, Explanation, Object, Outcome, Query, Read, Run, State, Why},
     kinds::Kinds,
     text::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG, Text},
 };
@@ -63,6 +63,17 @@ impl Form<'_> {
         let name = Text::plain(self.kinds.name_from("", &primary.object));
         self.field("Primary:", [name]);
         self.field("Operator:", [Text::plain(&primary.operator)]);
+        let held = explanation
+            .held_by
+            .as_deref()
+            .map(|finalizers| match finalizers {
+                [] => Text::new(DOUBTFUL, "no finalizer holds it"),
+                _ => Text::new(DOUBTFUL, format_args!("held by {}", finalizers.join(", "))),
+            });
+        self.field("Terminating:", held);
+        let troubles = (explanation.troubles.iter())
+            .map(|it| Text::new(BAD, &it.reason).and(PLAIN, format_args!(". {}", it.message)));
+        self.field("Trouble:", troubles);
         match &explanation.last_run {
             Some(run) => self.last_run(run, explanation),
             None => self.field("Last run:", [Text::new(FAINT, "none on record")]),
@@ -121,9 +132,14 @@ impl Form<'_> {
                     let plural = self.kinds.plural(&type_);
                     let line = Text::plain(format_args!("{} {plural} by name", alike.len()))
                         .and(PLAIN, self.within(&namespace));
-                    lines.push(match alike.iter().filter(|it| it.count == 0).count() {
+                    let missing = || alike.iter().filter(|it| it.count == 0);
+                    let doubt = missing().find_map(|it| it.doubt).map(|doubt| match doubt {
+                        Doubt::FilteredOut => Doubt::MaybeFilteredOut,
+                        other => other,
+                    });
+                    lines.push(match missing().count() {
                         0 => line,
-                        absent => line.and(FAINT, format_args!(" ({absent} absent)")),
+                        count => line.and(FAINT, format_args!(" ({count} {})", absence(doubt))),
                     });
                 }
                 None => lines.extend(alike.iter().map(|read| self.read(read))),
@@ -161,7 +177,12 @@ impl Form<'_> {
         };
         match read.query {
             _ if !read.declared => question.and(DOUBTFUL, " (not a declared input)"),
-            Query::Get { .. } if read.count == 0 => question.and(FAINT, " (absent)"),
+            _ if read.doubt == Some(Doubt::NotSynced) => {
+                question.and(DOUBTFUL, format_args!(" ({})", absence(read.doubt)))
+            }
+            Query::Get { .. } if read.count == 0 => {
+                question.and(FAINT, format_args!(" ({})", absence(read.doubt)))
+            }
             Query::List { .. } | Query::Referrers => {
                 question.and(PLAIN, ": ").then(&self.found(read))
             }
@@ -227,6 +248,15 @@ impl Form<'_> {
                 Text::plain("never; it is being deleted, and the operator has let go")
             }
         }
+    }
+}
+
+fn absence(doubt: Option<Doubt>) -> &'static str {
+    match doubt {
+        None => "absent",
+        Some(Doubt::FilteredOut) => "filtered out",
+        Some(Doubt::MaybeFilteredOut) => "absent, or filtered out",
+        Some(Doubt::NotSynced) => "unknown: the type is not synced",
     }
 }
 

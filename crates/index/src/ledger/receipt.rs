@@ -7,7 +7,7 @@ use std::{
 };
 
 use knockon_model::{
-    Barrier, Cause, Digest, Effect, Ending, History, Outcome, Query, Read, Receipt, Time, TypeKey,
+    Barrier, Digest, Effect, Ending, History, Outcome, Query, Read, Receipt, Time, TypeKey,
 };
 
 use super::{Ledger, expected};
@@ -25,7 +25,7 @@ impl Ledger {
         if let Outcome::Conflicted(error) | Outcome::Failed(error) = &mut ending.outcome {
             error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
         }
-        let history = self.history_after(index, &ending.outcome);
+        let history = self.history_after(&ending.outcome);
         let mut receipt = Receipt {
             timer: self.delay(&ending, history).map(|delay| now + delay),
             triggered_by: None,
@@ -59,24 +59,13 @@ impl Ledger {
         receipt
     }
 
-    fn history_after(&self, index: &Index, outcome: &Outcome) -> History {
+    fn history_after(&self, outcome: &Outcome) -> History {
         let before = self.admission.history;
-        let declared = index.operators.get(&self.key.operator);
-        let declared = declared.and_then(|operator| operator.declaration());
-        let count = |again: bool, runs: u32| if again { runs.saturating_add(1) } else { 0 };
-        // Runs that edits caused say nothing of how long an old replica has lingered.
-        let waits = match self.admission.cause {
-            Cause::Revision => before.other_revision_runs,
-            _ => before.other_revision_runs.saturating_sub(1),
+        let failures = match outcome {
+            Outcome::Succeeded => 0,
+            _ => before.failures.saturating_add(1),
         };
-        History {
-            failures: count(*outcome != Outcome::Succeeded, before.failures),
-            other_revision_runs: count(
-                declared.is_some_and(|declared| declared.revision != self.revision),
-                waits,
-            ),
-            ..before
-        }
+        History { failures, ..before }
     }
 
     fn delay(&self, ending: &Ending, history: History) -> Option<Duration> {

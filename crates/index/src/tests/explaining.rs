@@ -73,7 +73,6 @@ fn a_standing_follows_a_run_that_never_ends() {
     assert_eq!(phase(&world, "A"), Phase::Idle);
     let _abandoned = world.wake("A");
     assert_eq!(phase(&world, "A"), Phase::Running);
-    assert!(!world.index.glance(&key("A"), world.now).failing);
     world.wait(5000);
     assert!(matches!(
         phase(&world, "A"),
@@ -82,7 +81,6 @@ fn a_standing_follows_a_run_that_never_ends() {
             ..
         }
     ));
-    assert!(world.index.glance(&key("A"), world.now).failing);
     assert!(world.index.standing(&key("B"), world.now).is_none());
 }
 

@@ -74,6 +74,18 @@ fn case_41_someone_elses_finalizer() {
 }
 
 #[test]
+fn with_no_finalizer_a_terminating_primary_runs_on_its_timer_and_for_no_change() {
+    let mut world = World::with(&["A"]);
+    world.terminate("A");
+    world.begin("A").requeue(&mut world, 5000);
+    world.touch(Primary, "A");
+    assert_eq!(world.runs(), NOBODY);
+    world.wait(5000);
+    assert_eq!(world.runs(), ["A"]);
+    assert_eq!(world.advance(), None);
+}
+
+#[test]
 fn a_last_run_follows_the_deletion_until_it_succeeds() {
     let mut world = World::declared(json!({"runAfterDeletion": true}), &["A"]);
     world.delete(Primary, "A");

@@ -14,9 +14,11 @@ mod primary_links;
 mod property;
 mod provenance;
 mod recovery;
+mod revisions;
 mod run;
 mod scheduling;
 mod secondary_links;
+mod trouble;
 mod world;
 
 use serde_json::json;

@@ -156,7 +156,7 @@ fn recomputed(world: &World) -> BTreeSet<RunKey> {
             }
         }
         for primary in PRIMARIES.map(|name| Primary.name(name)) {
-            if matches!(state.verdict(&index.stores, &primary), Verdict::Due(at, _) if at <= world.now)
+            if matches!(state.verdict(&index.stores, &primary, state.audience()), Verdict::Due(at, _) if at <= world.now)
             {
                 due.insert(RunKey {
                     operator: operator.clone(),

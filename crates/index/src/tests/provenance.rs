@@ -182,7 +182,7 @@ fn the_oldest_due_primary_keeps_its_age_while_it_is_offered_again() {
     world.touch(Primary, "A");
     world.advance();
     let since = world.now;
-    assert_eq!((workload(&world).due, workload(&world).failing), (1, 1));
+    assert_eq!(workload(&world).due, 1);
     world.wait(10_000);
     world.advance();
     assert_eq!(
@@ -190,8 +190,5 @@ fn the_oldest_due_primary_keeps_its_age_while_it_is_offered_again() {
         (2, Some(since))
     );
     world.runs();
-    assert_eq!(
-        (workload(&world).oldest_due, workload(&world).failing),
-        (None, 0)
-    );
+    assert_eq!(workload(&world).oldest_due, None);
 }

@@ -126,7 +126,9 @@ fn a_lost_delta_is_found_by_checkpoints_and_stops_the_judging() {
     assert_eq!(world.runs(), ["A"]);
     world.stream.retain(|subject, _| !subject.ends_with("ns/S"));
     world.restart_indexer();
-    assert_eq!(readiness(&world), Readiness::Waiting(vec![Secondary.key()]));
+    assert!(
+        matches!(readiness(&world), Readiness::Waiting { types, .. } if types == [Secondary.key()])
+    );
     assert_eq!(world.runs(), NOBODY);
 }
 

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use knockon_model::{
-    Ending, Object, Outcome, Query, Receipt, Record, Requirement, RunKey, Selector, Test, Trace,
-    Write,
+    Ending, Object, Outcome, Query, Receipt, Record, Requirement, Revision, RunKey, Selector, Test,
+    Trace, Write,
 };
 use serde_json::Value;
 
@@ -25,6 +25,13 @@ pub fn key(primary: &str) -> RunKey {
         operator: OPERATOR.into(),
         primary: Kind::Primary.name(primary),
     }
+}
+
+/// From `name` or `name/build`.
+pub fn replica(revision: &str) -> Revision {
+    let (name, build) = revision.split_once('/').unwrap_or((revision, ""));
+    let (name, build) = (name.into(), build.into());
+    Revision { name, build }
 }
 
 pub fn list(app: &str) -> Query {
@@ -95,7 +102,7 @@ impl World {
     }
 
     pub fn claim(&mut self, key: &RunKey, revision: &str) -> Option<Run> {
-        let ledger = self.index.admit(key, revision, self.now)?;
+        let ledger = self.index.admit(key, &replica(revision), self.now)?;
         self.publish(Record::Claim(key.clone(), ledger.claim()));
         Some(Run {
             key: key.clone(),

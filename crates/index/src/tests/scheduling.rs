@@ -28,7 +28,7 @@ fn case_33_exclusion() {
     let mut other_replica = world.replay();
     other_replica.finish_replay();
     for index in [&world.index, &other_replica] {
-        assert!(index.admit(&key("A"), "", world.now).is_none());
+        assert!(index.admit(&key("A"), &"".into(), world.now).is_none());
     }
     run.end(&mut world);
     assert_eq!(world.runs(), ["A"]);
@@ -139,32 +139,6 @@ fn only_a_window_is_on_offer_and_a_fresh_change_overtakes_a_backlog_of_10_000() 
         overtaken_by += 1;
     }
     assert!(overtaken_by < WINDOW + 2 * FRESH, "{overtaken_by}");
-}
-
-#[test]
-fn a_new_revision_runs_every_primary_and_an_old_replica_backs_off() {
-    let mut world = World::with(&["A", "B"]);
-    world.declare("op", json!({"revision": "2"}));
-    assert_eq!(world.runs(), ["A", "B"]);
-    for delay in [250, 500] {
-        assert_eq!(wait_for_alarm(&mut world), delay);
-        assert_eq!(world.runs(), ["A", "B"]);
-    }
-    wait_for_alarm(&mut world);
-    assert_eq!(world.runs_as("2"), ["A", "B"]);
-    assert_eq!(world.advance(), None);
-}
-
-#[test]
-fn changes_during_an_upgrade_do_not_put_off_the_new_revision() {
-    let mut world = World::with(&["A"]);
-    world.declare("op", json!({"revision": "2"}));
-    for edit in 0..12 {
-        world.edit(Primary, "A", json!({"spec": {"content": edit}}));
-        assert_eq!(world.runs(), ["A"]);
-    }
-    assert_eq!(wait_for_alarm(&mut world), 250);
-    assert_eq!(world.runs_as("2"), ["A"]);
 }
 
 #[test]

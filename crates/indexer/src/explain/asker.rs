@@ -38,7 +38,7 @@ impl FromRequestParts<Arc<Server>> for Asker {
         let context = server.context.get();
         let (context, replica) = (context.and_then(|it| Some((it.clone(), it.replica()?))))
             .ok_or_else(|| Refusal::unavailable("the indexer is waiting for NATS"))?;
-        if !replica.index.lock().is_current() {
+        if !replica.index.lock().knows_operators() {
             let message = "the indexer is waiting for the declarations; is a watcher running?";
             return Err(Refusal::unavailable(message));
         }

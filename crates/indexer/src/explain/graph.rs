@@ -81,7 +81,7 @@ fn uses(scene: &Scene<'_>, from: &Primary, key: &RunKey, receipt: &Receipt) -> V
         for to in read.found {
             let edge = edges.entry(to).or_insert_with_key(edge_to);
             edge.query.get_or_insert_with(|| read.query.clone());
-            edge.absent = read.declared && read.count == 0;
+            edge.absent = read.declared && read.count == 0 && read.doubt.is_none();
         }
         if edges.len() > MAX_EDGES + 1 {
             break;

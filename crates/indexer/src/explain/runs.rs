@@ -1,7 +1,7 @@
 //! A receipt, cut to what the caller may list.
 
-use knockon_explain::api::{self, State};
-use knockon_index::Phase;
+use knockon_explain::api::{self, Doubt, State};
+use knockon_index::{Absence, Phase, Trouble};
 use knockon_model::{
     Action, Cause, Change, ObjectKey, Outcome, Query, Read, Receipt, RunKey, TypeKey,
 };
@@ -60,7 +60,21 @@ impl Scene<'_> {
             .filter(|chunk| (self.sight).may_list(&read.type_key, &chunk[0].name.namespace))
             .flatten()
             .collect();
+        let absence = match &*read.query {
+            _ if !self.index.is_synced(&key.operator, &read.type_key) => Absence::Unknown,
+            Query::Get(name) if objects.is_empty() => {
+                (self.index).absence(&key.operator, &read.type_key, name)
+            }
+            _ => Absence::Absent,
+        };
+        let doubt = match absence {
+            Absence::Absent => None,
+            Absence::FilteredOut => Some(Doubt::FilteredOut),
+            Absence::AbsentOrFilteredOut => Some(Doubt::MaybeFilteredOut),
+            Absence::Unknown => Some(Doubt::NotSynced),
+        };
         Some(api::Read {
+            doubt: doubt.filter(|_| answer.is_some()),
             type_: (&read.type_key).into(),
             query: query(&read.query),
             declared: answer.is_some(),
@@ -71,6 +85,16 @@ impl Scene<'_> {
         })
     }
 
+    /// The particulars of an operator's own trouble come from its declaration.
+    pub fn trouble(&self, operator: &str, trouble: Trouble) -> api::Trouble {
+        let (general, particular) = (trouble.meaning(), self.index.describe(operator, trouble));
+        let shown = particular == general || self.sight.may_list(&TypeKey::declarations(), "");
+        api::Trouble {
+            reason: trouble.reason(),
+            message: if shown { particular } else { general.into() },
+        }
+    }
+
     pub fn state(&self, key: &RunKey, phase: &Phase) -> State {
         match phase {
             Phase::Idle => State::Idle,
@@ -79,7 +103,7 @@ impl Scene<'_> {
             Phase::Blocked => State::Blocked {
                 message: (self.index.report(&key.operator))
                     .filter(|_| self.sight.may_list(&TypeKey::declarations(), ""))
-                    .map(|report| crate::status::explain(&report).2),
+                    .map(|report| report.message()),
             },
             Phase::Due { at, cause, change } => {
                 let cause = self.cause(cause, change.as_deref());

@@ -3,7 +3,7 @@
 use http::StatusCode;
 use k8s_openapi::jiff::Timestamp;
 use knockon_explain::api::{self, CLUSTERS, GROUP, Party, Primary, Type};
-use knockon_index::{Fight, Index, Standing};
+use knockon_index::{Absence, Fight, Index, Readiness, Standing};
 use knockon_model::{ObjectKey, ObjectName, RunKey, Time, TypeKey};
 
 use super::{Refusal, sight::Sight};
@@ -98,7 +98,7 @@ impl Scene<'_> {
         let keys = self.keys(object);
         let is_behind = |key: &&RunKey| {
             let report = self.index.report(&key.operator);
-            report.is_some_and(|report| !crate::status::explain(&report).0)
+            report.is_some_and(|report| report.readiness != Readiness::Ready)
         };
         Err(match keys.iter().find(is_behind) {
             Some(key) => Refusal::unavailable(format!(
@@ -109,10 +109,21 @@ impl Scene<'_> {
                 "no operator reconciles {}; `knockon impact` tells which primaries read one",
                 object.type_
             )),
-            None => Refusal::not_found(format!(
-                "{object} does not exist, or is outside its operator's filter"
-            )),
+            None => Refusal::not_found(format!("{object} {}", self.why_no_primary(&keys))),
         })
+    }
+
+    fn why_no_primary(&self, keys: &[RunKey]) -> &'static str {
+        let subjects = keys
+            .iter()
+            .filter_map(|key| Some((key, self.subject(key)?)));
+        let mut absences =
+            subjects.map(|(key, it)| self.index.absence(&key.operator, &it.type_key, &it.name));
+        match absences.find(|it| *it != Absence::AbsentOrFilteredOut) {
+            Some(Absence::Absent) => "does not exist",
+            Some(Absence::FilteredOut) => "is outside its operator's filter",
+            _ => "does not exist, or is outside its operator's filter",
+        }
     }
 
     /// The keys that the object would have as a primary.

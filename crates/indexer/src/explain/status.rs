@@ -1,7 +1,9 @@
 //! Every operator, with its backlog and what is going wrong.
 
-use knockon_explain::api::{Declaration, Failure, Operator, Status, StatusQuestion};
-use knockon_index::Report;
+use std::collections::BTreeMap;
+
+use knockon_explain::api::{Declaration, Failure, Operator, Status, StatusQuestion, Troubled};
+use knockon_index::{Readiness, Report, Trouble};
 use knockon_model::{RunKey, TypeKey};
 
 use super::{Refusal, Scene, scene::timestamp};
@@ -42,7 +44,11 @@ fn covers(question: &StatusQuestion, namespace: &str) -> bool {
 /// `None` unless the caller may list its declaration or one of its primaries.
 fn operator(scene: &Scene<'_>, report: Report, question: &StatusQuestion) -> Option<Operator> {
     let name = report.object.name.name.clone();
-    let (ready, reason, message) = crate::status::explain(&report);
+    let (ready, reason, message) = (
+        report.readiness == Readiness::Ready,
+        report.reason(),
+        report.message(),
+    );
     let primary = (scene.index.declaration(&name)).and_then(|it| it.primary.as_ref());
     let listed_type = primary.map_or_else(TypeKey::declarations, |it| it.type_key.clone());
     let mut operator = Operator {
@@ -50,8 +56,8 @@ fn operator(scene: &Scene<'_>, report: Report, question: &StatusQuestion) -> Opt
         primary_type: primary.map(|primary| (&primary.type_key).into()),
         ready,
         replicas: scene.roster.count(&name),
-        declaration: (scene.sight.may_list(&TypeKey::declarations(), "")).then(|| Declaration {
-            reason: reason.into(),
+        declaration: (scene.sight.may_list(&TypeKey::declarations(), "")).then_some(Declaration {
+            reason,
             message,
             inputs: report.inputs,
         }),
@@ -64,6 +70,13 @@ fn operator(scene: &Scene<'_>, report: Report, question: &StatusQuestion) -> Opt
         let namespace = &chunk[0].namespace;
         covers(question, namespace) && scene.sight.may_list(&listed_type, namespace)
     });
+    let troubled = |trouble| Troubled {
+        trouble: scene.trouble(&name, trouble),
+        primaries: 0,
+        first: None,
+    };
+    let own = scene.index.operator_trouble(&name).into_iter();
+    let mut by_kind: BTreeMap<_, _> = own.map(|it| (it, troubled(it))).collect();
     for primary in visible.flatten() {
         let key = RunKey {
             operator: name.clone(),
@@ -73,11 +86,21 @@ fn operator(scene: &Scene<'_>, report: Report, question: &StatusQuestion) -> Opt
         operator.primaries += 1;
         operator.running += usize::from(glance.running);
         operator.backlog += usize::from(glance.due);
-        operator.failing += usize::from(glance.failing);
-        if glance.failing && operator.failing <= most {
-            operator.failures.extend(failure(scene, &key));
+        for trouble in scene.index.primary_troubles(&key, scene.now) {
+            let entry = by_kind.entry(trouble).or_insert_with(|| Troubled {
+                first: scene.primary(&key).map(|it| it.object),
+                ..troubled(trouble)
+            });
+            entry.primaries += 1;
+            if matches!(trouble, Trouble::RunsFailing | Trouble::Conflicts) {
+                operator.failing += 1;
+                if operator.failing <= most {
+                    operator.failures.extend(failure(scene, &key));
+                }
+            }
         }
     }
+    operator.troubles = by_kind.into_values().collect();
     (operator.declaration.is_some() || operator.primaries > 0).then_some(operator)
 }
 

@@ -3,6 +3,7 @@
 use std::{convert::Infallible, error::Error as _, sync::Arc, time::Duration};
 
 use knockon_bus::Connection;
+use knockon_model::Revision;
 use knockon_proto::v1::{
     GetOperatorRequest, GetOperatorResponse, indexer_service_client::IndexerServiceClient,
 };
@@ -58,6 +59,8 @@ pub(super) fn find(
     let mut finder = Finder {
         operator: performer.name.clone(),
         replica: fastrand::u64(..),
+        revision: performer.revision.clone(),
+        warning: String::new(),
         credentials: Credentials::new(options.credentials.clone(), api),
         connection: connection.clone(),
         nats: options.nats.to_string(),
@@ -106,6 +109,9 @@ enum Missing {
 struct Finder {
     operator: String,
     replica: u64,
+    revision: Revision,
+    /// The indexer's last.
+    warning: String,
     credentials: Credentials,
     connection: Connection,
     nats: String,
@@ -135,6 +141,10 @@ impl Finder {
                 let reason = format!("it waits for {}", answer.waiting_for);
                 return Err(Missing::Inputs(at_indexer(reason)));
             }
+            if !answer.warning.is_empty() && answer.warning != self.warning {
+                tracing::warn!(operator = self.operator, "{}", answer.warning);
+            }
+            self.warning = answer.warning;
             self.route.send_replace(Some(Route {
                 // New ones, so that none keeps an old token, or the buffers of a long list.
                 streams: Streams::new(indexer),
@@ -149,6 +159,8 @@ impl Finder {
         let request = GetOperatorRequest {
             operator: self.operator.clone(),
             replica: self.replica,
+            revision: self.revision.name.to_string(),
+            build: self.revision.build.to_string(),
         };
         let answer = timeout(PATIENCE, indexer.get_operator(request)).await;
         let answer = answer.map_err(|_| "it does not answer")?;

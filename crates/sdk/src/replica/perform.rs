@@ -3,20 +3,24 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures::future::{Either, select};
-use knockon_model::{ObjectName, Outcome, RunKey, Stage, resource::OperatorInputsSpec};
+use knockon_model::{ObjectName, Outcome, Revision, RunKey, Stage, resource::OperatorInputsSpec};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 use tonic::Status;
 use tracing::Instrument;
 
-use super::{session, streams::Streams, telemetry::Meters};
+use super::{session, streams::Streams, telemetry::Meters, workers::Workers};
 use crate::{Run, Severity, operator::Handler, run::Identity};
 
 /// Runs the primaries of one operator.
 pub(super) struct Performer {
     pub name: String,
     pub identity: Arc<Identity>,
+    pub revision: Revision,
     pub handler: Handler,
+    /// How many runs it takes at a time.
+    pub slots: u16,
+    pub workers: Workers,
     pub timeout: Duration,
     pub meters: Meters,
     /// Set if the operator keeps its own `OperatorInputs`.
@@ -37,8 +41,7 @@ impl Performer {
             operator: self.name.as_str().into(),
             primary,
         };
-        let revision = &self.identity.declaration.revision;
-        let begun = match session::begin(streams, &key, revision).await {
+        let begun = match session::begin(streams, &key, &self.revision).await {
             Ok(Some(begun)) => begun,
             Ok(None) => return None,
             Err(status) => {
@@ -95,7 +98,10 @@ impl Performer {
         claimed.map_err(|ended| ended.to_string())?;
         let secrets = &run.shared.secrets;
         let (handler, run) = (self.handler.clone(), run.clone());
-        let task = tokio::spawn(async move { handler(run, stage).await }.in_current_span());
+        let task = self
+            .workers
+            .handle
+            .spawn(async move { handler(run, stage).await }.in_current_span());
         let error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
             Ok(Ok(Ok(()))) => return Ok(()),
             Ok(Ok(Err(error))) => knockon_service::describe(&*error),

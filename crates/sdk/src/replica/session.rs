@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use knockon_model::{Cause, Ending, Object, Outcome, Query, RunKey, Stage, Trace, TypeKey, Write};
+use knockon_model::{
+    Cause, Ending, Object, Outcome, Query, Revision, RunKey, Stage, Trace, TypeKey, Write,
+};
 use knockon_proto::{
     MAX_OBJECT_BYTES, in_parts,
     v1::{
@@ -90,12 +92,13 @@ pub(super) struct Begun {
 pub(super) async fn begin(
     streams: Arc<Streams>,
     key: &RunKey,
-    revision: &str,
+    revision: &Revision,
 ) -> Result<Option<Begun>, Status> {
     let sent_at = Instant::now();
     let answer = streams.begin(run_request::Begin {
         key: Some(key.into()),
-        revision: revision.to_owned(),
+        revision: revision.name.to_string(),
+        build: revision.build.to_string(),
         forecasts: true,
     });
     let silent = |_| Status::deadline_exceeded("the indexer does not answer");

@@ -6,11 +6,11 @@ use std::{
 };
 
 use fastrand::Rng;
-use knockon_model::{Object, ObjectName, Projection, TypeKey, Version, View};
+use knockon_model::{Coverage, Object, ObjectName, Projection, TypeKey, Version, View};
 use knockon_watcher::plan::{Plan, plans};
 use serde_json::json;
 
-use super::run::Request;
+use super::{rollout::declared_in, run::Request};
 use crate::faults::checks::History;
 
 const PRIMARIES: [&str; 2] = ["a", "b"];
@@ -19,6 +19,11 @@ const VALUE: &str = "value";
 
 pub fn value_of(object: &Object) -> &str {
     object.labels.get(VALUE).unwrap()
+}
+
+/// What a revision gives a child.
+pub fn wanted(input: Option<&Object>, revision: &str) -> String {
+    format!("{} in {revision}", input.map_or("default", value_of))
 }
 
 pub fn set_value(object: &mut Object, value: &str) {
@@ -33,12 +38,19 @@ pub enum Kind {
     Child,
 }
 
-static DECLARED: LazyLock<Object> = LazyLock::new(|| {
+/// So many generations of the declaration are made ahead, and every plan covers them all.
+const GENERATIONS: u64 = 8;
+
+static DECLARED: LazyLock<Vec<Object>> =
+    LazyLock::new(|| (1..=GENERATIONS).map(declaration).collect());
+
+fn declaration(generation: u64) -> Object {
     let input = |resource| json!({"version": "v1", "resource": resource});
     let json = json!({
-        "metadata": {"name": "copier", "uid": "copier", "resourceVersion": "1", "generation": 1},
+        "metadata": {"name": "copier", "uid": "copier", "resourceVersion": "1", "generation": generation},
         "spec": {
             "serviceAccount": {"namespace": "n", "name": "n"},
+            "revision": declared_in(generation),
             "primary": input("primaries"),
             "inputs": [input("inputs"), input("children")],
         },
@@ -51,7 +63,7 @@ static DECLARED: LazyLock<Object> = LazyLock::new(|| {
         .unwrap()
         .into_object(|_| true)
         .unwrap()
-});
+}
 
 impl Kind {
     pub const ALL: [Self; 4] = [Self::Declared, Self::Primary, Self::Input, Self::Child];
@@ -78,8 +90,12 @@ impl Kind {
 
     pub fn plan(self) -> &'static Plan {
         static PLANS: LazyLock<[Plan; 4]> = LazyLock::new(|| {
-            let plans = plans(&[&DECLARED], |_| None);
-            Kind::ALL.map(|kind| plans[kind.key()].clone())
+            let plans = plans(&[&DECLARED[0]], |_| None);
+            Kind::ALL.map(|kind| {
+                let mut plan = plans[kind.key()].clone();
+                plan.covers = DECLARED.iter().map(Coverage::from).collect();
+                plan
+            })
         });
         &PLANS[self as usize]
     }
@@ -97,16 +113,28 @@ pub struct Cluster {
     pub compacted: u64,
     /// Writes that have been sent and have not landed.
     pub in_flight: VecDeque<Request>,
+    /// The declaration's.
+    pub generation: u64,
+    /// The type whose declared version is not served, while its objects live on under another.
+    pub retired: Option<Kind>,
 }
 
 impl Cluster {
     pub fn new() -> Self {
         let mut cluster = Self::default();
-        cluster.put(Kind::Declared, DECLARED.clone());
+        cluster.roll_out();
         for name in PRIMARIES {
             cluster.set(Kind::Primary, name, "x");
         }
         cluster
+    }
+
+    /// Declares the other revision.
+    pub fn roll_out(&mut self) {
+        if let Some(next) = DECLARED.iter().find(|it| it.generation > self.generation) {
+            self.generation = next.generation;
+            self.put(Kind::Declared, next.clone());
+        }
     }
 
     pub fn objects(&self, kind: Kind) -> &BTreeMap<ObjectName, Arc<Object>> {
@@ -183,8 +211,8 @@ impl Cluster {
             let input = self
                 .objects(Kind::Input)
                 .get(&ObjectName::new("", value_of(primary)));
-            let wanted = input.map_or("default", |input| value_of(input));
-            history.wanted.insert(name.to_string(), wanted.into());
+            let wanted = wanted(input.map(|it| &**it), declared_in(self.generation));
+            history.wanted.insert(name.to_string(), wanted);
             let children = self
                 .objects(Kind::Child)
                 .values()

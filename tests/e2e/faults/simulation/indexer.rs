@@ -63,6 +63,8 @@ impl Indexer {
                 }
             }
         }
+        self.index.expire(world.now);
+        self.index.attend(|_| world.rollout.roster());
         let step = self.index.advance(world.now);
         self.alarm = step.alarm;
         for task in step.tasks {

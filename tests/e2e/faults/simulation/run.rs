@@ -10,13 +10,15 @@ use knockon_model::{
 use super::{
     World,
     bus::{self, Failure},
-    cluster::{Kind, set_value, value_of},
+    cluster::{Kind, set_value, value_of, wanted},
     indexer::Indexer,
+    rollout::Terms,
 };
 use crate::faults::checks;
 
 pub struct Run {
     key: RunKey,
+    terms: Terms,
     /// The indexer that serves it, and that indexer's life.
     served_by: (usize, u32),
     /// That of the bus which holds its claim.
@@ -57,9 +59,17 @@ pub struct Request {
 }
 
 impl Run {
-    pub fn admit(world: &World, indexer: &Indexer, number: usize, key: RunKey) -> Option<Self> {
-        let ledger = indexer.index.admit(&key, "", world.now)?;
+    pub fn admit(world: &mut World, indexer: &Indexer, number: usize, key: RunKey) -> Option<Self> {
+        let revision = world.random.choice(world.rollout.present())?;
+        let Some(ledger) = indexer.index.admit(&key, &revision.into(), world.now) else {
+            if (indexer.index).is_misdelivered(&key, &revision.into(), world.now) {
+                world.offer(&key);
+            }
+            return None;
+        };
+        let generation = indexer.index.report(&key.operator)?.object.generation;
         Some(Self {
+            terms: world.rollout.terms(revision, generation),
             key,
             served_by: (number, indexer.life),
             bus_incarnation: indexer.bus_incarnation,
@@ -119,7 +129,7 @@ impl Run {
             Phase::ReadInput => {
                 let query = Query::Get(ObjectName::new("", value_of(self.primary.as_ref()?)));
                 let input = self.read(world, indexer, Kind::Input, query)?.pop();
-                self.wanted = input.as_deref().map_or("default", value_of).into();
+                self.wanted = wanted(input.as_deref(), self.terms.revision);
                 Phase::ReadChildren
             }
             Phase::ReadChildren => self.decide(world, indexer)?,
@@ -180,6 +190,8 @@ impl Run {
         if world.random.bool() {
             self.forecasts = self.ledger.as_ref()?.forecasts(&indexer.index);
         }
+        let (generation, bus) = (world.cluster.generation, world.bus.incarnation);
+        world.rollout.begin(&self.key, self.terms, generation, bus);
         self.number = world.history.runs.len();
         world.history.runs.push(checks::Run {
             primary: self.key.primary.to_string(),
@@ -206,6 +218,7 @@ impl Run {
         match ledger.read(&indexer.index, kind.key(), &query) {
             Answer::Found { objects, .. } => Some(objects),
             Answer::Refused(_) => None,
+            Answer::Behind(_) | Answer::Live(_) if world.cluster.retired == Some(kind) => None,
             Answer::Behind(read) | Answer::Live(read) => {
                 let all = world
                     .cluster

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use knockon_model::{CLAIM_LENGTH, Origin, Record, Time, Version};
+use knockon_model::{CLAIM_LENGTH, Origin, Record, SyncState, Time, Version};
 use knockon_watcher::mirror::{Event, Mirror, Start};
 
 use super::{World, bus, cluster::Kind};
@@ -117,6 +117,10 @@ impl Owning {
             return self.outbox.push_back(self.mirror.checkpoint(kind.plan()));
         }
         let event = match self.cursor.filter(|cursor| *cursor >= cluster.compacted) {
+            _ if cluster.retired == Some(kind) => {
+                self.cursor = None;
+                Some(Event::Stalled(SyncState::Failing, "served in v2".into()))
+            }
             Some(cursor) => {
                 cluster
                     .change_after(kind, cursor)

@@ -96,6 +96,7 @@ async fn read_runs(state: &jetstream::Context) -> Result<(pull::Stream, HashMap<
         let encoded_key = v1::RunKey::from(&key).encode_to_vec();
         let claim = Claim {
             uid: receipt.uid,
+            revision: receipt.revision,
             history: receipt.history,
             writes: Vec::new(),
         };

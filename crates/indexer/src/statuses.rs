@@ -1,0 +1,177 @@
+//! Keeping the status of each `OperatorInputs`, also while the bus or the watchers are away.
+//!
+//! Every indexer does this, by compare-and-set. They agree because each writes only what it has
+//! just seen.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use http::Method;
+use k8s_openapi::jiff::Timestamp;
+use knockon_index::{Index, LONGEST_WAIT, STALE_AFTER};
+use knockon_model::{Coverage, TypeKey, Version};
+use knockon_service::{
+    describe,
+    kubernetes::{ApiError, Call},
+};
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::{Context, queues::next_change, replica::Replica, status::Draft};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// Finding troubles takes a look at every primary.
+const CENSUS_INTERVAL: Duration = Duration::from_secs(2);
+/// An indexer that was itself paused has caught up by then.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(1);
+const API_PATIENCE: Duration = Duration::from_secs(15);
+
+struct Scribe<'a> {
+    context: &'a Context,
+    /// The version that each last write replaced: until the index moves on, another would conflict.
+    replaced: HashMap<Arc<str>, Version>,
+    next_census: Instant,
+    /// Since when the index has not been current.
+    behind_since: Option<Instant>,
+    /// An indexer with no index may be the only one, or only cut off. So it speaks once.
+    has_spoken: bool,
+}
+
+pub(crate) async fn keep(context: &Context) -> Infallible {
+    let mut changes = context.reports_changed.subscribe();
+    let mut scribe = Scribe {
+        context,
+        replaced: HashMap::new(),
+        next_census: Instant::now(),
+        behind_since: None,
+        has_spoken: false,
+    };
+    loop {
+        next_change(&mut changes).await;
+        if let Err(error) = scribe.look().await {
+            tracing::warn!(error, "cannot keep the statuses");
+            sleep(RETRY).await;
+        }
+    }
+}
+
+impl Scribe<'_> {
+    async fn look(&mut self) -> Result<(), String> {
+        let replica = self.context.replica();
+        let (is_current, outage) = replica.as_ref().map_or((false, None), |it| {
+            let index = it.index.lock();
+            (index.is_current(), index.outage())
+        });
+        if let Some(replica) = replica.as_ref().filter(|_| is_current) {
+            (self.behind_since, self.has_spoken) = (None, false);
+            let drafts = self.drafts(replica);
+            return self.write_all(drafts).await;
+        }
+        let behind = self.behind_since.get_or_insert_with(Instant::now).elapsed();
+        let cause = match (outage, &replica) {
+            (Some(cause), _) if behind >= BENEFIT_OF_DOUBT => cause,
+            _ if behind < STALE_AFTER || self.has_spoken => return Ok(()),
+            (_, Some(_)) => "the indexer has not got the declarations from NATS".into(),
+            (_, None) => "the indexer cannot read from NATS".into(),
+        };
+        // The index's copies are out of date.
+        let mut drafts = self.list().await?;
+        let replica = self.context.replica();
+        match replica.as_ref().map(|it| it.index.lock()) {
+            Some(index) if index.is_current() => return Ok(()),
+            index => mark_stale(&mut drafts, index.as_deref(), &cause),
+        }
+        self.write_all(drafts).await?;
+        self.has_spoken = true;
+        sleep(RETRY).await;
+        Ok(())
+    }
+
+    fn drafts(&mut self, replica: &Replica) -> Vec<Draft> {
+        let (index, now) = (replica.index.lock(), Timestamp::now());
+        let mut earlier = std::mem::take(&mut self.replaced);
+        let mut drafts = Vec::new();
+        for report in index.reports() {
+            let (name, version) = (&report.object.name.name, &report.object.version);
+            if let Some(written) = earlier.remove_entry(name).filter(|it| it.1 == *version) {
+                self.replaced.extend([written]);
+                continue;
+            }
+            let mut draft = Draft::of(&report.object, now);
+            if let Some(declared) = index.declaration(name) {
+                let (roster, builds) = (&self.context.roster, &mut draft.wanted.builds);
+                *builds = roster.builds(name, &declared.revision, builds);
+            }
+            draft.set_readiness(report);
+            drafts.push(draft);
+        }
+        if drafts.iter().any(Draft::differs) || self.next_census <= Instant::now() {
+            self.next_census = Instant::now() + CENSUS_INTERVAL;
+            let troubles = index.troubles(self.context.clock.now());
+            let young = replica.born.elapsed() < LONGEST_WAIT + CENSUS_INTERVAL;
+            for draft in &mut drafts {
+                if let Some(troubles) = troubles.get(&draft.name) {
+                    draft.set_health(&index, troubles, young);
+                }
+            }
+        }
+        drafts
+    }
+
+    async fn list(&self) -> Result<Vec<Draft>, String> {
+        let (api, mut drafts) = (self.context.service.clusters().named(""), Vec::new());
+        let call = Call::collection(&TypeKey::declarations(), "");
+        let collect = |json: &[u8]| drafts.extend(Draft::parse(json, Timestamp::now()));
+        let listed = timeout(API_PATIENCE, api.list(&call, collect)).await;
+        (listed.map_err(Into::into).flatten()).map_err(|error: ApiError| describe(&error))?;
+        Ok(drafts)
+    }
+
+    /// One that fails spares the rest.
+    async fn write_all(&mut self, drafts: Vec<Draft>) -> Result<(), String> {
+        let mut outcome = Ok(());
+        for draft in drafts.into_iter().filter(Draft::differs) {
+            match self.write(&draft).await {
+                Ok(()) => drop(self.replaced.insert(draft.name, draft.version)),
+                Err(error) => outcome = Err(format!("{}: {}", draft.name, describe(&error))),
+            }
+        }
+        outcome
+    }
+
+    async fn write(&self, draft: &Draft) -> Result<(), ApiError> {
+        let patch =
+            json!({"metadata": {"resourceVersion": draft.version.0}, "status": draft.wanted});
+        let call = Call::collection(&TypeKey::declarations(), "")
+            .segment(&draft.name)
+            .segment("status")
+            .parameter("fieldManager", "knockon-indexer")
+            .with_body(Method::PATCH, "application/merge-patch+json", &patch);
+        let api = self.context.service.clusters().named("");
+        match timeout(API_PATIENCE, api.send(call)).await? {
+            // The object has changed or gone, and the index will follow.
+            Err(error) if error.code() == Some(409) || error.is_object_not_found() => return Ok(()),
+            other => drop(other?),
+        }
+        if let Some(health) = draft.new_health() {
+            let (operator, reason) = (&*draft.name, &health.reason);
+            tracing::info!(operator, reason, "{}", health.message);
+        }
+        Ok(())
+    }
+}
+
+fn mark_stale(drafts: &mut [Draft], index: Option<&Index>, cause: &str) {
+    let index = index.filter(|index| index.outage().is_some());
+    for draft in drafts {
+        let report = index.and_then(|index| index.report(&draft.name));
+        let report = report.filter(|it| Coverage::from(&*it.object) == draft.coverage);
+        match index.zip(report) {
+            Some((index, report)) => {
+                let troubles = report.trouble().map(|it| (it, 1)).into_iter().collect();
+                draft.set_readiness(report);
+                draft.set_health(index, &troubles, false);
+            }
+            None => draft.set_stale(cause),
+        }
+    }
+}
