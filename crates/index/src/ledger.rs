@@ -2,6 +2,7 @@
 
 mod expected;
 mod forecast;
+mod lost_writes;
 mod provenance;
 mod receipt;
 
@@ -15,9 +16,9 @@ use knockon_model::{
     RunKey, Stage, SyncState, Time, Trace, TypeKey, Version, View, Write,
 };
 
-use self::expected::Expected;
 pub use self::forecast::Forecast;
 pub(crate) use self::provenance::Provenance;
+use self::{expected::Expected, lost_writes::LostWrites};
 use crate::{
     Index, pacing,
     verdict::{Admission, LastRun},
@@ -39,7 +40,8 @@ pub struct Ledger {
     /// The last run's barriers.
     inherited: Vec<Barrier>,
     barriers: Vec<Barrier>,
-    read_live: bool,
+    /// What earlier runs may have written unreported.
+    lost_writes: LostWrites,
     /// A repeated query gave a result that the run's own writes do not explain.
     diverged: bool,
 }
@@ -99,7 +101,7 @@ impl Ledger {
             reads: BTreeMap::new(),
             inherited: receipt.map(|it| it.barriers.clone()).unwrap_or_default(),
             barriers: Vec::new(),
-            read_live: admission.cause == Cause::Lapsed || receipt.is_some_and(|r| r.read_live),
+            lost_writes: LostWrites::before(&admission.cause, receipt),
             diverged: false,
             admission,
             provenance,
@@ -176,7 +178,7 @@ impl Ledger {
         let behind = barriers().any(|barrier| !store.has_reached(barrier))
             || !operator.is_some_and(|operator| operator.is_served_by(&index.stores, type_key));
         // Whether the index has a write from another epoch cannot be told.
-        let lost = self.read_live
+        let lost = self.lost_writes.include(type_key)
             || barriers().any(|it| it.effect != Effect::Floor && store.has_voided(it));
         if (behind || lost) && **query != Query::Served {
             let live = LiveRead {
@@ -213,10 +215,16 @@ impl Ledger {
             .collect();
         let mut news: Vec<(ObjectName, Version, Effect)> = Vec::new();
         let mut known = Vec::new();
+        let scope = read.view.scope_of(&read.query);
         for indexed in read.indexed {
             let live = members.get(&indexed.name);
-            // The API server may have left an opaque object out for labels that only it knows.
-            if live.map_or(indexed.opaque, |live| live.version == indexed.version) {
+            // The API server may have left an opaque object out for labels that only it knows, and
+            // was not asked about one whose owner is of another namespace.
+            let namespace = &*indexed.name.namespace;
+            let unlisted = !scope.is_empty() && !namespace.is_empty() && namespace != scope;
+            if live.map_or(indexed.opaque || unlisted, |live| {
+                live.version == indexed.version
+            }) {
                 members.remove(&indexed.name);
                 known.push(indexed);
             } else if !live.is_some_and(|live| read.view.answers(&read.query, live)) {
@@ -239,10 +247,40 @@ impl Ledger {
         self.record(&read.type_key, &read.query, Some(expected));
     }
 
-    /// Records a write, and the span of its request.
+    /// Records a write, and the span of its request. Its echo will not wake the primary.
     pub fn write(&mut self, index: &Index, type_key: &TypeKey, write: Write, span: Option<Trace>) {
-        self.note_write(type_key, &write, span);
-        let (name, version, effect) = match &write {
+        self.await_echo(index, type_key, &write, span);
+        if let Some(reads) = self.reads.get_mut(type_key) {
+            expected::account_for(reads, write);
+        }
+    }
+
+    /// Records a write to something that the operator's own code had read. Its echo will wake the
+    /// primary, like anyone else's.
+    pub fn write_over_read(
+        &mut self,
+        index: &Index,
+        type_key: &TypeKey,
+        write: Write,
+        span: Option<Trace>,
+    ) {
+        self.await_echo(index, type_key, &write, span);
+        if let Some(reads) = self.reads.get_mut(type_key)
+            && let Write::Created(object) | Write::Updated { object, .. } = write
+        {
+            expected::spoil_absences(reads, &object);
+        }
+    }
+
+    fn await_echo(
+        &mut self,
+        index: &Index,
+        type_key: &TypeKey,
+        write: &Write,
+        span: Option<Trace>,
+    ) {
+        self.note_write(type_key, write, span);
+        let (name, version, effect) = match write {
             Write::Created(object) | Write::Updated { object, .. } => {
                 (&object.name, &object.version, Effect::Written)
             }
@@ -255,9 +293,6 @@ impl Ledger {
         if (index.view(&self.key.operator, type_key)).is_some_and(|view| view.covers(name)) {
             let epoch = index.stores.of(type_key).checkpoint().epoch;
             self.raise_barrier(type_key, name.clone(), version.clone(), effect, epoch);
-        }
-        if let Some(reads) = self.reads.get_mut(type_key) {
-            expected::account_for(reads, write);
         }
     }
 

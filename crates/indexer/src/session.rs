@@ -273,8 +273,18 @@ impl Session<'_> {
             .ok_or_else(|| Status::invalid_argument("Wrote names no write"))?;
         let type_key = wrote.type_key.unwrap_or_default().into();
         let span = wrote.trace.and_then(v1::Trace::checked);
-        self.ledger
-            .write(&self.replica.index.lock(), &type_key, reported.into(), span);
+        let record = if wrote.outdates_read {
+            Ledger::write_over_read
+        } else {
+            Ledger::write
+        };
+        record(
+            &mut self.ledger,
+            &self.replica.index.lock(),
+            &type_key,
+            reported.into(),
+            span,
+        );
         // A run that the write wakes, on whichever indexer, can then continue the trace.
         if span.is_some() {
             self.repeat_claim().await?;

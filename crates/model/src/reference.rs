@@ -74,6 +74,11 @@ impl Rule {
         self.reads_metadata_only
     }
 
+    /// Whether an object can name a primary of another namespace.
+    pub(crate) fn crosses_namespaces(&self) -> bool {
+        self.namespace.is_some()
+    }
+
     /// The links in `object`. Values other than non-empty strings name nothing.
     pub(crate) fn links(&self, object: &Value, own_namespace: &str) -> Vec<Link> {
         let mut links = Vec::new();

@@ -56,6 +56,8 @@ pub struct Receipt {
     pub triggered_by: Option<String>,
     /// Some write may have landed unreported, so the next run cannot rely on the index.
     pub read_live: bool,
+    /// The types that such a write can be of; none stands for all.
+    pub live_types: Vec<TypeKey>,
     /// What earlier runs leave to later ones.
     pub history: History,
 }
@@ -71,6 +73,8 @@ pub struct History {
     pub streak: u32,
     /// When the first run of the terminating primary began.
     pub terminating_since: Option<Time>,
+    /// Consecutive runs that left a write with no definite answer.
+    pub unknown_writes: u32,
     /// When the primary's allowance of runs will be whole again.
     pub rested_at: Time,
 }
@@ -184,6 +188,8 @@ pub struct Ending {
     pub requeue_after: Option<Duration>,
     /// Whether a write was sent that got no definite answer.
     pub unknown_write: bool,
+    /// The types of such writes; none stands for all.
+    pub unknown_types: Vec<TypeKey>,
 }
 
 /// A query and the digest of its expected result.

@@ -76,14 +76,24 @@ impl View {
         scopes
     }
 
+    /// The one namespace to look in for the answer to `query`, or empty if it can span several.
+    /// Kubernetes allows no owner of another namespace.
+    pub fn scope_of<'a>(&self, query: &'a Query) -> &'a str {
+        let crosses = || self.rules.values().any(Rule::crosses_namespaces);
+        match query {
+            Query::Referrers { primary, .. } if !crosses() => &primary.namespace,
+            _ => query.namespace(),
+        }
+    }
+
     /// The namespaces to list to answer `query` live; the empty name stands for all of them.
     pub fn namespaces_of<'a>(&'a self, query: &'a Query) -> BTreeSet<&'a str> {
-        let unlimited = (self.filters.iter()).any(|filter| filter.namespaces.is_empty());
-        if unlimited || !query.namespace().is_empty() {
-            return [query.namespace()].into();
+        let scope = self.scope_of(query);
+        if (self.filters.iter()).any(|filter| filter.covers_namespace(scope)) {
+            return [scope].into();
         }
         let declared = self.filters.iter().flat_map(|filter| &filter.namespaces);
-        declared.map(String::as_str).collect()
+        (declared.map(String::as_str).filter(|_| scope.is_empty())).collect()
     }
 
     /// Whether `object` is in the answer to `query`.

@@ -109,6 +109,7 @@ impl From<&Ending> for End {
             outcome: Some((&ending.outcome).into()),
             requeue_after_millis: ending.requeue_after.map(millis),
             unknown_write: ending.unknown_write,
+            unknown_types: ending.unknown_types.iter().map(Into::into).collect(),
         }
     }
 }
@@ -119,6 +120,7 @@ impl From<End> for Ending {
             outcome: or_empty(end.outcome),
             requeue_after: end.requeue_after_millis.map(Duration::from_millis),
             unknown_write: end.unknown_write,
+            unknown_types: end.unknown_types.into_iter().map(Into::into).collect(),
         }
     }
 }

@@ -191,6 +191,7 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
         timer: receipt.timer.map(|timer| timer.0),
         triggered_by: receipt.triggered_by.clone(),
         read_live: receipt.read_live,
+        live_types: receipt.live_types.iter().map(Into::into).collect(),
         history: Some(receipt.history.into()),
         change: receipt.change.as_deref().map(Into::into),
         trace: receipt.trace.map(Into::into),
@@ -222,6 +223,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         timer: wire.timer.map(Time),
         triggered_by: wire.triggered_by,
         read_live: wire.read_live,
+        live_types: wire.live_types.into_iter().map(Into::into).collect(),
         history: or_empty(wire.history),
         change: wire.change.map(|change| Box::new(change.into())),
         trace: wire.trace.and_then(v1::Trace::checked),
@@ -301,6 +303,7 @@ impl From<History> for v1::History {
             by_other_revision: history.by_other_revision,
             streak: history.streak,
             terminating_since: history.terminating_since.map(|since| since.0),
+            unknown_writes: history.unknown_writes,
             rested_at: history.rested_at.0,
         }
     }
@@ -313,6 +316,7 @@ impl From<v1::History> for History {
             by_other_revision: history.by_other_revision,
             streak: history.streak,
             terminating_since: history.terminating_since.map(Time),
+            unknown_writes: history.unknown_writes,
             rested_at: Time(history.rested_at),
         }
     }

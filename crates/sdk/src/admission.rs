@@ -18,7 +18,7 @@ pub(crate) use self::{
     registration::Registration,
     server::{Listening, serve},
 };
-use crate::{Builder, Error, Kind, Object, Result};
+use crate::{Builder, Error, Kind, Object, Result, discovery::list_if_served};
 
 type Hook<T> = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
@@ -42,23 +42,15 @@ pub struct Request {
 
 impl Request {
     /// The objects of a kind in the request's namespace, straight from the API server. A kind that
-    /// is not served has none.
+    /// is served in no version has none.
     pub async fn list<K: Object>(&self, kind: &Kind<K>) -> Result<Vec<K>, Error> {
         let namespace = if kind.namespaced { &self.namespace } else { "" };
         let mut found = Vec::new();
         let call = Call::collection(&kind.type_key, namespace);
-        let listed = self
-            .api
-            .list(&call, |json| found.push(serde_json::from_slice(json)))
-            .await;
-        let failed = |error| Error::api(format!("list {}", kind.type_key), &error);
-        match listed {
-            Err(error) if error.code() != Some(404) => Err(failed(error)),
-            _ => found
-                .into_iter()
-                .map(|item| item.map_err(|error| failed(error.into())))
-                .collect(),
-        }
+        let visit = |json: &[u8]| found.push(serde_json::from_slice(json));
+        list_if_served(&self.api, &kind.type_key, &call, visit).await?;
+        let found = found.into_iter().collect::<Result<_, _>>();
+        found.map_err(|error| Error::api(format!("list {}", kind.type_key), &error.into()))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Kinds that a user names, as in a reference or a template.
 
 use knockon_model::TypeKey;
-use knockon_service::kubernetes::Call;
+use knockon_service::kubernetes::{Api, ApiError, Call};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,16 +19,28 @@ struct Resource {
     namespaced: bool,
 }
 
+/// Lists from the API server. A 404 stands for no objects only if no version has the type.
+pub(crate) async fn list_if_served(
+    api: &Api,
+    type_key: &TypeKey,
+    call: &Call,
+    visit: impl FnMut(&[u8]),
+) -> Result<(), Error> {
+    let listed = match api.list(call, visit).await {
+        Ok(_) => Ok(()),
+        Err(error) => api.confirm_absence(type_key, error).await.map(drop),
+    };
+    listed.map_err(|error| Error::api(format!("list {type_key}"), &error))
+}
+
 impl Run {
-    /// Asks the API server for a kind's plural and scope; `None` if it does not serve the kind.
+    /// Asks the API server for a kind's plural and scope; `None` if it serves the kind in no version.
     /// This is not recorded, so use [`requeue_after`](Self::requeue_after) to notice its arrival.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Kind>, Error> {
-        let group_version = Kind::<()>::cluster_scoped(api_version, kind, "").type_key;
-        let resources = self.resources_of(&group_version).await?;
+        let named = Kind::<()>::cluster_scoped(api_version, kind, kind).type_key;
         // A subresource is listed with its parent's kind.
-        let found = resources
-            .iter()
-            .find(|it| it.kind == kind && !it.name.contains('/'));
+        let is_it = |it: &Resource| it.kind == kind && !it.name.contains('/');
+        let found = self.find_resource(&named, is_it).await?;
         Ok(found.map(|it| {
             let new = if it.namespaced {
                 Kind::namespaced
@@ -40,28 +52,50 @@ impl Run {
     }
 
     /// Asks the API server what `kind` is in the objects of a type that is known only by its plural;
-    /// `None` if it does not serve the type. This is not recorded.
+    /// `None` if it serves the type in no version. This is not recorded.
     pub async fn discover_name<K>(&self, kind: &Kind<K>) -> Result<Option<String>, Error> {
-        let mut group_version = kind.type_key.clone();
-        group_version.resource = "".into();
-        let mut resources = self.resources_of(&group_version).await?.into_iter();
-        Ok(resources
-            .find(|it| *it.name == *kind.type_key.resource)
-            .map(|it| it.kind))
+        let is_it = |it: &Resource| *it.name == *kind.type_key.resource;
+        let found = self.find_resource(&kind.type_key, is_it).await?;
+        Ok(found.map(|it| it.kind))
     }
 
-    async fn resources_of(&self, group_version: &TypeKey) -> Result<Vec<Resource>, Error> {
-        let api = self.api(&group_version.cluster);
-        let answer = api.send(Call::collection(group_version, "")).await;
-        match answer.and_then(|(_, json)| Ok(serde_json::from_slice(&json)?)) {
-            Ok(Document { resources }) => Ok(resources.unwrap_or_default()),
-            Err(error) if error.code() == Some(404) => Ok(Vec::new()),
-            Err(error) => {
-                let api_version = format!("{}/{}", group_version.group, group_version.version);
-                let action = format!("discover {}", api_version.trim_start_matches('/'));
-                Err(Error::api(action, &error))
+    /// Looks in the group and version of `named`, whose resource may be a plural or a kind.
+    async fn find_resource(
+        &self,
+        named: &TypeKey,
+        is_it: impl Fn(&Resource) -> bool,
+    ) -> Result<Option<Resource>, Error> {
+        let api = self.api(&named.cluster);
+        let with_resource = |resource: &str| {
+            let mut type_key = named.clone();
+            type_key.resource = resource.into();
+            type_key
+        };
+        let find = async {
+            let answered = match api.send(Call::collection(&with_resource(""), "")).await {
+                Ok((_, json)) => {
+                    let Document { resources } = serde_json::from_slice(&json)?;
+                    if let Some(found) = resources.into_iter().flatten().find(&is_it) {
+                        return Ok(Some(found));
+                    }
+                    true
+                }
+                Err(error) if error.code() == Some(404) => false,
+                Err(error) => return Err(error),
+            };
+            // This fails if another version has the resource.
+            let is_served = match api.discover(named).await {
+                Err(ApiError::NotPlural { plural, .. }) => {
+                    api.discover(&with_resource(&plural)).await?
+                }
+                served => served?,
+            };
+            if is_served && !answered {
+                return Err(ApiError::StrayNotFound);
             }
-        }
+            Ok(None)
+        };
+        (find.await).map_err(|error| Error::api(format!("discover {named}"), &error))
     }
 
     /// A cluster's aggregated discovery documents, of the core group and of all others. This is not

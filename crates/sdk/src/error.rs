@@ -24,13 +24,23 @@ pub enum Error {
         /// The field at fault.
         reason: String,
     },
-    /// The object changed or went since it was read. The primary runs again on fresh state.
+    /// The object appeared, changed or went since it was read, and the primary runs again on fresh
+    /// state; or the name of an object to create is taken.
     #[error("cannot {action}: {reason}")]
     #[non_exhaustive]
     Conflict {
         /// What was tried.
         action: String,
         /// What the API server said.
+        reason: String,
+    },
+    /// The object is someone else's. [`adopt`](crate::Objects::adopt) takes it over on purpose.
+    #[error("{object} {reason}, so it is left alone")]
+    #[non_exhaustive]
+    Foreign {
+        /// Its kind and name.
+        object: String,
+        /// How that is known.
         reason: String,
     },
     /// The API server refused or did not answer.
@@ -50,11 +60,11 @@ pub enum Error {
 }
 
 impl Error {
-    /// The HTTP status that the API server refused with.
+    /// The HTTP status that the API server refused with; 409 for any conflict or foreign object.
     pub fn code(&self) -> Option<u16> {
         match self {
             Self::Api { code, .. } => *code,
-            Self::Conflict { .. } => Some(409),
+            Self::Conflict { .. } | Self::Foreign { .. } => Some(409),
             _ => None,
         }
     }

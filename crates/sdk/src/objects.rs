@@ -1,9 +1,13 @@
 //! Reading and writing the objects of one kind.
 
+mod adoption;
 mod applied;
+mod apply;
 mod delete;
+mod emptied;
 mod generated;
 mod merge_patch;
+mod observations;
 mod ownership;
 mod raw;
 mod read;
@@ -22,6 +26,7 @@ use parking_lot::MutexGuard;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+pub(crate) use self::observations::Observations;
 pub use self::raw::{RawWrite, Verb};
 use crate::{Error, Kind, Object, Run, run::Memory};
 
@@ -31,8 +36,8 @@ use crate::{Error, Kind, Object, Run, run::Memory};
 ///
 /// A write that takes an object is conditional on the version that the run read, or has written
 /// since. If someone else got in between, it fails with [`Error::Conflict`] and the primary runs
-/// again. The echo of a create or an update does not wake its own primary; that of a deletion or a
-/// finalizer edit does.
+/// again. It also runs again if the write changes something that the run's own code had read, other
+/// than the primary's status.
 pub struct Objects<K> {
     run: Run,
     kind: Kind<K>,
@@ -71,11 +76,19 @@ impl<K: Object> Objects<K> {
         (remote.map_or(&self.run.shared.memory, |remote| &remote.memory)).lock()
     }
 
-    /// What the operator declared of the kind. Polling is not bound by its filters.
+    fn manager(&self) -> &str {
+        &self.run.shared.operator.manager
+    }
+
     fn view(&self) -> Cow<'_, View> {
+        self.view_for(self.run.poll.is_some())
+    }
+
+    /// What the operator declared of the kind. Polling is not bound by its filters.
+    fn view_for(&self, polled: bool) -> Cow<'_, View> {
         let type_key = &self.kind.type_key;
         match self.run.shared.operator.declaration.views.get(type_key) {
-            Some(view) if self.run.poll.is_none() => Cow::Borrowed(view),
+            Some(view) if !polled => Cow::Borrowed(view),
             Some(view) => Cow::Owned(View {
                 filters: View::unrestricted(type_key).filters,
                 ..view.clone()
@@ -109,7 +122,28 @@ impl<K: Object> Objects<K> {
 
     fn name_of(&self, metadata: &ObjectMeta) -> Result<ObjectName, Error> {
         let name = metadata.name.as_deref().unwrap_or_default();
-        self.locate(metadata.namespace.as_deref(), name)
+        let name = self.locate(metadata.namespace.as_deref(), name)?;
+        match self.run.narrowed_to() {
+            Some(namespace) if self.kind.namespaced && namespace != &*name.namespace => {
+                let object = self.describe(&name);
+                Err(Error::Invalid(format!(
+                    "{object} is not in the namespace {namespace}, which the run was narrowed to"
+                )))
+            }
+            _ => Ok(name),
+        }
+    }
+
+    fn holds_secrets(&self) -> bool {
+        let type_key = &self.kind.type_key;
+        type_key.group.is_empty() && &*type_key.resource == "secrets"
+    }
+
+    fn is_primary(&self, name: &ObjectName) -> bool {
+        let primaries = self.run.shared.operator.declaration.primary.as_ref();
+        self.run.remote.is_none()
+            && *name == self.run.shared.name
+            && primaries.is_some_and(|it| it.type_key == self.kind.type_key)
     }
 
     /// Parses an object's JSON, in which the bus and lists leave out `apiVersion` and `kind`.
@@ -119,8 +153,7 @@ impl<K: Object> Objects<K> {
         json.insert("apiVersion".into(), self.kind.api_version().into());
         json.insert("kind".into(), self.kind.name.clone().into());
         let json = Arc::new(json.into());
-        let type_key = &self.kind.type_key;
-        if type_key.group.is_empty() && &*type_key.resource == "secrets" {
+        if self.holds_secrets() {
             self.run.shared.secrets.note(&json);
         }
         Ok(Known {

@@ -41,6 +41,7 @@ pub(crate) struct Needs {
     pub rules: Vec<PolicyRule>,
     pub crds: Vec<CustomResourceDefinition>,
     pub webhooks: Webhooks,
+    pub ignores_own_writes: bool,
 }
 
 /// An operator that lacks only its reconcile function.
@@ -134,6 +135,14 @@ impl<K> Builder<K> {
         input.spec.managed_fields = true;
         self.needs.managed.push(input.spec.clone());
         self.reads(input)
+    }
+
+    /// Spares a primary the run that follows when it changes something which its code had read. This
+    /// is for code that would never come to rest, as when each run writes the time. What such a run
+    /// concluded before its write stays as it is. `delete` and a finalizer edit still wake it.
+    pub fn ignore_own_writes(mut self) -> Self {
+        self.needs.ignores_own_writes = true;
+        self
     }
 
     /// Grants the operator a cluster-wide right that does not follow from its inputs.

@@ -179,6 +179,7 @@ fn prepare(
         manager: format!("knockon-{}", needs.name),
         declaration,
         clusters: service.clusters().clone(),
+        ignores_own_writes: needs.ignores_own_writes,
     };
     Ok(Arc::new(Performer {
         name: needs.name,

@@ -9,14 +9,17 @@ use std::{
 use k8s_openapi::{
     api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use knockon_model::{Declaration, ObjectKey, ObjectName, Trace, Version};
+use knockon_model::{Declaration, ObjectKey, ObjectName, Outcome, Trace, TypeKey, Version};
 use knockon_service::{Clusters, kubernetes::Api};
 use kube::core::Selector;
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{
-    Error, Kind, Object, Objects, Typed, objects::Known, replica::Session, secrets::Secrets,
+    Error, Kind, Object, Objects, Typed,
+    objects::{Known, Observations},
+    replica::Session,
+    secrets::Secrets,
 };
 
 /// One run of one primary. Everything read through it is recorded, and wakes the primary when it
@@ -30,6 +33,8 @@ pub struct Run {
     pub(crate) shared: Arc<Shared>,
     /// `None` for all namespaces.
     pub(crate) namespace: Option<Arc<str>>,
+    /// Whether the code has named that namespace.
+    narrowed: bool,
     /// Set if reads bypass the index: how long until they are repeated.
     pub(crate) poll: Option<Duration>,
     /// Set for a cluster that Knockon does not watch.
@@ -46,6 +51,7 @@ pub(crate) struct Identity {
     pub manager: String,
     pub declaration: Declaration,
     pub clusters: Clusters,
+    pub ignores_own_writes: bool,
 }
 
 pub(crate) struct Shared {
@@ -57,8 +63,8 @@ pub(crate) struct Shared {
     pub memory: Mutex<Memory>,
     pub secrets: Secrets,
     pub requeue_after: Mutex<Option<Duration>>,
-    /// The first write that was refused because its object had changed.
-    pub conflict: OnceLock<String>,
+    /// The errors of the writes that were refused because their objects had changed.
+    conflicts: Mutex<Vec<String>>,
 }
 
 pub(crate) struct Remote {
@@ -74,6 +80,7 @@ pub(crate) struct Memory {
     pub overtaken: HashMap<ObjectKey, Version>,
     /// The objects that it applied or created, or tried to, which pruning spares.
     pub wanted: HashSet<ObjectKey>,
+    pub observations: HashMap<TypeKey, Observations>,
 }
 
 impl Run {
@@ -85,6 +92,7 @@ impl Run {
     ) -> Self {
         Self {
             namespace: Some(name.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+            narrowed: false,
             poll: None,
             remote: None,
             trace,
@@ -96,7 +104,7 @@ impl Run {
                 memory: Mutex::default(),
                 secrets: Secrets::default(),
                 requeue_after: Mutex::default(),
-                conflict: OnceLock::new(),
+                conflicts: Mutex::default(),
             }),
         }
     }
@@ -111,11 +119,12 @@ impl Run {
         Some(&*self.shared.name.namespace).filter(|namespace| !namespace.is_empty())
     }
 
-    /// The same run, looking in another namespace.
+    /// The same run, looking in another namespace. It refuses to write an object of any other.
     #[must_use]
     pub fn namespace(&self, namespace: &str) -> Self {
         Self {
             namespace: Some(namespace.into()),
+            narrowed: !namespace.is_empty(),
             ..self.clone()
         }
     }
@@ -157,8 +166,33 @@ impl Run {
         api.within(self.trace)
     }
 
+    pub(crate) fn narrowed_to(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| self.narrowed)
+    }
+
+    /// Notes that a write is left undone because the run's view was out of date.
+    pub(crate) fn note_conflict(&self, conflict: Error) -> Error {
+        self.shared.conflicts.lock().push(conflict.to_string());
+        conflict
+    }
+
+    /// How the run ended, given the redacted text of its error. A conflict counts even if the code
+    /// carried on, but it explains only an error that quotes it.
+    pub(crate) fn outcome(&self, error: Option<String>) -> Outcome {
+        let conflicts = self.shared.conflicts.lock().clone();
+        let mut conflicts = (conflicts.into_iter()).map(|it| self.shared.secrets.redact(it));
+        match error {
+            Some(error) if conflicts.any(|it| error.contains(&it)) => Outcome::Conflicted(error),
+            Some(error) => Outcome::Failed(error),
+            None => conflicts
+                .next()
+                .map_or(Outcome::Succeeded, Outcome::Conflicted),
+        }
+    }
+
     pub(crate) fn at_home(&self) -> Self {
         Self {
+            narrowed: false,
             poll: None,
             remote: None,
             ..self.clone()
@@ -223,6 +257,11 @@ impl Run {
     /// See [`Objects::apply`].
     pub async fn apply<K: Typed>(&self, object: &K) -> Result<K, Error> {
         self.of().apply(object).await
+    }
+
+    /// See [`Objects::adopt`].
+    pub async fn adopt<K: Typed>(&self, object: &K) -> Result<K, Error> {
+        self.of().adopt(object).await
     }
 
     /// See [`Objects::create`].

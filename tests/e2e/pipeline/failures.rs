@@ -189,6 +189,8 @@ async fn apply_does_not_undo_an_edit_that_came_after_the_runs_first_read() {
     script.widget("a", json!({})).await;
     let runs = [
         "a keeps first, conflict true",
+        // The first of these becomes a manager of the value, which changes what it had read.
+        "a keeps second, conflict false",
         "a keeps second, conflict false",
     ];
     script.expect(&runs).await;

@@ -1,12 +1,17 @@
-//! An operator's own writes: seen by its next read, and no reason to run.
+//! An operator's own writes: seen by its next read, and a reason to run only if its code had
+//! read what they change.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
 };
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use knockon_sdk::Selector;
+use knockon_sdk::{RawWrite, Result, Run, Selector, Verb};
+use kube::api::DynamicObject;
 use serde_json::json;
 
 use super::{
@@ -98,6 +103,91 @@ async fn case_29_echo() {
     }
 }
 
+/// Reports whether the ConfigMap of its name exists, and only then applies it.
+async fn report_then_apply(widget: DynamicObject, run: Run) -> Result<String> {
+    let maps = match run.name() {
+        "polls" => run.polled(Duration::from_hours(1)),
+        _ => run.clone(),
+    };
+    let found = match run.name() {
+        "refers" => maps.referrers::<ConfigMap>().await?.pop(),
+        name => maps.get::<ConfigMap>(name).await?,
+    };
+    let state = found.map_or("missing", |_| "present");
+    let widgets = run.objects(&widget_kind());
+    widgets.set_status(&widget, json!({"child": state})).await?;
+    let mut child = config_map(run.name(), "");
+    run.own(&mut child);
+    maps.apply(&child).await?;
+    Ok(state.into())
+}
+
+#[tokio::test]
+async fn case_29_a_write_to_what_the_code_had_read_runs_it_again() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    script.start(report_then_apply).await;
+    for name in ["gets", "refers", "polls"] {
+        script.widget(name, json!({})).await;
+        let notes = ["missing", "present"].map(|state| format!("{name} {state}"));
+        script.expect(&[&notes[0], &notes[1]]).await;
+        assert_eq!(script.widgets.get(name).await["status"]["child"], "present");
+    }
+}
+
+#[tokio::test]
+async fn case_29_a_write_to_the_primary_outside_its_status_runs_it_again() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    let rule =
+        json!({"apiGroups": ["test.knockon.dev"], "resources": ["widgets"], "verbs": ["patch"]});
+    let declaration = (script.declaration()).allow(serde_json::from_value(rule).unwrap());
+    script
+        .start_as(declaration, &[], async |widget, run| {
+            let default = json!({"spec": {"size": 1}});
+            run.objects(&widget_kind()).patch(&widget, default).await?;
+            Ok(widget.data["spec"]["size"].to_string())
+        })
+        .await;
+    script.widget("a", json!({})).await;
+    script.expect(&["a null", "a 1"]).await;
+}
+
+#[tokio::test]
+async fn case_29_what_only_the_sdk_had_read_wakes_nothing() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    script
+        .start(async |widget, run| {
+            run.list::<ConfigMap>(&Selector::from_iter([("other", "")]))
+                .await?;
+            run.prune_owned::<ConfigMap>().await?;
+            let name = widget.data["spec"]["child"].as_str().unwrap();
+            let mut child = config_map(name, "");
+            run.own(&mut child);
+            run.apply(&child).await?;
+            Ok(name.into())
+        })
+        .await;
+    for child in ["first", "second"] {
+        script.widget("a", json!({"child": child})).await;
+        script.expect(&[&format!("a {child}")]).await;
+    }
+    assert_eq!(script.maps.find("first").await, None);
+}
+
+#[tokio::test]
+async fn case_29_an_operator_may_opt_out() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    let declaration = script.declaration().ignore_own_writes();
+    script.start_as(declaration, &[], report_then_apply).await;
+    for name in ["gets", "polls"] {
+        script.widget(name, json!({})).await;
+        script.expect(&[&format!("{name} missing")]).await;
+    }
+}
+
 #[tokio::test]
 async fn case_30_echo_with_other_readers() {
     let stack = shared_stack().await;
@@ -118,19 +208,21 @@ async fn case_31_foreign_write_beside_an_own_write() {
     let stack = shared_stack().await;
     let script = Script::new(&stack).await;
     let maps = script.maps.api().await;
+    let declaration = script.declaration().ignore_own_writes();
     script
-        .start(move |_, run| {
+        .start_as(declaration, &[], move |_, run| {
             let maps = maps.clone();
             async move {
                 let name = run.name();
                 if let Some(found) = run.get::<ConfigMap>(name).await? {
                     return Ok(format!("sees {}", json!(found.data)));
                 }
-                // The SDK's one write without a precondition: an apply of what it saw as absent.
+                // The SDK's one write without a precondition: a raw one of what it saw as absent.
                 if name == "before" {
                     intrude(&maps, name, json!({"foreign": name})).await?;
                 }
-                run.apply(&config_map(name, "own")).await?;
+                let apply = RawWrite::new(Verb::Apply, name, json!(config_map(name, "own")));
+                run.of::<ConfigMap>().send(apply).await?;
                 if name == "after" {
                     intrude(&maps, name, json!({"foreign": name})).await?;
                 }

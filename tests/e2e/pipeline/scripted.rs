@@ -203,6 +203,17 @@ impl<'a> Script<'a> {
         assert_eq!(notes, expected);
     }
 
+    /// Waits for the Widget's next note, and takes it.
+    pub async fn note_of(&self, widget: &str) -> String {
+        let prefix = format!("{widget} ");
+        eventually(&format!("a note of {widget}"), async || {
+            let mut notes = self.notes.0.lock();
+            let place = notes.iter().position(|it| it.starts_with(&prefix))?;
+            Some(notes.remove(place).split_off(prefix.len()))
+        })
+        .await
+    }
+
     /// Waits for a failure of the Widget to be reported, and returns the error.
     pub async fn failure_of(&self, widget: &str) -> String {
         eventually("a ReconcileFailed Event", async || {

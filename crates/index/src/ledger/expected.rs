@@ -88,7 +88,7 @@ pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, wr
 /// An unseen write can bring an object into a result that lacked it, as when it restores a label.
 /// Were the object to leave again, the result would be as it was read, with the write undone. So
 /// such a result is made to match nothing.
-fn spoil_absences(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, written: &Object) {
+pub(super) fn spoil_absences(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, written: &Object) {
     for (query, result) in reads {
         if let Some(result) = result
             && result.view.answers(query, written)

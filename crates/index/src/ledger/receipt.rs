@@ -25,12 +25,13 @@ impl Ledger {
         if let Outcome::Conflicted(error) | Outcome::Failed(error) = &mut ending.outcome {
             error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
         }
-        let history = self.history_after(&ending.outcome);
+        let history = self.history_after(&ending);
+        let (read_live, live_types) = self.lost_writes.after(&ending);
         let mut receipt = Receipt {
             timer: self.delay(&ending, history).map(|delay| now + delay),
             triggered_by: None,
-            read_live: ending.unknown_write
-                || (self.read_live && ending.outcome != Outcome::Succeeded),
+            read_live,
+            live_types,
             reads: self.expected_reads(),
             barriers: self.lasting_barriers(index),
             change: self.provenance.change(index),
@@ -54,23 +55,25 @@ impl Ledger {
         }
         if !fits(&receipt) {
             receipt.barriers.clear();
+            receipt.live_types.clear();
             (receipt.read_live, receipt.timer) = (true, Some(now));
         }
         receipt
     }
 
-    fn history_after(&self, outcome: &Outcome) -> History {
+    fn history_after(&self, ending: &Ending) -> History {
         let before = self.admission.history;
-        let failures = match outcome {
-            Outcome::Succeeded => 0,
-            _ => before.failures.saturating_add(1),
-        };
-        History { failures, ..before }
+        let count = |again: bool, runs: u32| if again { runs.saturating_add(1) } else { 0 };
+        History {
+            failures: count(ending.outcome != Outcome::Succeeded, before.failures),
+            unknown_writes: count(ending.unknown_write, before.unknown_writes),
+            ..before
+        }
     }
 
     fn delay(&self, ending: &Ending, history: History) -> Option<Duration> {
         let retry = match ending.outcome {
-            Outcome::Succeeded => ending.unknown_write.then(|| backoff(1)),
+            Outcome::Succeeded => (ending.unknown_write).then(|| backoff(history.unknown_writes)),
             // One conflict is ordinary: it only means that the run's view was a moment old.
             Outcome::Conflicted(_) => Some(backoff(history.failures.saturating_sub(1))),
             Outcome::Failed(_) => Some(backoff(history.failures)),

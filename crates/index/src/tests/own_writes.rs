@@ -1,6 +1,6 @@
 //! An operator's own writes.
 
-use knockon_model::{Ending, Outcome};
+use knockon_model::{Ending, Outcome, Write};
 
 use super::{run::list, *};
 
@@ -55,6 +55,26 @@ fn case_29_echo() {
             assert_eq!(world.runs(), NOBODY);
         }
         world.touch(Secondary, "S");
+        assert_eq!(world.runs(), ["A"]);
+    }
+}
+
+#[test]
+fn case_29_echo_of_a_write_to_what_the_code_had_read() {
+    let mut world = World::with(&["A", "B"]);
+    for is_undone in [true, false, false] {
+        let mut run = world.wake("A");
+        let based_on = run.get(&world, Secondary, "S").map(|it| it.version);
+        let object = world.edit(Secondary, "S", child());
+        let write = match based_on {
+            None => Write::Created(object),
+            based_on => Write::Updated { object, based_on },
+        };
+        (run.ledger).write_over_read(&world.index, &Secondary.key(), write, None);
+        if is_undone {
+            world.delete(Secondary, "S");
+        }
+        run.end(&mut world);
         assert_eq!(world.runs(), ["A"]);
     }
 }

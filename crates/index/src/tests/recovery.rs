@@ -87,6 +87,52 @@ fn a_write_with_no_answer_is_followed_by_a_live_run() {
     assert_eq!(world.begin("A").live_reads, 1);
 }
 
+fn lost_write_of_a_secondary() -> Ending {
+    Ending {
+        unknown_write: true,
+        unknown_types: vec![Secondary.key()],
+        ..Ending::default()
+    }
+}
+
+#[test]
+fn a_write_with_no_answer_leaves_other_types_to_the_index() {
+    let mut world = World::with(&["A"]);
+    let run = world.wake("A");
+    run.end_with(&mut world, lost_write_of_a_secondary(), |_| true);
+    for succeeds in [false, true] {
+        world.wait(250);
+        let mut run = world.begin("A");
+        assert_eq!(run.live_reads, 0);
+        run.get(&world, Secondary, "S");
+        assert_eq!(run.live_reads, 1);
+        if succeeds {
+            run.end(&mut world);
+        } else {
+            run.fail(&mut world);
+        }
+    }
+    let mut run = world.wake("A");
+    run.get(&world, Secondary, "S");
+    assert_eq!(run.live_reads, 0);
+}
+
+#[test]
+fn runs_that_succeed_in_spite_of_a_write_with_no_answer_back_off() {
+    let mut world = World::with(&["A"]);
+    for _twice in 0..2 {
+        let mut run = world.wake("A");
+        for delay in [250, 500, 1000, 2000] {
+            run.end_with(&mut world, lost_write_of_a_secondary(), |_| true);
+            world.wait(delay - 1);
+            assert_eq!(world.runs(), NOBODY);
+            world.wait(1);
+            run = world.begin("A");
+        }
+        run.end(&mut world);
+    }
+}
+
 #[test]
 fn a_restart_runs_only_what_changed_meanwhile() {
     let mut world = World::with(&["A", "B", "C"]);

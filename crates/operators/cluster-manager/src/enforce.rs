@@ -48,7 +48,7 @@ pub async fn over_live<K: Object>(
         }
         objects.take_over(&live, &paths).await?;
     }
-    objects.apply(wanted).await
+    objects.adopt(wanted).await
 }
 
 /// Whether Open Cluster Management's own programs made the object.

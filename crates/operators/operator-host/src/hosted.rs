@@ -34,7 +34,10 @@ pub(crate) struct Hosted {
 }
 
 fn singleton(binary: &Binary) -> Builder<Singleton> {
-    Operator::singleton(&binary.operator_name(), env!("CARGO_PKG_VERSION")).self_declared(HOST)
+    Operator::singleton(&binary.operator_name(), env!("CARGO_PKG_VERSION"))
+        .self_declared(HOST)
+        // A binary may write the time in every run, and would then never rest.
+        .ignore_own_writes()
 }
 
 /// An operator that reads nothing, and whose runs only say why.

@@ -10,15 +10,15 @@ type Fields = Map<String, Value>;
 
 pub(super) fn is_applied(wanted: &Value, live: &Value, manager: &str) -> bool {
     let entries = live["metadata"]["managedFields"].as_array();
-    let entry = entries.into_iter().flatten().find(|entry| {
-        entry["manager"] == manager
-            && entry["operation"] == "Apply"
-            && entry["subresource"].is_null()
-    });
+    let entry = (entries.into_iter().flatten()).find(|entry| is_apply_by(entry, manager));
     // An apply of no fields leaves no entry.
     let nothing = Fields::new();
     let owned = entry.and_then(|entry| entry["fieldsV1"].as_object());
     same_fields(&claimable(wanted), live, owned.unwrap_or(&nothing))
+}
+
+pub(super) fn is_apply_by(entry: &Value, manager: &str) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
 }
 
 /// Leaves out the fields that identify an object, which no manager owns.
@@ -63,6 +63,8 @@ fn same_fields(wanted: &Fields, live: &Value, owned: &Fields) -> bool {
         && wanted
             .iter()
             .all(|(key, value)| match owned.get(&format!("f:{key}")) {
+                // A custom resource can hold a null where an apply has emptied a map.
+                Some(_) if value.is_object() && live.get(key).is_some_and(Value::is_null) => false,
                 Some(owned) => same(value, &live[key], owned),
                 // Nobody owns an empty list that merges.
                 None => value.as_array().is_some_and(Vec::is_empty) && is_empty(&live[key]),
@@ -72,12 +74,7 @@ fn same_fields(wanted: &Fields, live: &Value, owned: &Fields) -> bool {
 /// For a list that merges by key or by value. Other managers' items may lie among the wanted ones.
 fn same_items(wanted: &[Value], live: &Value, owned: &Fields) -> bool {
     let mut unmatched: Vec<(Value, &Value)> = children(owned)
-        .map(|(key, owned)| {
-            let identity = key
-                .get(2..)
-                .and_then(|json| serde_json::from_str(json).ok());
-            (identity.unwrap_or_default(), owned)
-        })
+        .map(|(key, owned)| (identity(key), owned))
         .collect();
     let mut live = live.as_array().into_iter().flatten();
     let in_order = wanted.iter().all(|item| {
@@ -93,8 +90,14 @@ fn same_items(wanted: &[Value], live: &Value, owned: &Fields) -> bool {
     in_order && unmatched.is_empty()
 }
 
+/// The key fields or the value by which `managedFields` names an item of a list.
+pub(super) fn identity(key: &str) -> Value {
+    let json = key.get(2..).unwrap_or_default();
+    serde_json::from_str(json).unwrap_or_default()
+}
+
 /// An item may leave out a key field that has a default, such as a port's protocol.
-fn is(item: &Value, identity: &Value) -> bool {
+pub(super) fn is(item: &Value, identity: &Value) -> bool {
     match identity {
         Value::Object(key) => {
             (key.iter()).all(|(name, value)| item.get(name).is_none_or(|it| it == value))

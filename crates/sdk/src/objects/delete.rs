@@ -6,14 +6,18 @@ use knockon_model::{Query, Write};
 use kube::core::Selector;
 use serde_json::json;
 
-use super::{Objects, read::Part, request::Request};
+use super::{
+    Objects,
+    read::Part,
+    request::{Echo, Request},
+};
 use crate::{Error, Object};
 
 impl<K: Object> Objects<K> {
     /// Deletes this very version of the object, unless it is being deleted already. It may linger
     /// for its finalizers; the primary runs again when it has changed or gone.
     pub async fn delete(&self, object: &K) -> Result<(), Error> {
-        self.delete_version(object.meta()).await
+        self.delete_version(object.meta(), Echo::Wakes).await
     }
 
     /// Reads the object of this name and deletes it. Returns whether it was there.
@@ -21,7 +25,8 @@ impl<K: Object> Objects<K> {
         let Some(metadata) = self.get_metadata(name).await? else {
             return Ok(false);
         };
-        self.delete_version(&metadata).await.map(|()| true)
+        self.delete_version(&metadata, Echo::Wakes).await?;
+        Ok(true)
     }
 
     /// Deletes the objects with matching labels that this run has not applied or created. The
@@ -31,15 +36,21 @@ impl<K: Object> Objects<K> {
             let kind = &self.kind.name;
             return Err(Error::Invalid(format!("pruning {kind} needs a selector")));
         }
-        self.delete_unwanted(self.list_metadata(selector).await?)
-            .await
+        let selected = self
+            .read(&self.list_query(selector)?, Part::Metadata)
+            .await?;
+        self.delete_unwanted(self.heads(&selected)?).await
     }
 
     /// Deletes the objects that the primary controls and this run has not applied or created.
     /// Two operators can share a primary, so it spares those that this one has never written.
     pub async fn prune_owned(&self) -> Result<(), Error> {
         let primary = self.run.shared.primary.get().and_then(|it| it.uid.as_ref());
-        let mut owned = self.heads(&self.referrers_query()).await?;
+        let mut referrers = self.read(&self.referrers_query(), Part::Metadata).await?;
+        if let Some(namespace) = self.run.narrowed_to().filter(|_| self.kind.namespaced) {
+            referrers.retain(|it| *it.name.namespace == *namespace);
+        }
+        let mut owned = self.heads(&referrers)?;
         owned.retain(|metadata| {
             (metadata.owner_references.iter().flatten())
                 .any(|owner| owner.controller == Some(true) && Some(&owner.uid) == primary)
@@ -74,13 +85,13 @@ impl<K: Object> Objects<K> {
         for metadata in candidates {
             let key = self.key(&self.name_of(&metadata)?);
             if !self.memory().wanted.contains(&key) {
-                result = result.and(self.delete_version(&metadata).await);
+                result = result.and(self.delete_version(&metadata, Echo::IfRead).await);
             }
         }
         result
     }
 
-    async fn delete_version(&self, metadata: &ObjectMeta) -> Result<(), Error> {
+    async fn delete_version(&self, metadata: &ObjectMeta, echo: Echo) -> Result<(), Error> {
         let basis = self.basis(metadata)?;
         let metadata = self.metadata(&basis)?;
         if metadata.deletion_timestamp.is_some() {
@@ -101,12 +112,13 @@ impl<K: Object> Objects<K> {
             ),
         };
         let (permit, answer) = self.transmit(&request, request.call.clone()).await?;
-        match answer {
-            Err(error) if error.code() != Some(404) => Err(self.failed(&request, permit, error)),
-            _ => {
-                self.report(permit, Some(Write::Deleted(basis.name, basis.version)));
-                Ok(())
+        match self.confirmed(answer).await {
+            Err(error) if error.code() != Some(404) => {
+                return Err(self.failed(&request, permit, error));
             }
+            Ok((_, json)) if echo == Echo::IfRead => self.deleted(&request, permit, &json),
+            _ => self.report_change(permit, Write::Deleted(basis.name, basis.version), echo),
         }
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use knockon_model::Query;
 
-use super::{Objects, read::Part};
+use super::Objects;
 use crate::{Error, Input, Object};
 
 impl<K> Input<K> {
@@ -18,15 +18,10 @@ impl<K: Object> Objects<K> {
     pub async fn generated(&self, prefix: &str) -> Result<Vec<K>, Error> {
         // The index already links an object to the name at a declared path.
         let primary = self.locate(None, prefix)?;
-        let namespace = primary.namespace.clone();
         let query = Query::Referrers {
             primary,
             uid: "".into(),
         };
-        let found = self.read_within(&query, Part::Whole, &namespace).await?;
-        found
-            .iter()
-            .map(|it| self.parse(&it.name, &it.json))
-            .collect()
+        self.whole(&query).await
     }
 }

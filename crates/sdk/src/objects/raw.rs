@@ -165,8 +165,9 @@ fn fields_of(value: &mut Value) -> Option<&mut serde_json::Map<String, Value>> {
 }
 
 impl<K: Object> Objects<K> {
-    /// Sends a request as it is written. Its echo does not wake the primary, provided that the run
-    /// has read the object and nobody else has changed it since.
+    /// Sends a request as it is written. Under [`ignore_own_writes`](crate::Builder::ignore_own_writes)
+    /// its echo does not wake the primary, provided that the run has read the object and nobody else
+    /// has changed it since.
     ///
     /// To tell, a body without a precondition is made conditional on the version that the run read,
     /// or has written since. If that fails, an update or a delete is an [`Error::Conflict`]. An apply
@@ -233,10 +234,17 @@ impl<K: Object> Objects<K> {
             call,
         };
         let (permit, answer) = self.transmit(&request, request.call.clone()).await?;
+        let answer = match write.verb {
+            Verb::Delete => self.confirmed(answer).await,
+            _ => answer,
+        };
         match (write.verb, answer) {
             (_, Ok(_)) if write.is_dry_run() => self.report(permit, None),
             (Verb::Delete, Ok((_, json))) => self.deleted(&request, permit, &json),
-            (_, answer @ Ok(_)) => drop(self.stored(&request, permit, answer, Echo::Ignored)?),
+            (_, answer @ Ok(_)) => {
+                let echo = self.echo_of(name, write.subresource == "status");
+                self.stored(&request, permit, answer, echo)?;
+            }
             (Verb::Create, Err(ApiError::Status(it))) if it.reason == "AlreadyExists" => {
                 self.report(permit, None);
             }
@@ -251,7 +259,7 @@ impl<K: Object> Objects<K> {
     }
 
     /// The answer to a delete is a `Status` or the object, which lingers if it has the deletion mark.
-    fn deleted(&self, request: &Request<'_>, permit: Permit<'_>, json: &[u8]) {
+    pub(super) fn deleted(&self, request: &Request<'_>, permit: Permit<'_>, json: &[u8]) {
         let object = Projection::new(&self.view(), json).map(|it| it.facts().clone());
         let write = match (object, request.based_on.cloned()) {
             (Ok(object), based_on) if object.terminating => Write::Updated { object, based_on },
@@ -259,7 +267,7 @@ impl<K: Object> Objects<K> {
             // No version tells when the index has caught up, so the outcome counts as unknown.
             (_, None) => return,
         };
-        self.report(permit, Some(write));
+        self.report_change(permit, write, Echo::IfRead);
     }
 }
 

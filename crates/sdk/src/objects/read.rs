@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use knockon_model::{self as model, Body, ObjectName, Projection, Query};
+use knockon_model::{self as model, Body, ObjectName, Projection, Query, Rule};
 use knockon_service::{
     kubernetes::{ApiError, Call, is_segment},
     traces::Span,
@@ -10,7 +10,7 @@ use knockon_service::{
 use kube::core::Selector;
 
 use super::{Known, Objects};
-use crate::{Error, Object, input::label_selector, replica::Reply};
+use crate::{Error, Object, discovery::list_if_served, input::label_selector, replica::Reply};
 
 const BODIES_AT_ONCE: usize = 8;
 
@@ -48,12 +48,18 @@ impl<K: Object> Objects<K> {
     /// sensitive or metadata-only kind. A sensitive kind's annotations may be missing.
     pub async fn get_metadata(&self, name: &str) -> Result<Option<ObjectMeta>, Error> {
         let query = Query::Get(self.locate(None, name)?);
-        Ok(self.heads(&query).await?.pop())
+        Ok(self
+            .heads(&self.observe(&query, Part::Metadata).await?)?
+            .pop())
     }
 
     /// Like [`list`](Self::list), with what [`get_metadata`](Self::get_metadata) returns.
     pub async fn list_metadata(&self, selector: &Selector) -> Result<Vec<ObjectMeta>, Error> {
-        self.heads(&self.list_query(selector)?).await
+        self.heads(
+            &self
+                .observe(&self.list_query(selector)?, Part::Metadata)
+                .await?,
+        )
     }
 
     /// Whether the API server knows the kind.
@@ -77,7 +83,7 @@ impl<K: Object> Objects<K> {
     /// not parse.
     pub(crate) async fn get_primary(&self) -> Result<Option<K>, Error> {
         let query = Query::Get(self.run.shared.name.clone());
-        let Some(known) = self.read(&query, Part::Whole).await?.pop() else {
+        let Some(known) = self.observe(&query, Part::Whole).await?.pop() else {
             return Ok(None);
         };
         let metadata = self.metadata(&known)?;
@@ -98,6 +104,24 @@ impl<K: Object> Objects<K> {
             .get_live(&self.locate(None, name)?, Part::Metadata)
             .await?;
         Ok(found.is_some())
+    }
+
+    /// Asks the API server what has this name, whatever its labels, and records nothing.
+    pub(super) async fn occupant(
+        &self,
+        name: &ObjectName,
+    ) -> Result<Option<(model::Object, Known)>, Error> {
+        let Some(Live { facts, json }) = self.get_live(name, Part::Whole).await? else {
+            return Ok(None);
+        };
+        let known = self.recognise(facts.name.clone(), facts.version.clone(), &json)?;
+        Ok(Some((facts, known)))
+    }
+
+    /// What decides which queries the object answers.
+    pub(super) fn facts(&self, known: &Known) -> Result<model::Object, Error> {
+        let live = self.live(known.json.to_string().as_bytes());
+        (live.map(|live| live.facts)).map_err(|error| self.unparsable(&known.name, "", &error))
     }
 
     pub(super) fn list_query(&self, selector: &Selector) -> Result<Query, Error> {
@@ -132,36 +156,26 @@ impl<K: Object> Objects<K> {
         }
     }
 
-    async fn whole(&self, query: &Query) -> Result<Vec<K>, Error> {
-        let found = self.read(query, Part::Whole).await?;
+    pub(super) async fn whole(&self, query: &Query) -> Result<Vec<K>, Error> {
+        let found = self.observe(query, Part::Whole).await?;
         (found
             .iter()
             .map(|known| self.parse(&known.name, &known.json)))
         .collect()
     }
 
-    pub(super) async fn heads(&self, query: &Query) -> Result<Vec<ObjectMeta>, Error> {
-        let found = self.read(query, Part::Metadata).await?;
+    pub(super) fn heads(&self, found: &[Known]) -> Result<Vec<ObjectMeta>, Error> {
         found.iter().map(|known| self.metadata(known)).collect()
     }
 
+    /// Reads for the SDK itself. What goes to the operator's code is read by `observe`.
     pub(super) async fn read(&self, query: &Query, part: Part) -> Result<Vec<Known>, Error> {
-        self.read_within(query, part, "").await
-    }
-
-    /// For a query whose answer lies in `namespace`, if that is not empty, although it does not say so.
-    pub(super) async fn read_within(
-        &self,
-        query: &Query,
-        part: Part,
-        namespace: &str,
-    ) -> Result<Vec<Known>, Error> {
         let Some(mut span) = self.run.trace.and_then(|_| self.span_of(query)) else {
-            return self.find(query, part, namespace).await;
+            return self.find(query, part).await;
         };
         let mut within = Self::new(self.run.clone(), self.kind.clone());
         within.run.trace = Some(span.trace());
-        let found = Box::pin(within.find(query, part, namespace)).await;
+        let found = Box::pin(within.find(query, part)).await;
         match &found {
             Ok(found) => span.set(
                 "knockon.found",
@@ -180,18 +194,13 @@ impl<K: Object> Objects<K> {
         }
     }
 
-    async fn find(&self, query: &Query, part: Part, namespace: &str) -> Result<Vec<Known>, Error> {
-        let narrow = |all: Vec<String>| match namespace {
-            "" => all,
-            one => vec![one.to_owned()],
-        };
+    async fn find(&self, query: &Query, part: Part) -> Result<Vec<Known>, Error> {
         let session = &self.run.shared.session;
         let found = if let Some(every) = self.run.poll {
             self.run.requeue_after(every);
-            let live = self
-                .read_live(query, &narrow(vec![query.namespace().into()]), part)
-                .await?;
-            self.select(query, live)?
+            let namespaces = [self.view().scope_of(query).to_owned()];
+            let live = self.read_live(query, &namespaces, part).await?;
+            self.complete_live(query, live, part).await?
         } else {
             match session.read(&self.kind.type_key, query).await? {
                 Reply::Found { objects, .. } => {
@@ -200,9 +209,9 @@ impl<K: Object> Objects<K> {
                     bodies.try_concat().await?
                 }
                 Reply::ReadLive { id, namespaces } => {
-                    let live = self.read_live(query, &narrow(namespaces), part).await?;
+                    let live = self.read_live(query, &namespaces, part).await?;
                     session.observed(id, live.iter().map(|live| &live.facts));
-                    self.select(query, live)?
+                    self.complete_live(query, live, part).await?
                 }
             }
         };
@@ -234,10 +243,36 @@ impl<K: Object> Objects<K> {
         self.select(query, live.into_iter().collect())
     }
 
+    /// Selects from what [`read_live`](Self::read_live) found, and fetches the bodies that it left out.
+    async fn complete_live(
+        &self,
+        query: &Query,
+        live: Vec<Live>,
+        part: Part,
+    ) -> Result<Vec<Known>, Error> {
+        let found = self.select(query, live)?;
+        if part == Part::Metadata || self.part_to_list(query, part) == Part::Whole {
+            return Ok(found);
+        }
+        let bodies = found.iter().map(|it| self.get_live(&it.name, Part::Whole));
+        let bodies = stream::iter(bodies.collect::<Vec<_>>()).buffered(BODIES_AT_ONCE);
+        let bodies: Vec<_> = bodies.try_collect().await?;
+        self.select(query, bodies.into_iter().flatten().collect())
+    }
+
     /// Links may lie in the body.
     fn part_for(&self, query: &Query, part: Part) -> Part {
+        let are_in_metadata = || self.view().rules.values().all(Rule::reads_metadata_only);
         match query {
-            Query::Referrers { .. } if !self.view().rules.is_empty() => Part::Whole,
+            Query::Referrers { .. } if !are_in_metadata() => Part::Whole,
+            _ => part,
+        }
+    }
+
+    /// The API server cannot select referrers, so they are picked out by as little as will do.
+    fn part_to_list(&self, query: &Query, part: Part) -> Part {
+        match query {
+            Query::Referrers { .. } => self.part_for(query, Part::Metadata),
             _ => part,
         }
     }
@@ -256,11 +291,22 @@ impl<K: Object> Objects<K> {
         namespaces: &[String],
         part: Part,
     ) -> Result<Vec<Live>, Error> {
-        let part = self.part_for(query, part);
-        let selector = match query {
+        let part = self.part_to_list(query, part);
+        let mut selectors = match query {
             Query::Get(name) => return Ok(self.get_live(name, part).await?.into_iter().collect()),
-            Query::List { selector, .. } => selector.to_string(),
-            _ => String::new(),
+            Query::List { selector, .. } => vec![selector.to_string()],
+            _ => Vec::new(),
+        };
+        if let [only] = Vec::from_iter(&self.view().filters)[..] {
+            selectors.push(only.selector.to_string());
+        }
+        selectors.retain(|it| !it.is_empty());
+        let selector = selectors.join(",");
+        let everywhere = [String::new()];
+        let namespaces = if self.kind.namespaced {
+            namespaces
+        } else {
+            &everywhere[..]
         };
         let type_key = &self.kind.type_key;
         let failed = |error| Error::api(format!("list {type_key}"), &error);
@@ -272,14 +318,8 @@ impl<K: Object> Objects<K> {
             } else {
                 call
             };
-            match self
-                .api()
-                .list(&call, |json| found.push(self.live(json)))
-                .await
-            {
-                Err(error) if error.code() != Some(404) => return Err(failed(error)),
-                _ => {}
-            }
+            let visit = |json: &[u8]| found.push(self.live(json));
+            list_if_served(&self.api(), type_key, &call, visit).await?;
         }
         found.into_iter().collect::<Result<_, _>>().map_err(failed)
     }
@@ -293,16 +333,12 @@ impl<K: Object> Objects<K> {
         } else {
             call
         };
-        match self
-            .api()
-            .send(call)
-            .await
-            .and_then(|(_, json)| self.live(&json))
-        {
-            Ok(live) => Ok(Some(live)),
-            Err(error) if error.code() == Some(404) => Ok(None),
-            Err(error) => Err(Error::api(format!("get {}", self.describe(name)), &error)),
-        }
+        let api = self.api();
+        let found = match api.send(call).await {
+            Ok((_, json)) => self.live(&json).map(Some),
+            Err(error) => (api.confirm_absence(&self.kind.type_key, error).await).map(|_| None),
+        };
+        found.map_err(|error| Error::api(format!("get {}", self.describe(name)), &error))
     }
 
     fn live(&self, json: &[u8]) -> Result<Live, ApiError> {

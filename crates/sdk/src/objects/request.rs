@@ -21,11 +21,20 @@ pub(super) struct Request<'a> {
 
 type Answer = Result<(StatusCode, Bytes), ApiError>;
 
-/// Whether the echo of an update wakes the primary that made it.
+/// Whether a write runs the primary that made it again.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Echo {
     Ignored,
+    /// If it changes something that the operator's code had read.
+    IfRead,
     Wakes,
+}
+
+/// The answer to a write that needs its name to be free.
+pub(super) enum Insertion {
+    Stored(Known),
+    /// An [`Error::Conflict`], which does not yet count against the run.
+    Refused(Error),
 }
 
 impl<K: Object> Objects<K> {
@@ -47,14 +56,49 @@ impl<K: Object> Objects<K> {
     ) -> Result<(Permit<'_>, Answer), Error> {
         let span = self.span(request.verb, request.name);
         let trace = span.as_ref().map(Span::trace).or(self.run.trace);
-        let permit = self.run.shared.session.permit(trace).await?;
+        let session = &self.run.shared.session;
+        let permit = session.permit(&self.kind.type_key, trace).await?;
+        let call = call.sensitive(self.view().sensitive);
         Ok((permit, self.api().within(trace).send(call).await))
     }
 
-    /// Sends a create or an update, and returns the object that results.
+    /// Lets a 404 stand only if the API server confirms that the object or its type is absent.
+    pub(super) async fn confirmed(&self, answer: Answer) -> Answer {
+        match answer {
+            Err(ApiError::Status(status)) if status.code == 404 => {
+                let error = ApiError::Status(status.clone());
+                (self.api().confirm_absence(&self.kind.type_key, error)).await?;
+                Err(ApiError::Status(status))
+            }
+            answer => answer,
+        }
+    }
+
+    pub(super) fn echo_of(&self, name: &ObjectName, only_status: bool) -> Echo {
+        if only_status && self.is_primary(name) {
+            Echo::Ignored
+        } else {
+            Echo::IfRead
+        }
+    }
+
+    /// Sends a request that creates an object, or conflicts.
+    pub(super) async fn insert(&self, request: Request<'_>) -> Result<Insertion, Error> {
+        let call = (request.call.clone()).parameter("fieldManager", self.manager());
+        match self.transmit(&request, call).await? {
+            (permit, Err(error)) if error.code() == Some(409) => {
+                self.report(permit, None);
+                Ok(Insertion::Refused(self.refusal(&request, error, true)))
+            }
+            (permit, answer) => {
+                (self.stored(&request, permit, answer, Echo::IfRead)).map(Insertion::Stored)
+            }
+        }
+    }
+
+    /// Sends an update, and returns the object that results.
     pub(super) async fn store(&self, request: Request<'_>, echo: Echo) -> Result<Known, Error> {
-        let call =
-            (request.call.clone()).parameter("fieldManager", &self.run.shared.operator.manager);
+        let call = (request.call.clone()).parameter("fieldManager", self.manager());
         let (permit, answer) = self.transmit(&request, call).await?;
         // If the object is still there, what is missing is the subresource, and that is no conflict.
         if let (Err(error), Some(_)) = (&answer, request.based_on)
@@ -72,7 +116,7 @@ impl<K: Object> Objects<K> {
                 error,
             ));
         }
-        self.stored(&request, permit, answer, echo)
+        self.stored(&request, permit, self.confirmed(answer).await, echo)
     }
 
     /// Reports the answer to a create or an update.
@@ -102,19 +146,31 @@ impl<K: Object> Objects<K> {
         } else if released && object.terminating {
             Write::Deleted(name.clone(), version.clone())
         } else {
-            let based_on = request.based_on.filter(|_| echo == Echo::Ignored).cloned();
+            let based_on = request.based_on.filter(|_| echo != Echo::Wakes).cloned();
             Write::Updated { object, based_on }
         };
-        self.report(permit, Some(write));
+        self.report_change(permit, write, echo);
         let mut known = self.recognise(name, version, &json)?;
         known.replaced.extend(request.based_on.cloned());
         self.remember(known.clone());
         Ok(known)
     }
 
-    pub(super) fn report(&self, permit: Permit<'_>, write: Option<Write>) {
-        let watched = write.filter(|_| self.run.remote.is_none());
-        permit.settle(watched.map(|write| (&self.kind.type_key, write)));
+    /// Reports an answer that shows that nothing was written.
+    pub(super) fn report(&self, permit: Permit<'_>, conflict: Option<Write>) {
+        permit.settle(conflict.filter(|_| self.run.remote.is_none()), false);
+    }
+
+    /// Reports a write that was carried out, and has the primary run again if its code is now wrong.
+    pub(super) fn report_change(&self, permit: Permit<'_>, write: Write, echo: Echo) {
+        let outdated = self.note_write(&write);
+        let counts = echo != Echo::Ignored && !self.run.shared.operator.ignores_own_writes;
+        // The index knows nothing of polled reads.
+        if counts && outdated.polled {
+            self.run.again();
+        }
+        let watched = self.run.remote.is_none().then_some(write);
+        permit.settle(watched, counts && outdated.indexed);
     }
 
     /// Only a 4xx answer shows that nothing was written. After any other, the permit stays open.
@@ -122,12 +178,8 @@ impl<K: Object> Objects<K> {
         &self,
         request: &Request<'_>,
         permit: Permit<'_>,
-        mut error: ApiError,
+        error: ApiError,
     ) -> Error {
-        if self.view().sensitive {
-            redact(&mut error);
-        }
-        let action = format!("{} {}", request.verb, self.describe(request.name));
         match (error.code(), request.based_on) {
             (Some(404 | 409), Some(version)) => {
                 let write = Write::Conflicted(request.name.clone(), version.clone());
@@ -138,15 +190,22 @@ impl<K: Object> Objects<K> {
                 if code.is_some_and(|code| code < 500) {
                     self.report(permit, None);
                 }
-                return Error::api(action, &error);
+                return self.refusal(request, error, false);
             }
         }
-        let reason = error.to_string();
-        let conflict = Error::Conflict { action, reason };
-        self.run
-            .shared
-            .conflict
-            .get_or_init(|| conflict.to_string());
-        conflict
+        self.run.note_conflict(self.refusal(request, error, true))
+    }
+
+    fn refusal(&self, request: &Request<'_>, mut error: ApiError, is_conflict: bool) -> Error {
+        if self.view().sensitive {
+            redact(&mut error);
+        }
+        let action = format!("{} {}", request.verb, self.describe(request.name));
+        if is_conflict {
+            let reason = error.to_string();
+            Error::Conflict { action, reason }
+        } else {
+            Error::api(action, &error)
+        }
     }
 }

@@ -1,58 +1,24 @@
 //! Creating and changing objects.
 
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_model::{self as model, ObjectName, Query};
+use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use knockon_model::ObjectName;
 use knockon_service::kubernetes::{Call, is_segment};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
-    Known, Objects, applied, merge_patch,
-    read::Part,
-    request::{Echo, Request},
+    Known, Objects, merge_patch,
+    observations::Sighting,
+    request::{Echo, Insertion, Request},
 };
 use crate::{Error, Object};
 
 impl<K: Object> Objects<K> {
-    /// Makes the object have these fields, by server-side apply. Fields that the operator applied
-    /// before and now leaves out go away, other managers' fields stay, and `status` is ignored.
-    /// The kind must be declared with [`manages`](crate::Builder::manages).
-    ///
-    /// Nothing is sent if nothing would change. That is judged exactly, so a value that the API
-    /// server rewrites (`1000m` to `1`, or a default inside an atomic list) costs each run a request
-    /// that changes nothing.
-    pub async fn apply(&self, object: &K) -> Result<K, Error> {
-        let name = self.name_of(object.meta())?;
-        self.memory().wanted.insert(self.key(&name));
-        let call = self.call_for(&name)?.parameter("force", "true");
-        let live = self
-            .read(&Query::Get(name.clone()), Part::Whole)
-            .await?
-            .pop();
-        self.check_visible(&name, object.meta())?;
-        let mut wanted = self.manifest(&name, object)?;
-        let mut based_on = None;
-        if let Some(live) = &live {
-            if applied::is_applied(&wanted, &live.json, &self.run.shared.operator.manager) {
-                return self.parse(&name, &live.json);
-            }
-            wanted["metadata"]["uid"] = live.json["metadata"]["uid"].clone();
-            // `object` may follow from an earlier read, and would then undo what came after that.
-            let overtaken = self.memory().overtaken.get(&self.key(&name)).cloned();
-            let version = based_on.insert(overtaken.unwrap_or_else(|| live.version.clone()));
-            wanted["metadata"]["resourceVersion"] = json!(version.0);
-        }
-        let request = Request {
-            verb: "apply",
-            name: &name,
-            based_on: based_on.as_ref(),
-            call: call.with_body(Method::PATCH, "application/apply-patch+yaml", &wanted),
-        };
-        self.parse(&name, &self.store(request, Echo::Ignored).await?.json)
-    }
-
     /// Creates an object, which may have a `generateName`. Prefer [`apply`](Self::apply) otherwise.
+    ///
+    /// If the name is taken, the error's [`code`](Error::code) is 409. Code that handles it is not
+    /// run again, unless it had found that object absent.
     pub async fn create(&self, object: &K) -> Result<K, Error> {
         let name = self.name_of(object.meta())?;
         if !is_segment(&name.namespace) {
@@ -73,16 +39,36 @@ impl<K: Object> Objects<K> {
                 &self.manifest(&name, object)?,
             ),
         };
-        let created = self.store(request, Echo::Ignored).await?;
+        let created = match self.insert(request).await? {
+            Insertion::Stored(created) => created,
+            Insertion::Refused(conflict) => return Err(self.name_taken(&name, conflict).await),
+        };
         self.memory().wanted.insert(self.key(&created.name));
         self.parse(&created.name, &created.json)
+    }
+
+    /// A taken name is a reason to run again only if it proves one of the code's reads wrong.
+    async fn name_taken(&self, name: &ObjectName, conflict: Error) -> Error {
+        if !self.has_looked_for(name) {
+            return conflict;
+        }
+        match self.occupant(name).await {
+            Ok(Some((facts, _))) if self.is_hidden(&facts) => self.hidden(name),
+            Ok(Some((facts, _))) if self.first_sighting(&facts) != Some(Sighting::Absent) => {
+                conflict
+            }
+            Ok(_) => self.run.note_conflict(conflict),
+            Err(_) => conflict,
+        }
     }
 
     /// Changes an object by JSON merge patch, unless that would leave it as it is.
     pub async fn patch(&self, object: &K, patch: impl Serialize) -> Result<K, Error> {
         let (mut basis, patch) = (self.basis(object.meta())?, self.to_json(patch)?);
         if !basis.is_whole() || merge_patch::changes(&basis.json, &patch) {
-            basis = self.merge(&basis, "", patch, Echo::Ignored).await?;
+            let mut fields = patch.as_object().into_iter().flat_map(Map::keys);
+            let echo = self.echo_of(&basis.name, fields.all(|field| field == "status"));
+            basis = self.merge(&basis, "", patch, echo).await?;
         }
         self.parse(&basis.name, &basis.json)
     }
@@ -101,7 +87,8 @@ impl<K: Object> Objects<K> {
             .map(Value::take)
             .unwrap_or_default();
         if let Some(status) = merge_patch::between(current, self.to_json(status)?) {
-            self.merge(&basis, "status", json!({"status": status}), Echo::Ignored)
+            let echo = self.echo_of(&basis.name, true);
+            self.merge(&basis, "status", json!({"status": status}), echo)
                 .await?;
         }
         Ok(())
@@ -135,7 +122,7 @@ impl<K: Object> Objects<K> {
         self.merge(&basis, "", patch, Echo::Wakes).await.map(drop)
     }
 
-    async fn merge(
+    pub(super) async fn merge(
         &self,
         basis: &Known,
         subresource: &str,
@@ -163,22 +150,9 @@ impl<K: Object> Objects<K> {
     }
 
     /// The object as a request's body: placed, typed, and without what the API server sets.
-    fn manifest(&self, name: &ObjectName, object: &K) -> Result<Value, Error> {
+    pub(super) fn manifest(&self, name: &ObjectName, object: &K) -> Result<Value, Error> {
         let given = object.meta().clone();
-        // The garbage collector would delete it at once, and every run would make it again.
-        if let Some(primary) = self.run.shared.primary.get()
-            && primary
-                .namespace
-                .as_ref()
-                .is_some_and(|own| **own != *name.namespace)
-            && (given.owner_references.iter().flatten())
-                .any(|it| Some(&it.uid) == primary.uid.as_ref())
-        {
-            let object = self.describe(name);
-            return Err(Error::Invalid(format!(
-                "{object} cannot be owned by a primary of another namespace"
-            )));
-        }
+        self.check_owner(name, &given)?;
         let metadata = ObjectMeta {
             namespace: Some(name.namespace.to_string()).filter(|_| self.kind.namespaced),
             name: given.name,
@@ -197,24 +171,55 @@ impl<K: Object> Objects<K> {
             fields.insert("apiVersion".into(), json!(self.kind.api_version()));
             fields.insert("kind".into(), json!(self.kind.name));
             fields.insert("metadata".into(), json!(metadata));
+            if self.holds_secrets() {
+                fold_string_data(fields);
+            }
         }
         Ok(manifest)
     }
 
-    /// An object outside the declared labels would read as absent, and be applied for ever.
-    fn check_visible(&self, name: &ObjectName, metadata: &ObjectMeta) -> Result<(), Error> {
-        let facts = model::Object {
-            name: name.clone(),
-            labels: metadata.labels.iter().flatten().collect(),
-            ..Default::default()
+    /// The garbage collector would delete an object whose owner it cannot find, and every run would
+    /// make it again.
+    fn check_owner(&self, name: &ObjectName, metadata: &ObjectMeta) -> Result<(), Error> {
+        let shared = &self.run.shared;
+        let (Some(primary), Some(primaries)) =
+            (shared.primary.get(), &shared.operator.declaration.primary)
+        else {
+            return Ok(());
         };
-        if self.view().answers(&Query::Get(name.clone()), &facts) {
+        let mut owners = metadata.owner_references.iter().flatten();
+        if !owners.any(|it| Some(&it.uid) == primary.uid.as_ref()) {
             return Ok(());
         }
+        let is_abroad =
+            self.run.remote.is_some() || primaries.type_key.cluster != self.kind.type_key.cluster;
+        let place = match &primary.namespace {
+            _ if is_abroad => "cluster",
+            Some(own) if **own != *name.namespace => "namespace",
+            _ => return Ok(()),
+        };
         let object = self.describe(name);
         Err(Error::Invalid(format!(
-            "{object} lacks the labels that its input selects"
+            "{object} cannot be owned by a primary of another {place}"
         )))
+    }
+}
+
+/// Moves a Secret's `stringData` into `data`. The API server does the same, but leaves the keys in
+/// `data` with no manager, so that no apply would ever remove them.
+fn fold_string_data(secret: &mut Map<String, Value>) {
+    let Some(Value::Object(texts)) = secret.get("stringData") else {
+        return;
+    };
+    let encode = |(key, text): (&String, &Value)| {
+        Some((key.clone(), json!(ByteString(text.as_str()?.into()))))
+    };
+    // What is malformed is left for the API server to refuse.
+    if let Some(encoded) = texts.iter().map(encode).collect::<Option<Vec<_>>>()
+        && let Value::Object(data) = secret.entry("data").or_insert(json!({}))
+    {
+        data.extend(encoded);
+        secret.remove("stringData");
     }
 }
 

@@ -74,15 +74,7 @@ impl Performer {
     }
 
     async fn execute(&self, run: &Run, stage: Stage) -> Outcome {
-        let error = self.isolate(run, stage).await.err();
-        // A conflict leaves a write undone, even if the operator carried on.
-        let outcome = match (run.shared.conflict.get(), error) {
-            (Some(conflict), error) => Outcome::Conflicted(
-                error.unwrap_or_else(|| run.shared.secrets.redact(conflict.clone())),
-            ),
-            (None, Some(error)) => Outcome::Failed(error),
-            (None, None) => Outcome::Succeeded,
-        };
+        let outcome = run.outcome(self.isolate(run, stage).await.err());
         if let Outcome::Failed(error) = &outcome {
             run.event(Severity::Warning, "ReconcileFailed", error).await;
         }

@@ -47,7 +47,8 @@ struct State {
     forecasts: Forecasts,
     last_id: u64,
     reads: HashMap<u64, PendingRead>,
-    open_permits: usize,
+    /// The type of each write that has had no definite answer.
+    open_permits: Vec<TypeKey>,
 }
 
 struct PendingRead {
@@ -65,6 +66,7 @@ pub(crate) enum Reply {
 #[must_use]
 pub(crate) struct Permit<'a> {
     session: &'a Session,
+    type_key: TypeKey,
     /// The write's span.
     trace: Option<Trace>,
 }
@@ -180,16 +182,17 @@ impl Session {
         holds.await.map(drop).map_err(|_| Error::Ended)
     }
 
-    pub async fn permit(&self, trace: Option<Trace>) -> Result<Permit<'_>, Error> {
+    pub async fn permit(&self, of: &TypeKey, trace: Option<Trace>) -> Result<Permit<'_>, Error> {
         self.until_claimed().await?;
         let mut state = self.state.lock();
         if state.requests.is_none() {
             return Err(Error::Ended);
         }
         state.forecasts = Forecasts::default();
-        state.open_permits += 1;
+        state.open_permits.push(of.clone());
         Ok(Permit {
             session: self,
+            type_key: of.clone(),
             trace,
         })
     }
@@ -200,7 +203,8 @@ impl Session {
         let ending = Ending {
             outcome,
             requeue_after,
-            unknown_write: state.open_permits > 0,
+            unknown_write: !state.open_permits.is_empty(),
+            unknown_types: state.open_permits.clone(),
         };
         state.send(Request::End((&ending).into()));
         state.requests = None;
@@ -209,19 +213,26 @@ impl Session {
 
 impl Permit<'_> {
     /// Says that the API server gave a definite answer, and what the index should know of it.
-    pub fn settle(self, write: Option<(&TypeKey, Write)>) {
+    pub fn settle(self, write: Option<Write>, outdates_read: bool) {
         let mut state = self.session.state.lock();
-        if let Some((type_key, mut write)) = write {
+        if let Some(mut write) = write {
             if let Write::Created(object) | Write::Updated { object, .. } = &mut write {
                 *object = bounded(std::mem::take(object));
             }
             state.send(Request::Wrote(run_request::Wrote {
-                type_key: Some(type_key.into()),
+                type_key: Some((&self.type_key).into()),
                 write: Some((&write).into()),
+                outdates_read,
                 trace: self.trace.map(Into::into),
             }));
         }
-        state.open_permits -= 1;
+        if let Some(place) = state
+            .open_permits
+            .iter()
+            .position(|it| *it == self.type_key)
+        {
+            state.open_permits.swap_remove(place);
+        }
     }
 }
 

@@ -79,7 +79,7 @@ impl Writer for Live<'_> {
     async fn write(&self, Write { kind, verb, object }: &Write) -> Result<DynamicObject, Problem> {
         let objects = self.run.objects(&sdk_kind(*kind));
         let written = match verb {
-            Verb::Apply => objects.apply(object).await,
+            Verb::Apply => objects.adopt(object).await,
             Verb::Create => objects.create(object).await,
             Verb::Patch(patch) => objects.patch(object, patch).await,
             Verb::Delete => objects.delete(object).await.map(|()| object.clone()),

@@ -1,0 +1,81 @@
+//! Whether an apply would make someone else's object go with the primary.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+
+/// Who has a better right to a live object.
+#[derive(Debug, PartialEq)]
+pub(super) enum Holder<'a> {
+    Controller(&'a OwnerReference),
+    /// Whoever made it: the operator has never written it.
+    Stranger,
+}
+
+/// Who would lose `live` if `manager` gave it the owners in `wanted`.
+pub(super) fn holder<'a>(
+    wanted: &ObjectMeta,
+    live: &'a ObjectMeta,
+    manager: &str,
+) -> Option<Holder<'a>> {
+    let is_ours = (live.managed_fields.iter().flatten())
+        .any(|it| it.manager.as_deref() == Some(manager) && it.subresource.is_none());
+    match (controller(wanted), controller(live)) {
+        (Some(new), Some(old)) if new.uid == old.uid => None,
+        // The primary was made anew before the garbage collector had got to its children.
+        (Some(new), Some(old)) if is_ours && new.kind == old.kind && new.name == old.name => None,
+        (Some(_), Some(old)) => Some(Holder::Controller(old)),
+        // A further owner only makes an owned object live longer.
+        (None, _) if owners(live).next().is_some() => None,
+        _ => (owners(wanted).next().is_some() && !is_ours).then_some(Holder::Stranger),
+    }
+}
+
+fn owners(metadata: &ObjectMeta) -> impl Iterator<Item = &OwnerReference> {
+    metadata.owner_references.iter().flatten()
+}
+
+fn controller(metadata: &ObjectMeta) -> Option<&OwnerReference> {
+    owners(metadata).find(|owner| owner.controller == Some(true))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn owner(name: &str, uid: &str, controller: bool) -> Value {
+        json!([{"apiVersion": "v1", "kind": "K", "name": name, "uid": uid, "controller": controller}])
+    }
+
+    #[test]
+    fn only_an_object_that_is_someone_elses_has_a_holder() {
+        let (none, primary) = (json!([]), owner("a", "1", true));
+        let (rival, forebear) = (owner("b", "2", true), owner("a", "0", true));
+        let co_owner = owner("a", "1", false);
+        for (wanted, live, written_by, expected) in [
+            (&none, &none, "them", "nobody"),
+            (&none, &rival, "them", "nobody"),
+            (&primary, &none, "them", "stranger"),
+            (&primary, &none, "us", "nobody"),
+            (&primary, &primary, "them", "nobody"),
+            (&primary, &rival, "us", "b"),
+            (&primary, &forebear, "us", "nobody"),
+            (&primary, &forebear, "them", "a"),
+            (&co_owner, &none, "them", "stranger"),
+            (&co_owner, &rival, "them", "nobody"),
+        ] {
+            let metadata = |owners| -> ObjectMeta {
+                let managers = json!([{"manager": written_by}]);
+                let metadata = json!({"ownerReferences": owners, "managedFields": managers});
+                serde_json::from_value(metadata).unwrap()
+            };
+            let stored = metadata(live);
+            let found = match holder(&metadata(wanted), &stored, "us") {
+                None => "nobody",
+                Some(Holder::Stranger) => "stranger",
+                Some(Holder::Controller(owner)) => &owner.name,
+            };
+            assert_eq!(found, expected, "{wanted} over {live} by {written_by}");
+        }
+    }
+}
