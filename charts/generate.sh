@@ -42,6 +42,8 @@ generate platform.api platform --api-service knockon-api
 operator example example
 operator operator-policy operator-policy
 operator control-plane control-plane --webhook-service knockon-control-plane
+operator openstack-client openstack-client
+operator openstack-installer openstack-installer --service-operator-namespace placeholder-service-namespace
 cluster_manager cluster-manager
 cluster_manager cluster-manager.access --manage-cluster-access
 cluster_manager cluster-manager.replicas --deployment-replicas 1

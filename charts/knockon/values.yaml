@@ -87,6 +87,19 @@ operators:
       httpGet: {path: /livez}
     env: {}
     #   OPENSTACK_RELEASE_VERSION: "1.0.0"
+  # Enabled with control-plane, unless you set `enabled`. No plane with Keystone is Ready without it.
+  openstack-client:
+    crds: true
+  # Installs the service operators. It may write any CRD, role and webhook of the cluster.
+  openstack-installer:
+    enabled: false
+    crds: true
+    flags: {}
+    #   service-operator-namespace: openstack-operators
+    env: {}
+    #   RELATED_IMAGE_NOVA_OPERATOR_MANAGER_IMAGE_URL: registry.example/nova-operator:1.0.0
+    volumes: {}
+    #   openstack-manifests: {persistentVolumeClaim: {claimName: manifests}}   # becomes --openstack-manifests
   # Its roles depend on the executables, so you apply them: see docs/install.md.
   operator-host:
     enabled: false

@@ -20,6 +20,7 @@ mod explain;
 #[allow(missing_docs)]
 pub mod faults;
 mod install;
+mod openstack;
 mod operator_host;
 mod operator_policy;
 mod pipeline;

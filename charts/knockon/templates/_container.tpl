@@ -41,7 +41,7 @@ flags that go with them. Takes (list $ COMPONENT).
 {{- $role := index . 1 }}
 {{- $settings := last . }}
 {{- $flags := deepCopy $role.flags }}
-{{- with get (dict "cluster-manager" "hub-crds" "operator-host" "hosted-operator") $name }}
+{{- with get (dict "cluster-manager" "hub-crds" "openstack-installer" "openstack-manifests" "operator-host" "hosted-operator") $name }}
 {{- if hasKey $settings.volumes . }}{{ $_ := set $flags . (print "/volumes/" .) }}{{ end }}
 {{- end }}
 {{- range $flag, $value := $settings.flags }}

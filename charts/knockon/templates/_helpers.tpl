@@ -26,7 +26,8 @@ app.kubernetes.io/component: {{ last . }}
 {{- define "knockon.operators" -}}
 {{- $names := list }}
 {{- range $name, $operator := .Values.operators }}
-{{- if $operator.enabled }}{{ $names = append $names $name }}{{ end }}
+{{- $byDefault := and (eq $name "openstack-client") (index $.Values.operators "control-plane").enabled }}
+{{- if dig "enabled" $byDefault $operator }}{{ $names = append $names $name }}{{ end }}
 {{- end }}
 {{- toJson $names }}
 {{- end }}

@@ -17,7 +17,7 @@
 
 {{/*
 An operator's ServiceAccount, roles, declarations and webhooks under its flags, as JSON. Only
-cluster-manager has flags that change them. Takes (list $ OPERATOR).
+cluster-manager and openstack-installer have flags that change them. Takes (list $ OPERATOR).
 */}}
 {{- define "knockon.operatorManifests" -}}
 {{- $ := first . }}
@@ -30,6 +30,7 @@ cluster-manager has flags that change them. Takes (list $ OPERATOR).
   | replace "placeholder-revision" (include "knockon.revision" .)
   | replace "placeholder-namespace" $.Release.Namespace
   | replace "placeholder-operator-namespace" (get $flags "operator-namespace" | default "open-cluster-management")
+  | replace "placeholder-service-namespace" (get $flags "service-operator-namespace" | default "openstack-operators")
   | replace "placeholder-pull-secret" (get $flags "image-pull-secret-name" | default "open-cluster-management-image-pull-credentials")
   | replace "placeholder-node-label" (first $nodes)
   | replace "placeholder-node-value" (last $nodes) }}

@@ -1,6 +1,7 @@
 //! The operators in this binary.
 
 use clap::{Args, Subcommand};
+use knockon_control_plane::{catalogue::Catalogue, client, installer};
 use knockon_sdk::{ManifestOptions, Operator, Result};
 
 /// Every operator's name.
@@ -33,6 +34,19 @@ pub(crate) enum Choice<Common: Args> {
         #[command(flatten)]
         common: Common,
     },
+    /// The pod of each OpenStackClient, without which no OpenStackControlPlane becomes Ready
+    OpenstackClient {
+        #[command(flatten)]
+        common: Common,
+    },
+    /// OpenStack's service operators, from an OpenStack; their images come from
+    /// RELATED_IMAGE_*_OPERATOR_MANAGER_IMAGE_URL variables
+    OpenstackInstaller {
+        #[command(flatten)]
+        settings: installer::Settings,
+        #[command(flatten)]
+        common: Common,
+    },
     /// Reports on and enforces Open Cluster Management's OperatorPolicy
     OperatorPolicy {
         #[command(flatten)]
@@ -57,6 +71,11 @@ impl<Common: Args> Choice<Common> {
                 (knockon_cluster_manager::operators(&settings)?, common)
             }
             Self::ControlPlane { common } => (knockon_control_plane::operators()?, common),
+            Self::OpenstackClient { common } => (vec![client::operator()?], common),
+            Self::OpenstackInstaller { settings, common } => {
+                let operator = installer::operator(&settings, &Catalogue::openstack())?;
+                (vec![operator], common)
+            }
             Self::OperatorPolicy { settings, common } => {
                 (vec![knockon_operator_policy::operator(settings)], common)
             }

@@ -7,6 +7,8 @@ use anyhow::{Context, Error, Result, ensure};
 pub(crate) const WATCHER: &str = "watcher";
 pub(crate) const INDEXER: &str = "indexer";
 const HOST: &str = "operator-host";
+/// Its rights amount to an administrator's, so it runs only if it is named.
+const INSTALLER: &str = "openstack-installer";
 const MAX_REPLICAS: usize = 32;
 
 /// One `--replicas SERVICE=N`.
@@ -46,7 +48,7 @@ pub(crate) struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    /// Runs the `chosen` operators among those `known`, or all of them if none is chosen.
+    /// Runs the `chosen` operators among those `known`, or all but the installer if none is chosen.
     pub(crate) fn new(known: &[&'a str], chosen: &[String], replicas: &[Replicas]) -> Result<Self> {
         let chosen: Vec<_> = chosen.iter().map(|name| name.trim()).collect();
         for name in &chosen {
@@ -60,7 +62,7 @@ impl<'a> Plan<'a> {
         plan.operators.extend(
             known
                 .iter()
-                .filter(|name| chosen.is_empty() || chosen.contains(name)),
+                .filter(|name| chosen.contains(name) || chosen.is_empty() && **name != INSTALLER),
         );
 
         let services = [&[WATCHER, INDEXER][..], &plan.operators].concat();
@@ -116,7 +118,7 @@ mod tests {
             .iter()
             .map(|text| text.parse())
             .collect::<Result<Vec<_>>>()?;
-        Plan::new(&["a", "b"], &operators, &replicas)
+        Plan::new(&["a", "b", INSTALLER], &operators, &replicas)
     }
 
     #[test]
@@ -124,6 +126,12 @@ mod tests {
         let plan = plan(&[], &[]).unwrap();
         assert_eq!(plan.operators, ["a", "b"]);
         assert_eq!(plan.replicas_of("b"), ["b-0"]);
+    }
+
+    #[test]
+    fn the_installer_runs_only_if_it_is_named() {
+        assert!(!plan(&[], &[]).unwrap().operators.contains(&INSTALLER));
+        assert_eq!(plan(&[INSTALLER], &[]).unwrap().operators, [INSTALLER]);
     }
 
     #[test]

@@ -11,7 +11,7 @@ use knockon_sandbox::crd::{
 pub fn stand_ins(operator: &str) -> Vec<CustomResourceDefinition> {
     let table: &[StandIn] = match operator {
         "cluster-manager" => CLUSTER_MANAGER,
-        "control-plane" => return control_plane(),
+        "control-plane" | "openstack-client" | "openstack-installer" => return control_plane(),
         "operator-policy" => OPERATOR_POLICY,
         _ => &[],
     };

@@ -22,7 +22,7 @@ pub struct UpOptions {
     #[arg(long, env = "KNOCKON_DIR")]
     dir: Option<PathBuf>,
 
-    /// The operators to run [default: all]
+    /// The operators to run [default: all but openstack-installer]
     #[arg(
         long,
         env = "KNOCKON_OPERATORS",

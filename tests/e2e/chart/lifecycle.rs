@@ -141,7 +141,7 @@ impl Release {
         }
         let values = operators::prepare(&self.node.stack).await;
         let started = self.upgrade(&values).await;
-        assert_eq!(started.len(), 5, "{started:?}");
+        assert_eq!(started.len(), 6, "{started:?}");
         let stack = &self.node.stack;
         tokio::join!(
             operators::example(stack, "first"),

@@ -74,6 +74,12 @@ async fn roles_and_declarations_are_those_that_the_binary_prints_for_the_same_fl
         ("example", json!({})),
         ("operator-policy", json!({})),
         ("control-plane", json!({})),
+        ("openstack-client", json!({})),
+        ("openstack-installer", json!({})),
+        (
+            "openstack-installer",
+            json!({"service-operator-namespace": "0123"}),
+        ),
         ("cluster-manager", json!({})),
         ("cluster-manager", json!({"deployment-replicas": 2})),
         ("cluster-manager", elsewhere),
@@ -95,6 +101,17 @@ async fn roles_and_declarations_are_those_that_the_binary_prints_for_the_same_fl
             let actual = find(&rendered, kind.as_str().unwrap(), name.as_str().unwrap());
             assert_eq!(substance(actual), substance(expected), "with {flags}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_control_plane_brings_the_client_operator_and_not_the_installer() {
+    for (client, expected) in [(json!({}), true), (json!({"enabled": false}), false)] {
+        let operators = json!({"control-plane": {"enabled": true}, "openstack-client": client});
+        let objects = render(&json!({"operators": operators})).await.unwrap();
+        let has = |name: &str| objects.iter().any(|it| it["metadata"]["name"] == name);
+        assert_eq!(has("knockon-openstack-client"), expected);
+        assert!(!has("knockon-openstack-installer"));
     }
 }
 

@@ -9,12 +9,16 @@
 //!
 //! [`catalogue`] says what each service is. `engine` and `version` decide what to write, and
 //! `admission` what to accept; all three are pure. `operator` connects them to the SDK.
+//! [`client`] and [`installer`] are programs of their own, with rights of their own.
 
 mod admission;
 mod api;
+mod builtin;
 pub mod catalogue;
+pub mod client;
 mod cluster;
 mod engine;
+pub mod installer;
 mod kinds;
 mod operator;
 mod path;
@@ -47,9 +51,7 @@ pub fn operators() -> Result<Vec<Operator>> {
 
 /// As [`operators`], with a catalogue of your own.
 pub fn operators_for(catalogue: Catalogue) -> Result<Vec<Operator>> {
-    let variables = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let release = Release::new(&catalogue, &variables.collect());
+    let release = Release::new(&catalogue, &variables());
     let system_trust = rustls_native_certs::load_native_certs()
         .certs
         .iter()
@@ -60,6 +62,12 @@ pub fn operators_for(catalogue: Catalogue) -> Result<Vec<Operator>> {
         release,
         system_trust,
     })
+}
+
+fn variables() -> api::Strings {
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .collect()
 }
 
 /// The environment variables that give a catalogue's default images.

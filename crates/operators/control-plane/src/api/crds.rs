@@ -3,6 +3,8 @@
 //! They describe what the operator reads. A template keeps unknown fields, and the child's own
 //! CRD checks it. Nothing in a template is required, so manifests need no webhook to be accepted.
 
+pub(crate) mod neighbours;
+
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Map, Value, json};
 

@@ -11,6 +11,7 @@ mod conformance;
 mod credential;
 mod group;
 mod images;
+mod operators;
 mod service;
 mod services;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub use credential::Credential;
 pub use group::Group;
 pub(crate) use group::{Endpoint, Shape, Site};
 pub(crate) use images::{APACHE_ALIASES, CLIENT_IMAGE, ImageField, TEST_IMAGES};
+pub(crate) use operators::{ServiceOperator, UPSTREAM};
 pub use service::Service;
 pub(crate) use service::{Part, Switch};
 

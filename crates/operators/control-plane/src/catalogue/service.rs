@@ -23,6 +23,8 @@ pub struct Service {
     pub(crate) infrastructure: bool,
     pub(crate) survives_disabling: bool,
     pub(crate) data_plane: Option<Value>,
+    pub(super) operator: &'static str,
+    pub(super) operator_switch: Option<&'static str>,
 }
 
 /// What turns a service on.
@@ -65,6 +67,8 @@ impl Service {
             infrastructure: false,
             survives_disabling: false,
             data_plane: None,
+            operator: section,
+            operator_switch: None,
         }
     }
 

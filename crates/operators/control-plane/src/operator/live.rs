@@ -9,8 +9,8 @@ use crate::cluster::{Query, Reader, Verb, Write, Writer};
 use crate::kinds::{IMAGE_CONFIG, Kind};
 use crate::problem::Problem;
 
-pub(super) fn sdk_kind(kind: Kind) -> knockon_sdk::Kind {
-    let scoped = if kind == IMAGE_CONFIG {
+pub(crate) fn sdk_kind(kind: Kind) -> knockon_sdk::Kind {
+    let scoped = if kind == IMAGE_CONFIG || crate::builtin::CLUSTER_SCOPED.contains(&kind) {
         knockon_sdk::Kind::cluster_scoped
     } else {
         knockon_sdk::Kind::namespaced

@@ -13,7 +13,8 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::json;
 
-use self::live::{Live, sdk_kind};
+use self::live::Live;
+pub(crate) use self::live::sdk_kind;
 use crate::api::{crds, plane, version as version_api};
 use crate::cluster::decide;
 use crate::kinds::{self, Kind, PLANE, VERSION};
@@ -27,7 +28,7 @@ pub(crate) fn declare(environment: Environment) -> Result<Vec<Operator>> {
     ])
 }
 
-fn input(kind: Kind) -> Input<DynamicObject> {
+pub(crate) fn input(kind: Kind) -> Input<DynamicObject> {
     Input::of(sdk_kind(kind))
 }
 

@@ -31,6 +31,7 @@ pub(super) fn dns() -> Service {
     .requires("options[]", &["values"], &json!([]))
     .adjust(answer_for_the_namespace);
     Service::new("dns", "DNS")
+        .run_by("infra")
         .condition("OpenStackControlPlaneDNSReadyCondition")
         .infrastructure()
         .child(child)
@@ -72,6 +73,7 @@ pub(super) fn rabbitmq() -> Service {
     .adjust(follow_the_release)
     .check(replicas_fit_a_certificate);
     Service::new("rabbitmq", "RabbitMQ")
+        .run_by("infra")
         .infrastructure()
         .child(child)
 }
@@ -120,6 +122,7 @@ pub(super) fn galera() -> Service {
     .requires_text("", &["storageClass", "storageRequest"])
     .updated_in(Stage::MariaDb);
     Service::new("galera", "Galera")
+        .run_by("mariadb")
         .stem("MariaDB")
         .infrastructure()
         .survives_disabling()
@@ -144,6 +147,7 @@ pub(super) fn memcached() -> Service {
     .trusts_bundle("tls")
     .updated_in(Stage::Memcached);
     Service::new("memcached", "Memcached")
+        .run_by("infra")
         .infrastructure()
         .child(child)
 }
@@ -167,5 +171,8 @@ pub(super) fn redis() -> Service {
     .image("infraRedisImage", "containerImage")
     .certificate(certificate)
     .trusts_bundle("tls");
-    Service::new("redis", "Redis").off_by_default().child(child)
+    Service::new("redis", "Redis")
+        .run_by("infra")
+        .off_by_default()
+        .child(child)
 }

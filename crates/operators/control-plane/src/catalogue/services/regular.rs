@@ -45,6 +45,7 @@ pub(super) fn placement() -> Service {
     .default("apiTimeout", 60)
     .requires_text("", &["databaseInstance", "secret"]);
     Service::new("placement", "Placement")
+        .run_by("nova")
         .stem("PlacementAPI")
         .requires(&["Galera", "Memcached", "Keystone"])
         .child(child)
@@ -286,6 +287,8 @@ pub(super) fn cyborg() -> Service {
     .default("apiTimeout", 60)
     .default("secret", "osp-secret");
     Service::new("cyborg", "Cyborg")
+        .run_by("nova")
+        .behind("ENABLE_CYBORG")
         .off_by_default()
         .requires(&["Galera", "RabbitMQ", "Keystone", "Placement"])
         .child(child)

@@ -39,6 +39,7 @@ pub(super) fn client() -> Service {
     .image(CLIENT_IMAGE, "containerImage")
     .adjust(trust_the_plane);
     Service::new("openstackclient", "Client")
+        .run_by(crate::catalogue::UPSTREAM)
         .enabled_with("Keystone")
         .child(child)
 }

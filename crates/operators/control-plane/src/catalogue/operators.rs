@@ -1,0 +1,126 @@
+//! The operators that act on the children.
+
+use std::collections::BTreeMap;
+
+use super::{Catalogue, Kind, Service};
+
+/// Upstream's own operator. Knockon takes its place, so it is never deployed.
+pub(crate) const UPSTREAM: &str = "openstack";
+
+/// One Deployment, `<name>-operator-controller-manager`.
+#[derive(Clone, Debug)]
+pub(crate) struct ServiceOperator {
+    pub name: &'static str,
+    /// The kinds of child without whose CRDs it does not start.
+    pub kinds: Vec<Kind>,
+    /// Variables that turn a further controller on, each with the kinds that it needs.
+    pub switches: Vec<(&'static str, Vec<Kind>)>,
+    /// The kinds that it serves admission webhooks for.
+    pub admits: &'static [Admitted],
+    /// Its request and its limit.
+    pub memory: [&'static str; 2],
+    /// Whether it needs the services' default images in its environment.
+    pub takes_images: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Admitted {
+    /// The API group, less `.openstack.org`.
+    pub group: &'static str,
+    pub singular: &'static str,
+    pub plural: &'static str,
+    pub validates_deletion: bool,
+}
+
+impl Service {
+    /// Its controller is in `<operator>-operator`, and not in the one named after its section.
+    #[must_use]
+    pub fn run_by(mut self, operator: &'static str) -> Self {
+        self.operator = operator;
+        self
+    }
+
+    /// Its operator starts its controller only if this environment variable is `true`.
+    #[must_use]
+    pub fn behind(mut self, variable: &'static str) -> Self {
+        self.operator_switch = Some(variable);
+        self
+    }
+}
+
+impl Catalogue {
+    /// Those of the services, and those that come with them, in order of name.
+    pub(crate) fn operators(&self) -> Vec<ServiceOperator> {
+        let mut all = BTreeMap::from(irregular().map(|operator| (operator.name, operator)));
+        for service in self.services.iter().filter(|it| it.operator != UPSTREAM) {
+            let name = service.operator;
+            let operator = all.entry(name).or_insert_with(|| regular(name));
+            let kinds = service.children.iter().map(|child| child.kind);
+            match service.operator_switch {
+                Some(variable) => operator.switches.push((variable, kinds.collect())),
+                None => operator.kinds.extend(kinds),
+            }
+        }
+        all.into_values().collect()
+    }
+}
+
+fn regular(name: &'static str) -> ServiceOperator {
+    ServiceOperator {
+        name,
+        kinds: Vec::new(),
+        switches: Vec::new(),
+        admits: &[],
+        memory: ["256Mi", "512Mi"],
+        takes_images: false,
+    }
+}
+
+/// Those with settings of their own, or with no section in the plane.
+fn irregular() -> [ServiceOperator; 3] {
+    [
+        ServiceOperator {
+            admits: INFRA,
+            memory: ["512Mi", "1Gi"],
+            ..regular("infra")
+        },
+        ServiceOperator {
+            admits: BAREMETAL,
+            takes_images: true,
+            ..regular("openstack-baremetal")
+        },
+        regular("test"),
+    ]
+}
+
+const fn admitted(group: &'static str, singular: &'static str, plural: &'static str) -> Admitted {
+    Admitted {
+        group,
+        singular,
+        plural,
+        validates_deletion: false,
+    }
+}
+
+const INFRA: &[Admitted] = &[
+    admitted("network", "dnsmasq", "dnsmasqs"),
+    admitted("instanceha", "instanceha", "instancehas"),
+    admitted("network", "ipset", "ipsets"),
+    admitted("memcached", "memcached", "memcacheds"),
+    Admitted {
+        validates_deletion: true,
+        ..admitted("network", "netconfig", "netconfigs")
+    },
+    admitted("rabbitmq", "rabbitmq", "rabbitmqs"),
+    admitted("rabbitmq", "rabbitmqpolicy", "rabbitmqpolicies"),
+    admitted("rabbitmq", "rabbitmquser", "rabbitmqusers"),
+    admitted("rabbitmq", "rabbitmqvhost", "rabbitmqvhosts"),
+    admitted("redis", "redis", "redises"),
+    admitted("network", "reservation", "reservations"),
+];
+
+#[rustfmt::skip]
+const BAREMETAL: &[Admitted] = &[
+    admitted("baremetal", "openstackbaremetalset", "openstackbaremetalsets"),
+    admitted("baremetal", "openstackprovisionserver", "openstackprovisionservers"),
+];
