@@ -13,7 +13,7 @@ use knockon_service::{read_credential, tls};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{Action, Error, names::inbox_prefix};
+use crate::{Action, Error, names::inbox_prefix, routes};
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
 const PING_INTERVAL: Duration = Duration::from_secs(5);
@@ -132,7 +132,7 @@ impl TypedValueParser for UrlParser {
     }
 }
 
-/// A connection that restores itself.
+/// A connection that restores itself, and leaves a server that is cut off from its cluster.
 #[derive(Clone)]
 pub struct Connection {
     pub(crate) client: async_nats::Client,
@@ -144,6 +144,7 @@ impl Connection {
     /// Makes one attempt to connect.
     pub async fn open(nats: &NatsOptions) -> Result<Self, Error> {
         let (lost, losses) = watch::channel(());
+        let users = lost.clone();
         let last_refusal = Mutex::new(None);
         let is_news = move |error: &ServerError| {
             last_refusal.lock().replace(error.clone()).as_ref() != Some(error)
@@ -168,10 +169,16 @@ impl Connection {
             options = options.add_root_certificates(file).require_tls(true);
         }
         let client = Box::pin(options.connect(&nats.servers)).await;
-        Ok(Self {
-            client: client.to("connect")?,
-            losses,
-        })
+        let client = client.to("connect")?;
+        let monitor = routes::leave_isolated_servers(client.clone());
+        // Its client would keep the connection open after the last user has gone.
+        tokio::spawn(async move {
+            tokio::select! {
+                () = users.closed() => {}
+                Err(error) = monitor => tracing::debug!(%error, "the NATS client has shut down"),
+            }
+        });
+        Ok(Self { client, losses })
     }
 
     /// Whether a server is reachable right now.

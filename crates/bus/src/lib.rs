@@ -9,8 +9,10 @@
 //! `<type>` is four tokens: cluster, group, version and resource.
 
 mod connection;
+mod copies;
 mod feed;
 mod names;
+mod routes;
 mod signals;
 mod slot;
 mod state;
@@ -38,7 +40,7 @@ pub struct Options {
     #[arg(long, env = "KNOCKON_INSTALLATION", value_name = "NAME", default_value = "knockon", value_parser = Names::parse)]
     installation: Names,
 
-    /// How many copies NATS keeps of a stream that Knockon creates [default: 3 on a cluster, else 1]
+    /// How many copies NATS keeps of each stream [default: 3 on a cluster, else 1]
     #[arg(long, env = "KNOCKON_STREAM_REPLICAS", value_name = "N", value_parser = clap::value_parser!(u8).range(1..=5))]
     stream_replicas: Option<u8>,
 }
@@ -49,35 +51,22 @@ pub struct Bus {
     connection: Connection,
     jetstream: async_nats::jetstream::Context,
     names: Names,
-    replicas: usize,
+    fixed_copies: Option<u8>,
 }
 
 impl Bus {
     /// Connects once; after that, the connection restores itself.
     pub async fn connect(options: &Options) -> Result<Self, Error> {
         let connection = Connection::open(&options.nats).await?;
-        let server = connection.client.server_info();
-        let clustered = server.cluster.is_some_and(|name| !name.is_empty());
-        if clustered && !can_cluster(&server.version) {
-            return Err(Error::OldCluster(server.version));
-        }
-        Ok(Self {
-            replicas: options
-                .stream_replicas
-                .unwrap_or(if clustered { 3 } else { 1 })
-                .into(),
+        let bus = Self {
+            fixed_copies: options.stream_replicas,
             jetstream: async_nats::jetstream::new(connection.client.clone()),
             names: options.installation.clone(),
             connection,
-        })
+        };
+        bus.wanted_copies()?;
+        Ok(bus)
     }
-}
-
-fn can_cluster(version: &str) -> bool {
-    let numbers = version
-        .split('.')
-        .map_while(|part| part.parse::<u32>().ok());
-    numbers.take(2).ge([2, 15])
 }
 
 /// What went wrong on the bus.
@@ -107,17 +96,5 @@ trait Action<T> {
 impl<T, E: Into<async_nats::Error>> Action<T> for Result<T, E> {
     fn to(self, action: &'static str) -> Result<T, Error> {
         self.map_err(|error| Error::Nats(action, error.into()))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_cluster_needs_the_tested_version_or_a_later_one() {
-        let versions = ["2.9.10", "2.14.9", "dev", "2.15.0-RC.1", "2.100.1", "3.0.0"];
-        assert_eq!(
-            versions.map(super::can_cluster),
-            [false, false, false, true, true, true]
-        );
     }
 }

@@ -34,6 +34,11 @@ impl Names {
         format!("{}_WORK_{user}", self.0)
     }
 
+    /// Whether a stream is this installation's.
+    pub fn has_stream(&self, name: &str) -> bool {
+        name == self.state_stream() || name.starts_with(&self.work_stream(""))
+    }
+
     /// Every subject of one kind: `type` or `run`.
     pub fn all(&self, kind: &str) -> String {
         format!("{}.{kind}.>", self.0)

@@ -27,11 +27,10 @@ impl Bus {
             subjects: vec![self.names.all("type"), self.names.all("run")],
             max_messages_per_subject: 1,
             storage: stream::StorageType::File,
-            num_replicas: self.replicas,
             ..Default::default()
         };
-        let stream = self.jetstream.get_or_create_stream(config).await;
-        stream.to("open the STATE stream (is JetStream enabled?)")
+        let action = "open the STATE stream (is JetStream enabled?)";
+        self.open_stream(config, action).await
     }
 
     fn payload_limit(&self) -> usize {

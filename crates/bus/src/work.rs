@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    convert::Infallible,
     path::PathBuf,
     time::Duration,
 };
@@ -19,6 +20,7 @@ use crate::{
     Action, Bus, Error, NatsOptions, Options,
     connection::parse_user,
     names::{Names, consumer, inbox_prefix, user_of},
+    routes::PING_SERVERS,
 };
 
 /// A replica acknowledges at once, so a longer silence means that the message was lost.
@@ -86,6 +88,7 @@ impl Permissions {
                 // NATS has two forms of this subject.
                 format!("$JS.ACK.{stream}.>"),
                 format!("$JS.ACK.*.*.{stream}.>"),
+                PING_SERVERS.to_owned(),
             ],
             subscribe: vec![format!("{}.>", inbox_prefix(user))],
         })
@@ -98,6 +101,11 @@ impl Work {
         let mut options = options.clone();
         options.nats = login.on(&options.nats);
         Bus::connect(&options).await.map(Self)
+    }
+
+    /// As [`Bus::keep_copies`], in this account.
+    pub async fn keep_copies(&self) -> Infallible {
+        self.0.keep_copies().await
     }
 
     /// Keeps a working queue for each of `operators`, and no other. One that fails spares the rest.
@@ -148,11 +156,9 @@ impl Work {
             discard: stream::DiscardPolicy::New,
             discard_new_per_subject: true,
             max_age: MESSAGE_LIFE,
-            num_replicas: self.0.replicas,
             ..Default::default()
         };
-        let stream = self.0.jetstream.get_or_create_stream(config).await;
-        let stream = stream.to("open a WORK stream")?;
+        let stream = self.0.open_stream(config, "open a WORK stream").await?;
         let consumers = stream.consumers().try_collect::<Vec<_>>().await;
         let mut existing = BTreeSet::new();
         for info in consumers.to("list the work queues")? {

@@ -144,6 +144,8 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         never = context.roster.keep(&context.bus) => match never {},
         never = queues::keep(&context) => match never {},
         never = statuses::keep(&context) => match never {},
+        never = context.bus.keep_copies() => match never {},
+        never = context.work.keep_copies() => match never {},
     };
     knockon_service::traces::flush().await;
     served

@@ -1,8 +1,8 @@
-//! Starting a process again when it ends.
+//! Starting a process again when it ends, or has stopped working for good.
 
 use std::{convert::Infallible, time::Duration};
 
-use knockon_sandbox::Process;
+use knockon_sandbox::{Nats, Process};
 use tokio::time::{Instant, sleep};
 
 use crate::terminal::note;
@@ -28,5 +28,14 @@ pub(crate) async fn keep_running(process: &Process) -> Infallible {
         if let Err(error) = process.start_again() {
             note(format_args!("{name}: {error:#}"));
         }
+    }
+}
+
+/// Stops NATS after each failed write, so that [`keep_running`] starts it again.
+pub(crate) async fn stop_after_failed_writes(nats: &Nats) -> Infallible {
+    loop {
+        let report = nats.write_failure().await;
+        note(format_args!("NATS cannot write to its disk: {report}"));
+        nats.process().stop().await;
     }
 }

@@ -25,7 +25,7 @@ use crate::{
     openstack::sandbox_images,
     plan::{INDEXER, Plan, WATCHER},
     stand_ins,
-    supervisor::keep_running,
+    supervisor::{keep_running, stop_after_failed_writes},
     terminal::note,
     webhooks::{Webhooks, is_local},
 };
@@ -238,6 +238,7 @@ impl System {
         let kept = select_all(processes.map(|process| Box::pin(keep_running(process))));
         tokio::select! {
             (never, ..) = kept => never,
+            never = stop_after_failed_writes(&self.nats) => never,
             never = self.accounts.keep_renewed() => never,
         }
     }

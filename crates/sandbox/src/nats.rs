@@ -1,16 +1,22 @@
 //! One NATS server with JetStream.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
-use tokio::{io::AsyncReadExt, net::TcpStream};
+use tokio::{io::AsyncReadExt, net::TcpStream, time::sleep};
 
 use crate::{Port, Process, Signal, programs, programs::server_command, wait_for};
+
+const HEALTH_INTERVAL: Duration = Duration::from_secs(3);
 
 /// A NATS server on loopback, with JetStream and the default payload limit of 1 MiB.
 pub struct Nats {
     process: Process,
     port: Port,
+    monitor: Port,
     store: PathBuf,
 }
 
@@ -34,17 +40,20 @@ impl Nats {
     ) -> Result<Self> {
         let [program] = programs(["nats-server"]).await?;
         let port = Port::reserve(dir, name)?;
+        let monitor = Port::reserve(dir, &format!("{name}-monitor"))?;
         let mut command = server_command(&program);
         command.env("GOGC", Self::GOGC);
         command.arg("--config").arg(config);
         command.args(["--jetstream", "--addr", "127.0.0.1"]);
         command.arg("--port").arg(port.address().port().to_string());
+        command.arg(format!("--http_port={}", monitor.address().port()));
         command.arg("--store_dir").arg(&store).args(flags);
 
         let process = Process::start(dir, name, command)?;
         let nats = Self {
             process,
             port,
+            monitor,
             store,
         };
         nats.ready().await?;
@@ -59,6 +68,25 @@ impl Nats {
     /// The server's process.
     pub fn process(&self) -> &Process {
         &self.process
+    }
+
+    /// Where it serves `/healthz`, `/connz` and the like.
+    pub fn monitor(&self) -> &Port {
+        &self.monitor
+    }
+
+    /// Waits until a write to its disk has failed, and returns its report. The stream then takes no
+    /// more messages until the server restarts, even if there is room again.
+    pub async fn write_failure(&self) -> String {
+        loop {
+            sleep(HEALTH_INTERVAL).await;
+            let report = self.monitor.http_get("/healthz").await.err();
+            if let Some(report) = report.map(|error| error.to_string())
+                && report.contains("write error")
+            {
+                return report;
+            }
+        }
     }
 
     /// Waits until the server greets a client.

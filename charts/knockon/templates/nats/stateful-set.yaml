@@ -50,21 +50,26 @@ spec:
             - {name: routes, containerPort: 6222}
             - {name: monitor, containerPort: 8222}
           resources: {{- toYaml $nats.resources | nindent 12 }}
-          # Have the streams been restored?
+          # Have the streams been restored and, in a cluster, caught up? A rolling update waits for that.
           startupProbe:
-            httpGet: {path: /healthz, port: monitor}
+            httpGet: {path: {{ $clustered | ternary "/healthz" "/healthz?js-enabled-only=true" | quote }}, port: monitor}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 300
-          # Is this server part of JetStream?
+            failureThreshold: 1800
+          # In a cluster, does it hear from the leader? Eight seconds outlast an ordinary election.
+          # A single server stays ready with a damaged stream, so that its clients can create it again.
           readinessProbe:
-            httpGet: {path: "/healthz?js-server-only=true", port: monitor}
+            httpGet: {path: "/healthz?{{ $clustered | ternary "js-meta-only" "js-enabled-only" }}=true", port: monitor}
+            periodSeconds: 2
             timeoutSeconds: 5
-          # Is JetStream running at all?
+            failureThreshold: 4
+          # Has a full disk stopped it for good? A single server then fails the stream, and one of a
+          # cluster turns JetStream off. There, plain /healthz would also fail during an election.
           livenessProbe:
-            httpGet: {path: "/healthz?js-enabled-only=true", port: monitor}
-            periodSeconds: 30
-            timeoutSeconds: 5
+            httpGet: {path: {{ $clustered | ternary "/healthz?js-enabled-only=true" "/healthz" | quote }}, port: monitor}
+            periodSeconds: 5
+            timeoutSeconds: 15
+            failureThreshold: 4
           {{- include "knockon.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/nats-config, readOnly: true}

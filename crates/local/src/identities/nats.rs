@@ -17,6 +17,8 @@ pub(super) const INDEXER_WORK: &str = "indexer-work";
 
 /// The default of 2 s is too short for a busy machine.
 const HANDSHAKE_SECONDS: u32 = 30;
+/// By default NATS allows itself 75% of what is free at its start, however much is freed later.
+const MAX_FILE_STORE: u64 = 64 << 30;
 
 impl Identities {
     /// The configuration file for NATS.
@@ -43,6 +45,7 @@ impl Identities {
         let config = json!({
             "tls": {"cert_file": tls.join("tls.crt"), "key_file": tls.join("tls.key"), "timeout": HANDSHAKE_SECONDS},
             "authorization": {"timeout": HANDSHAKE_SECONDS},
+            "jetstream": {"max_file_store": MAX_FILE_STORE},
             "accounts": {
                 "STATE": {"jetstream": "enabled", "users": [self.user(WATCHER)?, self.user(INDEXER)?]},
                 "WORK": {"jetstream": "enabled", "users": work},
