@@ -15,7 +15,7 @@ test *FILTER:
 conformance:
     cargo test --workspace --tests -- --ignored conformance
 
-# Check Rust, Go, shell scripts, the chart, the workflow and licences
+# Check Rust, Go, shell scripts, the chart, its alerts, the workflow and licences
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features -- -D warnings
@@ -25,6 +25,7 @@ lint:
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     helm lint --strict --quiet charts/knockon
+    promtool check rules charts/knockon/files/alerts.yaml
     actionlint
     cargo deny --locked check licenses
 

@@ -21,6 +21,8 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      # Tests play a full disk with a small tmpfs in a user namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # The other projects' data that the conformance tests read is not in this repository.
       - run: .ci/run --without-conformance
 

@@ -9,6 +9,8 @@ KUBERNETES=1.34.3
 ETCD=3.4.16
 HELM=4.2.0
 NATS=2.15.3
+# The version in Debian 12. The package of conda-forge lacks promtool.
+PROMETHEUS=2.42.0
 # For .ci/run, and from conda-forge only.
 JUST=1.48.1
 SHELLCHECK=0.11.0
@@ -39,6 +41,7 @@ look_up() {
     etcd) package=etcd version=$ETCD ;;
     helm) package=kubernetes-helm version=$HELM ;;
     nats-server) package=nats-server version=$NATS ;;
+    promtool) package=prometheus version=$PROMETHEUS ;;
     just) package=just version=$JUST ;;
     shellcheck) package=shellcheck version=$SHELLCHECK ;;
     actionlint) package=actionlint version=$ACTIONLINT ;;
@@ -49,7 +52,7 @@ look_up() {
 
 # Each from_* function leaves the package's programs in $out/bin, or fails.
 from_conda() {
-    [ "$package" != nats-server ] || return 1
+    case $package in nats-server | prometheus) return 1 ;; esac
     conda=$(command -v micromamba || command -v conda) || return 1
     say "Installing $package $version from conda-forge into $cache"
     with_dots env "CONDA_PKGS_DIRS=$stage/downloads" "$conda" create --quiet --yes --no-deps \
@@ -60,6 +63,15 @@ from_go() {
     [ "$package" = nats-server ] && have go || return 1
     say "Building $package $version with Go into $cache (about a minute)"
     with_dots env "GOBIN=$out/bin" go install "github.com/nats-io/nats-server/v2@v$version"
+}
+
+# Unpacks the package without installing it, which needs no root and starts no server.
+from_debian() {
+    [ "$package" = prometheus ] && have apt-get && mkdir -p "$out/lists/partial" || return 1
+    say "Unpacking $package $version from the system's package archive into $cache"
+    set -- apt-get -qq -o "Dir::State::Lists=$out/lists" -o "Dir::Cache=$out" -o APT::Sandbox::User=root
+    (cd "$out" && "$@" update && "$@" download "$package=$version*" && dpkg-deb -x ./*.deb .) &&
+        mv "$out/usr/bin" "$out/bin"
 }
 
 from_release() {
@@ -81,6 +93,9 @@ from_release() {
     etcd)
         url=https://github.com/etcd-io/etcd/releases/download/v$version/etcd-v$version-$os-$arch.tar.gz
         sums=${url%/*}/SHA256SUMS ;;
+    prometheus)
+        url=https://github.com/prometheus/prometheus/releases/download/v$version/prometheus-$version.$os-$arch.tar.gz
+        sums=${url%/*}/sha256sums.txt ;;
     nats-server)
         url=https://github.com/nats-io/nats-server/releases/download/v$version/nats-server-v$version-$os-$arch.tar.gz
         sums=${url%/*}/SHA256SUMS ;;
@@ -109,7 +124,7 @@ open_stage() {
 }
 
 install_package() {
-    for route in from_conda from_go from_release; do
+    for route in from_conda from_go from_debian from_release; do
         out=$stage/$package-$route
         "$route" >&2 || continue
         mkdir -p "$cache/$package-$version"
@@ -121,6 +136,7 @@ install_package() {
     done
     case $package in
     nats-server) installer='a current Go, or curl,' ;;
+    prometheus) installer=curl ;;
     just | shellcheck | actionlint | cargo-deny) installer='micromamba or conda' ;;
     *) installer='micromamba, conda or curl' ;;
     esac

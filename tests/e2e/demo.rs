@@ -4,7 +4,7 @@ use std::process::Command;
 
 use knockon_sandbox::{ScratchDir, Signal};
 
-use crate::support::{Decoy, Foreground, eventually, isolated, knockon};
+use crate::support::{Decoy, Foreground, Healing, eventually, isolated, knockon};
 
 fn demo(temp: &ScratchDir) -> Command {
     let mut command = knockon();
@@ -18,6 +18,11 @@ fn demo(temp: &ScratchDir) -> Command {
 fn assert_empty(temp: &ScratchDir) {
     let left: Vec<_> = temp.path().read_dir().unwrap().collect();
     assert!(left.is_empty(), "{left:?}");
+}
+
+/// The tour tries a failed step again, for the sake of a user who kills something meanwhile.
+fn assert_no_step_failed(output: &str) {
+    assert!(!output.contains("Trying again"), "{output}");
 }
 
 #[tokio::test]
@@ -62,6 +67,7 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
     );
     assert!(demo.exit_status().await.success());
     let output = demo.output();
+    assert_no_step_failed(&output);
     let (_, ending) = output.split_once("$ knockon why target/b").unwrap();
     for expected in [
         "secret/db updated by knockon-demo",
@@ -89,6 +95,7 @@ async fn it_stays_up_with_suggestions_that_work() {
     }
 
     let output = demo.output();
+    assert_no_step_failed(&output);
     let (_, suggestions) = output.split_once("Things to try").unwrap();
     let starting = |words: &'static [&str]| {
         let lines = suggestions.lines().map(str::trim);
@@ -99,17 +106,14 @@ async fn it_stays_up_with_suggestions_that_work() {
     let commands: Vec<_> = starting(&["kubectl ", "knockon "]).collect();
     assert!(commands.len() > 5, "{suggestions}");
     for command in commands {
-        // The system is still reacting to the commands before it.
-        eventually(&format!("`{command}` to work"), async || {
-            let tried = (isolated("/bin/sh".as_ref()).env("KUBECACHEDIR", home.path()))
-                .args(["-ec", &format!("{exports}\n{command}")])
-                .output()
-                .unwrap();
-            let complaint = String::from_utf8_lossy(&tried.stderr).into_owned();
-            tried.status.success().then_some(()).ok_or(complaint)
-        })
-        .await;
+        let tried = (isolated("/bin/sh".as_ref()).env("KUBECACHEDIR", home.path()))
+            .args(["-ec", &format!("{exports}\n{command}")])
+            .output()
+            .unwrap();
+        assert!(tried.status.success(), "{command}: {tried:?}");
     }
+    let started = demo.line("Starting a sandbox").await;
+    Healing::in_dir(started.split_once(" in ").unwrap().1.as_ref()).assert_none();
 
     assert!(demo.end_with(Signal::SIGINT).await.success());
     assert_empty(&temp);

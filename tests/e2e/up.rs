@@ -13,7 +13,7 @@ use knockon_sandbox::{
 use nix::{sys::signal::kill, unistd::Pid};
 use serde_json::json;
 
-use crate::support::{Decoy, Foreground, Objects, Stack, eventually, knockon};
+use crate::support::{Decoy, Foreground, Healing, Objects, SmallDisk, Stack, eventually, knockon};
 
 const EXAMPLE: &str = "example.knockon.dev/v1";
 
@@ -220,12 +220,36 @@ async fn a_given_cluster_gets_missing_crds_only_and_services_get_the_environment
     // With the bus's store kept, only the new Target has anything to run for.
     let second = ready(command()).await;
     assert_reconciles(&targets, "b").await;
+    Healing::in_dir(&dir).assert_none();
     assert!(second.end_with(Signal::SIGTERM).await.success());
     let later = fs::read_to_string(dir.join("logs/example-0.log"))
         .unwrap()
         .split_off(log.len());
     let ran = |name| later.contains(&format!(r#""{}/{name}""#, stack.namespace()));
     assert!(ran("b") && !ran("a"), "{later}");
+}
+
+#[tokio::test]
+async fn nats_is_restarted_until_its_full_disk_has_room() {
+    let scratch = ScratchDir::new().unwrap();
+    let dir = scratch.path();
+    fs::write(dir.join("knockon.lock"), "").unwrap();
+    fs::create_dir(dir.join("nats")).unwrap();
+    let disk = SmallDisk::under(&dir.join("nats")).await;
+    let up = ready(up(dir, &["--operators", "example"])).await;
+
+    disk.fill();
+    let targets = targets_of(dir).await;
+    let annotations = json!({"longer-than-a-page": "a".repeat(8192)});
+    let target = json!({"metadata": {"name": "a", "annotations": annotations}});
+    targets.apply(target).await;
+    // The second report shows that a server which starts on a full disk still tries to write.
+    eventually("two restarts", async || {
+        up.output().matches("no space left on device").count() >= 2
+    })
+    .await;
+    disk.free();
+    assert_reconciles(&targets, "a").await;
 }
 
 #[tokio::test]

@@ -16,6 +16,7 @@ pub(crate) struct Meters {
     lag: Histogram,
     queued: Family<Histogram, 1>,
     pub replays: Counter,
+    pub lapses: Counter,
 }
 
 impl Meters {
@@ -30,6 +31,7 @@ impl Meters {
                 "indexer_replays",
                 "Times that STATE was read from its start",
             ),
+            lapses: counter("indexer_lapses", "Runs that follow one which never ended"),
             lag: metrics.register(
                 "indexer_delta_lag_seconds",
                 "From a watch event to the index, by two machines' clocks",

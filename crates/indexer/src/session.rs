@@ -121,6 +121,8 @@ async fn run(
     context
         .meters
         .claimed(&key.operator, ledger.due_since(), now);
+    let follows_lapse = *ledger.cause() == knockon_model::Cause::Lapsed;
+    context.meters.lapses.inc_by(follows_lapse.into());
     let lineage = Lineage::of(replica, &ledger);
     let trace = lineage
         .as_ref()

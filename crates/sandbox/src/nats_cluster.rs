@@ -1,6 +1,6 @@
 //! Three NATS servers that replicate JetStream.
 
-use std::path::Path;
+use std::{net::SocketAddr, path::Path};
 
 use anyhow::Result;
 
@@ -12,24 +12,38 @@ const SERVERS: usize = 3;
 pub struct NatsCluster {
     servers: Vec<Nats>,
     _routes: Vec<Port>,
+    _unused: Port,
 }
 
 impl NatsCluster {
     /// Starts the servers and waits until each answers. They elect a leader a moment later.
-    pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
+    ///
+    /// `route` gets the places of two servers and the address of the second, and returns where the
+    /// first is to call it. They find each other in no other way.
+    pub async fn start(
+        dir: &Path,
+        config: &Path,
+        mut route: impl AsyncFnMut([usize; 2], SocketAddr) -> SocketAddr,
+    ) -> Result<Self> {
         let names: Vec<_> = (1..=SERVERS).map(|n| format!("nats-{n}")).collect();
         let routes = (names.iter())
             .map(|name| Port::reserve(dir, &format!("{name}-routes")))
             .collect::<Result<Vec<_>>>()?;
-        let urls: Vec<_> = (routes.iter())
-            .map(|port| format!("nats://{}", port.address()))
-            .collect();
+        let unused = Port::reserve(dir, "nats-unused")?;
         let mut servers = Vec::new();
-        for (name, own) in names.iter().zip(&urls) {
+        for (from, name) in names.iter().enumerate() {
+            let mut urls = Vec::new();
+            for (to, port) in routes.iter().enumerate() {
+                urls.push(format!(
+                    "nats://{}",
+                    route([from, to], port.address()).await
+                ));
+            }
             let flags = [
                 format!("--server_name={name}"),
                 "--cluster_name=sandbox".into(),
-                format!("--cluster={own}"),
+                format!("--cluster=nats://{}", routes[from].address()),
+                format!("--cluster_advertise={}", unused.address()),
                 format!("--routes={}", urls.join(",")),
             ];
             servers.push(Nats::start_as(dir, config, name, dir.join(name), &flags).await?);
@@ -37,6 +51,7 @@ impl NatsCluster {
         Ok(Self {
             servers,
             _routes: routes,
+            _unused: unused,
         })
     }
 

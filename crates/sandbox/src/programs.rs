@@ -14,7 +14,7 @@ const INSTALL_SCRIPT: &str = include_str!("../install.sh");
 /// The paths of the named programs: from PATH, or else pinned versions from the cache.
 ///
 /// Installs what is missing, with progress on standard error. It knows `etcd`, `kube-apiserver`,
-/// `kube-controller-manager`, `kubectl`, `helm` and `nats-server`.
+/// `kube-controller-manager`, `kubectl`, `helm`, `nats-server` and `promtool`.
 pub async fn programs<const N: usize>(names: [&str; N]) -> Result<[PathBuf; N]> {
     let group = Group::new()?;
     let mut command = Command::new("/bin/sh");

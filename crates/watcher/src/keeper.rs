@@ -189,6 +189,7 @@ impl Keeper {
                 }
                 Some(event) = events.next() => {
                     meters.lists.inc_by(matches!(event, Event::Listed(..)).into());
+                    meters.relists.inc_by(publisher.mirror.is_relist(&event, &plan).into());
                     batches = publisher.mirror.apply(event, &plan);
                 }
             }

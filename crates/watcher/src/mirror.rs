@@ -143,6 +143,13 @@ impl Mirror {
         self.snapshot()
     }
 
+    /// Whether `event` is a list that neither a new plan nor a newly served type called for.
+    pub fn is_relist(&self, event: &Event, plan: &Plan) -> bool {
+        matches!(event, Event::Listed(..))
+            && self.checkpoint.plan == plan.digest()
+            && self.checkpoint.state != SyncState::NotServed
+    }
+
     /// What to publish for an event.
     pub fn apply(&mut self, event: Event, plan: &Plan) -> Vec<Batch> {
         match event {

@@ -12,6 +12,7 @@ use knockon_service::{
 pub(crate) struct Meters {
     deltas: Family<Counter, 1>,
     lists: Family<Counter, 1>,
+    relists: Family<Counter, 1>,
     repairs: Family<Counter, 1>,
 }
 
@@ -19,6 +20,7 @@ pub(crate) struct Meters {
 pub(crate) struct TypeMeters {
     deltas: Counter,
     pub lists: Counter,
+    pub relists: Counter,
     pub repairs: Counter,
 }
 
@@ -28,6 +30,10 @@ impl Meters {
         Self {
             deltas: counter("watcher_deltas", "Changes of objects published"),
             lists: counter("watcher_lists", "Complete lists from the API server"),
+            relists: counter(
+                "watcher_relists",
+                "Lists of what was already being followed",
+            ),
             repairs: counter("watcher_repairs", "Damage to STATE reported by an indexer"),
         }
     }
@@ -37,6 +43,7 @@ impl Meters {
         TypeMeters {
             deltas: self.deltas.get_or_create_owned(&labels),
             lists: self.lists.get_or_create_owned(&labels),
+            relists: self.relists.get_or_create_owned(&labels),
             repairs: self.repairs.get_or_create_owned(&labels),
         }
     }

@@ -190,7 +190,7 @@ impl Release {
         std::fs::write(&ca_file, ca.unwrap()).unwrap();
         let url = format!(
             "tls://localhost:{}",
-            self.node.port_of("knockon-nats-0", 4222)
+            self.node.port_of("knockon-nats-0", 4222).address().port()
         );
         let anonymous = ConnectOptions::new().add_root_certificates(ca_file);
         let refusal = anonymous.connect(url).await.unwrap_err();

@@ -3,6 +3,7 @@
 mod helm;
 mod lifecycle;
 mod monitoring;
+mod nats;
 mod node;
 mod operators;
 mod rendering;

@@ -8,20 +8,21 @@ mod container;
 mod network;
 mod volumes;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use futures::future::join_all;
 use k8s_openapi::api::{
     apps::v1::{Deployment, StatefulSet},
     core::v1::{Pod, PodTemplateSpec},
 };
-use knockon_sandbox::{Process, ScratchDir};
+use knockon_sandbox::{Port, Process, ScratchDir};
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, ListParams, PostParams},
 };
 use serde_json::{Value, json};
 
+pub use self::network::Probe;
 use self::{container::Container, network::Network};
 use crate::support::{Stack, eventually, finished_lines};
 
@@ -29,7 +30,7 @@ use crate::support::{Stack, eventually, finished_lines};
 pub struct Node {
     running: BTreeMap<String, Running>,
     namespaces: &'static [&'static str],
-    network: Arc<Network>,
+    pub network: Arc<Network>,
     pub stack: Stack,
     _settings: ScratchDir,
 }
@@ -87,13 +88,30 @@ impl Node {
             self.running.insert(running.wanted.name_any(), running);
         }
         for (name, pod) in &self.running {
-            eventually(&format!("the probes of {name}"), async || {
-                pod.process.ensure_running().unwrap();
-                self.network.probe(&pod.wanted).await
-            })
-            .await;
+            for probe in [Probe::Startup, Probe::Liveness, Probe::Readiness] {
+                eventually(&format!("the {probe:?} probe of {name}"), async || {
+                    pod.process.ensure_running().unwrap();
+                    self.probe(name, probe).await
+                })
+                .await;
+            }
         }
         started
+    }
+
+    /// Fails if a pod has this probe and does not pass it now.
+    pub async fn probe(&self, pod: &str, probe: Probe) -> Result<(), String> {
+        self.network.probe(&self.running[pod].wanted, probe).await
+    }
+
+    /// A pod's container.
+    pub fn process(&self, pod: &str) -> &Process {
+        &self.running[pod].process
+    }
+
+    /// Where a path of a pod's volumes is on this machine.
+    pub fn path_in(&self, pod: &str, path: &str) -> PathBuf {
+        self.running[pod].container.root.join(path)
     }
 
     /// Stores a pod, if admission lets it.
@@ -134,9 +152,8 @@ impl Node {
     }
 
     /// The local port behind a container port.
-    pub fn port_of(&self, pod: &str, number: i32) -> u16 {
-        let port = self.network.port_of(&self.running[pod].wanted, number);
-        port.address().port()
+    pub fn port_of(&self, pod: &str, number: i32) -> Arc<Port> {
+        self.network.port_of(&self.running[pod].wanted, number)
     }
 
     /// The causes of the runs that the pods have finished.

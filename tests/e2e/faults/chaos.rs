@@ -1,15 +1,18 @@
 //! Real processes under continuous edits and faults. These tests are the short set; `just chaos`
 //! runs [`long`].
 
+mod alerts;
 mod editor;
 mod fault;
 mod isolation;
 mod journal;
 mod long;
+mod nats;
 mod proxy;
 mod recorder;
 mod rig;
 mod scaling;
+mod stalls;
 mod streams;
 mod targets;
 mod tenants;
@@ -35,6 +38,11 @@ const OF_ONE_NATS_SERVER: [Fault; 3] = [
     Fault::NatsRestarted,
     Fault::NatsWiped,
     Fault::StateMessagesDeleted,
+];
+const OF_THREE_NATS_SERVERS: [Fault; 3] = [
+    Fault::NatsLeaderKilled,
+    Fault::NatsLeaderCutOff,
+    Fault::NatsResized,
 ];
 const OF_KUBERNETES: [Fault; 4] = [
     Fault::WatchSilent,
@@ -63,10 +71,10 @@ async fn nats_and_kubernetes_are_restarted_and_lose_data() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_leader_of_three_nats_servers_is_killed() {
+async fn the_leader_of_three_nats_servers_is_killed_and_cut_off() {
     let setup = Setup {
         three_nats_servers: true,
         ..Setup::default()
     };
-    survive(setup, &[Fault::NatsLeaderKilled]).await;
+    survive(setup, &OF_THREE_NATS_SERVERS[..2]).await;
 }

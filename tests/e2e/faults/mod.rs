@@ -2,4 +2,5 @@
 
 mod chaos;
 pub mod checks;
+mod copies;
 mod simulation;

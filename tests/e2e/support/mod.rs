@@ -9,8 +9,10 @@
 
 mod audit;
 mod credentials;
+mod disk;
 mod eventually;
 mod foreground;
+mod healing;
 mod metrics;
 mod objects;
 mod pool;
@@ -24,8 +26,10 @@ use std::{
 
 pub use audit::{Audit, Request};
 pub use credentials::account_of;
+pub use disk::SmallDisk;
 pub use eventually::{Outcome, consistently, eventually, eventually_eq};
 pub use foreground::{Decoy, Foreground};
+pub use healing::Healing;
 pub use metrics::Metrics;
 pub use objects::Objects;
 pub use replica::{Replica, Run};

@@ -6,11 +6,11 @@ use knockon_local::Service;
 use knockon_sandbox::{Process, Signal};
 use serde_json::Value;
 
-use super::finished_lines;
+use super::{Healing, finished_lines};
 
 /// A process of the `knockon` binary in a [`super::Stack`].
 #[derive(Clone)]
-pub struct Replica(pub(super) Arc<Service>);
+pub struct Replica(pub(super) Arc<Service>, pub(super) Arc<Healing>);
 
 /// A finished run, as its operator logged it.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
@@ -44,6 +44,7 @@ impl Replica {
 
     /// Sends SIGTERM, and asserts that it ends with exit code 0.
     pub async fn stop(&self) {
+        self.1.remember(self.process().name());
         let status = self.process().stop().await;
         assert!(
             status.success(),
@@ -52,13 +53,15 @@ impl Replica {
         );
     }
 
-    /// Sends SIGKILL and waits until it has ended.
+    /// Sends SIGKILL and waits until it has ended. That is a fault, so the system may heal.
     pub async fn kill(&self) {
+        self.1.expect();
         self.process().kill().await;
     }
 
-    /// Sends SIGSTOP.
+    /// Sends SIGSTOP. That is a fault, so the system may heal.
     pub fn pause(&self) {
+        self.1.expect();
         self.process().signal(Signal::SIGSTOP);
     }
 

@@ -4,7 +4,7 @@ use std::{
     path::Path,
     process::Command,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -16,12 +16,15 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
-    Audit, Metrics, Objects, Replica, Run, account_of, audit, eventually, knockon, pool::Pool,
+    Audit, Healing, Metrics, Objects, Replica, Run, account_of, audit, eventually, knockon,
+    pool::Pool,
 };
 
 static SHARED: Pool<System> = Pool::new();
 
 /// One test's view of a running system, with a fresh namespace. A failing test prints its logs.
+///
+/// Dropping it asserts that there was no lapse, replay or relist: see [`Stack::expect_faults`].
 pub struct Stack {
     system: Arc<System>,
     client: Client,
@@ -31,6 +34,9 @@ pub struct Stack {
 /// Belongs to no async runtime, so that it can outlive the test that started it.
 struct System {
     replicas: Mutex<Vec<Replica>>,
+    healing: Arc<Healing>,
+    /// The process IDs that [`Stack::servers`] had at first.
+    first_servers: OnceLock<Vec<Option<u32>>>,
     grpc: Port,
     nats: Nats,
     identities: Identities,
@@ -75,6 +81,8 @@ impl Stack {
         }
         let system = System {
             replicas: Mutex::default(),
+            healing: Arc::new(Healing::in_dir(dir.path())),
+            first_servers: OnceLock::new(),
             grpc: Port::reserve(dir.path(), "indexer-0-grpc").unwrap(),
             nats: Nats::start(dir.path(), &identities.nats_config())
                 .await
@@ -84,6 +92,7 @@ impl Stack {
             dir,
         };
         let stack = Self::view(Arc::new(system)).await;
+        stack.system.first_servers.set(stack.servers()).unwrap();
         // Its watches open late, and would be mistaken for Knockon's in the metrics.
         eventually("the garbage collector to watch", async || {
             let labels = [("resource", "configmaps"), ("scope", "cluster")];
@@ -237,7 +246,7 @@ impl Stack {
     pub fn launch(&self, service: &str, mut command: Command) -> Replica {
         command.args(["--log-format", "json"]);
         let started = Service::start(self.dir(), &self.next_name(service), command);
-        let replica = Replica(Arc::new(started.unwrap()));
+        let replica = Replica(Arc::new(started.unwrap()), self.system.healing.clone());
         self.system.replicas.lock().push(replica.clone());
         replica
     }
@@ -356,11 +365,49 @@ impl Stack {
     }
 }
 
+/// Ending.
+impl Stack {
+    /// Says that this test inflicts a fault, so that a lapse, a replay or a relist does not fail it.
+    /// Killing or pausing a replica says so too, as does stopping NATS or a part of the cluster.
+    pub fn expect_faults(&self) {
+        self.system.healing.expect();
+    }
+
+    /// What the system has done to heal itself.
+    pub fn healing(&self) -> &Healing {
+        &self.system.healing
+    }
+
+    /// The process ID of NATS and of each part of the cluster, if it is running.
+    fn servers(&self) -> Vec<Option<u32>> {
+        let processes = self.cluster().processes().into_iter();
+        (processes.chain([self.nats().process()]))
+            .map(|it| it.exit_status().is_none().then(|| it.pid()))
+            .collect()
+    }
+}
+
 impl Drop for Stack {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            return;
+        let _logs = LogsOnFailure(self);
+        if !std::thread::panicking() && self.system.first_servers.get() == Some(&self.servers()) {
+            self.healing().assert_none();
         }
+    }
+}
+
+struct LogsOnFailure<'a>(&'a Stack);
+
+impl Drop for LogsOnFailure<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.show_logs();
+        }
+    }
+}
+
+impl Stack {
+    fn show_logs(&self) {
         let kept =
             Path::new(env!("CARGO_TARGET_TMPDIR")).join(self.dir().file_name().unwrap_or_default());
         let _ = std::fs::create_dir_all(&kept);

@@ -22,7 +22,7 @@ const IN_CLUSTER_CREDENTIALS: &str = "/var/run/secrets/kubernetes.io/serviceacco
 
 pub struct Container {
     pod: Pod,
-    root: PathBuf,
+    pub root: PathBuf,
     network: Arc<Network>,
 }
 
@@ -86,6 +86,7 @@ impl Container {
         let path = std::env::var("PATH").unwrap();
         let path = format!("{}:{path}", program.parent().unwrap().display());
         command.args(words).current_dir(&self.root).env_clear();
+        command.args(self.network.flags_for(&self.pod));
         command.env("PATH", path).env("HOME", &self.root);
         command.env("TMPDIR", self.root.join("tmp"));
         command.env("KUBECONFIG", self.root.join("kubeconfig"));

@@ -28,9 +28,20 @@ use serde_json::json;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader, copy_bidirectional},
     net::{TcpListener, TcpStream, UnixListener, UnixStream},
+    sync::watch,
 };
 
 use super::container::spec_of;
+
+/// The container port at which NATS servers call each other.
+const ROUTES: i32 = 6222;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Probe {
+    Startup,
+    Liveness,
+    Readiness,
+}
 
 pub struct Network {
     dir: PathBuf,
@@ -41,6 +52,8 @@ pub struct Network {
     /// By host and port.
     backends: Mutex<BTreeMap<String, Vec<Backend>>>,
     policies: Mutex<Vec<NetworkPolicy>>,
+    cut_off: watch::Sender<Option<String>>,
+    favourite: Mutex<Option<String>>,
 }
 
 #[derive(Clone)]
@@ -58,6 +71,8 @@ impl Network {
             proxy_ports: Mutex::default(),
             backends: Mutex::default(),
             policies: Mutex::default(),
+            cut_off: watch::Sender::default(),
+            favourite: Mutex::default(),
         })
     }
 
@@ -120,15 +135,34 @@ impl Network {
         text
     }
 
-    /// Fails unless each of the pod's probes passes.
-    pub async fn probe(&self, pod: &Pod) -> Result<(), String> {
+    /// Drops all that passes between this NATS server and the others; with `None`, no longer.
+    pub fn cut_routes_of(&self, pod: Option<&str>) {
+        self.cut_off.send_replace(pod.map(String::from));
+    }
+
+    /// Gives this pod every new connection to a Service of its own; with `None`, no longer.
+    pub fn send_clients_to(&self, pod: Option<&str>) {
+        *self.favourite.lock() = pod.map(String::from);
+    }
+
+    /// NATS servers tell each other their own addresses, which would lead around this network. So
+    /// they tell one at which nothing listens.
+    pub fn flags_for(&self, pod: &Pod) -> Option<String> {
+        pod.name_any().starts_with("knockon-nats-cluster").then(|| {
+            let unused = self.port_of(pod, 0).address();
+            format!("--cluster_advertise={unused}")
+        })
+    }
+
+    /// Fails if the pod has this probe and does not pass it.
+    pub async fn probe(&self, pod: &Pod, probe: Probe) -> Result<(), String> {
         let spec = spec_of(pod);
-        let probes = [
-            &spec.startup_probe,
-            &spec.liveness_probe,
-            &spec.readiness_probe,
-        ];
-        for probe in probes.into_iter().flatten() {
+        let probe = match probe {
+            Probe::Startup => &spec.startup_probe,
+            Probe::Liveness => &spec.liveness_probe,
+            Probe::Readiness => &spec.readiness_probe,
+        };
+        if let Some(probe) = probe {
             let get = probe.http_get.as_ref().unwrap();
             let port = self.port_of(pod, port_number(pod, &get.port).unwrap());
             let answer = port.http_get(get.path.as_ref().unwrap()).await;
@@ -190,14 +224,29 @@ impl Network {
         let mut backends = backends.unwrap_or_default();
         backends.retain(|backend| admits(&self.policies.lock(), backend, caller));
         fastrand::shuffle(&mut backends);
+        let favourite = self.favourite.lock().clone();
+        let is_favourite = |backend: &Backend| backend.pod.metadata.name == favourite;
+        if backends.iter().any(is_favourite) {
+            backends.retain(is_favourite);
+        }
         for backend in backends {
             let pod = &backend.pod;
-            if (backend.even_unready || self.probe(pod).await.is_ok())
+            if (backend.even_unready || self.probe(pod, Probe::Readiness).await.is_ok())
                 && let Ok(mut server) =
                     TcpStream::connect(self.port_of(pod, backend.port).address()).await
             {
                 let _ = server.set_nodelay(true);
-                let _ = copy_bidirectional(&mut stream, &mut server).await;
+                let is_cut = |name: &Option<String>| {
+                    let mut ends = caller.into_iter().chain([pod]);
+                    backend.port == ROUTES && ends.any(|it| it.metadata.name == *name)
+                };
+                let mut cut_off = self.cut_off.subscribe();
+                tokio::select! {
+                    biased;
+                    true = async { cut_off.wait_for(is_cut).await.is_ok() } => {}
+                    _ = copy_bidirectional(&mut stream, &mut server) => return,
+                }
+                let _ = cut_off.wait_for(|name| !is_cut(name)).await;
                 return;
             }
         }

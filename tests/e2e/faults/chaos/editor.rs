@@ -23,7 +23,7 @@ const EDITS_PER_DELETION: u64 = 8;
 
 /// Creates Mirrors, and creates, changes and deletes their ConfigMaps.
 pub struct Editor {
-    mirrors: Api<DynamicObject>,
+    pub mirrors: Api<DynamicObject>,
     sources: Api<DynamicObject>,
     random: RefCell<fastrand::Rng>,
     attempts: Cell<u64>,

@@ -37,12 +37,28 @@ pub enum Fault {
     NatsRestarted,
     NatsWiped,
     StateMessagesDeleted,
+    NatsDiskFull,
     NatsLeaderKilled,
+    NatsLeaderCutOff,
+    /// From three servers to one, and back.
+    NatsResized,
     ApiServerRestarted,
     WatchExpired,
     WatchSilent,
     EtcdRestored,
     RevisionRolled,
+}
+
+impl Fault {
+    /// A counter that it must raise. That shows that a test without faults would notice the same.
+    fn sign(self) -> Option<&'static str> {
+        match self {
+            Self::Killed(Role::Reconciler) => Some("lapses"),
+            Self::NatsRestarted => Some("replays"),
+            Self::WatchExpired => Some("relists"),
+            _ => None,
+        }
+    }
 }
 
 /// What a fault leaves to be mended or checked, once the others have made up for it.
@@ -52,12 +68,27 @@ enum Damage<'a> {
     Paused(Vec<Replica>),
     DeadServer(&'a Nats),
     Missing(Vec<String>),
+    Routes,
+    OneServer,
 }
 
 impl Rig {
     /// Judges the system under a fault. Returns how long after the strike the cluster was right.
     pub async fn suffer(&self, fault: Fault) -> Duration {
+        self.stack.expect_faults();
+        self.wait_until_nothing_is_amiss().await;
         eprintln!("{fault:?}, at note {}", self.journal.now());
+        let episode = Box::pin(self.strike_and_mend(fault));
+        let recovery = self.without_silent_stalls(episode).await;
+        self.judge().await;
+        if let Some(sign) = fault.sign() {
+            let signs = self.stack.healing().signs();
+            assert!(signs.iter().any(|it| it.contains(sign)), "{signs:?}");
+        }
+        recovery
+    }
+
+    async fn strike_and_mend(&self, fault: Fault) -> Duration {
         let strike = async {
             self.editor.wait_for(EDITS).await;
             let struck = (self.strike(fault).await, Instant::now());
@@ -74,7 +105,7 @@ impl Rig {
             self.editor.wait_for(EDITS).await;
         };
         self.editing(Box::pin(mend)).await;
-        self.judge().await;
+        self.converge().await;
         recovery
     }
 
@@ -99,11 +130,18 @@ impl Rig {
             Fault::NatsWiped => nats.wipe().await.unwrap(),
             Fault::StateMessagesDeleted => return Damage::Missing(self.delete_messages().await),
             Fault::NatsLeaderKilled => {
-                let leader = self.streams().await.leader().await;
-                let mut servers = self.nats_cluster.as_ref().unwrap().servers().iter();
-                let leader = servers.find(|it| it.process().name() == leader).unwrap();
+                let (_, leader) = self.nats_leader().await;
                 leader.process().kill().await;
                 return Damage::DeadServer(leader);
+            }
+            Fault::NatsDiskFull => self.fill_nats_disk().await,
+            Fault::NatsLeaderCutOff => {
+                self.cut_off_nats_leader().await;
+                return Damage::Routes;
+            }
+            Fault::NatsResized => {
+                self.shrink_nats().await;
+                return Damage::OneServer;
             }
             Fault::ApiServerRestarted => cluster.restart_api_server().await.unwrap(),
             Fault::WatchExpired => self.expire_watch().await,
@@ -131,6 +169,11 @@ impl Rig {
                 server.restart().await.unwrap();
                 self.streams().await.leader().await;
             }
+            Damage::Routes => {
+                self.three_servers().mend_routes();
+                self.nats_leader().await;
+            }
+            Damage::OneServer => self.grow_nats().await,
             Damage::Missing(subjects) => {
                 let streams = self.streams().await;
                 for subject in subjects {

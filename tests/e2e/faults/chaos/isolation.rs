@@ -58,6 +58,7 @@ async fn stopped_operator(rig: &Rig) {
 }
 
 async fn fatal_primary(rig: &Rig) {
+    rig.stack.expect_faults();
     let streams = rig.streams().await;
     let subject = streams::run(recorder::NAME, FATAL);
     let failures = async || match streams.read(&subject).await.1 {

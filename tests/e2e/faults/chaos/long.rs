@@ -7,7 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Fault, OF_KUBERNETES, OF_ONE_NATS_SERVER, OF_SERVICES, Rig, Setup, tenants::Tenants};
+use super::{
+    Fault, OF_KUBERNETES, OF_ONE_NATS_SERVER, OF_SERVICES, OF_THREE_NATS_SERVERS, Rig, Setup,
+    tenants::Tenants,
+};
 
 /// The value of an environment variable, if it is set.
 pub fn setting<T: FromStr>(name: &str) -> Option<T> {
@@ -40,10 +43,10 @@ async fn measure_recovery_from_every_fault() {
         &OF_SERVICES[..],
         &OF_ONE_NATS_SERVER,
         &OF_KUBERNETES,
-        &[Fault::Nothing],
+        &[Fault::NatsDiskFull, Fault::Nothing],
     ];
     let rounds = [
-        (true, vec![Fault::NatsLeaderKilled]),
+        (true, OF_THREE_NATS_SERVERS.to_vec()),
         (false, on_one_server.concat()),
     ];
     let mut recoveries = BTreeMap::<Fault, Vec<Duration>>::new();

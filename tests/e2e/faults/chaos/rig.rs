@@ -10,20 +10,26 @@ use std::{
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use knockon_model::CLAIM_LENGTH;
-use knockon_sandbox::{NatsCluster, Port};
-use kube::{Api, ResourceExt, api::ListParams, config::Kubeconfig};
+use knockon_sandbox::Port;
+use kube::{
+    Api, ResourceExt,
+    api::{DynamicObject, ListParams},
+    config::Kubeconfig,
+};
 
 use super::{
     editor::Editor,
     journal::Journal,
+    nats::ThreeServers,
     proxy::Proxy,
     recorder::{self, API_VERSION, FATAL},
+    stalls::Stalls,
     streams::Streams,
     tenants::{self, Tenants},
 };
 use crate::{
     faults::checks::{History, Moment},
-    support::{Replica, Stack, eventually, knockon},
+    support::{Replica, SmallDisk, Stack, eventually, knockon},
 };
 
 /// A Mirror that nobody edits, so that only Knockon can mend what it loses of it.
@@ -53,7 +59,7 @@ impl Default for Setup {
 }
 
 pub struct Rig {
-    pub nats_cluster: Option<NatsCluster>,
+    pub three_servers: Option<ThreeServers>,
     pub stack: Stack,
     pub proxy: Proxy,
     pub journal: Journal,
@@ -61,6 +67,9 @@ pub struct Rig {
     pub tenants: Option<Tenants>,
     pub revision: Cell<u32>,
     pub restores: RefCell<Vec<Moment>>,
+    pub declarations: Api<DynamicObject>,
+    pub stalls: Stalls,
+    pub disks: RefCell<Vec<SmallDisk>>,
     setup: Setup,
     proxied_kubeconfig: PathBuf,
     /// One is spare, for a replica that is added.
@@ -76,16 +85,18 @@ impl Rig {
         stack.install(&recorder::manifests(1)).await;
         // The cluster reads its users once, so the recorder must be among them by then.
         stack.environment_of(recorder::NAME).await;
-        let nats_cluster = if setup.three_nats_servers {
-            let config = stack.identities().nats_config();
-            Some(NatsCluster::start(stack.dir(), &config).await.unwrap())
-        } else {
-            None
-        };
+        let mut three_servers = None;
+        if setup.three_nats_servers {
+            three_servers = Some(ThreeServers::start(&stack).await);
+        }
+        let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
         let (proxy, proxied_kubeconfig) = proxy_for_watchers(&stack, setup.watch_lag).await;
         let port = |n| Port::reserve(stack.dir(), &format!("chaos-grpc-{n}")).unwrap();
         let rig = Self {
-            nats_cluster,
+            three_servers,
+            declarations: declarations.api().await,
+            stalls: Stalls::default(),
+            disks: RefCell::default(),
             proxy,
             journal: Journal::create(stack.dir().join("logs/journal.jsonl")),
             editor: Editor::new(&stack, setup.seed).await,
@@ -141,8 +152,11 @@ impl Rig {
         self.stack.start_service(service, command).await
     }
 
+    /// Every server that the rig may run.
     fn nats_url(&self) -> String {
-        (self.nats_cluster.as_ref()).map_or_else(|| self.stack.nats().url(), NatsCluster::url)
+        let three = self.three_servers.iter().map(|it| it.cluster.url());
+        let urls: Vec<_> = three.chain([self.stack.nats().url()]).collect();
+        urls.join(",")
     }
 
     pub async fn streams(&self) -> Streams {
@@ -202,33 +216,39 @@ impl Rig {
         eventually("every Mirror to be right", async || self.survey().await).await
     }
 
-    async fn survey(&self) -> Result<History, Box<dyn std::error::Error>> {
+    /// Each Mirror, the value that it should have, and whether its status has that.
+    async fn mirrors(&self) -> kube::Result<Vec<(String, String, bool)>> {
         let (stack, all) = (&self.stack, ListParams::default());
-        let list = async |kind| {
-            stack
-                .objects(API_VERSION, kind)
-                .api()
-                .await
-                .list(&all)
-                .await
-        };
         let sources = Api::<ConfigMap>::namespaced(stack.client(), stack.namespace());
         let sources = sources.list(&all).await?.into_iter();
         let sources: BTreeMap<_, _> = sources.map(|it| (it.name_any(), it)).collect();
-        let mut history = History::default();
-        for mirror in list("Mirror").await? {
-            let (name, status) = (mirror.name_any(), &mirror.data["status"]["value"]);
+        let judge = |mirror: DynamicObject| {
+            let name = mirror.name_any();
             let value = sources.get(&name).and_then(recorder::value_of);
             let wanted = recorder::wanted(self.revision.get(), value);
-            if name == FATAL {
-                continue;
-            }
-            if *status != wanted {
-                return Err(format!("the status of {name} is {status}, not {wanted:?}").into());
+            let is_right = mirror.data["status"]["value"] == wanted;
+            (name != FATAL).then_some((name, wanted, is_right))
+        };
+        let mirrors = self.editor.mirrors.list(&all).await?.into_iter();
+        Ok(mirrors.filter_map(judge).collect())
+    }
+
+    /// Each Mirror whose status is wrong, and the value that it lacks.
+    pub async fn lacking(&self) -> kube::Result<Vec<(String, String)>> {
+        let wrong = self.mirrors().await?.into_iter().filter(|it| !it.2);
+        Ok(wrong.map(|(name, wanted, _)| (name, wanted)).collect())
+    }
+
+    async fn survey(&self) -> Result<History, Box<dyn std::error::Error>> {
+        let mut history = History::default();
+        for (name, wanted, is_right) in self.mirrors().await? {
+            if !is_right {
+                return Err(format!("the status of {name} is not {wanted:?}").into());
             }
             history.wanted.insert(name, wanted);
         }
-        for copy in list("Copy").await? {
+        let copies = self.stack.objects(API_VERSION, "Copy").api().await;
+        for copy in copies.list(&ListParams::default()).await? {
             let value = copy.data["spec"]["value"].as_str().unwrap().to_owned();
             let owner = copy.owner_references()[0].name.clone();
             history.children.entry(owner).or_default().push(value);
