@@ -151,7 +151,7 @@ async fn scenario_16_nothing_is_written_in_an_idle_pass_or_after_a_restart() {
 }
 
 #[tokio::test]
-async fn scenario_17_a_crd_of_a_higher_version_is_not_touched() {
+async fn scenario_17_a_crd_of_a_higher_version_gets_the_labels_and_keeps_its_definition() {
     let hub = Hub::ready().await;
     let (crds, name) = (
         hub.objects(CRD),
@@ -159,7 +159,7 @@ async fn scenario_17_a_crd_of_a_higher_version_is_not_touched() {
     );
     let stamped = |version| json!({"annotations": {CRD_VERSION: version}});
     let edit = json!({"metadata": stamped("99.0.0"), "spec": {"names": {"shortNames": ["later"]}}});
-    let later = crds.patch(name, edit).await;
+    let mut later = crds.patch(name, edit).await;
     hub.set(json!({"team": "a"}), json!({})).await;
     hub.every_deployment("the label", |spec| {
         spec["template"]["metadata"]["labels"]["team"] == "a"
@@ -170,6 +170,7 @@ async fn scenario_17_a_crd_of_a_higher_version_is_not_touched() {
         now["metadata"]["annotations"],
         later["metadata"]["annotations"]
     );
+    later["metadata"]["labels"]["team"] = json!("a");
     assert_eq!(content(now), content(later));
 
     crds.patch(name, json!({"metadata": stamped("0.0.1")}))

@@ -106,7 +106,7 @@ pub fn stand_ins() -> Vec<Value> {
     all.iter().map(|crd| json!(crd)).collect()
 }
 
-/// Writes a directory for `--hub-crds`, with files as an editor on Windows saves them.
+/// Writes a directory for `--hub-crds`, with OCM's placeholders and as Windows saves files.
 pub fn write_crds(parent: &Path) -> String {
     let dir = parent.join("hub crds");
     std::fs::create_dir(&dir).unwrap();
@@ -124,11 +124,14 @@ pub fn write_crds(parent: &Path) -> String {
         crd["spec"]["versions"][0]["deprecated"] = json!(false);
         if CONVERTED.contains(&name(&crd)) {
             let service = json!({"namespace": "unset", "name": "cluster-manager-addon-webhook", "path": "/convert"});
-            let webhook =
-                json!({"conversionReviewVersions": ["v1"], "clientConfig": {"service": service}});
+            let client = json!({"service": service, "caBundle": "none"});
+            let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
             crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
         }
-        let text = format!("\u{feff}# A stand-in\n---\n{crd:#}\n---\n").replace('\n', "\r\n");
+        let text = format!("\u{feff}# A stand-in\n---\n{crd:#}\n---\n")
+            .replace('\n', "\r\n")
+            .replace(r#""unset""#, "{{ .ClusterManagerNamespace }}")
+            .replace(r#""none""#, "{{ .AddonAPIServiceCABundle }}");
         std::fs::write(dir.join(format!("{}.yaml", name(&crd))), text).unwrap();
     }
     format!("--hub-crds={}", dir.display())

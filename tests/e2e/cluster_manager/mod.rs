@@ -5,6 +5,7 @@ mod certificates;
 mod clusters;
 mod configuration;
 mod conformance;
+mod crds;
 mod drift;
 mod hosted;
 mod hub;

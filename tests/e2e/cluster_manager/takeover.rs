@@ -7,7 +7,10 @@ use super::{
     hub::*,
     pki::{self, RsaCa},
 };
-use crate::support::{Stack, eventually_eq};
+use crate::support::{Stack, eventually, eventually_eq};
+
+/// Higher than Knockon's version, as every recent release is.
+const OCM_RELEASE: &str = "1.1.0";
 
 /// Creates `objects` under another field manager, with RSA certificates in place of theirs.
 async fn install_as_predecessor(hub: &Hub, objects: Vec<Value>, ca: &RsaCa) {
@@ -30,6 +33,9 @@ async fn install_as_predecessor(hub: &Hub, objects: Vec<Value>, ca: &RsaCa) {
         };
         if let Some(data) = data {
             object["data"] = data;
+        }
+        if object["kind"] == CRD {
+            object["metadata"]["annotations"][CRD_VERSION] = json!(OCM_RELEASE);
         }
         for holder in ["/webhooks/0", "/spec/conversion/webhook"] {
             if let Some(bundle) = object.pointer_mut(&format!("{holder}/clientConfig/caBundle")) {
@@ -82,6 +88,18 @@ pub async fn take_over(hub: &Hub, objects: Vec<Value>, start: impl AsyncFnOnce()
         .wait_until_present(WORK_CERTIFICATE)
         .await;
     pki::verify(&renewed, &ca.pem(), WORK_HOST).unwrap();
+
+    hub.objects("Secret").delete("signer-secret").await;
+    let both = eventually("a second CA", async || {
+        Some(bundle(hub).await).filter(|bundle| *bundle != ca.pem())
+    })
+    .await;
+    for crd in CONVERTED {
+        let pointer = "/spec/conversion/webhook/clientConfig/caBundle";
+        hub.objects(CRD)
+            .wait_for(crd, pointer, pki::encode(&both))
+            .await;
+    }
 
     let foreign = json!({"metadata": {"labels": {"foreign": "yes"}}});
     hub.objects("Namespace").patch(NAMESPACE, foreign).await;

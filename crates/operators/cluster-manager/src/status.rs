@@ -31,7 +31,7 @@ pub struct Findings {
     pub applied: Vec<Related>,
     /// The Deployments as they were after applying them, if the pass came that far.
     pub deployments: Option<Vec<Deployment>>,
-    /// How many CRDs belong to a later version of the operator.
+    /// How many files were left aside, because a later operator installed their CRD.
     pub newer_crds: usize,
 }
 
@@ -171,7 +171,8 @@ fn applied(findings: &Findings) -> Verdict {
         let message = match findings.newer_crds {
             0 => "The hub's objects are applied".to_owned(),
             count => format!(
-                "The hub's objects are applied, except {count} CRDs whose annotation {} is above {}",
+                "The hub's objects are applied, except the files of {count} CRDs whose annotation \
+                 {} is above {}. Remove it from a CRD to have its file installed",
                 crds::VERSION_ANNOTATION,
                 crate::VERSION
             ),

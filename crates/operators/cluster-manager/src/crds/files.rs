@@ -57,8 +57,8 @@ impl Definitions {
             return Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20));
         }
         let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
-        let documents: Vec<Value> =
-            serde_saphyr::from_multiple(&text).map_err(|error| error.to_string())?;
+        let documents: Vec<Value> = serde_saphyr::from_multiple(&without_placeholders(text))
+            .map_err(|error| error.to_string())?;
         for document in documents.iter().filter(|document| !document.is_null()) {
             let listed = document["items"].as_array();
             for object in listed.map_or(std::slice::from_ref(document), Vec::as_slice) {
@@ -88,6 +88,19 @@ impl Definitions {
             _ => Ok(()),
         }
     }
+}
+
+/// OCM's own files are Go templates, with two values that depend on the hub and are set later.
+fn without_placeholders(mut text: String) -> String {
+    for (field, value) in [
+        ("AddonAPIServiceCABundle", ""),
+        ("ClusterManagerNamespace", crate::hub::NAMESPACE),
+    ] {
+        for space in [" ", ""] {
+            text = text.replace(&["{{", space, ".", field, space, "}}"].concat(), value);
+        }
+    }
+    text
 }
 
 /// Hidden entries are editors' leftovers, or the workings of a mounted ConfigMap.

@@ -4,13 +4,18 @@ mod files;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub use files::{Definitions, InvalidDirectory};
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::{
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry,
+};
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 
 use crate::{VERSION, api::Related, component::Component, gates, hub::Hub, labels};
 
 pub const VERSION_ANNOTATION: &str = "operator.open-cluster-management.io/version";
+/// The name of the executable of OCM's operator.
+const OCM_FIELD_MANAGER: &str = "registration-operator";
 
 /// Deleted one at a time and in this order, because the hub must release their finalizers.
 pub const ORDERED: [&str; 4] = [
@@ -54,13 +59,18 @@ pub fn related(name: &str) -> Related {
 pub enum Plan {
     /// Make it what the user's file says.
     Install(DynamicObject),
-    /// There is no file. Keep the installed one labelled, and its conversion webhook reachable.
-    Maintain(DynamicObject),
+    /// Keep the installed definition, but labelled and with its conversion webhook reachable.
+    Maintain(DynamicObject, Option<Protection>),
+    Missing,
+}
+
+/// Why a file may not replace the installed CRD.
+#[derive(Debug, PartialEq)]
+pub enum Protection {
     /// A later operator installed it.
     Newer,
-    /// The installed one has a version annotation that is no version.
+    /// Its version annotation is no version.
     Unversioned(String),
-    Missing,
 }
 
 pub fn plan(
@@ -69,24 +79,40 @@ pub fn plan(
     file: Option<&DynamicObject>,
     live: Option<&DynamicObject>,
 ) -> Plan {
-    let stamp = live.and_then(|live| live.annotations().get(VERSION_ANNOTATION));
-    if let Some(stamp) = stamp.filter(|stamp| !stamp.is_empty()) {
-        match version(stamp) {
-            None => return Plan::Unversioned(stamp.clone()),
-            theirs if theirs > version(VERSION) => return Plan::Newer,
-            _ => {}
-        }
-    }
-    match (file, live) {
+    let protection = file.and(live).and_then(protection);
+    match (file.filter(|_| protection.is_none()), live) {
         (Some(file), _) => Plan::Install(complete(hub, bundle, from_file(file, live))),
-        (None, Some(live)) => Plan::Maintain(complete(hub, bundle, from_live(live))),
+        (None, Some(live)) => Plan::Maintain(complete(hub, bundle, from_live(live)), protection),
         (None, None) => Plan::Missing,
     }
 }
 
-pub fn has_own_version(live: &DynamicObject) -> bool {
+fn protection(live: &DynamicObject) -> Option<Protection> {
+    let stamp = stamp(live)?;
+    match version(stamp) {
+        None => Some(Protection::Unversioned(stamp.clone())),
+        theirs => (theirs > version(VERSION)).then_some(Protection::Newer),
+    }
+}
+
+fn stamp(live: &DynamicObject) -> Option<&String> {
     let stamp = live.annotations().get(VERSION_ANNOTATION);
-    stamp.is_some_and(|stamp| version(stamp) == version(VERSION))
+    stamp.filter(|stamp| !stamp.is_empty())
+}
+
+/// Whether OCM's operator or Knockon installed it. The annotation alone does not tell: both remove
+/// it under `--skip-remove-crds`, and OCM's operator adds it only on its second pass.
+pub fn was_installed_by_an_operator(live: &DynamicObject) -> bool {
+    let by_ocm = |entry: &ManagedFieldsEntry| {
+        entry.manager.as_deref() == Some(OCM_FIELD_MANAGER) && definition_fields(entry).is_some()
+    };
+    stamp(live).is_some()
+        || fields_from_a_file(live).is_some()
+        || live.managed_fields().iter().any(by_ocm)
+}
+
+pub fn has_own_version(live: &DynamicObject) -> bool {
+    stamp(live).is_some_and(|stamp| version(stamp) == version(VERSION))
 }
 
 /// The numbers of `v1.2.0-rc1`, without the zeros at the end.
@@ -143,46 +169,46 @@ fn is_stored_as(wanted: &Value, stored: &Value) -> bool {
 /// What must be applied to leave `live` as it is.
 fn from_live(live: &DynamicObject) -> DynamicObject {
     let mut crd = files::without_history(live.clone());
-    if !was_installed_from_a_file(live) {
-        (crd.metadata.labels, crd.metadata.annotations) = (None, None);
+    crd.metadata.labels = None;
+    if let Some(fields) = fields_from_a_file(live) {
+        let owned = &fields["f:metadata"]["f:annotations"];
+        crd.annotations_mut()
+            .retain(|key, _| owned[format!("f:{key}")].is_object());
+    } else {
+        crd.metadata.annotations = None;
         let converts = live.data["spec"]["conversion"]["strategy"] == "Webhook";
         let conversion = json!({"spec": {"conversion": live.data["spec"]["conversion"]}});
         crd.data = if converts { conversion } else { json!({}) };
-        return crd;
     }
-    crd.metadata.labels = None;
-    crd.annotations_mut()
-        .retain(|key, _| key == VERSION_ANNOTATION);
     crd
 }
 
-/// If so, an apply without the schema would ask for the schema's removal.
-fn was_installed_from_a_file(live: &DynamicObject) -> bool {
-    let fields = live
-        .managed_fields()
-        .iter()
-        .filter_map(|entry| entry.fields_v1.as_ref());
+/// What Knockon owns of a CRD that it installed. An apply without these would remove them.
+fn fields_from_a_file(live: &DynamicObject) -> Option<&Value> {
     let label = format!("f:{}", labels::CREATED_BY);
-    fields.map(|fields| &fields.0).any(|fields| {
-        fields["f:metadata"]["f:labels"][&label].is_object()
-            && fields["f:spec"]["f:group"].is_object()
-    })
+    (live.managed_fields().iter())
+        .filter_map(definition_fields)
+        .find(|fields| fields["f:metadata"]["f:labels"][&label].is_object())
 }
 
+/// The fields of a manager that wrote the whole definition.
+fn definition_fields(entry: &ManagedFieldsEntry) -> Option<&Value> {
+    let fields = &entry.fields_v1.as_ref()?.0;
+    fields["f:spec"]["f:group"].is_object().then_some(fields)
+}
+
+/// Adds the labels, and the address and CA of a conversion webhook that the hub serves.
 fn complete(hub: &Hub, bundle: &str, mut crd: DynamicObject) -> DynamicObject {
     crd.labels_mut().extend(hub.labels());
-    if crd.data["spec"]["conversion"]["strategy"] == "Webhook"
-        && let Some(Value::Object(client)) = crd
-            .data
-            .pointer_mut("/spec/conversion/webhook/clientConfig")
-        && let Some(Value::Object(service)) = client.get_mut("service")
+    if let Some(client) = crd
+        .data
+        .pointer_mut("/spec/conversion/webhook/clientConfig")
+        && let Some(webhook) = (Component::WEBHOOKS.into_iter())
+            .find(|&webhook| client["service"]["name"] == hub.service_name(webhook))
     {
-        service.insert("namespace".into(), json!(hub.namespace));
-        service.insert(
-            "port".into(),
-            json!(hub.service_port(Component::AddonWebhook)),
-        );
-        client.insert("caBundle".into(), json!(BASE64_STANDARD.encode(bundle)));
+        client["service"]["namespace"] = json!(hub.namespace);
+        client["service"]["port"] = json!(hub.service_port(webhook));
+        client["caBundle"] = json!(BASE64_STANDARD.encode(bundle));
     }
     crd
 }

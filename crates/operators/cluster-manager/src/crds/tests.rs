@@ -91,26 +91,128 @@ fn an_unusable_file_is_named_with_the_cause() {
     assert!(read(&[]).unwrap_err().contains("no .yaml"));
 }
 
-fn plan_over(live: &DynamicObject) -> Plan {
+fn plan_with(file: Option<&DynamicObject>, live: Option<&DynamicObject>) -> Plan {
     let bind = json!({"addonWebhookConfiguration": {"bindConfiguration": {"port": 9999}}});
     let spec = json!({"deployOption": {"default": bind}});
-    with_spec(spec, |hub| plan(hub, "CA", clean().get(NAME), Some(live)))
+    with_spec(spec, |hub| plan(hub, "CA", file, live))
+}
+
+fn plan_over(live: &DynamicObject) -> Plan {
+    plan_with(clean().get(NAME), Some(live))
+}
+
+fn stamped(stamp: &str) -> DynamicObject {
+    let mut live = clean().get(NAME).unwrap().clone();
+    live.annotations_mut()
+        .insert(VERSION_ANNOTATION.into(), stamp.into());
+    live
+}
+
+fn written_by(manager: &str, fields: &Value) -> DynamicObject {
+    let mut live = clean().get(NAME).unwrap().clone();
+    let entry = json!({"manager": manager, "fieldsV1": fields});
+    live.managed_fields_mut()
+        .push(serde_json::from_value(entry).unwrap());
+    live
+}
+
+fn knockons_fields(spec: &Value) -> Value {
+    let labels = json!({format!("f:{}", labels::CREATED_BY): {}});
+    json!({"f:metadata": {"f:labels": labels, "f:annotations": {"f:own": {}}}, "f:spec": spec})
 }
 
 #[test]
-fn only_a_higher_version_protects_a_crd() {
-    let over = |stamp: &str| {
-        let mut live = clean().get(NAME).unwrap().clone();
-        live.annotations_mut()
-            .insert(VERSION_ANNOTATION.into(), stamp.into());
-        plan_over(&live)
+fn the_two_placeholders_of_ocms_files_make_no_difference() {
+    let template = |namespace: &str, bundle: &str| {
+        let (before, rest) = FILE.split_once("        service: ").unwrap();
+        let (_, after) = rest.split_once('\n').unwrap();
+        let client = [
+            &format!("caBundle: {bundle}"),
+            "service:",
+            "  name: cluster-manager-addon-webhook",
+            &format!("  namespace: {namespace}"),
+        ];
+        let client = client.join("\n        ");
+        let text = format!("{before}        {client}\n{after}");
+        read(&[("a.yaml", text.as_bytes())])
     };
-    for stamp in ["", "0.0.0", VERSION, &format!("v{VERSION}.0-rc1")] {
-        assert!(matches!(over(stamp), Plan::Install(_)), "{stamp}");
+    let (namespace, bundle) = (".ClusterManagerNamespace", ".AddonAPIServiceCABundle");
+    for (open, close) in [("{{ ", " }}"), ("{{", "}}"), ("'{{ ", " }}' # set later")] {
+        let [namespace, bundle] = [namespace, bundle].map(|field| [open, field, close].concat());
+        assert_eq!(
+            plan_with(template(&namespace, &bundle).unwrap().get(NAME), None),
+            plan_with(clean().get(NAME), None)
+        );
     }
-    assert_eq!(over("100.0.0"), Plan::Newer);
-    assert_eq!(over("latest"), Plan::Unversioned("latest".into()));
+    let error = template("{{ .Other }}", "").unwrap_err();
+    assert!(
+        error.contains("a.yaml") && error.contains("line 17"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_higher_version_protects_the_definition_but_not_the_conversion_ca() {
+    for stamp in ["", "0.0.0", VERSION, &format!("v{VERSION}.0-rc1")] {
+        let plan = plan_over(&stamped(stamp));
+        assert!(matches!(plan, Plan::Install(_)), "{stamp}");
+    }
+    for (stamp, protection) in [
+        ("100.0.0", Protection::Newer),
+        ("latest", Protection::Unversioned("latest".into())),
+    ] {
+        let Plan::Maintain(crd, None) = plan_with(None, Some(&stamped(stamp))) else {
+            panic!("without a file, {stamp} is of no concern")
+        };
+        let spec = &crd.data["spec"];
+        let client = &spec["conversion"]["webhook"]["clientConfig"];
+        assert_eq!(client["caBundle"], "Q0E=");
+        assert_eq!(spec["versions"], Value::Null);
+        assert_eq!(
+            plan_over(&stamped(stamp)),
+            Plan::Maintain(crd, Some(protection))
+        );
+    }
     assert!(version("0.10.0") > version("0.9.1"));
+}
+
+#[test]
+fn a_crd_from_an_earlier_file_keeps_its_schema_and_annotations() {
+    let mut live = written_by("knockon", &knockons_fields(&json!({"f:group": {}})));
+    live.annotations_mut()
+        .extend(["own", "foreign"].map(|key| (key.into(), String::new())));
+    let crd = from_live(&live);
+    assert_eq!(crd.data, live.data);
+    assert_eq!(crd.annotations().keys().collect::<Vec<_>>(), ["own"]);
+}
+
+#[test]
+fn a_conversion_webhook_that_the_hub_does_not_serve_is_left_alone() {
+    let mut live = stamped("100.0.0");
+    live.data["spec"]["conversion"]["webhook"]["clientConfig"]["service"]["name"] = json!("other");
+    let Plan::Maintain(crd, _) = plan_over(&live) else {
+        panic!()
+    };
+    assert_eq!(
+        crd.data["spec"]["conversion"],
+        live.data["spec"]["conversion"]
+    );
+}
+
+#[test]
+fn an_operator_installed_what_it_stamped_or_defined() {
+    let (definition, conversion) = (json!({"f:group": {}}), json!({"f:conversion": {}}));
+    let whole = json!({"f:spec": definition});
+    for (live, expected) in [
+        (stamped("1.1.0"), true),
+        (written_by("registration-operator", &whole), true),
+        (written_by("knockon", &knockons_fields(&definition)), true),
+        (written_by("knockon", &knockons_fields(&conversion)), false),
+        (written_by("helm", &whole), false),
+        (stamped(""), false),
+    ] {
+        assert_eq!(was_installed_by_an_operator(&live), expected, "{live:?}");
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::{
     api::{ClusterManager, Related},
     certificates::{self, Authority, Need},
     component::Component,
-    crds::{self, Definitions, Plan},
+    crds::{self, Definitions, Plan, Protection},
     enforce::{CONTENT, enforce, over_live},
     hub::Hub,
     labels::CREATED_BY,
@@ -190,15 +190,18 @@ impl Pass<'_> {
             let file = files.get(name).filter(|_| needed);
             match crds::plan(self.hub, bundle, file, live.as_ref()) {
                 Plan::Install(crd) => drop(self.note(over_live(&objects, &crd, CONTENT).await)),
-                Plan::Maintain(crd) => drop(self.note(over_live(&objects, &crd, &[]).await)),
-                Plan::Newer => self.findings.newer_crds += 1,
-                Plan::Missing => missing.push(name),
-                Plan::Unversioned(stamp) => {
-                    self.fail(format!(
-                        "CRD {name}: {stamp:?} in {} is no version",
-                        crds::VERSION_ANNOTATION
-                    ));
+                Plan::Maintain(crd, protection) => {
+                    self.note(over_live(&objects, &crd, &[]).await);
+                    match protection {
+                        None => {}
+                        Some(Protection::Newer) => self.findings.newer_crds += 1,
+                        Some(Protection::Unversioned(stamp)) => self.fail(format!(
+                            "CRD {name}: {stamp:?} in {} is no version",
+                            crds::VERSION_ANNOTATION
+                        )),
+                    }
                 }
+                Plan::Missing => missing.push(name),
             }
             self.findings
                 .applied

@@ -107,19 +107,29 @@ async fn retire_all<K: Typed>(
 }
 
 async fn delete_crds(run: &Run) -> Result<Cleanup, Error> {
-    let objects = run.objects(&crd_kind());
     for name in crds::ORDERED {
-        if objects.delete_named(name).await? {
+        if delete_crd(run, name).await? {
             return Ok(Cleanup::Waiting);
         }
     }
     let mut progress = Cleanup::Done;
     for name in crds::UNORDERED {
-        if objects.delete_named(name).await? {
+        if delete_crd(run, name).await? {
             progress = Cleanup::Waiting;
         }
     }
     Ok(progress)
+}
+
+/// Returns whether there is a deletion to wait for. A CRD that someone else installed stays.
+async fn delete_crd(run: &Run, name: &str) -> Result<bool, Error> {
+    let objects = run.objects(&crd_kind());
+    match objects.get(name).await? {
+        Some(crd) if crds::was_installed_by_an_operator(&crd) => {
+            objects.delete(&crd).await.map(|()| true)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// Without their version, the CRDs that stay can be taken by any later operator.
