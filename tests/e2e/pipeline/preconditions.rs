@@ -51,6 +51,35 @@ async fn apply_after_absent_spares_an_object_that_has_appeared() {
 }
 
 #[tokio::test]
+async fn apply_does_not_revive_an_object_that_went_after_the_run_read_it() {
+    let stack = shared_stack().await;
+    let script = Script::new(&stack).await;
+    script.map("s", "theirs").await;
+    let maps = script.maps.api().await;
+    script
+        .start(move |_, run| {
+            let maps = maps.clone();
+            async move {
+                if read_value(&run, "s").await? == "absent" {
+                    return Ok("finds nothing".into());
+                }
+                maps.delete("s", &kube::api::DeleteParams::default())
+                    .await?;
+                while read_value(&run, "s").await? != "absent" {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                run.apply(&config_map("s", "edited")).await?;
+                Ok("edited".into())
+            }
+        })
+        .await;
+    script.expect(&[]).await;
+    script.widget("a", json!({})).await;
+    assert_eq!(script.note_of("a").await, "finds nothing");
+    assert_eq!(script.maps.find("s").await, None);
+}
+
+#[tokio::test]
 async fn an_object_outside_the_filter_is_named_and_left_alone() {
     let stack = shared_stack().await;
     let script = Script::new(&stack).await;

@@ -66,6 +66,10 @@ impl<K: Object> Objects<K> {
                 return Ok(live);
             }
             Some(live) => live,
+            // `object` may be a few fields of it, which would come back as an object of their own.
+            None if self.has_found(&name) => {
+                return Err(self.outdated(&name, "it has gone since the run read it"));
+            }
             None => {
                 let request = self.apply_request(&name, wanted.clone(), None)?;
                 let conflict = match self.insert(request).await? {
@@ -122,15 +126,21 @@ impl<K: Object> Objects<K> {
     fn version_relied_on(&self, live: &Known) -> Result<Version, Error> {
         match self.first_sighting(&self.facts(live)?) {
             Some(Sighting::At(version)) => Ok(version),
-            Some(Sighting::Absent) => Err(self.run.note_conflict(Error::Conflict {
-                action: format!("apply {}", self.describe(&live.name)),
-                reason: "it has appeared since the run found it absent".into(),
-            })),
+            Some(Sighting::Absent) => {
+                Err(self.outdated(&live.name, "it has appeared since the run found it absent"))
+            }
             None => {
                 let overtaken = self.memory().overtaken.get(&self.key(&live.name)).cloned();
                 Ok(overtaken.unwrap_or_else(|| live.version.clone()))
             }
         }
+    }
+
+    fn outdated(&self, name: &ObjectName, reason: &str) -> Error {
+        self.run.note_conflict(Error::Conflict {
+            action: format!("apply {}", self.describe(name)),
+            reason: reason.into(),
+        })
     }
 
     fn apply_request<'a>(

@@ -63,6 +63,16 @@ impl<K: Object> Objects<K> {
         self.with_observations(|it| it.reads.iter().any(|read| read.query.concerns(name)))
     }
 
+    /// Whether the code has found this object, by a read that sees no more than this one would, and
+    /// the run has not written it since.
+    pub(super) fn has_found(&self, name: &ObjectName) -> bool {
+        let is_comparable = |read: &&Observation| !read.polled || self.run.poll.is_some();
+        self.with_observations(|it| {
+            let mut answers = (it.reads.iter().filter(is_comparable)).flat_map(|read| &read.found);
+            !it.written.contains(name) && answers.any(|found| found.contains_key(name))
+        })
+    }
+
     /// What the code was first told about `object`, unless the run has written it since.
     pub(super) fn first_sighting(&self, object: &model::Object) -> Option<Sighting> {
         self.with_observations(|it| {
