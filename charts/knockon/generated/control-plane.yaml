@@ -47,6 +47,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - backup.openstack.org
   resources:
   - openstackbackupconfigs
@@ -516,6 +524,13 @@ rules:
   - list
   - watch
 - apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - backup.openstack.org
   resources:
   - openstackbackupconfigs
@@ -804,6 +819,11 @@ spec:
   inputs:
   - resource: services
     version: v1
+  - group: apiextensions.k8s.io
+    metadataOnly: true
+    resource: customresourcedefinitions
+    version: v1
+    wakeOn: generation
   - group: config.openshift.io
     names:
     - cluster

@@ -81,12 +81,13 @@ async fn assert_conforms(stack: Stack, spec: &Value) -> Plane {
         );
     }
     assert_strictly_valid(&plane).await;
+    assert_eq!(plane.condition("FieldsIgnored").await, Value::Null);
     plane.assert_a_pass_writes_nothing().await;
     plane
 }
 
-/// The operator writes by server-side apply, which refuses a field that the CRD lacks, as
-/// `an_unknown_field_is_refused` shows. This repeats each object under strict validation.
+/// The operator writes by server-side apply, which refuses a field that the CRD lacks. This
+/// repeats each object under strict validation.
 async fn assert_strictly_valid(plane: &Plane) {
     let strict = PatchParams {
         field_validation: Some(ValidationDirective::Strict),
@@ -163,7 +164,7 @@ async fn scenario_03_every_child_is_valid_without_a_template() {
 
 #[tokio::test]
 #[ignore = "needs the upstream data"]
-async fn an_unknown_field_is_refused() {
+async fn an_unknown_field_is_dropped_with_a_warning_until_the_crd_has_it() {
     let stack = Stack::start().await;
     stack
         .install_crds(
@@ -175,19 +176,32 @@ async fn an_unknown_field_is_refused() {
     let deployment = Deployment::new(&stack, &Catalogue::openstack(), "1");
     deployment.start(&stack).await;
 
-    // The compact CRD lets anything into a template, and leaves the check to the child's.
+    // The compact CRD lets anything into a template.
     let plane = assert_conforms(stack, &everything(&json!({}))).await;
     plane
-        .edit(json!({"cyborg": {"template": {"replicaz": 2}}}))
+        .edit(json!({
+            "cyborg": {"template": {"replicaz": 2, "serviceUser": "other"}},
+            "heat": {"template": {"heatEngine": {"override": {"service": {}}}}},
+            "ovn": {"template": {"ovnNorthd": {"networkAttachment": "internalapi"}}},
+        }))
         .await;
-    let condition = plane.wait_for_reason("CyborgReady", "Error").await;
-    assert!(
-        condition["message"].as_str().unwrap().contains("replicaz"),
-        "{condition}"
-    );
-    plane.edit(json!({"nodeSelector": {"zone": "b"}})).await;
-    plane
-        .objects("Watcher")
-        .wait_for("watcher", "/spec/nodeSelector/zone", json!("b"))
-        .await;
+    plane.settle().await;
+    let cyborgs = plane.objects("Cyborg");
+    assert_eq!(cyborgs.get("cyborg").await["spec"]["serviceUser"], "other");
+    let warning = plane.condition("FieldsIgnored").await["message"].take();
+    let fields = "spec.ovn.template.ovnNorthd.networkAttachment, spec.heat.template.heatEngine.override, spec.cyborg.template.replicaz";
+    assert!(warning.as_str().unwrap().ends_with(fields), "{warning}");
+    let mut events = plane.stack.objects("v1", "Event").list("").await;
+    events.retain(|event| event["type"] == "Warning" && event["message"] == warning);
+    assert_eq!(events.len(), 1);
+    plane.assert_a_pass_writes_nothing().await;
+
+    let mut crd = read_yaml(&upstream(
+        "control-plane/crds/cyborg.openstack.org_cyborgs.yaml",
+    ))
+    .remove(0);
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["replicaz"] =
+        json!({"type": "integer"});
+    plane.stack.apply(crd).await;
+    cyborgs.wait_for("cyborg", "/spec/replicaz", json!(2)).await;
 }

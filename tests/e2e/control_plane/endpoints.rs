@@ -21,11 +21,11 @@ async fn scenario_08_a_requested_public_secret_is_never_replaced() {
     let cell = json!({"cellDatabaseAccount": "nova-cell1", "noVNCProxyServiceTemplate": {"tls": {"service": {"secretName": "mine"}}}});
     let templates = json!({
         "keystone": pair, "placement": pair, "neutron": pair,
-        "glance": {"glanceAPIs": {"default": pair}},
+        "glance": {"glanceAPIs": {"default": {"replicas": 0, "tls": pair["tls"]}}},
         "cinder": {"cinderAPI": pair},
         "nova": {"apiServiceTemplate": pair, "cellTemplates": {"cell0": {}, "cell1": cell}},
         "heat": {"heatAPI": pair, "heatCfnAPI": pair},
-        "ironic": {"ironicAPI": pair, "ironicInspector": pair},
+        "ironic": {"ironicAPI": pair, "ironicInspector": pair, "ironicConductors": [{}]},
         "manila": {"manilaAPI": pair},
         "horizon": {"tls": {"secretName": "mine"}},
         "telemetry": {"autoscaling": {"aodh": pair}, "cloudkitty": {"cloudKittyAPI": pair}},

@@ -10,6 +10,7 @@ mod lifecycle;
 mod new_service;
 mod plane;
 mod regular;
+mod takeover;
 mod up;
 mod updates;
 

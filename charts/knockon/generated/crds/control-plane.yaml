@@ -226,6 +226,13 @@ spec:
                       apiTimeout:
                         default: 60
                         type: integer
+                      cinderBackup:
+                        properties:
+                          replicas:
+                            default: 1
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                       passwordSelectors:
                         properties:
                           service:
@@ -509,6 +516,9 @@ spec:
                       glanceAPIs:
                         additionalProperties:
                           properties:
+                            replicas:
+                              default: 1
+                              type: integer
                             type:
                               default: split
                               type: string
@@ -764,21 +774,6 @@ spec:
                       apiTimeout:
                         default: 60
                         type: integer
-                      ironicConductors:
-                        items:
-                          properties:
-                            replicas:
-                              default: 1
-                              type: integer
-                            storageClass:
-                              default: ""
-                              type: string
-                            terminationGracePeriodSeconds:
-                              default: 120
-                              type: integer
-                          type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                        type: array
                       ironicInspector:
                         properties:
                           passwordSelectors:
@@ -791,6 +786,13 @@ spec:
                           serviceUser:
                             default: ironic-inspector
                             type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      ironicNeutronAgent:
+                        properties:
+                          replicas:
+                            default: 1
+                            type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       passwordSelectors:
@@ -1483,6 +1485,13 @@ spec:
                           serviceUser:
                             default: swift
                             type: string
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      swiftStorage:
+                        properties:
+                          replicas:
+                            default: 1
+                            type: integer
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object

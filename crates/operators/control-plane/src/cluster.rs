@@ -6,6 +6,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 use k8s_openapi::ByteString;
@@ -18,6 +19,7 @@ use crate::api::plane::is_owned_by;
 use crate::api::{Strings, parse};
 use crate::kinds::{Kind, SECRET};
 use crate::problem::Problem;
+use crate::structure::Structure;
 
 /// Which objects of a kind to read. They are in the primary's namespace unless it says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,9 +48,19 @@ pub(crate) struct Write {
 #[derive(Clone, Debug)]
 pub(crate) enum Verb {
     Apply,
+    /// An apply that may also remove what earlier managers set.
+    Succeed(Box<Handover>),
     Create,
     Patch(Value),
     Delete,
+}
+
+/// The fields of a live object that pass from other field managers to the operator.
+#[derive(Clone, Debug)]
+pub(crate) struct Handover {
+    pub live: DynamicObject,
+    pub managers: Vec<String>,
+    pub paths: Vec<Vec<String>>,
 }
 
 impl Write {
@@ -97,6 +109,10 @@ pub(crate) trait Reader: Sync {
 pub(crate) trait Writer: Reader {
     /// Returns the object as it is afterwards. Applying what is already there sends nothing.
     fn write(&self, write: &Write) -> impl Future<Output = Result<DynamicObject, Problem>> + Send;
+
+    /// What the kind's CRD lets a spec hold. A kind that is not installed takes anything.
+    fn structure(&self, kind: Kind)
+    -> impl Future<Output = Result<Arc<Structure>, Problem>> + Send;
 
     /// Asks for another pass, because a run's own writes do not wake it.
     fn again(&self);

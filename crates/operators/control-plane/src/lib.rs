@@ -24,6 +24,7 @@ mod operator;
 mod path;
 mod problem;
 mod schema;
+mod structure;
 #[cfg(test)]
 mod testing;
 mod version;

@@ -132,6 +132,31 @@ impl Path {
         each(&self.0, root, visit);
     }
 
+    /// Every stored value that this pattern matches, with its place below `origin`.
+    pub fn places<'v>(&self, root: &'v Value, origin: &str) -> Vec<(String, &'v Value)> {
+        let mut found = vec![(origin.to_owned(), root)];
+        for step in &self.0 {
+            let mut below = Vec::new();
+            for (place, value) in found {
+                match (step, value) {
+                    (Step::Key(key), _) => {
+                        below.extend(value.get(key).map(|it| (format!("{place}.{key}"), it)));
+                    }
+                    (Step::EveryKey, Value::Object(map)) => {
+                        below.extend(map.iter().map(|(key, it)| (format!("{place}.{key}"), it)));
+                    }
+                    (Step::EveryItem, Value::Array(items)) => {
+                        let items = items.iter().enumerate();
+                        below.extend(items.map(|(index, it)| (format!("{place}[{index}]"), it)));
+                    }
+                    _ => {}
+                }
+            }
+            found = below;
+        }
+        found
+    }
+
     /// Whether this pattern covers the place `steps`.
     pub fn matches(&self, steps: &[Step]) -> bool {
         let covers =

@@ -13,6 +13,22 @@ use crate::{Error, Object};
 /// A set of fields as `managedFields` writes it: `{}` is a member, and so is a value with `.`.
 type Fields = Map<String, Value>;
 
+/// The managers whose fields are taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Donors<'a> {
+    All,
+    Named(&'a [&'a str]),
+}
+
+impl Donors<'_> {
+    fn include(self, entry: &ManagedFieldsEntry) -> bool {
+        match self {
+            Self::All => true,
+            Self::Named(names) => (entry.manager.as_deref()).is_some_and(|it| names.contains(&it)),
+        }
+    }
+}
+
 impl<K: Object> Objects<K> {
     /// What the operator last applied to this object, and when; `None` if it never has.
     pub fn applied_fields<'a>(&self, object: &'a K) -> Option<&'a ManagedFieldsEntry> {
@@ -27,6 +43,27 @@ impl<K: Object> Objects<K> {
     /// A nested `metadata`, such as a pod template's, is spared unless a path leads into it.
     /// Nothing is sent if others own nothing there.
     pub async fn take_over(&self, object: &K, paths: &[Vec<&str>]) -> Result<(), Error> {
+        self.take_fields(object, Donors::All, paths).await
+    }
+
+    /// As [`take_over`](Self::take_over), but only from the field managers of these names, and with
+    /// every nested `metadata`. Use it to succeed an operator and leave other people's fields alone.
+    pub async fn take_over_from(
+        &self,
+        object: &K,
+        managers: &[&str],
+        paths: &[Vec<&str>],
+    ) -> Result<(), Error> {
+        self.take_fields(object, Donors::Named(managers), paths)
+            .await
+    }
+
+    async fn take_fields(
+        &self,
+        object: &K,
+        donors: Donors<'_>,
+        paths: &[Vec<&str>],
+    ) -> Result<(), Error> {
         let blank = ManagedFieldsEntry {
             manager: Some(self.run.shared.operator.manager.clone()),
             operation: Some("Apply".into()),
@@ -36,7 +73,7 @@ impl<K: Object> Objects<K> {
             ..Default::default()
         };
         let ours = self.applied_fields(object).unwrap_or(&blank);
-        if let Some(entries) = transfer(object.managed_fields(), ours, paths) {
+        if let Some(entries) = transfer(object.managed_fields(), ours, donors, paths) {
             let patch = json!({"metadata": {"managedFields": entries}});
             self.patch(object, patch).await?;
         }
@@ -54,14 +91,15 @@ fn is_apply_by(entry: &ManagedFieldsEntry, manager: &str) -> bool {
 fn transfer(
     entries: &[ManagedFieldsEntry],
     ours: &ManagedFieldsEntry,
+    donors: Donors,
     paths: &[Vec<&str>],
 ) -> Option<Vec<ManagedFieldsEntry>> {
     let mut taken = Fields::new();
     let mut result = Vec::new();
     for entry in entries.iter().filter(|entry| *entry != ours) {
         let mut fields = fields_of(entry);
-        for path in paths {
-            unite(&mut taken, take(&mut fields, path));
+        for path in paths.iter().filter(|_| donors.include(entry)) {
+            unite(&mut taken, take(&mut fields, path, donors == Donors::All));
         }
         result.extend((!fields.is_empty()).then(|| with_fields(entry, fields)));
     }
@@ -89,7 +127,7 @@ fn with_fields(entry: &ManagedFieldsEntry, fields: Fields) -> ManagedFieldsEntry
 }
 
 /// Removes and returns the part of `fields` that lies at `path`.
-fn take(fields: &mut Fields, path: &[&str]) -> Fields {
+fn take(fields: &mut Fields, path: &[&str], spare_metadata: bool) -> Fields {
     let (step, rest) = path.split_first().map_or((None, path), |(step, rest)| {
         (Some(format!("f:{step}")), rest)
     });
@@ -100,13 +138,13 @@ fn take(fields: &mut Fields, path: &[&str]) -> Fields {
         };
         let on_path = match &step {
             Some(step) => key == step && (rest.is_empty() || !below.is_empty()),
-            None => key != "f:metadata" || below.is_empty(),
+            None => !spare_metadata || key != "f:metadata" || below.is_empty(),
         };
         if !on_path {
             return true;
         }
         let is_leaf = below.is_empty();
-        let part = take(below, rest);
+        let part = take(below, rest, spare_metadata);
         if is_leaf || !part.is_empty() {
             taken.insert(key.clone(), part.into());
         }
@@ -157,7 +195,7 @@ mod tests {
             vec!["metadata", "labels", "team"],
             vec!["absent"],
         ];
-        let after = transfer(&entries, &ours, &paths).unwrap();
+        let after = transfer(&entries, &ours, Donors::All, &paths).unwrap();
         let expected = [
             entry(
                 "predecessor",
@@ -175,6 +213,19 @@ mod tests {
             ),
         ];
         assert_eq!(after, expected);
-        assert_eq!(transfer(&after, &after[1], &paths), None);
+        assert_eq!(transfer(&after, &after[1], Donors::All, &paths), None);
+    }
+
+    #[test]
+    fn a_named_manager_hands_over_nested_metadata_and_others_keep_theirs() {
+        let theirs = json!({"f:spec": {"f:service": {"f:metadata": {"f:labels": {"f:a": {}}}}}});
+        let editor = entry("editor", &json!({"f:spec": {"f:paused": {}}}));
+        let after = transfer(
+            &[entry("predecessor", &theirs), editor.clone()],
+            &entry("us", &json!({})),
+            Donors::Named(&["predecessor"]),
+            &[vec!["spec"]],
+        );
+        assert_eq!(after, Some(vec![editor, entry("us", &theirs)]));
     }
 }

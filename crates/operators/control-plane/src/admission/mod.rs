@@ -2,6 +2,8 @@
 //! repeats them, so a plane behaves the same with admission and without.
 
 mod defaults;
+mod rules;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod validation;
@@ -11,7 +13,8 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 
 pub(crate) use self::defaults::{Naming, default_plane, default_version};
-pub(crate) use self::validation::service_violations;
+pub(crate) use self::rules::harmful_changes;
+pub(crate) use self::validation::{bad_name, service_violations};
 use crate::api::plane::Plane;
 use crate::api::version::{SKIP_IMAGE_CHECK, Version, without_empty};
 use crate::catalogue::Catalogue;
@@ -36,24 +39,25 @@ pub(crate) fn validate_plane(
     old: Option<&DynamicObject>,
     observed: &Observed,
 ) -> Vec<Violation> {
-    let violations =
-        |stored: &DynamicObject| match default_plane(catalogue, stored, Naming::Existing(observed))
-            .and_then(Plane::parse)
-        {
-            Ok(plane) if old.is_none() => [
-                validation::newcomer_violations(&plane, observed),
-                validation::plane_violations(catalogue, &plane),
-            ]
-            .concat(),
-            Ok(plane) => validation::plane_violations(catalogue, &plane),
-            Err(problem) => vec![problem.into()],
-        };
-    let mut found = violations(new);
-    if let Some(old) = old.filter(|_| !found.is_empty()) {
+    let parse = |stored| {
+        default_plane(catalogue, stored, Naming::Existing(observed)).and_then(Plane::parse)
+    };
+    let violations = |plane: &Result<Plane, Problem>| match plane {
+        Ok(plane) => validation::plane_violations(catalogue, plane),
+        Err(problem) => vec![problem.clone().into()],
+    };
+    let (new, old) = (parse(new), old.map(parse));
+    let mut found = violations(&new);
+    if let Some(old) = old.as_ref().filter(|_| !found.is_empty()) {
         let before = violations(old);
         found.retain(|violation| !before.contains(violation));
     }
-    found
+    let in_context = match (&new, &old) {
+        (Ok(new), None) => validation::newcomer_violations(new, observed),
+        (Ok(new), Some(Ok(old))) => validation::update_violations(catalogue, new, old, observed),
+        _ => Vec::new(),
+    };
+    [in_context, found].concat()
 }
 
 pub(crate) fn validate_version(

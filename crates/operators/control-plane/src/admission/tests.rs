@@ -1,3 +1,5 @@
+mod services;
+
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
@@ -52,7 +54,7 @@ fn the_label_is_added_and_the_trigger_dropped() {
 #[test]
 fn present_templates_are_completed_and_only_pinned_classes_are_inherited() {
     let spec = defaulted(
-        &json!({"octavia": {"template": {}}, "swift": {"template": {}}, "glance": {"template": {}}}),
+        &json!({"ironic": {"template": null}, "octavia": {"template": {}}, "swift": {"template": {}}, "glance": {"template": {}}}),
     );
     assert_eq!(
         at(&spec, "octavia.template.octaviaAPI"),
@@ -170,6 +172,7 @@ fn a_unique_name_is_random_at_first_and_later_that_of_the_child() {
 #[test]
 fn each_rule_names_its_field() {
     let keyed = |length: usize| json!({"a".repeat(length): {}});
+    let idle = |length: usize| json!({"a".repeat(length): {"replicas": 0}});
     let long = |prefix: &str, length: usize| format!("{prefix}.{}", "a".repeat(length));
     let cells = |cells: Value| json!({"nova": {"template": {"cellTemplates": cells}}});
     let (bus, foreign) = (
@@ -219,7 +222,7 @@ fn each_rule_names_its_field() {
             long("cinder.template.cinderVolumes", 39),
         ),
         (
-            json!({"glance": {"template": {"glanceAPIs": merged(keyed(39), &keyed(40))}}}),
+            json!({"glance": {"template": {"glanceAPIs": merged(idle(39), &idle(40)), "keystoneEndpoint": "a".repeat(39)}}}),
             long("glance.template.glanceAPIs", 40),
         ),
         (
@@ -256,9 +259,9 @@ fn each_rule_names_its_field() {
 #[test]
 fn a_standalone_ironic_needs_no_keystone() {
     let messages = |standalone| {
-        let plane = plane_object(
-            &json!({"galera": {}, "ironic": {"enabled": true, "template": {"standalone": standalone}}}),
-        );
+        let template = json!({"standalone": standalone, "ironicConductors": [{}], "ironicNeutronAgent": {"replicas": 0}});
+        let plane =
+            plane_object(&json!({"galera": {}, "ironic": {"enabled": true, "template": template}}));
         Violation::describe(&validate_plane(
             &Catalogue::openstack(),
             &plane,

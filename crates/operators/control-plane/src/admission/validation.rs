@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use super::Violation;
+use super::{Violation, rules};
 use crate::api::plane::Plane;
 use crate::catalogue::{Ca, Catalogue, Naming, Service, Shape, Site};
 use crate::cluster::Observed;
@@ -34,6 +34,41 @@ pub(super) fn newcomer_violations(plane: &Plane, observed: &Observed) -> Vec<Vio
         )
     });
     rival.into_iter().chain(version).collect()
+}
+
+/// The rules on what may change. A change back to what the child has is always allowed, since the
+/// reconciler holds the child there.
+pub(super) fn update_violations(
+    catalogue: &Catalogue,
+    new: &Plane,
+    old: &Plane,
+    observed: &Observed,
+) -> Vec<Violation> {
+    let mut found = Vec::new();
+    let stays = |service: &&Service| {
+        catalogue.is_enabled(service, old) && catalogue.is_enabled(service, new)
+    };
+    for service in catalogue.services.iter().filter(stays) {
+        let earlier = Draft::all(service, old);
+        for draft in Draft::all(service, new) {
+            let kind = draft.child.kind;
+            let is_same = |other: &&Draft| other.child.kind == kind && other.name == draft.name;
+            let changes = (earlier.iter().find(is_same))
+                .map(|before| rules::harmful_changes(&draft, &before.spec))
+                .unwrap_or_default();
+            if changes.is_empty() {
+                continue;
+            }
+            let children = observed.owned(kind, &new.metadata);
+            found.extend(
+                match children.iter().find(|it| it.name_any() == draft.name) {
+                    Some(child) => rules::harmful_changes(&draft, &child.data["spec"]),
+                    None => changes,
+                },
+            );
+        }
+    }
+    found
 }
 
 pub(super) fn plane_violations(catalogue: &Catalogue, plane: &Plane) -> Vec<Violation> {
@@ -89,6 +124,7 @@ pub(crate) fn service_violations(
         if let Some(template) = origin.get(&plane.body) {
             foreign_topologies(template, &origin.to_string(), plane, &mut found);
         }
+        found.extend(rules::broken(draft));
         found.extend((draft.child.check)(draft));
     }
     // Ironic's two credentials share their settings.
@@ -161,6 +197,13 @@ fn bad_label(field: Path, name: &str, longest: usize) -> Option<Violation> {
     }
     (name.len() > longest)
         .then(|| Violation::invalid(field, format!("must be at most {longest} characters long")))
+}
+
+/// As [`bad_label`], for a name that may have dots.
+pub(crate) fn bad_name(field: Path, name: &str, longest: usize) -> Option<Violation> {
+    let mut parts = name.split('.');
+    let bad_part = parts.find_map(|part| bad_label(field.clone(), part, longest));
+    bad_part.or_else(|| bad_label(field, &name.replace('.', "-"), longest))
 }
 
 fn short_lived_credentials(service: &Service, draft: &Draft) -> Vec<Violation> {

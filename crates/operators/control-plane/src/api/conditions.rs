@@ -93,6 +93,12 @@ impl Condition {
         self.status == "True"
     }
 
+    /// Whether it reports a failure, and not just work in progress.
+    pub fn is_error(&self) -> bool {
+        self.status == "False"
+            && (self.reason == "Error" || matches!(self.severity.as_str(), "Error" | "Warning"))
+    }
+
     pub fn saying(self, message: impl Into<String>) -> Self {
         Self {
             message: message.into(),

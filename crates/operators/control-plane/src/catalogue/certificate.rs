@@ -36,18 +36,19 @@ impl Ca {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+/// In the order in which upstream lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub(crate) enum Usage {
     #[serde(rename = "key encipherment")]
     KeyEncipherment,
+    #[serde(rename = "data encipherment")]
+    DataEncipherment,
     #[serde(rename = "digital signature")]
     DigitalSignature,
     #[serde(rename = "server auth")]
     Server,
     #[serde(rename = "client auth")]
     Client,
-    #[serde(rename = "data encipherment")]
-    DataEncipherment,
     #[serde(rename = "content commitment")]
     ContentCommitment,
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Credential, Group, Kind, Leaf};
+use super::{Credential, Fill, Group, Kind, Leaf, Rule};
 use crate::admission::Violation;
 use crate::api::version::Stage;
 use crate::engine::Draft;
@@ -18,6 +18,9 @@ pub struct Child {
     pub(crate) template: Path,
     pub(crate) schema: Schema,
     pub(crate) inherits: Vec<(Inherit, Path)>,
+    /// The defaults that the service's own webhook would give, in order.
+    pub(crate) fills: Vec<(Path, Fill)>,
+    pub(crate) rules: Vec<Rule>,
     pub(crate) images: Vec<ImageUse>,
     pub(crate) groups: Vec<Group>,
     pub(crate) certificates: Vec<Leaf>,
@@ -114,6 +117,8 @@ impl Child {
             template: template.into(),
             schema: Schema::default(),
             inherits: Vec::new(),
+            fills: Vec::new(),
+            rules: Vec::new(),
             images: Vec::new(),
             groups: Vec::new(),
             certificates: Vec::new(),
@@ -187,6 +192,47 @@ impl Child {
     #[must_use]
     pub fn default(mut self, path: &str, value: impl Into<Value>) -> Self {
         self.schema.defaults.push((path.into(), value.into()));
+        self
+    }
+
+    /// Gives the child `value` where the template has none, `""` or `0`. This is for the defaults
+    /// of the service's webhook, which does not run.
+    #[must_use]
+    pub fn fill(mut self, path: &str, value: impl Into<Value>) -> Self {
+        self.fills.push((path.into(), Fill::Value(value.into())));
+        self
+    }
+
+    /// As [`Child::fill`], with the value at `source`.
+    #[must_use]
+    pub fn fill_from(mut self, path: &str, source: &str) -> Self {
+        self.fills.push((path.into(), Fill::Copy(source.into())));
+        self
+    }
+
+    /// Optional objects that the child always has, because the service's operator relies on the
+    /// defaults inside them.
+    #[must_use]
+    pub fn always_has(self, paths: &[&str]) -> Self {
+        (paths.iter()).fold(self, |child, path| child.fill(path, json!({})))
+    }
+
+    /// `apiTimeout` has this default in the schema, and `0` stands for it too.
+    pub(crate) fn api_timeout(self, seconds: i64) -> Self {
+        self.default("apiTimeout", seconds)
+            .fill("apiTimeout", seconds)
+    }
+
+    /// Deleted rows are purged every night, once they are 30 days old.
+    pub(crate) fn purges_nightly(self) -> Self {
+        self.fill("dbPurge.age", 30)
+            .fill("dbPurge.schedule", "1 0 * * *")
+    }
+
+    /// Adds rules for the template.
+    #[must_use]
+    pub fn rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
+        self.rules.extend(rules);
         self
     }
 

@@ -1,14 +1,14 @@
 //! The catalogue's facts about schemas, against upstream's CRDs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{Catalogue, Kind};
+use super::{Catalogue, Demand, Kind};
 use crate::api::crds;
 use crate::kinds::{PLANE, VERSION};
 use crate::path::Path;
+use crate::testing::upstream;
 
 /// Kubernetes' and Prometheus' own types inside templates, where an empty value helps nobody, and
 /// fields that may not be empty.
@@ -61,17 +61,7 @@ fn nodes(crd: &Value) -> BTreeMap<String, Value> {
 }
 
 fn upstream(kind: Kind) -> BTreeMap<String, Value> {
-    let beside_checkout =
-        || PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/upstream");
-    let root = std::env::var_os("KNOCKON_UPSTREAM_DIR").map_or_else(beside_checkout, PathBuf::from);
-    let file = root.join(format!(
-        "control-plane/crds/{}_{}.yaml",
-        kind.resource().group,
-        kind.plural
-    ));
-    let crd: Value = serde_saphyr::from_slice(&std::fs::read(file).unwrap()).unwrap();
-    assert_eq!(crd["spec"]["names"]["kind"], kind.name);
-    nodes(&crd)
+    nodes(&upstream::crd(kind).data)
 }
 
 #[test]
@@ -161,6 +151,13 @@ fn every_path_that_an_entry_writes_is_in_its_childs_crd() {
                 .iter()
                 .filter_map(|group| Some(&group.certificate.as_ref()?.1)),
         );
+        let checked: Vec<_> = (child.rules.iter())
+            .map(|rule| match rule.demand {
+                Demand::Having(field) => rule.path.join(field),
+                Demand::Probe => rule.path.to_string().trim_end_matches('*').into(),
+                _ => rule.path.clone(),
+            })
+            .collect();
         let paths = (child.inherits.iter().map(|(_, path)| path))
             .chain(child.images.iter().map(|image| &image.to))
             .chain(
@@ -176,11 +173,15 @@ fn every_path_that_an_entry_writes_is_in_its_childs_crd() {
                     .filter_map(|group| group.switch.as_ref()),
             )
             .chain(child.deprecated.iter().map(|(path, _)| path))
+            .chain(child.fills.iter().map(|(path, _)| path))
+            .chain(&checked)
             .chain(child.key_limits.iter().map(|(path, _)| path))
             .chain(&child.trusting);
         for path in paths {
             assert!(
-                real.contains_key(&Path::from("spec").join(path).to_string()),
+                real.keys().any(|known| {
+                    Path::from(known.as_str()).matches(Path::from("spec").join(path).steps())
+                }),
                 "{} has no {path}",
                 child.kind.name
             );

@@ -59,6 +59,8 @@ pub struct Group {
     pub(crate) except: Option<Label>,
     /// Its Services need no `endpoint` annotation.
     pub(crate) unannotated: bool,
+    /// Upstream gives its Services a plainer certificate than others get.
+    pub(crate) plain_upstream: bool,
     certificate_name: &'static str,
     /// A further certificate, for the Service of this endpoint.
     pub(crate) certificate: Option<(Endpoint, Leaf)>,
@@ -94,6 +96,7 @@ impl Group {
             found_by: None,
             except: None,
             unannotated: false,
+            plain_upstream: false,
             certificate_name: "secretName",
             certificate: None,
             adjust: |_, _| {},
@@ -169,6 +172,13 @@ impl Group {
     pub(crate) fn unannotated(self) -> Self {
         Self {
             unannotated: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn plain_upstream(self) -> Self {
+        Self {
+            plain_upstream: true,
             ..self
         }
     }

@@ -1,7 +1,7 @@
 //! The services, as data.
 //!
 //! A [`Service`] is a section of the plane. It has one or more kinds of [`Child`], and a child
-//! has images, endpoint [`Group`]s, certificates and [`Credential`]s. Paths in an entry are
+//! has images, endpoint [`Group`]s, certificates, [`Credential`]s and [`Rule`]s. Paths in an entry are
 //! relative to the child's template, which is also its `spec`; `*` stands for every key of a map.
 
 mod certificate;
@@ -12,6 +12,7 @@ mod credential;
 mod group;
 mod images;
 mod operators;
+mod rule;
 mod service;
 mod services;
 #[cfg(test)]
@@ -25,6 +26,8 @@ pub use group::Group;
 pub(crate) use group::{Endpoint, Shape, Site};
 pub(crate) use images::{APACHE_ALIASES, CLIENT_IMAGE, ImageField, TEST_IMAGES};
 pub(crate) use operators::{ServiceOperator, UPSTREAM};
+pub use rule::Rule;
+pub(crate) use rule::{Demand, Fill};
 pub use service::Service;
 pub(crate) use service::{Part, Switch};
 

@@ -15,7 +15,7 @@ use crate::api::plane::{CA_DURATION, CaStatus, CertificateSettings, LEAF_DURATIO
 use crate::catalogue::Ca;
 use crate::cluster::{Observed, Query, Write};
 use crate::kinds::{CERTIFICATE, ISSUER, SECRET};
-use crate::path::Path;
+use crate::path::{Path, overlay};
 use crate::problem::Problem;
 
 pub(super) const BACKUP: &str = "backup.openstack.org";
@@ -35,6 +35,13 @@ impl Lifetime {
             Self::parse(&settings.ca, CA_DURATION, &ca.settings().key("ca")),
             Self::parse(&settings.cert, LEAF_DURATION, &ca.settings().key("cert")),
         ]
+    }
+
+    pub(super) fn one_year() -> Self {
+        Self {
+            duration: "8760h0m0s".into(),
+            renew_before: None,
+        }
     }
 
     fn parse(settings: &CertificateSettings, default: &str, place: &Path) -> Result<Self, Problem> {
@@ -111,8 +118,18 @@ impl Authorities {
     }
 }
 
-pub(super) fn issuer_ref(name: &str) -> Value {
-    json!({"group": "cert-manager.io", "kind": "Issuer", "name": name})
+/// The `issuerRef` of a Certificate: `wanted`, unless it has one that means the same. Spelling out
+/// a default, or dropping it, makes cert-manager issue the certificate again.
+pub(super) fn issuer_ref(observed: &Observed, certificate: &str, wanted: Value) -> Value {
+    let spelled_out = |reference: &Value| {
+        let mut whole = json!({"group": "cert-manager.io", "kind": "Issuer"});
+        overlay(&mut whole, reference);
+        whole
+    };
+    let live = observed.get(CERTIFICATE, certificate);
+    live.map(|live| &live.data["spec"]["issuerRef"])
+        .filter(|own| spelled_out(own) == spelled_out(&wanted))
+        .map_or(wanted, Value::clone)
 }
 
 /// The writes for every CA that can have them, and the CAs if all are ready.
@@ -203,7 +220,7 @@ impl Plan<'_> {
             "secretName": name,
             "secretTemplate": {"labels": labels},
             "privateKey": {"algorithm": "RSA", "size": 3072},
-            "issuerRef": issuer_ref(SELF_SIGNED),
+            "issuerRef": issuer_ref(self.observed, &name, json!({"name": SELF_SIGNED})),
         });
         lifetime.add_to(&mut spec);
         let certificate = own(

@@ -6,6 +6,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::jiff::Timestamp;
 use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::json;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::authorities::Authorities;
 use crate::api::plane::{CA_BUNDLE, Plane};
@@ -17,6 +18,8 @@ use crate::problem::Problem;
 
 const INTERNAL: &str = "internal-ca-bundle.pem";
 const EVERYTHING: &str = "tls-ca-bundle.pem";
+/// An annotation with the fingerprint of the system's trust store at the last pass.
+const STORE: &str = "knockon.dev/system-trust";
 
 /// A certificate as it stands in a bundle.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -90,56 +93,70 @@ pub(super) fn plan(
     let stored = observed.secret(CA_BUNDLE);
     let from_images = image_trust(observed);
     let from_user = users_certificates(plane, observed)?;
-    // What is there stays until it expires, so that a replaced CA's leaves keep working.
-    let kept = |key| -> Vec<_> {
-        Trusted::blocks(
-            stored
-                .as_ref()
-                .and_then(|secret| secret.value(key))
-                .unwrap_or_default(),
-        )
-        .flatten()
-        .collect()
+    let text = |key| {
+        let value = stored.as_ref().and_then(|secret| secret.value(key));
+        value.unwrap_or_default()
     };
-    let (kept_internal, kept_everything) = (kept(INTERNAL), kept(EVERYTHING));
     let own = || {
         authorities
             .0
             .iter()
             .flat_map(|authority| &authority.certificates)
     };
+    let chosen = || own().chain(&from_user).chain(&from_images);
 
-    let internal = distinct(kept_internal.iter().chain(own()), now);
-    let everything = distinct(
-        kept_everything
-            .iter()
-            .chain(own())
-            .chain(&from_user)
-            .chain(&from_images)
-            .chain(system),
-        now,
-    );
-    let text = |certificates: &[&Trusted]| -> String {
-        certificates
-            .iter()
-            .map(|certificate| certificate.entry.as_str())
-            .collect()
-    };
-    let data = json!({INTERNAL: ByteString(text(&internal).into()), EVERYTHING: ByteString(text(&everything).into())});
+    let internal = extend(text(INTERNAL), own(), now);
+    let mut everything = extend(text(EVERYTHING), chosen(), now);
+    // A new bundle restarts every service, and that another program made it from another system's
+    // store is no reason for that.
+    let store = fingerprint(system);
+    let earlier = stored
+        .as_ref()
+        .and_then(|secret| secret.annotations.get(STORE));
+    if everything.text != text(EVERYTHING) || earlier.is_some_and(|earlier| *earlier != store) {
+        everything = extend(text(EVERYTHING), chosen().chain(system), now);
+    }
+
+    let data = json!({INTERNAL: ByteString(internal.text.clone().into()), EVERYTHING: ByteString(everything.text.into())});
     let mut secret = SECRET.object(CA_BUNDLE, json!({"data": data}));
     secret.metadata.labels = Some(strings([(CA_BUNDLE, "")]));
-    let expires = internal
-        .iter()
-        .chain(&everything)
-        .map(|certificate| certificate.expires)
-        .min();
+    secret.metadata.annotations = Some(strings([(STORE, &store)]));
     Ok((
         vec![Write::apply(SECRET, secret)],
         Bundle {
-            internal: text(&internal),
-            expires,
+            internal: internal.text,
+            expires: internal.expires.into_iter().chain(everything.expires).min(),
         },
     ))
+}
+
+/// One key of the Secret.
+struct Contents {
+    text: String,
+    expires: Option<Timestamp>,
+}
+
+/// What is stored stays until it expires, so that a replaced CA's leaves keep working. The text
+/// stays as it is, byte for byte, unless a certificate comes or goes.
+fn extend<'t>(stored: &str, more: impl Iterator<Item = &'t Trusted>, now: Timestamp) -> Contents {
+    let blocks: Vec<_> = Trusted::blocks(stored).collect();
+    let more: Vec<_> = more.collect();
+    let all = distinct(blocks.iter().flatten().chain(more), now);
+    let is_same = (all.iter().copied().map(Some)).eq(blocks.iter().map(Option::as_ref));
+    Contents {
+        text: if is_same {
+            stored.into()
+        } else {
+            all.iter().map(|it| it.entry.as_str()).collect()
+        },
+        expires: all.iter().map(|it| it.expires).min(),
+    }
+}
+
+/// The same for the same certificates in any order.
+fn fingerprint(store: &[Trusted]) -> String {
+    let hashes = store.iter().map(|it| xxh3_64(it.entry.as_bytes()));
+    format!("{:016x}", hashes.fold(0, u64::wrapping_add))
 }
 
 fn distinct<'t>(

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::json;
 
-use super::authorities::{BACKUP, issuer_ref};
+use super::authorities::{BACKUP, Lifetime, issuer_ref};
 use super::service::Planner;
 use super::{Context, Draft};
 use crate::api::{Strings, strings};
@@ -13,6 +14,8 @@ use crate::catalogue::{Ca, Leaf, Usage};
 use crate::cluster::{Observed, Secret};
 use crate::kinds::CERTIFICATE;
 use crate::problem::Problem;
+
+const LEAF_LABEL: &str = "service-cert";
 
 /// A certificate to ask cert-manager for.
 pub(super) struct Request {
@@ -22,6 +25,9 @@ pub(super) struct Request {
     pub dns_names: BTreeSet<String>,
     organization: bool,
     common_name: Option<String>,
+    pub labels: Strings,
+    /// In place of what its CA gives to leaves.
+    lifetime: Option<Lifetime>,
 }
 
 /// The two DNS names of a Service.
@@ -42,6 +48,24 @@ impl Request {
             dns_names,
             organization: false,
             common_name: None,
+            labels: strings([(LEAF_LABEL, "")]),
+            lifetime: None,
+        }
+    }
+
+    /// Upstream gives some Services a plainer certificate: for one name, for a year, and with the
+    /// Service's labels. One that exists keeps that form, since a new one restarts the service.
+    pub fn or_plain(self, service: &str, labels: &Strings, planner: &Planner) -> Self {
+        let live = planner.observed.get(CERTIFICATE, &self.name);
+        if live.is_none_or(|live| live.labels().contains_key(LEAF_LABEL)) {
+            return self;
+        }
+        let [short, _] = hosts(service, &planner.context.plane.namespace);
+        Self {
+            dns_names: [short].into(),
+            labels: labels.clone(),
+            lifetime: Some(Lifetime::one_year()),
+            ..self
         }
     }
 
@@ -56,13 +80,12 @@ impl Request {
             .hosts
             .iter()
             .flat_map(|host| hosts(&fill(host), &draft.plane.namespace));
+        let names = hosts.chain((leaf.more_names)(draft));
         Self {
-            name: fill(leaf.name),
-            ca: leaf.ca,
             usages: leaf.usages,
-            dns_names: hosts.chain((leaf.more_names)(draft)).collect(),
             organization: leaf.organization,
             common_name: leaf.common_name.map(fill),
+            ..Self::server(fill(leaf.name), leaf.ca, names)
         }
     }
 
@@ -78,19 +101,19 @@ impl Request {
     ) -> (DynamicObject, Option<Secret>) {
         let authority = context.authorities.get(self.ca);
         let secret = observed.secret(&self.secret_name());
-        let usages = [
-            &[Usage::KeyEncipherment, Usage::DigitalSignature],
-            self.usages,
-        ]
-        .concat();
+        let usual = [Usage::KeyEncipherment, Usage::DigitalSignature];
+        let usages: BTreeSet<_> = usual.iter().chain(self.usages).collect();
+        let issuer =
+            json!({"group": "cert-manager.io", "kind": "Issuer", "name": authority.issuer});
         let mut spec = json!({
             "secretName": self.secret_name(),
-            "secretTemplate": {"labels": secret_labels(secret.as_ref())},
-            "issuerRef": issuer_ref(&authority.issuer),
+            "secretTemplate": {"labels": secret_labels(&self.labels, secret.as_ref())},
+            "issuerRef": issuer_ref(observed, &self.name, issuer),
             "dnsNames": self.dns_names,
             "usages": usages,
         });
-        authority.leaves.add_to(&mut spec);
+        let lifetime = self.lifetime.as_ref().unwrap_or(&authority.leaves);
+        lifetime.add_to(&mut spec);
         if self.organization {
             spec["subject"] =
                 json!({"organizations": [format!("{}.cluster.local", context.plane.namespace)]});
@@ -99,17 +122,15 @@ impl Request {
             spec["commonName"] = json!(name);
         }
         let mut certificate = CERTIFICATE.object(&self.name, json!({"spec": spec}));
-        certificate.metadata.labels = Some(strings([("service-cert", "")]));
+        certificate.metadata.labels = Some(self.labels.clone());
         (certificate, secret.filter(Secret::has_key_pair))
     }
 }
 
 /// A leaf is not restored from a backup, unless its Secret's annotations ask for that.
-fn secret_labels(secret: Option<&Secret>) -> Strings {
-    let mut labels = strings([
-        ("service-cert", ""),
-        (&format!("{BACKUP}/restore"), "false"),
-    ]);
+fn secret_labels(own: &Strings, secret: Option<&Secret>) -> Strings {
+    let mut labels = own.clone();
+    labels.insert(format!("{BACKUP}/restore"), "false".into());
     for setting in ["backup", "restore", "restore-order"] {
         let key = format!("{BACKUP}/{setting}");
         if let Some(value) = secret.and_then(|secret| secret.annotations.get(&key)) {

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use crate::api::plane::{Bus, Plane};
 use crate::api::{Strings, version::Images};
-use crate::catalogue::{Child, ImageUse, Inherit, Naming, Service, Site};
+use crate::catalogue::{Child, Fill, ImageUse, Inherit, Naming, Service, Site};
 use crate::path::{Path, overlay};
 use crate::problem::Problem;
 
@@ -58,6 +58,9 @@ impl<'a> Draft<'a> {
                 draft.inherit(*item, path, &template);
             }
             (child.adjust)(&mut draft);
+            for (pattern, fill) in &child.fills {
+                draft.fill(pattern, fill);
+            }
             draft
         };
         names(service, child, plane)
@@ -161,6 +164,20 @@ impl<'a> Draft<'a> {
                 overlay(&mut inherited, own);
             }
             self.set(path, inherited);
+        }
+    }
+
+    fn fill(&mut self, pattern: &Path, fill: &Fill) {
+        let value = match fill {
+            Fill::Value(value) => Some(value),
+            Fill::Copy(source) => self.get(source),
+        };
+        let Some(value) = value.cloned() else { return };
+        for key in self.keys_for(pattern) {
+            let path = pattern.with_key(key.as_deref());
+            if self.get(&path).is_none_or(|own| *own == "" || *own == 0) {
+                self.set(path, value.clone());
+            }
         }
     }
 

@@ -22,6 +22,7 @@ pub(super) struct Backend<'a> {
     pub endpoint: Endpoint,
     pub is_routed: bool,
     pub annotations: &'a Strings,
+    labels: &'a Strings,
 }
 
 impl<'a> Backend<'a> {
@@ -43,6 +44,7 @@ impl<'a> Backend<'a> {
             endpoint,
             is_routed,
             annotations,
+            labels: service.labels(),
         })
     }
 
@@ -113,7 +115,10 @@ impl<'a> Planner<'a> {
                 continue;
             }
             let place = site.certificate_name(backend.endpoint);
-            let request = backend.certificate(&draft.plane.namespace);
+            let mut request = backend.certificate(&draft.plane.namespace);
+            if site.group.plain_upstream {
+                request = request.or_plain(&backend.name, backend.labels, self);
+            }
             if let Some(name) = requested_secret(draft, site, backend) {
                 let usable = self.users_secret(&name).map(|_| name);
                 requested.extend(place.clone().zip(usable.clone()));
@@ -141,7 +146,10 @@ impl<'a> Planner<'a> {
                     .filter_map(|(place, value)| place.zip(value)),
             );
         } else {
-            let url = url.filter(|_| site.endpoints.contains(&Endpoint::Public));
+            // An API that runs elsewhere never has Services, and the template has its URL.
+            let is_external = |url: &Path| backends.is_empty() && draft.text(url).is_some();
+            let url =
+                url.filter(|url| site.endpoints.contains(&Endpoint::Public) && !is_external(url));
             names
                 .iter()
                 .chain(&url)

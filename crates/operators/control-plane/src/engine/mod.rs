@@ -20,8 +20,11 @@ mod routes;
 mod service;
 mod standalone;
 mod status;
+mod succession;
 #[cfg(test)]
 mod tests;
+
+use std::collections::BTreeMap;
 
 use futures::future::join_all;
 use k8s_openapi::jiff::Timestamp;
@@ -36,7 +39,7 @@ use self::service::ServicePlan;
 use self::status::{Findings, Report};
 use crate::Environment;
 use crate::admission::{self, Naming};
-use crate::api::conditions::State;
+use crate::api::conditions::{Condition, State};
 use crate::api::plane::{Plane, PlaneStatus};
 use crate::api::version::{Stage, Version};
 use crate::catalogue::{Catalogue, Service};
@@ -56,6 +59,8 @@ pub(crate) struct Outcome {
     pub status: PlaneStatus,
     /// When the first certificate in the bundle expires.
     pub expires: Option<Timestamp>,
+    /// A warning in the status that the last pass did not give.
+    pub warning: Option<Condition>,
 }
 
 pub(crate) async fn pass(
@@ -116,8 +121,10 @@ pub(crate) async fn pass(
         }
     }
     let version = version.ok().flatten();
+    let status = findings.into_status(catalogue, plane, version.as_ref(), now);
     Ok(Outcome {
-        status: findings.into_status(catalogue, plane, version.as_ref(), now),
+        warning: status::new_warning(&plane.status, &status),
+        status,
         expires: trust.ok().flatten().and_then(|(_, bundle)| bundle.expires),
     })
 }
@@ -167,11 +174,7 @@ async fn handle(cluster: &impl Writer, context: &Context<'_>, service: &Service)
         ))
     })
     .await;
-    let mut report = match decide(cluster, |observed| {
-        service::plan(context, service, observed)
-    })
-    .await
-    {
+    let mut report = match plan(cluster, context, service).await {
         Ok(plan) => execute(cluster, plan).await,
         Err(problem) => Report::failed(&problem),
     };
@@ -179,6 +182,23 @@ async fn handle(cluster: &impl Writer, context: &Context<'_>, service: &Service)
         report.fail(&problem);
     }
     report
+}
+
+async fn plan(
+    cluster: &impl Writer,
+    context: &Context<'_>,
+    service: &Service,
+) -> Result<ServicePlan, Problem> {
+    let mut structures = BTreeMap::new();
+    if context.catalogue.is_enabled(service, context.plane) {
+        for child in &service.children {
+            structures.insert(child.kind, cluster.structure(child.kind).await?);
+        }
+    }
+    decide(cluster, |observed| {
+        service::plan(context, service, &structures, observed)
+    })
+    .await
 }
 
 async fn execute(cluster: &impl Writer, plan: ServicePlan) -> Report {

@@ -3,8 +3,9 @@
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 
+use super::succession;
 use crate::api::plane::{Plane, controller_of, is_owned_by};
-use crate::cluster::{Observed, Write};
+use crate::cluster::{Observed, Verb, Write};
 use crate::kinds::Kind;
 use crate::problem::Problem;
 
@@ -19,6 +20,7 @@ pub(super) fn own(
     kind: Kind,
     mut wanted: DynamicObject,
 ) -> Result<Write, Problem> {
+    let mut verb = Verb::Apply;
     if let Some(live) = observed.get(kind, &wanted.name_any()) {
         refuse_if_taken(plane, kind, live)?;
         let section = |object: &DynamicObject| object.labels().get(SECTION_LABEL).cloned();
@@ -31,11 +33,18 @@ pub(super) fn own(
                 holder: format!("the section {holder}"),
             });
         }
+        if let Some(handover) = succession::handover(plane, kind, live, &wanted) {
+            verb = Verb::Succeed(Box::new(handover));
+        }
     }
     wanted
         .owner_references_mut()
         .insert(0, plane.as_controller());
-    Ok(Write::apply(kind, wanted))
+    Ok(Write {
+        kind,
+        verb,
+        object: wanted,
+    })
 }
 
 pub(super) fn refuse_if_taken(

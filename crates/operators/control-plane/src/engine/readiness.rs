@@ -20,15 +20,14 @@ pub(crate) fn is_ready(object: &DynamicObject) -> bool {
     is_current(object) && conditions::is_true(&conditions(object), READY)
 }
 
-/// The state of children that hold their latest rendering.
+/// The state of children that hold their latest rendering. One that has not observed it counts
+/// only with its errors, since some operators set `observedGeneration` only once they succeed.
 pub(super) fn state(children: &[DynamicObject]) -> State {
-    let unready = children
-        .iter()
-        .filter(|child| is_current(child) && !is_ready(child));
+    let unready = children.iter().filter(|child| !is_ready(child));
     let complaints = unready.flat_map(|child| {
         conditions(child)
             .into_iter()
-            .filter(|own| !own.is_true())
+            .filter(|own| own.is_error() || (is_current(child) && !own.is_true()))
             .map(move |own| (child, own))
     });
     match complaints

@@ -18,6 +18,8 @@ use crate::kinds::{Kind, ROUTE};
 use crate::path::{Path, overlay};
 use crate::problem::Problem;
 
+const TAG: &str = "osctlplane-service";
+
 /// What a Route presents to clients.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -97,7 +99,7 @@ impl Planner<'_> {
         let mut patch = settings.route.spec.clone();
         let mut is_secured = true;
         if plane.spec.tls.at_ingress() {
-            let identity = self.identity(&settings, backend, host)?;
+            let identity = self.identity(&settings, site, backend, host)?;
             is_secured = identity.is_some();
             spec["tls"] =
                 self.route_tls(&identity.unwrap_or_else(|| Identity::of(live_spec)), &patch);
@@ -154,6 +156,7 @@ impl Planner<'_> {
     fn identity(
         &mut self,
         settings: &RouteOverride,
+        site: &Site,
         backend: &Backend,
         host: Option<&str>,
     ) -> Result<Option<Identity>, Problem> {
@@ -167,11 +170,12 @@ impl Planner<'_> {
             return Ok(Some(inline));
         }
         let Some(host) = host else { return Ok(None) };
-        let request = Request::server(
+        let mut request = Request::server(
             backend.route_certificate_name(),
             Ca::Public,
             [host.to_owned()],
         );
+        request.labels.insert(TAG.into(), site.tag.clone());
         Ok(self.certificate(&request)?.map(Identity::from))
     }
 
@@ -186,7 +190,9 @@ impl Planner<'_> {
             json!({"termination": termination, "insecureEdgeTerminationPolicy": "Redirect"});
         // Any other termination forbids a destination CA.
         if termination == "reencrypt" {
-            tls["destinationCACertificate"] = json!(self.context.bundle.internal);
+            // Without the last newline, as upstream writes it.
+            let bundle = &self.context.bundle.internal;
+            tls["destinationCACertificate"] = json!(bundle.strip_suffix('\n').unwrap_or(bundle));
         }
         overlay(&mut tls, &json!(identity));
         tls
@@ -194,9 +200,7 @@ impl Planner<'_> {
 }
 
 fn add_metadata(route: &mut DynamicObject, site: &Site, patch: ObjectMeta) {
-    route
-        .labels_mut()
-        .insert("osctlplane-service".into(), site.tag.clone());
+    route.labels_mut().insert(TAG.into(), site.tag.clone());
     route.labels_mut().extend(patch.labels.unwrap_or_default());
     let usual = site
         .group

@@ -1,6 +1,7 @@
 //! Everything that one service wants written.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use kube::ResourceExt;
 use kube::api::DynamicObject;
@@ -10,12 +11,13 @@ use super::ownership::{self, SECTION_LABEL};
 use super::{Context, Draft};
 use crate::admission::{self, Violation};
 use crate::api::conditions::State;
-use crate::api::plane::CA_BUNDLE;
+use crate::api::plane::{CA_BUNDLE, is_owned_by};
 use crate::api::strings;
 use crate::catalogue::{Child, Naming, Service};
 use crate::cluster::{Observed, Query, Write};
 use crate::kinds::{CERTIFICATE, CREDENTIAL, Kind, ROUTE};
 use crate::problem::Problem;
+use crate::structure::Structure;
 
 #[derive(Debug, Default)]
 pub(super) struct ServicePlan {
@@ -35,6 +37,8 @@ pub(super) struct ServicePlan {
     /// The resource versions of the Routes as they were read.
     pub route_versions: Vec<Option<String>>,
     pub routes_lack_owner: bool,
+    /// The places in the plane of fields that a child's CRD does not know.
+    pub ignored: Vec<String>,
 }
 
 /// A plan in the making. Its methods are in the files named after what they plan.
@@ -58,6 +62,7 @@ impl Context<'_> {
 pub(super) fn plan(
     context: &Context,
     service: &Service,
+    structures: &BTreeMap<Kind, Arc<Structure>>,
     observed: &Observed,
 ) -> Result<ServicePlan, Problem> {
     let Context {
@@ -71,10 +76,7 @@ pub(super) fn plan(
     if !is_enabled && service.survives_disabling {
         return Ok(plan);
     }
-    let violations = admission::service_violations(catalogue, service, plane);
-    if !violations.is_empty() {
-        return Err(Problem::Invalid(Violation::describe(&violations)));
-    }
+    refuse(&admission::service_violations(catalogue, service, plane))?;
 
     let open: Vec<_> = service
         .children
@@ -109,8 +111,9 @@ pub(super) fn plan(
         );
         planner.plan.is_waiting |=
             drafts.is_empty() && matches!(child.naming, Naming::ByKey { needed: true, .. });
+        let structure = structures.get(&child.kind).cloned().unwrap_or_default();
         for draft in drafts {
-            planner.child(draft)?;
+            planner.child(draft, &structure)?;
         }
     }
     for (kind, objects) in existing {
@@ -125,10 +128,20 @@ pub(super) fn plan(
     Ok(planner.plan)
 }
 
+fn refuse(violations: &[Violation]) -> Result<(), Problem> {
+    if violations.is_empty() {
+        return Ok(());
+    }
+    Err(Problem::Invalid(Violation::describe(violations)))
+}
+
 impl Planner<'_> {
-    fn child(&mut self, mut draft: Draft) -> Result<(), Problem> {
+    fn child(&mut self, mut draft: Draft, structure: &Structure) -> Result<(), Problem> {
         let child = draft.child;
         let live = self.observed.get(child.kind, &draft.name);
+        if let Some(live) = live.filter(|live| is_owned_by(live, &draft.plane.metadata)) {
+            refuse(&admission::harmful_changes(&draft, &live.data["spec"]))?;
+        }
         draft.set_images(&self.context.version.status.container_images)?;
         for block in &child.trusting {
             draft.set(block.key("caBundleSecretName"), CA_BUNDLE);
@@ -141,6 +154,9 @@ impl Planner<'_> {
             self.credential(&mut draft, credential, live)?;
         }
         child.schema.complete(&mut draft.spec);
+        let origin = draft.field("").to_string();
+        structure.prune(&mut draft.spec, &origin, &mut self.plan.ignored);
+        structure.settle(&mut draft.spec);
 
         let mut object = child.kind.object(&draft.name, json!({"spec": draft.spec}));
         object.metadata.annotations = (!draft.annotations.is_empty()).then_some(draft.annotations);

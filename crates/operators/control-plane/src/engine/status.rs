@@ -14,6 +14,9 @@ use crate::catalogue::{Catalogue, Service};
 use crate::problem::Problem;
 
 const CA_READY: &str = "OpenStackControlPlaneCAReadyCondition";
+/// True while there are any, so that it does not hold back `Ready`.
+const FIELDS_IGNORED: &str = "OpenStackControlPlaneFieldsIgnored";
+const MOST_FIELDS_NAMED: usize = 10;
 
 /// What became of one service.
 #[derive(Clone, Debug)]
@@ -24,6 +27,7 @@ pub(super) struct Report {
     custom_tls: Option<State>,
     /// Every child that may be written holds its latest rendering.
     is_written: bool,
+    ignored: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +43,7 @@ impl Report {
             exposure: None,
             custom_tls: None,
             is_written: false,
+            ignored: Vec::new(),
         }
     }
 
@@ -67,6 +72,7 @@ impl Report {
             exposure: Some(exposure.map_or(Exposure::Unrouted, Exposure::Routed)),
             custom_tls: plan.custom_tls.clone(),
             is_written: plan.is_whole && children.is_some(),
+            ignored: plan.ignored.clone(),
         }
     }
 
@@ -139,6 +145,7 @@ impl Findings {
         }
 
         let mut all = self.own_conditions(plane);
+        all.extend(fields_ignored(&self.services));
         for (service, report) in catalogue.services.iter().zip(self.services) {
             if catalogue.is_enabled(service, plane) {
                 all.extend(service_conditions(
@@ -254,6 +261,29 @@ impl Findings {
             status.deployed_ovn_version = Some(version.target().into());
         }
     }
+}
+
+fn fields_ignored(reports: &[Report]) -> Option<Condition> {
+    let all = reports.iter().flat_map(|report| &report.ignored);
+    let mut places: Vec<_> = all.cloned().collect();
+    if places.len() > MOST_FIELDS_NAMED {
+        let rest = places.split_off(MOST_FIELDS_NAMED);
+        places.push(format!("and {} more", rest.len()));
+    }
+    (!places.is_empty()).then(|| Condition {
+        reason: "UnknownFields".into(),
+        message: format!(
+            "These fields are ignored, because their service's CRD does not have them: {}",
+            places.join(", ")
+        ),
+        ..State::Done.condition(FIELDS_IGNORED, "")
+    })
+}
+
+/// The warning in `after`, unless `before` has it too.
+pub(super) fn new_warning(before: &PlaneStatus, after: &PlaneStatus) -> Option<Condition> {
+    let warning = conditions::find(&after.conditions, FIELDS_IGNORED)?;
+    (!before.conditions.contains(warning)).then(|| warning.clone())
 }
 
 fn service_conditions(service: &Service, report: Report, before: &[Condition]) -> Vec<Condition> {

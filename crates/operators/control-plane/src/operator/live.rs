@@ -1,13 +1,18 @@
 //! The cluster, as one run sees it.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use knockon_sdk::{Error, Expression, Run, Selector};
+use knockon_sdk::{Error, Expression, Objects, Run, Selector};
 use kube::api::DynamicObject;
 
-use crate::cluster::{Query, Reader, Verb, Write, Writer};
+use super::structures::Structures;
+use crate::cluster::{Handover, Query, Reader, Verb, Write, Writer};
 use crate::kinds::{IMAGE_CONFIG, Kind};
 use crate::problem::Problem;
+use crate::structure::Structure;
+
+/// Shared by every run of the process.
+static STRUCTURES: LazyLock<Structures> = LazyLock::new(Structures::default);
 
 pub(crate) fn sdk_kind(kind: Kind) -> knockon_sdk::Kind {
     let scoped = if kind == IMAGE_CONFIG || crate::builtin::CLUSTER_SCOPED.contains(&kind) {
@@ -80,6 +85,7 @@ impl Writer for Live<'_> {
         let objects = self.run.objects(&sdk_kind(*kind));
         let written = match verb {
             Verb::Apply => objects.adopt(object).await,
+            Verb::Succeed(handover) => succeed(&objects, handover, object).await,
             Verb::Create => objects.create(object).await,
             Verb::Patch(patch) => objects.patch(object, patch).await,
             Verb::Delete => objects.delete(object).await.map(|()| object.clone()),
@@ -95,7 +101,27 @@ impl Writer for Live<'_> {
         }
     }
 
+    async fn structure(&self, kind: Kind) -> Result<Arc<Structure>, Problem> {
+        let found = STRUCTURES.get(self.run, kind).await;
+        found.map_err(|error| self.note(error.into()))
+    }
+
     fn again(&self) {
         self.run.again();
     }
+}
+
+async fn succeed(
+    objects: &Objects<DynamicObject>,
+    handover: &Handover,
+    wanted: &DynamicObject,
+) -> Result<DynamicObject, Error> {
+    fn borrowed(texts: &[String]) -> Vec<&str> {
+        texts.iter().map(String::as_str).collect()
+    }
+    let paths: Vec<_> = handover.paths.iter().map(|path| borrowed(path)).collect();
+    objects
+        .take_over_from(&handover.live, &borrowed(&handover.managers), &paths)
+        .await?;
+    objects.apply(wanted).await
 }

@@ -1,6 +1,7 @@
 //! The two operators: what they read and write, and their reconcile functions.
 
 mod live;
+mod structures;
 mod webhooks;
 
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use k8s_openapi::jiff::Timestamp;
-use knockon_sdk::{Cleanup, Input, Operator, Result, Run};
+use knockon_sdk::{Cleanup, Input, Operator, Result, Run, Severity};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::json;
@@ -46,6 +47,11 @@ fn plane_operator(environment: &Arc<Environment>) -> Result<Operator> {
         .settings(&environment.release)
         .crd(crds::plane(&environment.catalogue)?)
         .reads(input(kinds::SERVICE))
+        .reads(
+            input(crate::builtin::CRD)
+                .metadata_only()
+                .wake_on_generation(),
+        )
         .reads(input(kinds::IMAGE_CONFIG).names(["cluster"]))
         .reads(input(kinds::TOPOLOGY).wake_on_generation())
         .reads(input(kinds::NODE_SET).wake_on_generation())
@@ -116,6 +122,10 @@ async fn reconcile_plane(
     run.objects(&sdk_kind(PLANE))
         .set_status(&plane, outcome.status)
         .await?;
+    if let Some(warning) = outcome.warning {
+        run.event(Severity::Warning, &warning.reason, &warning.message)
+            .await;
+    }
     // The status has reported it. Failing the run has the request tried again.
     cluster
         .into_first_failure()

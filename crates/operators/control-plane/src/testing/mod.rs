@@ -1,9 +1,10 @@
 //! A namespace in memory, for running whole passes in unit tests.
 
 mod players;
+pub mod upstream;
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use k8s_openapi::ByteString;
@@ -21,6 +22,7 @@ use crate::cluster::{Observed, Query, Reader, Verb, Write, Writer, decide};
 use crate::kinds::{Kind, PLANE, SECRET, VERSION};
 use crate::path::Path;
 use crate::problem::Problem;
+use crate::structure::Structure;
 use crate::version::Release;
 use crate::{Environment, image_variables};
 
@@ -63,6 +65,7 @@ pub fn everything() -> Value {
         }
     }
     spec["ovn"]["template"]["ovnController"] = json!({"nicMappings": {"datacentre": "eth1"}});
+    spec["ironic"]["template"] = json!({"ironicConductors": [{}]});
     spec
 }
 
@@ -96,6 +99,8 @@ pub struct World {
     pub now: Timestamp,
     /// Writes of this kind are refused.
     pub refused: Option<Kind>,
+    /// The kinds whose CRD has a schema.
+    pub structures: BTreeMap<Kind, Arc<Structure>>,
     objects: Mutex<BTreeMap<(Kind, String), DynamicObject>>,
     changes: Mutex<usize>,
 }
@@ -126,11 +131,25 @@ impl Writer for World {
             return Err(Problem::Request(format!("{name} is refused")));
         }
         match verb {
-            Verb::Apply | Verb::Create => self.put(*kind, object.clone()),
+            Verb::Apply | Verb::Succeed(_) | Verb::Create => {
+                let (mut object, mut unknown) = (object.clone(), Vec::new());
+                if let Some(structure) = self.structures.get(kind) {
+                    structure.prune(&mut object.data["spec"], "spec", &mut unknown);
+                    structure.fill(&mut object.data["spec"]);
+                }
+                if !unknown.is_empty() {
+                    return Err(Problem::Request(format!("{name} has {unknown:?}")));
+                }
+                self.put(*kind, object);
+            }
             Verb::Patch(patch) => self.patch(*kind, &name, patch),
             Verb::Delete => self.remove(*kind, &name),
         }
         Ok(self.find(*kind, &name).unwrap_or_else(|| object.clone()))
+    }
+
+    async fn structure(&self, kind: Kind) -> Result<Arc<Structure>, Problem> {
+        Ok(self.structures.get(&kind).cloned().unwrap_or_default())
     }
 
     fn again(&self) {}
@@ -143,6 +162,7 @@ impl World {
             environment: environment("1"),
             now,
             refused: None,
+            structures: BTreeMap::new(),
             objects: Mutex::default(),
             changes: Mutex::default(),
         };

@@ -11,7 +11,7 @@ use crate::kinds::{CERTIFICATE, CREDENTIAL, Kind, PLANE, ROUTE, SECRET, SERVICE,
 use crate::version;
 
 impl World {
-    fn until_quiet(&self, step: impl Fn()) {
+    pub fn until_quiet(&self, step: impl Fn()) {
         for _ in 0..40 {
             let before = *self.changes.lock().unwrap();
             step();
@@ -63,12 +63,23 @@ impl World {
         self.until_quiet(|| {
             self.reconcile();
             self.issue_certificates();
-            self.each_site(|_, draft, site| self.create_services(draft, site));
-            for route in self.all(ROUTE) {
-                self.patch(ROUTE, &route.name_any(), &json!({"status": {"ingress": [{"host": format!("{}.test", route.name_any())}]}}));
-            }
-            self.environment.catalogue.kinds().chain([CREDENTIAL]).for_each(|kind| self.report_ready(kind));
+            self.each_site(|_, draft, site| {
+                self.create_services(draft, site, service_name);
+            });
+            self.admit_routes();
+            self.environment
+                .catalogue
+                .kinds()
+                .chain([CREDENTIAL])
+                .for_each(|kind| self.report_ready(kind));
         });
+    }
+
+    pub fn admit_routes(&self) {
+        for name in self.all(ROUTE).iter().map(ResourceExt::name_any) {
+            let ingress = json!({"host": format!("{name}.test")});
+            self.patch(ROUTE, &name, &json!({"status": {"ingress": [ingress]}}));
+        }
     }
 
     pub fn issue_certificates(&self) {
@@ -114,14 +125,14 @@ impl World {
         }
     }
 
-    fn create_services(&self, draft: &Draft, site: &Site) {
+    pub fn create_services(&self, draft: &Draft, site: &Site, name: fn(&Site, Endpoint) -> String) {
         let Some(child) = self.find(draft.child.kind, &draft.name) else {
             return;
         };
         for endpoint in &site.endpoints {
-            let name = service_name(site, *endpoint);
-            let place = site.service_override(*endpoint).unwrap().key("metadata");
-            let Some(mut metadata) = place.get(&child.data["spec"]).cloned() else {
+            let name = name(site, *endpoint);
+            let place = site.service_override(*endpoint).unwrap();
+            let Some(mut metadata) = place.key("metadata").get(&child.data["spec"]).cloned() else {
                 continue;
             };
             if let Some((key, value)) = site.group.found_by {
@@ -133,7 +144,7 @@ impl World {
             if self.find(SERVICE, &name).is_none() {
                 self.put(
                     SERVICE,
-                    serde_json::from_value(json!({"metadata": metadata})).unwrap(),
+                    serde_json::from_value(json!({"metadata": metadata, "spec": place.key("spec").get(&child.data["spec"])})).unwrap(),
                 );
             }
         }

@@ -6,7 +6,7 @@ use crate::admission::Violation;
 use crate::api::version::Stage;
 use crate::catalogue::Inherit::{ClassIfAbsent, PinnedClass};
 use crate::catalogue::Usage::{Client, ContentCommitment, DataEncipherment, Server};
-use crate::catalogue::{Ca, Child, Kind, Leaf, Naming, Service};
+use crate::catalogue::{Ca, Child, Kind, Leaf, Naming, Rule, Service};
 use crate::engine::Draft;
 
 /// One child per key of the section's `templates`.
@@ -69,6 +69,11 @@ pub(super) fn rabbitmq() -> Service {
     .image("rabbitmqImage", "containerImage")
     .certificate(certificate)
     .default("replicas", 1)
+    .always_has(&["persistence"])
+    .rules([
+        Rule::one_of("queueType", &["Mirrored", "Quorum"]),
+        Rule::no_decrease("replicas"),
+    ])
     .updated_in(Stage::RabbitMq)
     .adjust(follow_the_release)
     .check(replicas_fit_a_certificate);
@@ -78,9 +83,18 @@ pub(super) fn rabbitmq() -> Service {
         .child(child)
 }
 
+/// RabbitMq's own webhook does run. It rewrites two values, which would never look settled.
 fn follow_the_release(draft: &mut Draft) {
+    const WEEK: i64 = 604_800;
     let version = draft.service_default("rabbitmqVersion").unwrap_or("3.9");
     draft.set("targetVersion", version);
+    let major = version.split('.').next().and_then(|it| it.parse().ok());
+    if major >= Some(4_u32) && draft.text("queueType") == Some("Mirrored") {
+        draft.set("queueType", "Quorum");
+    }
+    if draft.number("terminationGracePeriodSeconds") == Some(WEEK) {
+        draft.set("terminationGracePeriodSeconds", 60);
+    }
 }
 
 fn node_names(draft: &Draft) -> Vec<String> {
@@ -120,6 +134,7 @@ pub(super) fn galera() -> Service {
     .certificate(certificate)
     .trusts_bundle("tls")
     .requires_text("", &["storageClass", "storageRequest"])
+    .rules([Rule::probes("")])
     .updated_in(Stage::MariaDb);
     Service::new("galera", "Galera")
         .run_by("mariadb")

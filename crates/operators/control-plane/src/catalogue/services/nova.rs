@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use crate::admission::Violation;
+use crate::admission::{Violation, bad_name};
 use crate::catalogue::Endpoint::{Internal, Public};
 use crate::catalogue::Inherit::{Bus, Notifications, Secret};
 use crate::catalogue::Usage::{Client, Server};
-use crate::catalogue::{Ca, Child, Credential, Group, Kind, Leaf, Service};
+use crate::catalogue::{Ca, Child, Credential, Group, Kind, Leaf, Rule, Service};
 use crate::engine::Draft;
 use crate::path::Path;
 
 const CELLS: &str = "cellTemplates";
 /// The cell that holds instances which were never scheduled.
 const CELL0: &str = "cell0";
+const COMPUTES: &str = "cellTemplates.*.novaComputeTemplates.*";
 const METADATA_SWITCH: &str = "metadataServiceTemplate.enabled";
 
 pub(super) fn nova() -> Service {
@@ -52,9 +53,14 @@ pub(super) fn nova() -> Service {
     .group(console_proxy())
     .credential(Credential::new("nova", "NovaPassword").data_plane())
     .default("apiServiceTemplate", json!({"replicas": 1}))
-    .default("apiTimeout", 60)
+    .api_timeout(60)
     .default(CELLS, cells)
     .default("metadataServiceTemplate", json!({"enabled": true}))
+    .always_has(&[
+        "cellTemplates.*.conductorServiceTemplate",
+        "cellTemplates.*.dbPurge",
+    ])
+    .rules(rules())
     .requires_text("", &["secret"])
     .requires_text("cellTemplates.*", &["cellDatabaseAccount"])
     .requires("cellTemplates.*", &["hasAPIAccess"], &json!(false))
@@ -63,7 +69,7 @@ pub(super) fn nova() -> Service {
     .old_notifications("notificationsBusInstance")
     .keys(CELLS, |_, _| 35)
     .adjust(fill_in_the_cells)
-    .check(cells_fit_together);
+    .check(|draft| [cells_fit_together(draft), cells_can_run(draft)].concat());
     Service::new("nova", "Nova")
         .requires(&[
             "Galera",
@@ -77,10 +83,34 @@ pub(super) fn nova() -> Service {
         .child(child)
 }
 
+fn rules() -> impl Iterator<Item = Rule> {
+    let api_files = &["policy.yaml", "api-paste.ini", "nova_api_audit_map.conf"];
+    let probed = [
+        "apiServiceTemplate",
+        "metadataServiceTemplate",
+        "schedulerServiceTemplate",
+        "cellTemplates.*.conductorServiceTemplate",
+        "cellTemplates.*.metadataServiceTemplate",
+        "cellTemplates.*.noVNCProxyServiceTemplate",
+        COMPUTES,
+    ];
+    probed.into_iter().map(Rule::probes).chain([
+        Rule::overwrites("apiServiceTemplate", api_files),
+        Rule::overwrites("metadataServiceTemplate", &["api-paste.ini"]),
+        Rule::overwrites(
+            "cellTemplates.*.metadataServiceTemplate",
+            &["api-paste.ini"],
+        ),
+        Rule::overwrites(COMPUTES, &["provider*.yaml"]),
+        Rule::schedule("cellTemplates.*.dbPurge.schedule"),
+    ])
+}
+
 fn metadata(base: &str) -> Group {
     Group::single(base, Internal)
         .tag("nova-metadata")
         .unannotated()
+        .plain_upstream()
         .only_if(&format!("{base}.enabled"))
 }
 
@@ -145,4 +175,34 @@ fn cells_fit_together(draft: &Draft) -> Vec<Violation> {
         .into_iter()
         .map(|fault| Violation::invalid(draft.field(CELLS), fault))
         .collect()
+}
+
+fn cells_can_run(draft: &Draft) -> Vec<Violation> {
+    let mut found = Vec::new();
+    for name in draft.keys(CELLS) {
+        let cell = Path::from(CELLS).key(&name);
+        let mut refuse = |path, message| found.push(Violation::invalid(draft.field(path), message));
+        for switch in [METADATA_SWITCH, "noVNCProxyServiceTemplate.enabled"] {
+            if name == CELL0 && draft.is_on(cell.join(switch)) {
+                refuse(cell.join(switch), "must be false in cell0");
+            }
+        }
+        let computes = cell.key("novaComputeTemplates");
+        for key in draft.keys(&computes) {
+            let compute = computes.key(&key);
+            let is_ironic = draft.text(compute.key("computeDriver")) == Some("ironic.IronicDriver");
+            if is_ironic && draft.number(compute.key("replicas")) > Some(1) {
+                refuse(
+                    compute.key("replicas"),
+                    "must be at most 1 with Ironic's driver",
+                );
+            }
+            if name == CELL0 {
+                refuse(compute, "must not be in cell0, which runs no instances");
+            }
+        }
+        let names = draft.keys(&computes).into_iter();
+        found.extend(names.filter_map(|key| bad_name(draft.field(computes.key(&key)), &key, 20)));
+    }
+    found
 }

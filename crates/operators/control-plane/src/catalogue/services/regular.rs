@@ -1,11 +1,12 @@
-//! Services that are data and nothing else.
+//! Services that need no hook.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::api::plane::CA_BUNDLE;
 use crate::api::version::Stage;
 use crate::catalogue::Inherit::{Bus, Database, Mounts, Notifications, Secret};
-use crate::catalogue::{Ca, Child, Credential, Group, Kind, Leaf, Service, Usage};
+use crate::catalogue::{Ca, Child, Credential, Group, Kind, Leaf, Rule, Service, Usage};
+use crate::engine::Draft;
 
 pub(super) fn keystone() -> Service {
     let child = Child::named(
@@ -19,7 +20,15 @@ pub(super) fn keystone() -> Service {
     .inherits(&[Secret, Database, Notifications, Mounts])
     .image("keystoneAPIImage", "containerImage")
     .group(Group::pair("").marker("api.keystone"))
-    .default("apiTimeout", 60)
+    .api_timeout(60)
+    .rules(
+        [
+            Rule::having("", "override.service.public.endpointURL"),
+            Rule::having("", "override.service.internal.endpointURL"),
+            Rule::url("override.service.*.endpointURL"),
+        ]
+        .map(|rule| rule.only_if(|draft| draft.is_on("externalKeystoneAPI"))),
+    )
     .requires_text("", &["databaseInstance", "secret"])
     .old_notifications("rabbitMqClusterName")
     .updated_in(Stage::Keystone);
@@ -43,6 +52,7 @@ pub(super) fn placement() -> Service {
     .group(Group::pair("").marker("api.placement"))
     .credential(Credential::new("placement", "PlacementPassword"))
     .default("apiTimeout", 60)
+    .rules([Rule::overwrites("", &["policy.yaml"]), Rule::probes("")])
     .requires_text("", &["databaseInstance", "secret"]);
     Service::new("placement", "Placement")
         .run_by("nova")
@@ -68,7 +78,8 @@ pub(super) fn neutron() -> Service {
     .group(Group::pair("").marker("api.neutron"))
     .certificate(ovn_client("tls.ovn.secretName"))
     .credential(Credential::new("neutron", "NeutronPassword"))
-    .default("apiTimeout", 120)
+    .api_timeout(120)
+    .rules([Rule::overwrites("", &["policy.yaml"])])
     .requires_text("", &["databaseInstance", "secret"])
     .old_bus("rabbitMqClusterName")
     .old_notifications("notificationsBusInstance");
@@ -96,6 +107,8 @@ pub(super) fn heat() -> Service {
     )
     .credential(Credential::new("heat", "HeatPassword"))
     .default("apiTimeout", 600)
+    .purges_nightly()
+    .rules([Rule::fixed("databaseInstance")])
     .requires_objects(&["heatAPI", "heatCfnAPI", "heatEngine"])
     .requires_text("", &["secret"])
     .old_bus("rabbitMqClusterName");
@@ -119,7 +132,10 @@ pub(super) fn barbican() -> Service {
     )
     .group(Group::pair("barbicanAPI").marker("api.barbican"))
     .credential(Credential::new("barbican", "BarbicanPassword"))
-    .default("apiTimeout", 90)
+    .api_timeout(90)
+    .fill("messagingBus.cluster", "rabbitmq")
+    .fill("databaseAccount", "barbican")
+    .rules([Rule::having("", "pkcs11").only_if(stores_in_hardware)])
     .default("secret", "osp-secret")
     .requires_objects(&["barbicanAPI", "barbicanKeystoneListener", "barbicanWorker"])
     .requires_text("", &["databaseInstance", "serviceAccount"])
@@ -129,6 +145,11 @@ pub(super) fn barbican() -> Service {
     Service::new("barbican", "Barbican")
         .requires(&["Galera", "Keystone"])
         .child(child)
+}
+
+fn stores_in_hardware(draft: &Draft) -> bool {
+    let stores = draft.get("enabledSecretStores").and_then(Value::as_array);
+    stores.is_some_and(|stores| stores.iter().any(|store| store == "pkcs11"))
 }
 
 pub(super) fn octavia() -> Service {
@@ -258,6 +279,7 @@ pub(super) fn watcher() -> Service {
     .default("apiServiceTemplate", json!({"replicas": 1}))
     .default("apiTimeout", 60)
     .default("secret", "osp-secret")
+    .always_has(&["dbPurge"])
     .requires_text("", &["databaseInstance"])
     .old_bus("rabbitMqClusterName")
     .old_notifications("notificationsBusInstance");
@@ -285,7 +307,8 @@ pub(super) fn cyborg() -> Service {
     .credential(Credential::new("cyborg", "CyborgPassword"))
     .default("apiServiceTemplate", json!({"replicas": 1}))
     .default("apiTimeout", 60)
-    .default("secret", "osp-secret");
+    .default("secret", "osp-secret")
+    .rules(["apiServiceTemplate", "conductorServiceTemplate"].map(Rule::probes));
     Service::new("cyborg", "Cyborg")
         .run_by("nova")
         .behind("ENABLE_CYBORG")

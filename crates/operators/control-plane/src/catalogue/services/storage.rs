@@ -1,7 +1,8 @@
 //! Images, volumes, shares and objects.
 
+use crate::admission::Violation;
 use crate::catalogue::Inherit::{Bus, Class, Database, Mounts, Notifications, PinnedClass, Secret};
-use crate::catalogue::{Child, Credential, Endpoint, Group, Kind, Naming, Service, Site};
+use crate::catalogue::{Child, Credential, Endpoint, Group, Kind, Naming, Rule, Service, Site};
 use crate::engine::Draft;
 use crate::path::Path;
 
@@ -20,10 +21,19 @@ pub(super) fn glance() -> Service {
     .image("glanceAPIImage", "containerImage")
     .group(apis)
     .credential(Credential::new("glance", "GlancePassword").to("glanceAPIs.*"))
-    .default("apiTimeout", 60)
+    .api_timeout(60)
+    .default("glanceAPIs.*.replicas", 1)
     .default("glanceAPIs.*.type", "split")
+    .purges_nightly()
+    .always_has(&["quotas"])
+    .fill_from("glanceAPIs.*.apiTimeout", "apiTimeout")
+    .fill("glanceAPIs.*.imageCache.cleanerScheduler", "*/30 * * * *")
+    .fill("glanceAPIs.*.imageCache.prunerScheduler", "1 0 * * *")
+    .rules([
+        Rule::probes("glanceAPIs.*"),
+        Rule::fixed("glanceAPIs.*.type"),
+    ])
     .requires_objects(&["imageCache"])
-    // The server would fill this in, and an empty `imageCache` would never look settled.
     .requires_text("imageCache", &["size"])
     .requires_text("", &["databaseInstance", "secret"])
     .old_notifications("notificationBusInstance")
@@ -34,7 +44,11 @@ pub(super) fn glance() -> Service {
         draft.annotate_from_release("glance.openstack.org/wsgi", "glanceWsgi");
         draft.annotate_from_release("glance.openstack.org/location-api", "glanceLocationAPI");
         have_an_api(draft);
-    });
+        if draft.text("storage.storageRequest").is_none() {
+            draft.set("storage.external", true);
+        }
+    })
+    .check(apis_can_serve);
     Service::new("glance", "Glance")
         .requires(&["Galera", "Memcached", "Keystone"])
         .child(child)
@@ -66,7 +80,43 @@ fn have_an_api(draft: &mut Draft) {
     }
 }
 
-/// Each API has its own label, may have its own timeout, and at the edge is internal only.
+fn apis_can_serve(draft: &Draft) -> Vec<Violation> {
+    let keys = draft.keys("glanceAPIs");
+    let mut found = Vec::new();
+    let is_listed = |key: &String| {
+        draft.text("keystoneEndpoint") == Some(key.as_str()) && api_type(draft, key) != "edge"
+    };
+    if !keys.iter().any(is_listed) {
+        found.push(Violation::invalid(
+            draft.field("keystoneEndpoint"),
+            "must name one of the glanceAPIs, and not one of type edge",
+        ));
+    }
+    for key in keys.iter().filter(|key| api_type(draft, key) == "split") {
+        let api = Path::from("glanceAPIs").key(key);
+        let backends = [api.key("customServiceConfig"), "customServiceConfig".into()]
+            .iter()
+            .find_map(|config| enabled_backends(draft.text(config)?));
+        let stores_in_files = backends.is_none_or(|backends| {
+            !backends.contains(',') && backends.split_once(':').is_some_and(|(_, it)| it == "file")
+        });
+        if stores_in_files && draft.number(api.key("replicas")) != Some(0) {
+            found.push(Violation::invalid(
+                draft.field(api.key("type")),
+                "must not be split with only the file backend, which two pods cannot share: use single, or set enabled_backends in customServiceConfig",
+            ));
+        }
+    }
+    found
+}
+
+fn enabled_backends(config: &str) -> Option<&str> {
+    let mut settings = config.lines().filter_map(|line| line.split_once('='));
+    let (_, backends) = settings.find(|(name, _)| name.trim() == "enabled_backends")?;
+    Some(backends.trim())
+}
+
+/// Each API has its own label and timeout, and at the edge is internal only.
 fn follow_the_api(draft: &Draft, site: &mut Site) {
     let key = site.key.as_deref().unwrap_or_default();
     let type_ = api_type(draft, key);
@@ -74,10 +124,7 @@ fn follow_the_api(draft: &Draft, site: &mut Site) {
         "tlGlanceAPI".into(),
         format!("{}-{key}-{type_}", draft.name),
     );
-    site.timeout = draft
-        .number(site.base.key("apiTimeout"))
-        .filter(|own| *own != 0)
-        .or(site.timeout);
+    site.timeout = draft.number(site.base.key("apiTimeout"));
     if type_ == "edge" {
         site.endpoints = vec![Endpoint::Internal];
     }
@@ -97,7 +144,19 @@ pub(super) fn cinder() -> Service {
     .image("cinderVolumeImages", "cinderVolumes.*.containerImage")
     .group(Group::pair("cinderAPI").marker("api.cinder"))
     .credential(Credential::new("cinder", "CinderPassword"))
-    .default("apiTimeout", 60)
+    .api_timeout(60)
+    .default("cinderBackup.replicas", 1)
+    .purges_nightly()
+    .rules(
+        [
+            "cinderAPI",
+            "cinderScheduler",
+            "cinderVolumes.*",
+            "cinderBackups.*",
+        ]
+        .map(Rule::probes),
+    )
+    .check(backups_have_one_form)
     .requires_objects(&["cinderAPI", "cinderScheduler"])
     .requires_text("", &["databaseInstance", "secret"])
     .old_bus("rabbitMqClusterName")
@@ -111,6 +170,14 @@ pub(super) fn cinder() -> Service {
         .child(child)
 }
 
+fn backups_have_one_form(draft: &Draft) -> Vec<Violation> {
+    let has_both =
+        draft.number("cinderBackup.replicas") > Some(0) && !draft.keys("cinderBackups").is_empty();
+    let field = draft.field("cinderBackup.replicas");
+    let message = "must be 0 when there are cinderBackups, which replace cinderBackup";
+    Vec::from_iter(has_both.then(|| Violation::invalid(field, message)))
+}
+
 pub(super) fn manila() -> Service {
     let child = Child::named(
         "manila",
@@ -122,7 +189,11 @@ pub(super) fn manila() -> Service {
     .image("manilaShareImages", "manilaShares.*.containerImage")
     .group(Group::pair("manilaAPI").marker("api.manila"))
     .credential(Credential::new("manila", "ManilaPassword"))
-    .default("apiTimeout", 60)
+    .api_timeout(60)
+    .purges_nightly()
+    .always_has(&["debug"])
+    .rules(["manilaAPI", "manilaScheduler", "manilaShares.*"].map(Rule::probes))
+    .rules(["databaseAccount", "memcachedInstance"].map(Rule::not_empty))
     .requires_objects(&["manilaAPI", "manilaScheduler"])
     .requires_text("", &["databaseInstance"])
     .old_bus("rabbitMqClusterName")
@@ -155,6 +226,9 @@ pub(super) fn swift() -> Service {
     .group(Group::pair("swiftProxy").route_override("proxyOverride"))
     .credential(Credential::within("swiftProxy", "swift", "SwiftPassword"))
     .default("swiftProxy.secret", "osp-secret")
+    .default("swiftStorage.replicas", 1)
+    .always_has(&["swiftStorage.tls"])
+    .rules([Rule::no_decrease("swiftStorage.replicas")])
     .requires_objects(&["swiftProxy", "swiftRing", "swiftStorage"])
     .old_notifications("swiftProxy.rabbitMqClusterName");
     Service::new("swift", "Swift")

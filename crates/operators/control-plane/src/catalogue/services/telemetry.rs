@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::catalogue::Inherit::{Bus, Class, ClassIfParent, Database, Notifications, Secret};
-use crate::catalogue::{Ca, Child, Credential, Endpoint, Group, Kind, Leaf, Service, Usage};
+use crate::catalogue::{Ca, Child, Credential, Endpoint, Group, Kind, Leaf, Rule, Service, Usage};
 
 const APP: &str = "app.kubernetes.io/name";
 const CLOUDKITTY: (&str, &str) = ("service", "cloudkitty");
@@ -17,6 +17,7 @@ pub(super) fn telemetry() -> Service {
             "telemetries",
         ),
     );
+    let child = child.always_has(&["logging"]);
     let parts = [ceilometer, autoscaling, cloudkitty, metric_storage];
     Service::new("telemetry", "Telemetry")
         .part(
@@ -109,6 +110,8 @@ fn autoscaling(child: Child) -> Child {
         .default("autoscaling.aodh", aodh)
         .default("autoscaling.aodh.apiTimeout", 60)
         .default("autoscaling.aodh.secret", "osp-secret")
+        .fill("autoscaling.aodh.memcachedInstance", "memcached")
+        .fill("autoscaling.heatInstance", "heat")
         .requires_text("autoscaling.prometheusTLSCaCertSecret", &["key"])
         .old_notifications("autoscaling.aodh.rabbitMqClusterName")
 }
@@ -118,6 +121,15 @@ fn cloudkitty(child: Child) -> Child {
         .named("cloudkitty")
         .selector("cloudkitty.passwordSelector.cloudKittyService")
         .of_part("cloudkitty.enabled", "applicationCredentialCloudKitty");
+    let stores = &["alibabacloud", "azure", "gcs", "s3", "swift"];
+    let storage = [
+        Rule::having("cloudkitty.s3StorageConfig", "secret.name"),
+        Rule::having("cloudkitty.s3StorageConfig", "secret.type"),
+        Rule::one_of("cloudkitty.s3StorageConfig.secret.type", stores),
+        Rule::having("cloudkitty.s3StorageConfig.schemas[]", "effectiveDate"),
+        Rule::having("cloudkitty.s3StorageConfig.schemas[]", "version"),
+        Rule::having("cloudkitty.s3StorageConfig.tls", "caName"),
+    ];
     child
         .inherits_at(Secret, &["cloudkitty.secret"])
         .inherits_at(Bus, &["cloudkitty.messagingBus"])
@@ -138,6 +150,7 @@ fn cloudkitty(child: Child) -> Child {
         .trusts_bundle("cloudkitty.cloudKittyProc.tls")
         .credential(credential)
         .default("cloudkitty.secret", "osp-secret")
+        .rules(storage.map(|rule| rule.only_if(|draft| draft.is_on("cloudkitty.enabled"))))
         .requires_text("cloudkitty.prometheusTLSCaCertSecret", &["key"])
         .old_bus("cloudkitty.rabbitMqClusterName")
 }

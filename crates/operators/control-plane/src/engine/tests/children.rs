@@ -41,7 +41,7 @@ fn a_value_in_the_template_wins() {
     );
     assert_eq!(
         at(&world.child("Barbican", "barbican"), "messagingBus"),
-        Value::Null
+        json!({"cluster": "rabbitmq"})
     );
     assert_eq!(at(&world.child("Galera", "galera"), "secret"), Value::Null);
     assert_eq!(
@@ -128,11 +128,13 @@ fn glance_has_an_api_and_follows_the_release() {
         json!({"glance.openstack.org/wsgi": "true", "glance.openstack.org/location-api": "false"})
     );
 
-    world.edit(&json!({"glance": {"uniquePodNames": true, "serviceName": "images", "template": {"glanceAPIs": {"far": {"type": "edge"}}}}}));
+    world.edit(&json!({"glance": {"uniquePodNames": true, "serviceName": "images", "template": {"glanceAPIs": {"near": {"type": "single"}}}}}));
+    world.settle();
+    assert_eq!(world.child("Glance", "images")["keystoneEndpoint"], "near");
+    world.edit(&json!({"glance": {"template": {"keystoneEndpoint": "near", "glanceAPIs": {"far": {"type": "edge"}}}}}));
     world.settle();
     assert!(world.find(world.kind("Glance"), "glance").is_none());
     let glance = world.child("Glance", "images");
-    assert_eq!(glance["keystoneEndpoint"], "far");
     let labels =
         json!({"osctlplane": "", "osctlplane-service": "images", "tlGlanceAPI": "images-far-edge"});
     assert_eq!(

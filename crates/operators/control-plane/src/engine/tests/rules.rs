@@ -27,7 +27,7 @@ fn refusals(spec: &Value) -> Vec<(String, String)> {
 }
 
 #[test]
-fn a_child_is_never_mirrored_before_it_has_observed_its_generation() {
+fn a_child_that_has_not_observed_its_generation_shows_only_its_errors() {
     let world = World::settled(&everything());
     world.edit(&json!({"nodeSelector": {"zone": "b"}}));
     world.reconcile();
@@ -49,6 +49,13 @@ fn a_child_is_never_mirrored_before_it_has_observed_its_generation() {
                 "{}",
                 child.kind.name
             );
+            let failure = json!({"type": "DBReady", "status": "False", "reason": "Error", "severity": "Warning", "message": "no database"});
+            let status = json!({"observedGeneration": null, "conditions": [failure]});
+            world.patch(child.kind, &name, &json!({"status": status}));
+            world.reconcile();
+            let expected = format!("{}: no database", child.kind.name);
+            assert_eq!(world.condition(&service.condition).message, expected);
+            assert_eq!(world.condition("Ready").message, expected);
             world.report_ready(child.kind);
             world.reconcile();
         }
@@ -63,7 +70,8 @@ fn a_child_is_never_mirrored_before_it_has_observed_its_generation() {
 
 #[test]
 fn a_requested_public_secret_is_never_replaced_by_a_generated_one() {
-    let world = World::settled(&everything());
+    let idle = json!({"glance": {"template": {"glanceAPIs": {"default": {"replicas": 0}}}}});
+    let world = World::settled(&merged(everything(), &idle));
     world.put_secret("mine", &[("tls.crt", "c"), ("tls.key", "k")]);
     let (mut plane, mut checks) = (world.get(PLANE, NAME), Vec::new());
     world.each_site(|_, draft, site| {
