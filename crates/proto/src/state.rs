@@ -321,3 +321,26 @@ impl From<v1::History> for History {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_claim_with_no_revision_and_a_count_of_old_runs_opens() {
+        let stored: &[u8] = b"\x1a\x0b\x12\x01u\x1a\x06\x08\x02\x10\x03\x18\x07";
+        let record = Record::try_from(v1::Record::decode(stored).unwrap());
+        let claim = Claim {
+            uid: "u".into(),
+            revision: Revision::default(),
+            history: History {
+                failures: 2,
+                by_other_revision: true,
+                rested_at: Time(7),
+                ..History::default()
+            },
+            writes: Vec::new(),
+        };
+        assert!(matches!(record, Ok(Record::Claim(_, read)) if read == claim));
+    }
+}
