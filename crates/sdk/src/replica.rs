@@ -130,7 +130,7 @@ async fn run_all(
     starting: Dependency,
 ) -> Result {
     let account = account_for(&operators, "knockon")?;
-    admission::serve(&service, &options.webhooks, &operators).await?;
+    let admits = admission::serve(&service, &options.webhooks, &operators).await?;
     let (mut performers, meters) = (Vec::new(), Meters::new(service.metrics()));
     for operator in operators {
         performers.push(prepare(
@@ -147,7 +147,15 @@ async fn run_all(
 
     let mut tasks = JoinSet::new();
     for performer in performers {
-        start(performer, &service, &connection, options, &mut tasks).await?;
+        start(
+            performer,
+            &service,
+            &connection,
+            options,
+            admits,
+            &mut tasks,
+        )
+        .await?;
     }
     drop(starting);
     while let Some(finished) = tasks.join_next().await {
@@ -194,15 +202,17 @@ fn prepare(
     }))
 }
 
-/// Adds the tasks that serve one operator until the service stops.
+/// Adds the tasks that serve one operator until the service stops. The process `admits` if it serves
+/// webhooks.
 async fn start(
     performer: Arc<Performer>,
     service: &Service,
     connection: &Connection,
     options: &Options,
+    admits: bool,
     tasks: &mut JoinSet<()>,
 ) -> Result {
-    let (route, finder) = indexers::find(service, connection, options, &performer);
+    let (route, finder) = indexers::find(service, connection, options, &performer, admits);
     tasks.spawn(finder);
     tasks.spawn(each::keep_declared(
         service.clone(),

@@ -72,3 +72,26 @@ async fn without_a_watcher_or_nats_the_status_says_so_and_nothing_runs() {
     let message = status["conditions"][0]["message"].as_str().unwrap();
     assert!(message.contains("NATS"), "{message}");
 }
+
+#[tokio::test]
+async fn a_replica_that_serves_webhooks_stays_ready_while_it_cannot_run() {
+    let stack = Stack::start().await;
+    stack.install_operator("control-plane", &[]).await;
+    let certificates = stack.setting_of("indexer", "KNOCKON_TLS_DIR").await;
+    let flags = [
+        "--webhook-address=127.0.0.1:0",
+        "--webhook-cert-dir",
+        &certificates,
+    ];
+    let replica = stack.start_operator("control-plane", &flags).await;
+    replica.ready().await;
+
+    let earlier = replica.logs().len();
+    stack.replica("indexer-0").kill().await;
+    let waits = |line: &Value| line["message"].as_str().unwrap().contains("the indexer at");
+    eventually("the replica to miss the indexer", async || {
+        replica.logs()[earlier..].iter().any(waits)
+    })
+    .await;
+    assert_eq!(replica.probe("/readyz").await.unwrap(), "ok\n");
+}

@@ -42,13 +42,13 @@ pub(crate) struct Listening {
     webhook_cert_dir: Option<PathBuf>,
 }
 
-/// Starts listening, if the flags ask for that. The server lasts as long as the process, because
-/// runs that are finishing may still write their primaries.
+/// Starts listening if the flags ask for that, and returns whether they do. The server lasts as long
+/// as the process, because runs that are finishing may still write their primaries.
 pub(crate) async fn serve(
     service: &Service,
     options: &Listening,
     operators: &[Operator],
-) -> Result {
+) -> Result<bool> {
     let mut routes = Router::new();
     for Operator { needs, .. } in operators {
         if let Some(hook) = needs.webhooks.mutate.clone() {
@@ -69,14 +69,14 @@ pub(crate) async fn serve(
         &options.webhook_cert_dir,
         routes.has_routes(),
     ) else {
-        return Ok(());
+        return Ok(false);
     };
     let listener = TlsListener::bind(address, tls::server_config(dir)?).await?;
     tracing::info!(address = %listener.local_addr()?, "serving admission webhooks");
     tokio::spawn(
         axum::serve(listener, routes.layer(DefaultBodyLimit::max(BODY_LIMIT))).into_future(),
     );
-    Ok(())
+    Ok(true)
 }
 
 fn route<T: Send + 'static>(hook: Hook<T>, verdict: Verdict<T>, api: Api) -> MethodRouter {

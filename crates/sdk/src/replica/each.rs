@@ -40,7 +40,7 @@ pub async fn serve_each(
         let account = account_for(std::slice::from_ref(&operator), "knockon")?;
         let performer = prepare(operator, account, &service, &meters, options)?;
         let mut tasks = JoinSet::new();
-        start(performer, &service, &connection, options, &mut tasks).await?;
+        start(performer, &service, &connection, options, false, &mut tasks).await?;
         drop(finding);
         while let Some(finished) = tasks.join_next().await {
             finished?;

@@ -50,6 +50,7 @@ pub(super) fn find(
     connection: &Connection,
     options: &Options,
     performer: &Performer,
+    admits: bool,
 ) -> (
     watch::Receiver<Option<Route>>,
     impl Future<Output = ()> + use<>,
@@ -73,20 +74,25 @@ pub(super) fn find(
     // One that is held up must not keep the process, and so the others, from being rolled out.
     let is_hosted = performer.own_declaration.is_some();
     let check = async move {
-        let mut logged = String::new();
+        let (mut logged, mut has_worked) = (String::new(), false);
         for endpoint in endpoints.iter().cycle() {
             let Err(missing) = finder.stay_with(endpoint).await;
-            match missing {
-                Missing::Inputs(what) if is_hosted => {
-                    if what != logged {
-                        tracing::info!(operator = finder.operator, "waiting for {what}");
-                    }
-                    logged = what;
-                    finder.dependency.met();
-                }
-                Missing::Inputs(what) | Missing::Service(what) => finder.dependency.waiting(what),
+            if finder.route.send_replace(None).is_some() {
+                (logged, has_worked) = (String::new(), true);
             }
-            finder.route.send_replace(None);
+            // With no ready replica, the API server would refuse whatever the webhooks cover.
+            let stays_ready =
+                (admits && has_worked) || (is_hosted && matches!(missing, Missing::Inputs(_)));
+            let (Missing::Inputs(what) | Missing::Service(what)) = missing;
+            if stays_ready {
+                if what != logged {
+                    tracing::info!(operator = finder.operator, "waiting for {what}");
+                }
+                logged = what;
+                finder.dependency.met();
+            } else {
+                finder.dependency.waiting(what);
+            }
             tokio::time::sleep(CHECK_WHILE_WAITING).await;
         }
     };
