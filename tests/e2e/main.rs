@@ -12,6 +12,7 @@
 
 pub mod support;
 
+mod api_server;
 mod chart;
 mod cluster_manager;
 mod control_plane;

@@ -44,35 +44,6 @@ subjects:
   namespace: placeholder-namespace
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: knockon-watcher
-  namespace: default
-rules:
-- apiGroups:
-  - ""
-  resourceNames:
-  - knockon-probe
-  resources:
-  - events
-  verbs:
-  - get
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: knockon-watcher
-  namespace: default
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: knockon-watcher
-subjects:
-- kind: ServiceAccount
-  name: knockon-watcher
-  namespace: placeholder-namespace
----
-apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: knockon-indexer

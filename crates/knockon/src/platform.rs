@@ -47,9 +47,6 @@ pub(crate) fn manifests(options: &Options) -> Result<String> {
         rule("authorization.k8s.io", "subjectaccessreviews", &["create"]),
         rule("knockon.dev", "operatorinputs", &["list", "watch"]),
     ];
-    // Asking for an Event that does not exist shows whether etcd has been restored.
-    let mut probing = rule("", "events", &["get"]);
-    probing.resource_names = Some(vec![knockon_watcher::PROBED_EVENT.into()]);
     let indexing = vec![
         rule("authentication.k8s.io", "tokenreviews", &["create"]),
         rule("authorization.k8s.io", "subjectaccessreviews", &["create"]),
@@ -60,7 +57,6 @@ pub(crate) fn manifests(options: &Options) -> Result<String> {
     let mut documents = vec![json!(OperatorInputs::crd())];
     documents.extend([rbac::account(&watcher), rbac::account(&indexer)]);
     documents.extend(grant(&watcher, "", rbac::WATCHER, watching));
-    documents.extend(grant(&watcher, "default", rbac::WATCHER, vec![probing]));
     documents.extend(grant(&indexer, "", rbac::INDEXER, indexing));
     if let Some(name) = &options.api_service {
         let ca = options.api_ca_file.as_deref().map(read_ca).transpose()?;

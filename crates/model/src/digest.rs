@@ -36,6 +36,15 @@ impl Digest {
         self.bytes(&number.to_le_bytes())
     }
 
+    /// Continues the sequence with a count, unless that is 0.
+    #[must_use]
+    pub fn count(self, count: u32) -> Self {
+        match count {
+            0 => self,
+            _ => self.number(count.into()),
+        }
+    }
+
     /// Continues the sequence with a set.
     #[must_use]
     pub fn set(self, members: impl IntoIterator<Item = Self>) -> Self {

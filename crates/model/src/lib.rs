@@ -32,7 +32,7 @@ pub use digest::Digest;
 pub use filter::Filter;
 pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Version};
 pub use labels::Labels;
-pub use object::Object;
+pub use object::{Edition, Object};
 pub use projection::{Detail, Projection};
 pub use provenance::{Action, Change, Origin, Trace, TraceId, Written};
 pub use query::Query;

@@ -15,6 +15,8 @@ pub struct Object {
     pub version: Version,
     /// `metadata.generation`, or 0 if the type has none.
     pub generation: u64,
+    /// How often its content has changed although those two have not.
+    pub edition: Edition,
     /// Whether `metadata.deletionTimestamp` is set.
     pub terminating: bool,
     /// `metadata.labels`.
@@ -32,10 +34,21 @@ pub struct Object {
     pub body: Body,
 }
 
+/// Counts the changes that the API server's own numbers miss. A CRD's new default, its pruning and
+/// its conversion all change what is served without a write, and an aggregated API may have no
+/// resource versions at all. The watcher does the counting.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Edition {
+    /// The changes of anything under the present resource version.
+    pub of_version: u32,
+    /// The changes outside `metadata` and `status` under the present generation, if there is one.
+    pub of_generation: u32,
+}
+
 impl Object {
-    /// Identifies this version of this object.
+    /// Identifies this content of this object.
     pub fn identity(&self) -> Digest {
-        self.incarnation().text(&self.version.0)
+        (self.incarnation().text(&self.version.0)).count(self.edition.of_version)
     }
 
     /// Identifies this object, at any version.
@@ -51,6 +64,21 @@ impl Object {
             .set(self.links.iter().map(Link::digest))
             .number(self.opaque.into())
             .bytes(self.body.compressed())
+            .count(self.edition.of_generation)
+    }
+
+    /// The object as the watcher will publish it, if it is the result of a write to `old`.
+    #[must_use]
+    pub fn succeeding(mut self, old: Option<&Self>) -> Self {
+        if let Some(old) = old.filter(|old| old.uid == self.uid) {
+            if self.version == old.version {
+                self.edition.of_version = old.edition.of_version;
+            }
+            if self.generation == old.generation {
+                self.edition.of_generation = old.edition.of_generation;
+            }
+        }
+        self
     }
 
     /// Whether it holds, or may hold, this finalizer.
@@ -66,6 +94,7 @@ impl Object {
             uid: self.uid,
             version: self.version,
             generation: self.generation,
+            edition: self.edition,
             terminating: self.terminating,
             opaque: true,
             ..Self::default()

@@ -119,8 +119,9 @@ impl View {
         if !filtered || object.generation == 0 || object.opaque {
             return object.identity();
         }
-        let stamp =
-            (object.incarnation().number(object.generation)).number(object.terminating.into());
+        let stamp = (object.incarnation().number(object.generation))
+            .number(object.terminating.into())
+            .count(object.edition.of_generation);
         if self.holds_primaries && matches!(query, Query::Get(_)) {
             return stamp;
         }

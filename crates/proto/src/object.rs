@@ -1,8 +1,8 @@
 //! Conversions for `object.proto`.
 
 use knockon_model::{
-    Body, Digest, Link, Object, ObjectName, Query, Requirement, RunKey, Selector, Test, TypeKey,
-    Version,
+    Body, Digest, Edition, Link, Object, ObjectName, Query, Requirement, RunKey, Selector, Test,
+    TypeKey, Version,
 };
 
 use crate::{
@@ -72,6 +72,8 @@ impl From<&Object> for v1::Object {
             uid: object.uid.to_string(),
             resource_version: object.version.0.clone(),
             generation: object.generation,
+            version_edition: object.edition.of_version,
+            generation_edition: object.edition.of_generation,
             terminating: object.terminating,
             labels: object.labels.iter().map(label).collect(),
             finalizers: object.finalizers.clone(),
@@ -98,6 +100,10 @@ impl From<v1::Object> for Object {
             uid: object.uid.into(),
             version: Version(object.resource_version),
             generation: object.generation,
+            edition: Edition {
+                of_version: object.version_edition,
+                of_generation: object.generation_edition,
+            },
             terminating: object.terminating,
             labels: object.labels.into_iter().collect(),
             finalizers: trimmed(object.finalizers),

@@ -27,7 +27,7 @@ pub(crate) async fn list_if_served(
     visit: impl FnMut(&[u8]),
 ) -> Result<(), Error> {
     let listed = match api.list(call, visit).await {
-        Ok(_) => Ok(()),
+        Ok(()) => Ok(()),
         Err(error) => api.confirm_absence(type_key, error).await.map(drop),
     };
     listed.map_err(|error| Error::api(format!("list {type_key}"), &error))

@@ -58,7 +58,12 @@ impl Api {
         });
         let call = reviews("authorization.k8s.io", "subjectaccessreviews");
         let review: SubjectAccessReview = self.ask(call, json!({"spec": spec})).await?;
-        Ok(review.status.is_some_and(|status| status.allowed))
+        let status = review.status.ok_or(ApiError::Malformed)?;
+        match status.evaluation_error.filter(|error| !error.is_empty()) {
+            // The authorizer that failed might have allowed it.
+            Some(error) if !status.allowed => Err(ApiError::NoVerdict(error)),
+            _ => Ok(status.allowed),
+        }
     }
 
     /// The ServiceAccount of a token, if it is valid and for [`AUDIENCE`].

@@ -1,11 +1,16 @@
 //! Untyped requests to the API server.
 //!
-//! Kube's typed calls hide the status code, retry by themselves and log bodies that they cannot
-//! parse. Knockon needs the first and must not have the others, so it uses kube for the connection.
+//! Kube's typed calls hide the status code, retry writes and log bodies that they cannot parse.
+//! Knockon needs the first and must not have the others, so it uses kube only for credentials.
 
+mod backoff;
 mod call;
+mod connection;
 mod discovery;
 mod error;
+mod items;
+mod list;
+mod warnings;
 
 use std::{path::Path, time::Duration};
 
@@ -17,20 +22,20 @@ use kube::{
     client::Body,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 pub use self::{
+    backoff::Backoff,
     call::{Call, is_segment},
+    connection::Keepalive,
     discovery::Absent,
     error::{ApiError, UnknownCluster},
+    list::Pages,
 };
 use crate::traces::Span;
 
 /// The API server gives up on a request after a minute.
-const PATIENCE: Duration = Duration::from_secs(70);
-const PAGE_SIZE: &str = "500";
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 
 /// A connection to one API server.
 #[derive(Clone)]
@@ -60,10 +65,9 @@ impl Api {
         })
     }
 
-    /// Connects lazily. No request is ever retried: a write must not start after its claim ends.
-    pub fn new(mut config: Config) -> Result<Self, ApiError> {
-        config.default_retry = false;
-        let client = Ok(Client::try_from(config)?);
+    /// Connects lazily.
+    pub fn new(config: Config) -> Result<Self, ApiError> {
+        let client = Ok(connection::client(config)?);
         Ok(Self {
             client,
             trace: None,
@@ -89,12 +93,44 @@ impl Api {
         self.client.as_ref().map_err(Clone::clone)
     }
 
-    /// Sends a request and returns a successful answer.
+    /// Sends a request and returns a successful answer. A read is sent again after a 429, or a 5xx
+    /// with `Retry-After`. A write never is: it must not start after its claim has ended.
     pub async fn send(&self, call: Call) -> Result<(StatusCode, Bytes), ApiError> {
+        if !call.is_read() {
+            return self.exchange(call, collect).await;
+        }
+        let mut backoff = Backoff::default();
+        loop {
+            match self.exchange(call.clone(), collect).await {
+                Err(error) => sleep(backoff.retry(&error).ok_or(error)?).await,
+                answer => return answer,
+            }
+        }
+    }
+
+    /// Starts a watch, and returns as soon as any answer begins. The API server allows only so many
+    /// streams on one connection, so each watch has its own.
+    pub async fn open(&self, call: Call) -> Result<Response<Body>, ApiError> {
+        self.begin(call.on_own_connection(), self.trace).await
+    }
+
+    /// One attempt, in a span of its own. `read` takes the body of a success.
+    async fn exchange<T, Read: Future<Output = Result<T, ApiError>>>(
+        &self,
+        call: Call,
+        read: impl FnOnce(Body) -> Read,
+    ) -> Result<(StatusCode, T), ApiError> {
         let mut span = call.span(self.trace);
         let trace = span.as_ref().map(Span::trace).or(self.trace);
         // Boxed, or it would be a large part of every operator's future.
-        let answer = Box::pin(self.exchange(call, trace)).await;
+        let answer = Box::pin(async move {
+            let (head, body) = self.begin(call, trace).await?.into_parts();
+            if !head.status.is_success() {
+                return Err(ApiError::refusal(&head, &collect(body).await?));
+            }
+            Ok((head.status, read(body).await?))
+        });
+        let answer = answer.await;
         if let Some(span) = &mut span {
             let code = (answer.as_ref()).map_or_else(ApiError::code, |it| Some(it.0.as_u16()));
             if let Some(code) = code {
@@ -107,62 +143,16 @@ impl Api {
         answer
     }
 
-    async fn exchange(
-        &self,
-        call: Call,
-        trace: Option<Trace>,
-    ) -> Result<(StatusCode, Bytes), ApiError> {
-        let client = self.client()?;
-        let exchange = async {
-            let response = client
-                .send(call.into_request(trace)?.map(Into::into))
-                .await?;
-            Ok::<_, kube::Error>((
-                response.status(),
-                response.into_body().collect_bytes().await?,
-            ))
-        };
-        let (code, body) = timeout(PATIENCE, exchange).await??;
-        if code.is_success() {
-            return Ok((code, body));
-        }
-        Err(ApiError::refusal(code, &body))
+    async fn begin(&self, call: Call, trace: Option<Trace>) -> Result<Response<Body>, ApiError> {
+        let sent_secrets = call.sends_secrets();
+        let request = call.into_request(trace)?.map(Body::from);
+        let uri = request.uri().clone();
+        let response = timeout(REQUEST_TIMEOUT, self.client()?.send(request)).await??;
+        warnings::log(response.headers(), uri.path(), sent_secrets);
+        Ok(response)
     }
+}
 
-    /// Sends a request, and returns as soon as any answer begins.
-    pub async fn open(&self, call: Call) -> Result<Response<Body>, ApiError> {
-        let request = call.into_request(self.trace)?.map(Into::into);
-        Ok(timeout(PATIENCE, self.client()?.send(request)).await??)
-    }
-
-    /// Lists page by page, passing each object's JSON to `visit`. Returns the list's resource
-    /// version. After an error, what was visited is only part of the list.
-    pub async fn list(
-        &self,
-        call: &Call,
-        mut visit: impl FnMut(&[u8]),
-    ) -> Result<String, ApiError> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: kube::core::ListMeta,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-
-        let mut token = String::new();
-        loop {
-            let call = call.clone().parameter("limit", PAGE_SIZE);
-            let (_, body) = self.send(call.parameter("continue", &token)).await?;
-            let page: Page<'_> = serde_json::from_slice(&body)?;
-            for item in page.items.into_iter().flatten() {
-                visit(item.get().as_bytes());
-                // A page of large objects takes seconds, and the thread also has heartbeats to send.
-                tokio::task::yield_now().await;
-            }
-            token = page.metadata.continue_.unwrap_or_default();
-            if token.is_empty() {
-                return Ok(page.metadata.resource_version.unwrap_or_default());
-            }
-        }
-    }
+async fn collect(body: Body) -> Result<Bytes, ApiError> {
+    Ok(timeout(REQUEST_TIMEOUT, body.collect_bytes()).await??)
 }

@@ -9,6 +9,7 @@
 //! STATE does not hold, so a restart resumes every watch without a list, and so does a replica that
 //! takes a type over.
 
+mod editions;
 mod keeper;
 pub mod mirror;
 mod peers;
@@ -28,9 +29,6 @@ use knockon_service::Service;
 use tokio::sync::watch;
 
 use crate::{peers::Peers, reviewer::Reviewer, telemetry::Meters};
-
-/// The one Event in `default` that the watcher asks for. It need not exist.
-pub const PROBED_EVENT: &str = "knockon-probe";
 
 /// How long each last word on the bus may take.
 const FAREWELL: Duration = Duration::from_secs(2);

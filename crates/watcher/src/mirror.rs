@@ -10,7 +10,7 @@ use knockon_model::{
     Version,
 };
 
-use crate::plan::Plan;
+use crate::{editions::Editions, plan::Plan};
 
 const DELTAS_AT_ONCE: usize = 64;
 /// A checkpoint is also its owner's heartbeat, so a long relist has one between its batches.
@@ -49,6 +49,7 @@ pub type Batch = Vec<Record>;
 pub struct Mirror {
     type_key: TypeKey,
     held: HashMap<ObjectName, Held>,
+    editions: Editions,
     checkpoint: Checkpoint,
     checkpoint_sequence: u64,
     /// During the replay: what the last record said had been published.
@@ -68,6 +69,7 @@ impl Mirror {
         Self {
             type_key,
             held: HashMap::new(),
+            editions: Editions::default(),
             checkpoint: Checkpoint::default(),
             checkpoint_sequence,
             stated: None,
@@ -78,6 +80,7 @@ impl Mirror {
     pub fn replay(&mut self, sequence: u64, record: Record) {
         match record {
             Record::Delta(_, delta) => {
+                self.editions.replay(&delta);
                 self.hold(&delta.name, delta.object.as_deref()).sequence = sequence;
                 self.stated = delta.progress;
             }
@@ -243,6 +246,7 @@ impl Mirror {
     }
 
     fn change(&mut self, name: ObjectName, object: Option<Arc<Object>>) -> Option<Delta> {
+        let object = self.editions.number(&name, object);
         let held = self.held.get(&name).and_then(|held| held.fingerprint);
         if held == object.as_deref().map(Object::fingerprint) {
             return None;

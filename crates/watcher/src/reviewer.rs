@@ -9,7 +9,10 @@ use std::{
 
 use futures::StreamExt;
 use knockon_model::{Denial, Object, ObjectName, TypeKey, resource::ServiceAccountName};
-use knockon_service::{Service, access, describe, kubernetes::ApiError};
+use knockon_service::{
+    Service, access, describe,
+    kubernetes::{ApiError, Backoff},
+};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
@@ -65,10 +68,18 @@ struct Verdict {
     stands_for: Duration,
 }
 
+struct Undecided {
+    reason: String,
+    retry_at: Instant,
+    backoff: Backoff,
+}
+
 pub(crate) struct Reviewer {
     service: Service,
     options: Options,
     verdicts: BTreeMap<Need, Verdict>,
+    /// The needs whose last review had an evaluation error.
+    undecided: BTreeMap<Need, Undecided>,
 }
 
 impl Reviewer {
@@ -77,6 +88,7 @@ impl Reviewer {
             service,
             options,
             verdicts: BTreeMap::new(),
+            undecided: BTreeMap::new(),
         }
     }
 
@@ -99,9 +111,8 @@ impl Reviewer {
             let again = match self.refresh(&needs).await {
                 Ok(()) => {
                     reviews.met();
-                    let lacking = |need| self.verdicts.get(&need)?.lacking.clone();
-                    planned.send_replace(plans(&declarations, lacking));
-                    self.next_expiry()
+                    planned.send_replace(self.plans(&declarations));
+                    self.next_expiry(&needs)
                 }
                 // Planning without a verdict would empty types that are in use.
                 Err(error) => {
@@ -118,25 +129,74 @@ impl Reviewer {
         }
     }
 
-    /// Gets a standing verdict for each of `needs`, and forgets all others.
+    /// An operator without a verdict is not served. What it declares is still watched, so that no
+    /// relist follows when its reviews work again.
+    fn plans(&self, declarations: &[&Object]) -> Plans {
+        let denial = |need: &Need| self.verdicts.get(need)?.lacking.clone();
+        let mut watched = plans(declarations, |need| denial(&need));
+        if !self.undecided.is_empty() {
+            let served = plans(declarations, |it| denial(&it).or_else(|| self.doubt(&it)));
+            for (watched, served) in watched.values_mut().zip(served.into_values()) {
+                (watched.covers, watched.denials) = (served.covers, served.denials);
+            }
+        }
+        watched
+    }
+
+    /// Why the need has no verdict, unless an earlier one still stands.
+    fn doubt(&self, need: &Need) -> Option<String> {
+        let undecided = self.undecided.get(need)?;
+        let stands = (self.verdicts.get(need)).is_some_and(|it| !self.is_overdue(it));
+        (!stands).then(|| undecided.reason.clone())
+    }
+
+    fn is_overdue(&self, verdict: &Verdict) -> bool {
+        verdict.reached_at.elapsed() > self.options.access_review_interval * INTERVALS_UNCONFIRMED
+    }
+
+    /// When the need is to be reviewed again; `None` if it never has been.
+    fn expiry(&self, need: &Need) -> Option<Instant> {
+        let retry = self.undecided.get(need).map(|it| it.retry_at);
+        retry.or_else(|| (self.verdicts.get(need)).map(|it| it.reached_at + it.stands_for))
+    }
+
+    /// Reviews those of `needs` that are due, and forgets all others.
     async fn refresh(&mut self, needs: &BTreeSet<Need>) -> Result<(), ApiError> {
         self.verdicts.retain(|need, _| needs.contains(need));
+        self.undecided.retain(|need, _| needs.contains(need));
         let now = Instant::now();
-        let has_expired = |it: &Verdict| it.reached_at + it.stands_for <= now;
-        let due = (needs.iter()).filter(|need| self.verdicts.get(need).is_none_or(has_expired));
+        let due = (needs.iter()).filter(|need| self.expiry(need).is_none_or(|at| at <= now));
         let reviews = due.map(|need| async { (need.clone(), self.review(need).await) });
         let reviews = futures::stream::iter(reviews).buffer_unordered(AT_ONCE);
         let mut failure = Ok(());
         for (need, review) in reviews.collect::<Vec<_>>().await {
             match review {
                 Ok(lacking) => self.record(need, lacking, now),
+                // It may concern one operator alone, and so must hold up no other.
+                Err(error @ ApiError::NoVerdict(_)) => self.postpone(need, &error),
                 Err(error) => failure = Err(error),
             }
         }
         failure
     }
 
+    fn postpone(&mut self, need: Need, error: &ApiError) {
+        let reason = error.to_string();
+        let mut backoff =
+            (self.undecided.remove(&need)).map_or_else(Backoff::default, |it| it.backoff);
+        if backoff.failures() == 0 {
+            tracing::warn!(account = %need.account, type_key = %need.type_key, "{reason}");
+        }
+        let undecided = Undecided {
+            reason,
+            retry_at: Instant::now() + backoff.after(error),
+            backoff,
+        };
+        self.undecided.insert(need, undecided);
+    }
+
     fn record(&mut self, need: Need, lacking: Option<String>, reached_at: Instant) {
+        self.undecided.remove(&need);
         let last_denial = self.verdicts.get(&need).filter(|it| it.lacking.is_some());
         let stands_for = match (&lacking, last_denial) {
             (None, _) => self.options.access_review_interval,
@@ -154,8 +214,8 @@ impl Reviewer {
         self.verdicts.insert(need, verdict);
     }
 
-    fn next_expiry(&self) -> Instant {
-        let expiries = (self.verdicts.values()).map(|it| it.reached_at + it.stands_for);
+    fn next_expiry(&self, needs: &BTreeSet<Need>) -> Instant {
+        let expiries = needs.iter().filter_map(|need| self.expiry(need));
         let latest = Instant::now() + self.options.access_review_interval;
         expiries.min().unwrap_or(latest)
     }
@@ -163,8 +223,8 @@ impl Reviewer {
     /// Stops serving every operator once a verdict is too old. The watches go on, so that no relist
     /// follows when reviews work again.
     fn suspend(&self, plans: &mut Plans, reason: &str) -> bool {
-        let limit = self.options.access_review_interval * INTERVALS_UNCONFIRMED;
-        let overdue = (self.verdicts.values()).any(|it| it.reached_at.elapsed() > limit);
+        let overdue = (self.verdicts.iter())
+            .any(|(need, it)| self.is_overdue(it) && !self.undecided.contains_key(need));
         for plan in plans.values_mut().filter(|_| overdue) {
             let denials = plan.covers.drain(..).map(|declaration| Denial {
                 declaration,
@@ -187,8 +247,11 @@ impl Reviewer {
         }
         // Whoever may read everywhere needs no review for each place.
         let everywhere = ObjectName::default();
-        if need.scopes.len() > 1 && self.review_scope(need, &everywhere).await?.is_none() {
-            return Ok(None);
+        if need.scopes.len() > 1 {
+            match self.review_scope(need, &everywhere).await {
+                Ok(Some(_)) | Err(ApiError::NoVerdict(_)) => {}
+                decisive => return decisive,
+            }
         }
         for scope in &need.scopes {
             if let Some(lacking) = self.review_scope(need, scope).await? {

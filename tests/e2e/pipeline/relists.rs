@@ -2,10 +2,10 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, AtomicUsize, Ordering},
+    atomic::{AtomicBool, Ordering},
 };
 
-use axum::{body::Body, extract::Request, http::StatusCode, response::IntoResponse};
+use axum::{http::StatusCode, response::IntoResponse};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde_json::json;
@@ -14,7 +14,10 @@ use super::{
     scripted::{Script, config_map},
     targets::{Example, own_stack},
 };
-use crate::support::{Stack, eventually, knockon};
+use crate::{
+    api_server::gateway::{Gateway, asks},
+    support::Stack,
+};
 
 /// A restarted API server has no history, so it answers an old resource version with 410.
 async fn expire_watches(stack: &Stack) {
@@ -67,47 +70,6 @@ async fn an_etcd_restore_is_noticed_by_a_watcher_that_was_down() {
     example.expect("a", "s").await;
 }
 
-/// Passes requests on to the real API server, except those for a later page while `broken` is set.
-#[derive(Default)]
-struct PageBreaker {
-    broken: AtomicBool,
-    refused: AtomicUsize,
-}
-
-impl PageBreaker {
-    /// Starts a watcher that reaches the API server through this.
-    async fn start_watcher(self: &Arc<Self>, stack: &Stack) -> knockon_local::Service {
-        let (breaker, client) = (self.clone(), stack.client());
-        let forward = async move |request: Request| {
-            let later_page = request
-                .uri()
-                .query()
-                .is_some_and(|query| query.contains("continue="));
-            if later_page && breaker.broken.load(Ordering::Relaxed) {
-                breaker.refused.fetch_add(1, Ordering::Relaxed);
-                return StatusCode::INTERNAL_SERVER_ERROR.into_response();
-            }
-            let (head, body) = request.into_parts();
-            let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-            let answer = client.send(Request::from_parts(head, body.into())).await;
-            answer.unwrap().map(Body::new)
-        };
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let kubeconfig = json!({
-            "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
-            "contexts": [{"name": "c", "context": {"cluster": "c"}}],
-            "current-context": "c",
-        });
-        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(forward)).into_future());
-        let file = stack.dir().join("breaker.kubeconfig");
-        std::fs::write(&file, kubeconfig.to_string()).unwrap();
-        let mut command = knockon();
-        command.args(["watcher", "--kubeconfig"]).arg(file);
-        command.envs(stack.environment_of("watcher").await);
-        knockon_local::Service::start(stack.dir(), "watcher-1", command).unwrap()
-    }
-}
-
 #[tokio::test]
 async fn case_22_partial_list() {
     let stack = own_stack().await;
@@ -122,16 +84,15 @@ async fn case_22_partial_list() {
     stack.replica("watcher-0").stop().await;
     example.configs.delete("z").await;
     expire_watches(&stack).await;
-    let breaker = Arc::<PageBreaker>::default();
-    breaker.broken.store(true, Ordering::Relaxed);
-    let _watcher = breaker.start_watcher(&stack).await;
-    eventually("two lists to fail", async || {
-        breaker.refused.load(Ordering::Relaxed) >= 2
-    })
-    .await;
+    let gateway = Gateway::start(&stack).await;
+    gateway.intercept(|request| {
+        asks(request, &["continue="]).then(|| StatusCode::INTERNAL_SERVER_ERROR.into_response())
+    });
+    gateway.start_watcher(&stack, &[]).await;
+    gateway.wait_for_answers(2).await;
     assert_eq!(example.targets.get("b").await["status"]["value"], "z");
 
-    breaker.broken.store(false, Ordering::Relaxed);
+    gateway.heal();
     example.expect("b", "default").await;
     assert_eq!(example.ran().await, ["b"]);
 }

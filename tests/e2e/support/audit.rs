@@ -37,7 +37,8 @@ pub struct Audit {
 /// A request for a resource.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Request {
-    /// `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`.
+    /// `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`; or `probe`
+    /// for the list of one object with which the watcher looks for an etcd restore.
     pub verb: String,
     /// Such as `configmaps` or `targets/status`.
     pub resource: String,
@@ -76,7 +77,8 @@ impl Audit {
     /// The requests of `service` that try to change something, Events and refused ones included.
     pub fn writes(&self, service: &str) -> Vec<Request> {
         let mut requests = self.requests(service);
-        requests.retain(|request| !["get", "list", "watch"].contains(&request.verb.as_str()));
+        requests
+            .retain(|request| !["get", "list", "probe", "watch"].contains(&request.verb.as_str()));
         // Reviews are questions, though they are sent as objects to create.
         requests.retain(|request| !request.resource.ends_with("reviews"));
         requests
@@ -88,6 +90,8 @@ impl Audit {
 struct Event {
     stage: String,
     verb: String,
+    #[serde(rename = "requestURI")]
+    uri: String,
     user: User,
     object_ref: Option<ObjectRef>,
     response_status: Option<ResponseStatus>,
@@ -115,8 +119,9 @@ struct ResponseStatus {
 impl Event {
     fn into_request(self) -> Option<Request> {
         let object = self.object_ref?;
+        let is_probe = self.uri.ends_with("?limit=1");
         Some(Request {
-            verb: self.verb,
+            verb: if is_probe { "probe".into() } else { self.verb },
             resource: match object.subresource {
                 Some(subresource) => format!("{}/{subresource}", object.resource),
                 None => object.resource,

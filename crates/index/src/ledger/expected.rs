@@ -77,7 +77,7 @@ pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, wr
         }
         Write::Deleted(..) | Write::Conflicted(..) => return,
     };
-    let new = Arc::new(new);
+    let new = Arc::new(new.succeeding(old.as_deref()));
     for (query, result) in reads {
         if let Some(result) = result.as_mut().filter(|_| query.concerns(&new.name)) {
             result.replace(query, old.as_deref(), &new);

@@ -6,6 +6,7 @@ use http::{Method, Request, header};
 use knockon_model::{ObjectName, Trace, TypeKey};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::connection::OwnConnection;
 use crate::traces::{Span, SpanKind, traceparent};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -21,6 +22,7 @@ pub struct Call {
     content_type: &'static str,
     body: Vec<u8>,
     sensitive: bool,
+    own_connection: bool,
 }
 
 impl Call {
@@ -34,6 +36,7 @@ impl Call {
             content_type: "application/json",
             body: Vec::new(),
             sensitive: false,
+            own_connection: false,
         }
     }
 
@@ -106,6 +109,12 @@ impl Call {
         self
     }
 
+    /// Sends it on a new connection, which it shares with no other request.
+    pub fn on_own_connection(mut self) -> Self {
+        self.own_connection = true;
+        self
+    }
+
     /// Makes it a write.
     pub fn with_body(
         self,
@@ -119,6 +128,14 @@ impl Call {
             body: safe_as_yaml(&body.to_string()).into_bytes(),
             ..self
         }
+    }
+
+    pub(super) fn is_read(&self) -> bool {
+        self.method == Method::GET
+    }
+
+    pub(super) fn sends_secrets(&self) -> bool {
+        self.sensitive && !self.is_read()
     }
 
     pub(super) fn span(&self, parent: Option<Trace>) -> Option<Span> {
@@ -143,6 +160,9 @@ impl Call {
             .header(header::CONTENT_TYPE, self.content_type);
         if let Some(trace) = trace {
             request = request.header("traceparent", traceparent(trace));
+        }
+        if self.own_connection {
+            request = request.extension(OwnConnection);
         }
         request.body(self.body).map_err(kube::Error::HttpError)
     }

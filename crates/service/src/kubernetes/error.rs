@@ -1,7 +1,9 @@
 //! Why a request did not succeed.
 
-use http::StatusCode;
-use kube::core::Status;
+use std::time::Duration;
+
+use http::{header::RETRY_AFTER, response::Parts};
+use kube::core::{Status, response::StatusDetails};
 use tokio::time::error::Elapsed;
 
 /// A cluster that no flag names.
@@ -51,14 +53,43 @@ pub enum ApiError {
     /// A 404 that proves no absence, such as a gateway's.
     #[error("the answer is 404, although discovery lists the resource")]
     StrayNotFound,
+    /// A watch was accepted, and then closed.
+    #[error("the watch ends as soon as it is opened")]
+    WatchEnded,
+    /// An authorizer failed, so an access review has no verdict.
+    #[error("the access review has no verdict: {0}")]
+    NoVerdict(String),
 }
 
 impl ApiError {
     /// What an answer that is no success says.
-    pub fn refusal(code: StatusCode, json: &[u8]) -> Self {
-        let status = serde_json::from_slice::<Status>(json)
-            .unwrap_or_else(|_| Status::failure(code.canonical_reason().unwrap_or_default(), ""));
-        Self::Status(status.with_code(code.as_u16()).boxed())
+    pub fn refusal(head: &Parts, json: &[u8]) -> Self {
+        let mut status = serde_json::from_slice::<Status>(json).unwrap_or_default();
+        status.code = head.status.as_u16();
+        if status.message.is_empty() {
+            status.message = head.status.canonical_reason().unwrap_or_default().into();
+        }
+        let advice = head.headers.get(RETRY_AFTER);
+        if let Some(seconds) = advice.and_then(|it| it.to_str().ok()?.parse::<u32>().ok()) {
+            // In a Status, 0 stands for no advice.
+            status
+                .details
+                .get_or_insert_with(no_details)
+                .retry_after_seconds = seconds.max(1);
+        }
+        Self::Status(status.boxed())
+    }
+
+    /// How long the API server asks to be left alone.
+    pub(super) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Status(status) => {
+                let seconds = status.details.as_ref()?.retry_after_seconds;
+                (seconds > 0).then(|| Duration::from_secs(seconds.into()))
+            }
+            Self::Discovery(cause) => cause.retry_after(),
+            _ => None,
+        }
     }
 
     /// The HTTP status, if the API server answered with an error.
@@ -75,6 +106,17 @@ impl ApiError {
         matches!(self, Self::Status(status) if status.code == 404
             && status.reason == "NotFound"
             && status.details.as_ref().is_some_and(|it| !it.name.is_empty()))
+    }
+}
+
+fn no_details() -> StatusDetails {
+    StatusDetails {
+        name: String::new(),
+        group: String::new(),
+        kind: String::new(),
+        uid: String::new(),
+        causes: Vec::new(),
+        retry_after_seconds: 0,
     }
 }
 
@@ -99,9 +141,9 @@ mod tests {
 
     #[test]
     fn only_a_status_that_names_an_object_says_that_it_is_absent() {
-        let says = |body: &str| {
-            ApiError::refusal(StatusCode::NOT_FOUND, body.as_bytes()).is_object_not_found()
-        };
+        let answer = http::Response::builder().status(404).body(()).unwrap();
+        let head = answer.into_parts().0;
+        let says = |body: &str| ApiError::refusal(&head, body.as_bytes()).is_object_not_found();
         assert!(says(r#"{"reason": "NotFound", "details": {"name": "a"}}"#));
         for body in [
             r#"{"kind": "Status", "reason": "NotFound", "details": {}}"#,

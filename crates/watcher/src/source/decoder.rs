@@ -1,0 +1,86 @@
+//! From the API server's JSON to what a plan wants published.
+
+use std::{sync::Arc, time::SystemTime};
+
+use knockon_bus::Bus;
+use knockon_model::{Action, Object, Origin, Projection, Version, View};
+use knockon_service::kubernetes::ApiError;
+use kube::core::Status;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::mirror::Event;
+
+pub(super) struct Decoder {
+    pub view: View,
+    pub bus: Bus,
+}
+
+#[derive(Deserialize)]
+struct WatchEvent<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl Decoder {
+    /// One item of a list, if it passes a filter.
+    pub fn item(&self, json: &[u8]) -> Option<Object> {
+        let projection = Projection::new(&self.view, json).map_err(ApiError::from);
+        projection
+            .and_then(|it| self.admit(it))
+            .unwrap_or_else(|_| {
+                tracing::warn!("skipping an object without valid metadata");
+                None
+            })
+    }
+
+    /// One line of a watch.
+    pub fn interpret(&self, line: &str) -> Result<(Version, Event), ApiError> {
+        let WatchEvent { r#type, object } = serde_json::from_str(line)?;
+        if r#type == "ERROR" {
+            let status: Status = serde_json::from_str(object.get())?;
+            return Err(ApiError::Status(status.boxed()));
+        }
+        let seen_at = SystemTime::now().into();
+        let projection = Projection::new(&self.view, object.get().as_bytes())?;
+        let facts = projection.facts();
+        let (version, name) = (facts.version.clone(), facts.name.clone());
+        let action = match r#type {
+            "BOOKMARK" => return Ok((version.clone(), Event::Advanced(version))),
+            "ADDED" => Action::Created,
+            "DELETED" => Action::Deleted,
+            _ => Action::Updated,
+        };
+        let mut origin = Origin {
+            action,
+            seen_at,
+            ..Origin::default()
+        };
+        // Neither a deletion nor its mark leaves an entry in `managedFields`.
+        if action != Action::Deleted && !facts.terminating && self.passes_a_filter(facts) {
+            origin.managers = projection.latest_managers();
+        }
+        let object = match action {
+            Action::Deleted => None,
+            _ => self.admit(projection)?.map(Arc::new),
+        };
+        Ok((
+            version.clone(),
+            Event::Changed(version, name, object, origin),
+        ))
+    }
+
+    fn passes_a_filter(&self, facts: &Object) -> bool {
+        (self.view.filters.iter()).any(|filter| filter.admits(facts))
+    }
+
+    /// The object to publish, if it passes a filter.
+    fn admit(&self, projection: Projection<'_>) -> Result<Option<Object>, ApiError> {
+        if !self.passes_a_filter(projection.facts()) {
+            return Ok(None);
+        }
+        let object = projection.into_object(|object| self.bus.fits_object(object));
+        object.map(Some).map_err(|_| ApiError::Malformed)
+    }
+}

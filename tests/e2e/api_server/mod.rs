@@ -1,0 +1,8 @@
+//! An API server that retires versions, changes schemas, refuses requests or hangs.
+
+mod absence;
+mod content;
+pub mod gadgets;
+pub mod gateway;
+mod load;
+mod outages;
