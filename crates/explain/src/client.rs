@@ -56,6 +56,8 @@ impl Connection {
         };
         // A person would rather hear of a failure than wait for retries.
         config.default_retry = false;
+        let agent = http::HeaderValue::from_static(concat!("knockon/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((http::header::USER_AGENT, agent));
         if self.user.is_some() {
             config.auth_info.impersonate.clone_from(&self.user);
         }

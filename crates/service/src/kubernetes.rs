@@ -43,6 +43,8 @@ pub struct Api {
     client: Result<Client, UnknownCluster>,
     /// The parent of its requests' spans.
     trace: Option<Trace>,
+    /// How long an answer may take to begin.
+    answer_timeout: Duration,
 }
 
 impl Api {
@@ -67,8 +69,11 @@ impl Api {
 
     /// Connects lazily.
     pub fn new(config: Config) -> Result<Self, ApiError> {
+        // On the socket, the answers to pings would keep this from expiring.
+        let answer_timeout = config.read_timeout.unwrap_or(REQUEST_TIMEOUT);
         let client = Ok(connection::client(config)?);
         Ok(Self {
+            answer_timeout,
             client,
             trace: None,
         })
@@ -77,6 +82,7 @@ impl Api {
     pub(crate) fn unknown(cluster: &str) -> Self {
         let client = Err(UnknownCluster(cluster.to_owned()));
         Self {
+            answer_timeout: REQUEST_TIMEOUT,
             client,
             trace: None,
         }
@@ -147,7 +153,7 @@ impl Api {
         let sent_secrets = call.sends_secrets();
         let request = call.into_request(trace)?.map(Body::from);
         let uri = request.uri().clone();
-        let response = timeout(REQUEST_TIMEOUT, self.client()?.send(request)).await??;
+        let response = timeout(self.answer_timeout, self.client()?.send(request)).await??;
         warnings::log(response.headers(), uri.path(), sent_secrets);
         Ok(response)
     }

@@ -6,11 +6,13 @@ use knockon_model::{Checkpoint, Record, SyncState, TypeKey};
 use knockon_sandbox::{Port, Process, ScratchDir, Signal, programs};
 use knockon_sdk::Input;
 use knockon_service::kubernetes::{Api, ApiError, Call};
-use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use prost::Message;
 use serde_json::{Value, json};
 
-use super::gadgets::{Gadgets, input_becomes, lists};
+use super::{
+    connection::config_of,
+    gadgets::{Gadgets, input_becomes, lists},
+};
 use crate::{
     pipeline::targets::Example,
     support::{Stack, eventually},
@@ -65,9 +67,10 @@ async fn keepalives_notice_an_api_server_that_hangs() {
     stack.expect_faults();
     let example = start_example(&stack, &["--watch-silence", "1h"]).await;
     let nats = async_nats::jetstream::new(stack.nats_client("indexer").await);
-    let kubeconfig = Kubeconfig::read_from(stack.kubeconfig()).unwrap();
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-    let (api, any_type) = (Api::new(config.unwrap()).unwrap(), TypeKey::declarations());
+    let (api, any_type) = (
+        Api::new(config_of(&stack).await).unwrap(),
+        TypeKey::declarations(),
+    );
     assert!(api.discover(&any_type).await.unwrap());
 
     let [_, api_server, _] = stack.cluster().processes();

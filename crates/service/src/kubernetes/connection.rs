@@ -147,7 +147,14 @@ where
         let route = route(keepalive.connector());
         let secure = HttpsConnector::new(route, tls.clone(), false, names.clone());
         let mut connector = TimeoutConnector::new(secure);
-        connector.set_connect_timeout(Some(HANDSHAKE_TIMEOUT));
+        connector.set_connect_timeout(
+            config
+                .connect_timeout
+                .into_iter()
+                .chain([HANDSHAKE_TIMEOUT])
+                .min(),
+        );
+        connector.set_write_timeout(config.write_timeout);
         connector
     };
     let shared = (Keepalive::REQUEST.builder()).build::<_, Body>(connector(Keepalive::REQUEST));
