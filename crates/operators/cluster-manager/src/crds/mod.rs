@@ -8,6 +8,7 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry,
 };
+use knockon_sdk::stored;
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 
@@ -132,43 +133,15 @@ fn from_file(file: &DynamicObject, live: Option<&DynamicObject>) -> DynamicObjec
     let mut crd = file.clone();
     crd.annotations_mut()
         .insert(VERSION_ANNOTATION.into(), VERSION.into());
-    if let (Some(live), Some(spec)) = (live, crd.data["spec"].as_object_mut()) {
-        for (field, wanted) in spec {
-            let stored = &live.data["spec"][field];
-            if is_stored_as(wanted, stored) {
-                wanted.clone_from(stored);
-            }
-        }
+    if let Some(live) = live {
+        stored::spell_crd(&mut crd, live);
     }
     crd
 }
 
-/// Whether two values differ only by the empty fields that the API server drops.
-fn is_stored_as(wanted: &Value, stored: &Value) -> bool {
-    let dropped = |field: &str, value: &Value| {
-        let meaningful = ["default", "example", "additionalProperties"].contains(&field);
-        value.is_null() || !meaningful && [json!(false), json!(""), json!([])].contains(value)
-    };
-    match (wanted, stored) {
-        (Value::Object(wanted), Value::Object(stored)) => {
-            stored.keys().all(|field| wanted.contains_key(field))
-                && wanted.iter().all(|(field, value)| match stored.get(field) {
-                    Some(stored) => is_stored_as(value, stored),
-                    None => dropped(field, value) || field == "properties" && *value == json!({}),
-                })
-        }
-        (Value::Array(wanted), Value::Array(stored)) => {
-            wanted.len() == stored.len()
-                && wanted.iter().zip(stored).all(|(w, s)| is_stored_as(w, s))
-        }
-        (Value::Number(wanted), Value::Number(stored)) => wanted.as_f64() == stored.as_f64(),
-        _ => wanted == stored,
-    }
-}
-
 /// What must be applied to leave `live` as it is.
 fn from_live(live: &DynamicObject) -> DynamicObject {
-    let mut crd = files::without_history(live.clone());
+    let mut crd = stored::without_history(live.clone());
     crd.metadata.labels = None;
     if let Some(fields) = fields_from_a_file(live) {
         let owned = &fields["f:metadata"]["f:annotations"];

@@ -235,5 +235,4 @@ fn conversion_follows_the_hub_and_dropped_fields_are_no_difference() {
         crd.data["spec"]["conversion"]["webhook"]["clientConfig"],
         json!({"service": service, "caBundle": "Q0E="})
     );
-    assert!(!is_stored_as(&json!({"default": false}), &json!({})));
 }

@@ -5,7 +5,6 @@ pub mod deployments;
 mod pods;
 pub mod policies;
 mod programs;
-pub mod quantity;
 pub mod rules;
 pub mod services;
 pub mod webhooks;

@@ -25,7 +25,7 @@ use crate::{
     objects::{
         self, Planned, WORK_DRIVER_SECRET, access,
         deployments::{self, Surroundings},
-        policies, quantity, services,
+        policies, services,
         webhooks::{self, Admission},
     },
     status::{self, Findings, Step},
@@ -285,7 +285,7 @@ impl Pass<'_> {
             if let Planned::On(wanted) = &mut deployment
                 && let Ok(Some(live)) = run.get(&hub.deployment_name(component)).await
             {
-                quantity::spell_as(wanted, &live);
+                knockon_sdk::stored::spell_resources(wanted, &live);
             }
             planned.push(deployment);
         }
