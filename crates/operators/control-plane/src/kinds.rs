@@ -38,6 +38,10 @@ impl Kind {
         }
     }
 
+    pub(crate) fn crd_name(self) -> String {
+        format!("{}.{}", self.plural, self.resource().group)
+    }
+
     pub(crate) fn object(self, name: &str, body: serde_json::Value) -> DynamicObject {
         DynamicObject::new(name, &self.resource()).data(body)
     }

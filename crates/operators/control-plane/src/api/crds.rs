@@ -102,7 +102,7 @@ fn crd(
         object(Map::from_iter([("spec".into(), spec), ("status".into(), object(status))]).into());
     serde_json::from_value(json!({
         "metadata": {
-            "name": format!("{}.{}", kind.plural, resource.group),
+            "name": kind.crd_name(),
             "labels": {
                 "backup.openstack.org/category": "controlplane",
                 "backup.openstack.org/restore": "true",

@@ -9,7 +9,6 @@ use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
 use super::deployment::{self, OPERATOR_LABEL};
-use super::files::crd_name;
 use super::settings::image_variable;
 use crate::api::conditions::{self, State};
 use crate::api::parse;
@@ -119,7 +118,7 @@ pub(super) fn switches(
         match crds.get(kind) {
             Some(State::Done) => {}
             Some(state) => return Err(state.clone().into()),
-            None => return Err(missing(format!("the CRD {}", crd_name(*kind)))),
+            None => return Err(missing(format!("the CRD {}", kind.crd_name()))),
         }
     }
     if !has_account {

@@ -21,10 +21,6 @@ pub(super) const ACCESS: [Kind; 5] = [ACCOUNT, ROLE, CLUSTER_ROLE, BINDING, CLUS
 /// Cyborg's, which would then be dropped from every plane.
 const OWN: [Kind; 4] = [PLANE, VERSION, CLIENT, OPENSTACK];
 
-pub(super) fn crd_name(kind: Kind) -> String {
-    format!("{}.{}", kind.plural, kind.resource().group)
-}
-
 /// The CRDs and RBAC that the user supplied, ready to apply.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Files(BTreeMap<(Kind, String), DynamicObject>);
@@ -43,7 +39,7 @@ impl Files {
                     let mut known = ACCESS.into_iter().chain([CRD]);
                     let file = file.path.display();
                     match known.find(|known| known.name == kind) {
-                        Some(CRD) if OWN.into_iter().any(|own| crd_name(own) == name) => {
+                        Some(CRD) if OWN.into_iter().any(|own| own.crd_name() == name) => {
                             tracing::info!(%file, name, "skipped: this CRD comes with Knockon");
                         }
                         Some(kind) => {

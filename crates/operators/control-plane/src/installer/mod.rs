@@ -22,7 +22,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use knockon_sdk::{Input, Operator, Result, Selector};
 use kube::ResourceExt;
 
-use self::files::{Files, crd_name};
+use self::files::Files;
 pub use self::settings::Settings;
 use self::settings::Variables;
 use crate::api::crds;
@@ -75,7 +75,7 @@ pub fn operator(settings: &Settings, catalogue: &Catalogue) -> Result<Operator> 
         .manages(input(CLUSTER_BINDING))
         // Deleting a CRD would delete every object of its kind, so it has no right to.
         .reads(labelled(CRD).managed_fields())
-        .reads(input(CRD).names(catalogue.kinds().map(crd_name)))
+        .reads(input(CRD).names(catalogue.kinds().map(Kind::crd_name)))
         .grant(input(CRD), "", &["create", "patch"])
         // It hands out rights that it does not have.
         .grant(input(CLUSTER_ROLE), "", &["bind", "escalate"])

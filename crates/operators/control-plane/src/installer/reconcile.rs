@@ -11,7 +11,7 @@ use kube::api::DynamicObject;
 
 use super::decide::{self, Progress};
 use super::deployment::{self, Override};
-use super::files::{ACCESS, crd_name};
+use super::files::ACCESS;
 use super::webhooks::{self, CONFIGURATIONS};
 use super::{Installer, LABEL, OPENSTACK};
 use crate::api::conditions::State;
@@ -209,7 +209,7 @@ impl Pass {
         let kinds: Vec<Kind> = operator.kinds.iter().chain(switched).copied().collect();
         let mut crds = BTreeMap::new();
         for kind in kinds {
-            let crd = self.objects(CRD).get(&crd_name(kind)).await?;
+            let crd = self.objects(CRD).get(&kind.crd_name()).await?;
             crds.extend(crd.map(|crd| (kind, decide::establishment(&crd))));
         }
         let account = deployment::name(operator.name);

@@ -25,7 +25,7 @@ fn edition(metadata: &ObjectMeta) -> Edition {
 impl Structures {
     pub async fn get(&self, run: &Run, kind: Kind) -> Result<Arc<Structure>, Error> {
         let crds = run.objects(&sdk_kind(CRD));
-        let name = format!("{}.{}", kind.plural, kind.resource().group);
+        let name = kind.crd_name();
         let Some(metadata) = crds.get_metadata(&name).await? else {
             return Ok(Arc::default());
         };
