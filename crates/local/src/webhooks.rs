@@ -252,6 +252,16 @@ async fn configurations(mut manifests: Command, url: &str) -> Result<Vec<Value>>
     manifests.args(["--webhook-url", url]);
     let mut objects = Manifests::printed_by(manifests).await?.access().to_vec();
     objects.retain(|object| object["webhooks"].is_array());
+    // The operator's webhooks see only its primaries, and the probe may be none.
+    if let Some(webhooks) = (objects.first_mut()).and_then(|it| it["webhooks"].as_array_mut())
+        && let Some(mut probe) = webhooks.first().cloned()
+    {
+        let is_probe = "has(request.name) && request.name == 'knockon-probe'";
+        probe["name"] = "probe.knockon.dev".into();
+        probe["matchConditions"] = serde_json::json!([{"name": "probe", "expression": is_probe}]);
+        (probe["namespaceSelector"], probe["objectSelector"]) = (Value::Null, Value::Null);
+        webhooks.push(probe);
+    }
     Ok(objects)
 }
 

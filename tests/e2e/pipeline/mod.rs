@@ -20,4 +20,5 @@ mod staleness;
 pub mod targets;
 mod terminating;
 mod withdrawals;
+mod webhooks;
 mod writing;

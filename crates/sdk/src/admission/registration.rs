@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use k8s_openapi::ByteString;
-use knockon_model::resource::ServiceAccountName;
+use knockon_model::resource::{Input, ServiceAccountName};
 use serde_json::{Value, json};
 
 use crate::{Operator, Result, operator::Needs};
@@ -89,7 +89,7 @@ impl Registration {
         if let Some(ca) = ca {
             client["caBundle"] = json!(ca);
         }
-        Some(json!({
+        let mut webhook = json!({
             "name": format!("{verb}.{}.knockon.dev", needs.name),
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
@@ -101,6 +101,25 @@ impl Registration {
                 "apiVersions": [primary.version],
                 "resources": [primary.resource],
             }],
-        }))
+        });
+        narrow(&mut webhook, primary);
+        Some(webhook)
+    }
+}
+
+/// Limits a webhook to the primaries, so that it neither changes nor holds up any other object.
+fn narrow(webhook: &mut Value, primaries: &Input) {
+    if !primaries.namespaces.is_empty() {
+        let listed = json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": primaries.namespaces});
+        webhook["namespaceSelector"] = json!({"matchExpressions": [listed]});
+    }
+    if let Some(selector) = &primaries.label_selector {
+        webhook["objectSelector"] = json!(selector);
+    }
+    if !primaries.names.is_empty() {
+        // A JSON list of strings is one in CEL too. A request has no name until it is generated.
+        let names = json!(primaries.names);
+        let expression = format!("has(request.name) && request.name in {names}");
+        webhook["matchConditions"] = json!([{"name": "primary", "expression": expression}]);
     }
 }
