@@ -138,7 +138,7 @@ impl Rights {
                 namespaces: primary.namespaces.clone(),
                 ..Default::default()
             };
-            self.allow(&events, "", &["create"]);
+            self.allow(&events, "", &["create", "patch"]);
         }
         if self.cluster.is_empty() {
             self.stated.extend(needs.rules.iter().cloned());

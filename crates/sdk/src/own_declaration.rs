@@ -38,7 +38,7 @@ impl<K> Builder<K> {
             ..Default::default()
         };
         self.needs.grants.add(own, "", &["create", "get", "patch"]);
-        self.needs.grants.add(events, "", &["create"]);
+        self.needs.grants.add(events, "", &["create", "patch"]);
         self.needs.declared_by = Some(program.to_owned());
         self
     }
@@ -76,7 +76,13 @@ impl Run {
                     uid: stored.uid(),
                     ..Default::default()
                 };
-                run.event_about(&about, "", severity, reason, message).await;
+                let own = ObjectName::new("", name);
+                let message = match severity {
+                    Severity::Warning => run.publishable(message, &kind.type_key, &own),
+                    Severity::Normal => message.to_owned(),
+                };
+                run.event_about(&about, "", severity, reason, &message)
+                    .await;
             }
             if changed {
                 let patch = json!({"metadata": {"annotations": {ANNOTATION: text}}});

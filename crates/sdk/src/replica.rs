@@ -188,6 +188,7 @@ fn prepare(
         declaration,
         clusters: service.clusters().clone(),
         ignores_own_writes: needs.ignores_own_writes,
+        events: parking_lot::Mutex::default(),
     };
     Ok(Arc::new(Performer {
         name: needs.name,

@@ -52,6 +52,7 @@ pub(crate) struct Identity {
     pub declaration: Declaration,
     pub clusters: Clusters,
     pub ignores_own_writes: bool,
+    pub events: Mutex<crate::event::Correlator>,
 }
 
 pub(crate) struct Shared {

@@ -19,6 +19,13 @@ impl Secrets {
         self.0.lock().push(secret.clone());
     }
 
+    /// Whether the run has seen any value, however short.
+    pub fn has_values(&self) -> bool {
+        let secrets = self.0.lock();
+        let mut data = secrets.iter().filter_map(|it| it["data"].as_object());
+        data.any(|values| !values.is_empty())
+    }
+
     /// Replaces each whole value, in any of the ways that formatting or JSON would spell it.
     pub fn redact(&self, mut text: String) -> String {
         let secrets = self.0.lock();

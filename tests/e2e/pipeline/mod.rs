@@ -4,6 +4,7 @@
 mod blocking;
 mod declarations;
 mod encodings;
+mod events;
 mod example;
 mod failures;
 mod finalizers;

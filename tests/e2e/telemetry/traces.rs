@@ -241,11 +241,12 @@ impl Traced {
 
         let logs = self.stack.replicas().into_iter().flat_map(|it| it.logs());
         let events = self.stack.objects("v1", "Event").list("").await;
-        for text in [
-            logs.collect::<Value>().to_string(),
-            json!(events).to_string(),
+        for (text, expected) in [
+            (logs.collect::<Value>(), "cannot log in with [redacted]"),
+            (json!(events), "knockon why configmaps/leak"),
         ] {
-            assert!(text.contains("cannot log in with [redacted]") && !text.contains(PASSWORD));
+            let text = text.to_string();
+            assert!(text.contains(expected) && !text.contains(PASSWORD));
         }
         assert!(self.collector.received("watch secrets"));
         for spelling in [PASSWORD, &BASE64_STANDARD.encode(PASSWORD)] {

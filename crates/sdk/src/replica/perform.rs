@@ -10,7 +10,7 @@ use tonic::Status;
 use tracing::Instrument;
 
 use super::{session, streams::Streams, telemetry::Meters, workers::Workers};
-use crate::{Run, Severity, operator::Handler, run::Identity};
+use crate::{Run, operator::Handler, run::Identity};
 
 /// Runs the primaries of one operator.
 pub(super) struct Performer {
@@ -76,7 +76,7 @@ impl Performer {
     async fn execute(&self, run: &Run, stage: Stage) -> Outcome {
         let outcome = run.outcome(self.isolate(run, stage).await.err());
         if let Outcome::Failed(error) = &outcome {
-            run.event(Severity::Warning, "ReconcileFailed", error).await;
+            run.failure_event(error).await;
         }
         let requeue_after = *run.shared.requeue_after.lock();
         run.shared.session.end(outcome.clone(), requeue_after);
