@@ -2,13 +2,21 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use knockon_index::Index;
 use knockon_model::resource::ServiceAccountName;
-use knockon_service::{access::AUDIENCE, describe, kubernetes::Api};
+use knockon_service::{
+    access::AUDIENCE,
+    describe,
+    kubernetes::{Api, ApiError},
+};
 use parking_lot::Mutex;
 use tokio::{
-    sync::Semaphore,
-    time::{Instant, sleep, timeout},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{Instant, sleep, timeout, timeout_at},
 };
 use tonic::{Status, metadata::MetadataMap};
 
@@ -16,15 +24,30 @@ use tonic::{Status, metadata::MetadataMap};
 const TRUSTED_FOR: Duration = Duration::from_secs(10);
 /// How long it stands while the API server gives no verdict.
 const TRUSTED_UNCONFIRMED: Duration = Duration::from_mins(5);
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a call waits for a review, which is less than a reconciler waits for its answer. The
+/// review goes on, and a later call gets the verdict.
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(3);
 /// So that a flood of bad tokens is no flood for the API server.
 const STRANGERS_AT_ONCE: usize = 8;
 
 pub(crate) struct Callers {
     api: Api,
-    /// By token.
-    reviewed: Mutex<HashMap<Box<str>, (Caller, Instant)>>,
-    strangers: Semaphore,
+    tokens: Arc<Mutex<Tokens>>,
+    strangers: Arc<Semaphore>,
+}
+
+#[derive(Default)]
+struct Tokens {
+    /// With the time of the last verdict.
+    valid: HashMap<Arc<str>, (Caller, Instant)>,
+    under_review: HashMap<Arc<str>, Review>,
+}
+
+/// One TokenReview, which every call with that token shares.
+#[derive(Clone)]
+struct Review {
+    began: Instant,
+    verdict: Shared<BoxFuture<'static, Result<Caller, Status>>>,
 }
 
 /// Someone who has shown a valid token.
@@ -38,8 +61,8 @@ impl Callers {
     pub fn new(api: Api) -> Self {
         Self {
             api,
-            reviewed: Mutex::default(),
-            strangers: Semaphore::new(STRANGERS_AT_ONCE),
+            tokens: Arc::default(),
+            strangers: Arc::new(Semaphore::new(STRANGERS_AT_ONCE)),
         }
     }
 
@@ -47,12 +70,12 @@ impl Callers {
         let header = metadata.get("authorization");
         let token = header.and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
         let missing = || Status::unauthenticated("the call has no bearer token");
-        self.review(token.ok_or_else(missing)?).await
+        self.check(token.ok_or_else(missing)?).await
     }
 
     /// Fails if the caller's token is no longer valid.
     pub async fn confirm(&self, caller: &Caller) -> Result<(), Status> {
-        self.review(&caller.token).await.map(drop)
+        self.check(&caller.token).await.map(drop)
     }
 
     /// Returns once the caller's token is no longer valid.
@@ -62,49 +85,95 @@ impl Callers {
             if let Err(refusal) = self.confirm(caller).await {
                 return refusal;
             }
+            let review = self.tokens.lock().under_review.get(&caller.token).cloned();
+            if let Some(review) = review
+                && let Err(refusal) = review.verdict.await
+            {
+                return refusal;
+            }
         }
     }
 
-    async fn review(&self, token: &str) -> Result<Caller, Status> {
-        let known = self.reviewed.lock().get(token).cloned();
-        let standing = |limit| known.clone().filter(|it| it.1.elapsed() < limit);
-        if let Some((caller, _)) = standing(TRUSTED_FOR) {
+    async fn check(&self, token: &str) -> Result<Caller, Status> {
+        let known = self.tokens.lock().known(token);
+        let Some((caller, age)) = known else {
+            let slow = |_| Status::unavailable("it waits for the API server to review the token");
+            let verdict = timeout(VERDICT_TIMEOUT, self.meet(token)).await;
+            return verdict.map_err(slow)?;
+        };
+        if age < TRUSTED_FOR {
             return Ok(caller);
         }
-        let review = async {
-            let _turn = match known {
-                Some(_) => None,
-                None => self.strangers.acquire().await.ok(),
-            };
-            self.api.authenticate(token).await
+        let Review { began, verdict } = self.review(token, None);
+        // A token in steady use is reviewed behind its calls, so that no run waits for that.
+        if age < TRUSTED_FOR + VERDICT_TIMEOUT {
+            return Ok(caller);
+        }
+        let verdict = timeout_at(began + VERDICT_TIMEOUT, verdict).await;
+        verdict.unwrap_or(Ok(caller))
+    }
+
+    /// Reviews a token that is not known to be valid.
+    async fn meet(&self, token: &str) -> Result<Caller, Status> {
+        let begun = self.tokens.lock().under_review.get(token).cloned();
+        let review = match begun {
+            Some(review) => review,
+            None => self.review(token, self.strangers.clone().acquire_owned().await.ok()),
         };
-        match timeout(PATIENCE, review)
-            .await
-            .map_err(Into::into)
-            .flatten()
-        {
-            Ok(Some(account)) => Ok(self.remember(token, account)),
+        review.verdict.await
+    }
+
+    /// The review of a token that is under way, or else a new one. It outlives the calls that wait.
+    fn review(&self, token: &str, turn: Option<OwnedSemaphorePermit>) -> Review {
+        let mut tokens = self.tokens.lock();
+        let review = tokens.under_review.entry(token.into());
+        let review = review.or_insert_with_key(|token| {
+            let (api, tokens, token) = (self.api.clone(), self.tokens.clone(), token.clone());
+            let verdict = async move {
+                let answer = api.authenticate(&token).await;
+                drop(turn);
+                tokens.lock().conclude(token, answer)
+            };
+            let verdict = verdict.boxed().shared();
+            tokio::spawn(verdict.clone());
+            let began = Instant::now();
+            Review { began, verdict }
+        });
+        review.clone()
+    }
+}
+
+impl Tokens {
+    /// Whose token it is and how old that verdict is, if it still counts.
+    fn known(&self, token: &str) -> Option<(Caller, Duration)> {
+        let (caller, at) = self.valid.get(token)?;
+        Some((caller.clone(), at.elapsed())).filter(|it| it.1 < TRUSTED_UNCONFIRMED)
+    }
+
+    fn conclude(
+        &mut self,
+        token: Arc<str>,
+        answer: Result<Option<ServiceAccountName>, ApiError>,
+    ) -> Result<Caller, Status> {
+        self.under_review.remove(&token);
+        match answer {
+            Ok(Some(account)) => {
+                let account = account.into();
+                let caller = Caller { token, account };
+                (self.valid).retain(|_, (_, at)| at.elapsed() < TRUSTED_UNCONFIRMED);
+                (self.valid).insert(caller.token.clone(), (caller.clone(), Instant::now()));
+                Ok(caller)
+            }
             Ok(None) => {
-                self.reviewed.lock().remove(token);
+                self.valid.remove(&token);
                 Err(Status::unauthenticated(format!(
                     "the token is not a current ServiceAccount token for the audience {AUDIENCE}"
                 )))
             }
-            Err(error) => standing(TRUSTED_UNCONFIRMED).map(|it| it.0).ok_or_else(|| {
+            Err(error) => self.known(&token).map(|it| it.0).ok_or_else(|| {
                 Status::unavailable(format!("it cannot review tokens: {}", describe(&error)))
             }),
         }
-    }
-
-    fn remember(&self, token: &str, account: ServiceAccountName) -> Caller {
-        let caller = Caller {
-            token: token.into(),
-            account: account.into(),
-        };
-        let mut reviewed = self.reviewed.lock();
-        reviewed.retain(|_, (_, at)| at.elapsed() < TRUSTED_UNCONFIRMED);
-        reviewed.insert(token.into(), (caller.clone(), Instant::now()));
-        caller
     }
 }
 
