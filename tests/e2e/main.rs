@@ -26,6 +26,7 @@ mod operator_host;
 mod operator_policy;
 mod pipeline;
 mod sandbox;
+mod sharing;
 mod telemetry;
 mod trust;
 mod up;

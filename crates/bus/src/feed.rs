@@ -2,12 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
-use async_nats::jetstream::consumer::{AckPolicy, pull};
+use async_nats::jetstream::{
+    consumer::{AckPolicy, pull},
+    stream::Stream,
+};
 use futures::StreamExt;
 use knockon_model::{Record, TypeKey};
 use knockon_proto::v1;
 use prost::Message;
-use tokio::sync::watch;
+use tokio::{runtime::Handle, sync::watch};
 
 use crate::{Action, Bus, Error};
 
@@ -41,6 +44,20 @@ pub struct Feed {
     stream_age: Duration,
     /// By the server's clock.
     began_at: SystemTime,
+    _consumer: DeleteOnDrop,
+}
+
+/// NATS allows a stream 1,000 consumers, and readers that keep starting over would use them up
+/// before they expire.
+struct DeleteOnDrop(Stream, String);
+
+impl Drop for DeleteOnDrop {
+    fn drop(&mut self) {
+        let (stream, consumer) = (self.0.clone(), std::mem::take(&mut self.1));
+        if let Ok(runtime) = Handle::try_current() {
+            runtime.spawn(async move { stream.delete_consumer(&consumer).await.ok() });
+        }
+    }
 }
 
 /// One message.
@@ -73,6 +90,7 @@ impl Bus {
             ..Default::default()
         };
         let consumer = stream.create_consumer(config).await.to("read STATE")?;
+        let guard = DeleteOnDrop(stream.clone(), consumer.cached_info().name.clone());
         let (stream, start) = (stream.cached_info(), consumer.cached_info());
         let messages = (consumer.stream())
             .max_messages_per_batch(BATCH_MESSAGES)
@@ -91,6 +109,7 @@ impl Bus {
             stream_age: (start.created - stream.created)
                 .try_into()
                 .unwrap_or_default(),
+            _consumer: guard,
         })
     }
 }

@@ -16,6 +16,7 @@ mod routes;
 mod signals;
 mod slot;
 mod state;
+mod storage;
 mod work;
 
 pub use connection::{Connection, NatsOptions};
@@ -23,6 +24,7 @@ pub use feed::{Entry, Feed, Scope};
 pub use names::user_of;
 pub use signals::Presence;
 pub use slot::Slot;
+pub use storage::{Usage, stored_size};
 pub use work::{Permissions, Queues, Work, WorkOptions};
 
 use crate::names::Names;

@@ -28,6 +28,10 @@ impl Names {
         format!("{}_STATE", self.0)
     }
 
+    pub fn probe_stream(&self) -> String {
+        format!("{}_PROBE", self.0)
+    }
+
     /// Each ServiceAccount's NATS user has a stream of its own, so that its permissions need not
     /// know the names of its operators.
     pub fn work_stream(&self, user: &str) -> String {

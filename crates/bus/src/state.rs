@@ -8,6 +8,7 @@ use async_nats::jetstream::{
     message::PublishMessage,
     stream::{self, LastRawMessageErrorKind},
 };
+use futures::{StreamExt, TryStreamExt, future::BoxFuture};
 use knockon_model::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
 use knockon_proto::{MAX_OBJECT_BYTES, v1};
 use prost::Message;
@@ -51,21 +52,40 @@ impl Bus {
     /// Stores `record` if the last message on its subject has sequence number `replaces`, or there
     /// is none and that is 0. Returns the record's own number.
     pub async fn publish(&self, record: &Record, replaces: u64) -> Result<u64, Error> {
+        self.send(record, replaces).await?.await
+    }
+
+    /// Like [`Bus::publish`] for records on different subjects. They are sent in order, and none
+    /// waits for the answer to another. After an error, any of them may have been stored.
+    pub async fn publish_all(&self, records: Vec<(&Record, u64)>) -> Result<Vec<u64>, Error> {
+        let count = records.len().max(1);
+        let sends: Vec<_> = (records.into_iter())
+            .map(|(record, replaces)| self.send(record, replaces))
+            .collect();
+        // Answers are taken meanwhile, since the client allows only so many to be outstanding.
+        let sent = futures::stream::iter(sends).buffered(1).boxed();
+        sent.try_buffered(count).try_collect().await
+    }
+
+    /// Returns the wait for the answer.
+    async fn send(
+        &self,
+        record: &Record,
+        replaces: u64,
+    ) -> Result<BoxFuture<'static, Result<u64, Error>>, Error> {
         let subject = self.names.record(record);
         let message = PublishMessage::build()
             .payload(v1::Record::from(record).packed().encode_to_vec().into())
             .expected_last_subject_sequence(replaces);
-        let stored = async {
-            self.jetstream
-                .send_publish(subject.clone(), message)
-                .await?
-                .await
-        };
-        match stored.await {
-            Ok(ack) => Ok(ack.sequence),
-            Err(error) if is_refusal(&error) => Err(Error::Refused(subject)),
-            Err(error) => Err(error).to("publish to STATE"),
-        }
+        let sent = self.jetstream.send_publish(subject.clone(), message).await;
+        let answer = sent.to("publish to STATE")?;
+        Ok(Box::pin(async move {
+            match answer.await {
+                Ok(ack) => Ok(ack.sequence),
+                Err(error) if is_refusal(&error) => Err(Error::Refused(subject)),
+                Err(error) => Err(error).to("publish to STATE"),
+            }
+        }))
     }
 
     /// The sequence number of a primary's claim or receipt; 0 if it has none.
@@ -104,6 +124,12 @@ impl Bus {
     ) -> Result<(), Error> {
         self.purge(self.names.object(type_key, name), sequence)
             .await
+    }
+
+    /// Like [`Bus::purge_type`], but leaves the checkpoint.
+    pub async fn purge_objects(&self, type_key: &TypeKey, sequence: u64) -> Result<(), Error> {
+        let subjects = format!("{}.object.>", self.names.type_prefix(type_key));
+        self.purge(subjects, sequence).await
     }
 
     /// Removes those of a type's messages that are not newer than `sequence`.

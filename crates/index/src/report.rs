@@ -176,6 +176,11 @@ fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> Input
     let checkpoint = store.checkpoint();
     let served = store.serves(&declared.coverage);
     let denial = (checkpoint.denials.iter()).find(|it| it.declaration == declared.coverage);
+    // The message of a synced type is for the declarations that it does not cover yet.
+    let is_synced = checkpoint.state == SyncState::Synced;
+    let message = Some(&checkpoint.message)
+        .filter(|_| !is_synced || !checkpoint.covers.contains(&declared.coverage));
+    let is_held_up = message.is_some_and(|it| !it.is_empty());
     InputStatus {
         cluster: type_key.cluster.to_string(),
         group: type_key.group.to_string(),
@@ -185,6 +190,7 @@ fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> Input
             _ if store.is_stale() => InputState::Stale,
             _ if denial.is_some() => InputState::Forbidden,
             SyncState::Synced if served => InputState::Synced,
+            SyncState::Synced if is_held_up => InputState::Failing,
             SyncState::NotServed if served => InputState::NotServed,
             SyncState::Forbidden => InputState::Forbidden,
             SyncState::Failing => InputState::Failing,
@@ -193,7 +199,7 @@ fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> Input
         message: match denial {
             _ if store.is_stale() => SILENT.into(),
             Some(denial) => denial.reason.clone(),
-            None => checkpoint.message.clone(),
+            None => message.cloned().unwrap_or_default(),
         },
     }
 }

@@ -64,7 +64,7 @@ impl Summary {
 pub struct Checkpoint {
     /// Whether the published objects can be relied on.
     pub state: SyncState,
-    /// Why the type is forbidden or failing.
+    /// Why the type is forbidden or failing; if it is synced, why a list for further declarations is.
     pub message: String,
     /// Where a watch resumes.
     pub progress: Progress,

@@ -8,15 +8,15 @@ use knockon_model::TypeKey;
 use knockon_service::describe;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use crate::{
     Context,
-    mirror::Event,
     plan::Plan,
     publisher::{CHECKPOINT_INTERVAL, Publisher, TOMBSTONE_LIFE},
-    source, telemetry,
+    room::Sizes,
+    tenure::Tenure,
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -31,9 +31,9 @@ pub(crate) struct Keeper {
     pub plan: watch::Receiver<Option<Plan>>,
 }
 
-/// Why following one plan ended.
+/// Why following the type ended.
 enum Pause {
-    PlanChanged,
+    Unwanted,
     Damaged,
     /// The service is stopping, or another replica should have the type.
     LetGo,
@@ -60,6 +60,8 @@ impl Keeper {
                         tracing::warn!(error, "starting over from what STATE holds");
                     }
                     last_error = error;
+                    // NATS may be full, or have restarted with another limit.
+                    self.context.room.doubt();
                     stopping.run_until_cancelled(sleep(RETRY)).await;
                 }
             }
@@ -68,34 +70,26 @@ impl Keeper {
 
     async fn own(&mut self) -> Result<Next, Error> {
         let stopping = self.context.service.stopping().clone();
-        let acquired = stopping.run_until_cancelled(self.acquire()).await;
-        let Some(mut publisher) = acquired.transpose()?.flatten() else {
+        let acquired = stopping.run_until_cancelled(Box::pin(self.acquire())).await;
+        let Some((mut publisher, sizes)) = acquired.transpose()?.flatten() else {
             return Ok(Next::End);
         };
         publisher.mirror.take_over(&self.context.replica);
         tracing::info!("took over");
-        loop {
-            let Some(plan) = self.plan.borrow_and_update().clone() else {
-                return self.retire(publisher).await;
-            };
-            match self.follow(&mut publisher, plan).await? {
-                Pause::PlanChanged => {}
-                Pause::Damaged => {
-                    tracing::warn!("an indexer found STATE damaged");
-                    return Ok(Next::Acquire);
-                }
-                Pause::LetGo => {
-                    let release = publisher.mirror.release();
-                    publisher.publish(&[release]).await?;
-                    tracing::info!("handed over");
-                    return Ok(Next::Acquire);
-                }
+        match self.follow(&mut publisher, sizes).await? {
+            Pause::Unwanted => return self.retire(publisher).await,
+            Pause::Damaged => tracing::warn!("an indexer found STATE damaged"),
+            Pause::LetGo => {
+                let release = publisher.mirror.release();
+                publisher.publish(&[release]).await?;
+                tracing::info!("handed over");
             }
         }
+        Ok(Next::Acquire)
     }
 
     /// Waits until the type is this replica's to publish; `None` if another has retired it.
-    async fn acquire(&mut self) -> Result<Option<Publisher>, Error> {
+    async fn acquire(&mut self) -> Result<Option<(Publisher, Sizes)>, Error> {
         let Context {
             bus,
             replica,
@@ -136,62 +130,38 @@ impl Keeper {
         }
     }
 
-    async fn follow(&mut self, publisher: &mut Publisher, mut plan: Plan) -> Result<Pause, Error> {
-        let start = publisher.mirror.start(&plan);
-        let events = source::follow(
-            &self.context,
-            &self.type_key,
-            &plan,
-            start,
-            publisher.lists_from,
-        );
-        let mut events = events.boxed();
-        let meters = self.context.meters.of(&self.type_key);
-        let mut relist_requests = self.context.bus.relist_requests(&self.type_key).await?;
-        let Context {
-            service,
-            replica,
-            peers,
-            ..
-        } = &mut self.context;
-        let mut batches = vec![vec![publisher.mirror.checkpoint(&plan)]];
+    /// Checkpoints go out between the batches of changes, so they stop if publishing does.
+    async fn follow(&mut self, publisher: &mut Publisher, sizes: Sizes) -> Result<Pause, Error> {
+        let Self {
+            context,
+            type_key,
+            plan,
+        } = self;
+        let Some(wanted) = plan.borrow_and_update().clone() else {
+            return Ok(Pause::Unwanted);
+        };
+        let mut relist_requests = context.bus.relist_requests(type_key).await?;
+        let mut tenure = Tenure::begin(context, type_key, publisher, sizes, wanted).await?;
+        let peers = &mut context.peers;
         loop {
-            for mut batch in batches.drain(..) {
-                let _spans: Vec<_> = batch.iter_mut().filter_map(telemetry::sample).collect();
-                publisher.publish(&batch).await?;
-                meters.published(&batch);
-            }
-            let purge = publisher.next_purge();
             tokio::select! {
-                () = service.stopping().cancelled() => return Ok(Pause::LetGo),
+                () = context.service.stopping().cancelled() => return Ok(Pause::LetGo),
                 Some(()) = relist_requests.next() => {
-                    meters.repairs.inc();
+                    tenure.meters.repairs.inc();
                     return Ok(Pause::Damaged);
                 }
                 Ok(()) = peers.changed() => {
-                    if !peers.borrow_and_update().prefers(replica, &self.type_key) {
+                    if !peers.borrow_and_update().prefers(&context.replica, type_key) {
                         return Ok(Pause::LetGo);
                     }
                 }
-                Ok(()) = self.plan.changed() => {
-                    let next = self.plan.borrow_and_update().clone();
-                    match next.filter(|next| next.digest() == plan.digest()) {
-                        Some(next) => plan = next,
-                        None => return Ok(Pause::PlanChanged),
-                    }
-                    batches.push(vec![publisher.mirror.checkpoint(&plan)]);
+                Ok(()) = plan.changed() => {
+                    let Some(wanted) = plan.borrow_and_update().clone() else {
+                        return Ok(Pause::Unwanted);
+                    };
+                    tenure.want(wanted).await?;
                 }
-                () = sleep_until(publisher.next_checkpoint) => {
-                    batches.push(vec![publisher.mirror.checkpoint(&plan)]);
-                }
-                () = sleep_until(purge.unwrap_or_else(Instant::now)), if purge.is_some() => {
-                    publisher.purge().await?;
-                }
-                Some(event) = events.next() => {
-                    meters.lists.inc_by(matches!(event, Event::Listed(..)).into());
-                    meters.relists.inc_by(publisher.mirror.is_relist(&event, &plan).into());
-                    batches = publisher.mirror.apply(event, &plan);
-                }
+                step = tenure.next_step() => tenure.take(step).await?,
             }
         }
     }
@@ -200,6 +170,10 @@ impl Keeper {
     async fn retire(&mut self, mut publisher: Publisher) -> Result<Next, Error> {
         tracing::info!("no longer watched");
         let Context { bus, service, .. } = &self.context;
+        // First, since a NATS that is full would refuse the checkpoint.
+        if !self.context.room.is_spacious() {
+            publisher.purge_objects().await?;
+        }
         let retirement = publisher.mirror.retire();
         let sequence = publisher.publish(&[retirement]).await?;
         bus.purge_type(&self.type_key, sequence - 1).await?;

@@ -2,14 +2,17 @@
 //!
 //! ```text
 //! OperatorInputs on STATE ──▶ reviewer ──a Plan per type──▶ supervisor ──▶ keeper
-//!                                              API server ──▶ Source ──events──▶ Mirror ──▶ STATE
+//!                                    API server ──▶ Source ──▶ Inbox ──events──▶ Mirror ──▶ STATE
 //! ```
 //!
 //! Each type has one list-and-watch, however many operators want it. The watcher keeps nothing that
 //! STATE does not hold, so a restart resumes every watch without a list, and so does a replica that
 //! takes a type over.
 
+mod candidate;
+mod coverage;
 mod editions;
+mod inbox;
 mod keeper;
 pub mod mirror;
 mod peers;
@@ -17,9 +20,11 @@ pub mod plan;
 mod protobuf;
 mod publisher;
 mod reviewer;
+mod room;
 mod source;
 mod supervisor;
 mod telemetry;
+mod tenure;
 mod watch_request;
 
 use std::time::Duration;
@@ -28,7 +33,7 @@ use knockon_bus::{Bus, Presence};
 use knockon_service::Service;
 use tokio::sync::watch;
 
-use crate::{peers::Peers, reviewer::Reviewer, telemetry::Meters};
+use crate::{peers::Peers, reviewer::Reviewer, room::Room, telemetry::Meters};
 
 /// How long each last word on the bus may take.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -73,6 +78,7 @@ struct Context {
     service: Service,
     bus: Bus,
     meters: Meters,
+    room: Room,
     replica: String,
     peers: watch::Receiver<Peers>,
     watch_silence: Duration,
@@ -87,18 +93,20 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     };
     let random = || format!("watcher-{:08x}", fastrand::u32(..));
     let replica = options.replica_name.clone().unwrap_or_else(random);
-    let peers = watch::Sender::default();
+    let (peers, room) = (watch::Sender::default(), Room::default());
     let reviewer = Reviewer::new(service.clone(), options.access.clone());
     let context = Context {
         meters: Meters::new(service.metrics()),
         service,
         bus: bus.clone(),
+        room: room.clone(),
         replica: replica.clone(),
         peers: peers.subscribe(),
         watch_silence: options.watch_silence,
     };
     tokio::select! {
         () = supervisor::supervise(context, reviewer, starting) => {}
+        never = Box::pin(room.measure(&bus)) => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
     knockon_service::traces::flush().await;

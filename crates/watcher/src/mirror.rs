@@ -1,20 +1,22 @@
 //! What STATE holds of one type, and what to publish so that it follows the API server. No I/O.
 
+mod adoption;
+
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
 use knockon_model::{
-    Checkpoint, Delta, Digest, Object, ObjectName, Origin, Progress, Record, SyncState, TypeKey,
-    Version,
+    Action, Checkpoint, Delta, Digest, Object, ObjectName, Origin, Progress, Record, SyncState,
+    TypeKey, Version,
 };
 
 use crate::{editions::Editions, plan::Plan};
 
-const DELTAS_AT_ONCE: usize = 64;
-/// A checkpoint is also its owner's heartbeat, so a long relist has one between its batches.
-const BATCHES_PER_CHECKPOINT: usize = 4;
+/// A batch takes one round trip to NATS, and a checkpoint may have to wait for it.
+const BATCH_DELTAS: usize = 512;
+const BATCH_BYTES: usize = 4 << 20;
 
 /// What a list-and-watch has found.
 pub enum Event {
@@ -30,6 +32,14 @@ pub enum Event {
     Stalled(SyncState, String),
 }
 
+/// The parts of an [`Event::Changed`].
+pub(crate) struct Change {
+    pub version: Version,
+    pub name: ObjectName,
+    pub object: Option<Arc<Object>>,
+    pub origin: Origin,
+}
+
 /// Where a list-and-watch begins.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Start {
@@ -41,8 +51,30 @@ pub enum Start {
     Discover,
 }
 
-/// Records that may be published together, once the batch before them has been stored.
+/// Records on different subjects. They may be sent without waiting for each other, but in order, and
+/// only once the batch before them has been stored.
 pub type Batch = Vec<Record>;
+
+/// What each key should come to hold.
+type Wanted = BTreeMap<ObjectName, Option<Arc<Object>>>;
+
+/// How full a batch is.
+#[derive(Default)]
+pub(crate) struct BatchSize {
+    deltas: usize,
+    bytes: usize,
+}
+
+impl BatchSize {
+    pub fn add(&mut self, object: Option<&Object>) {
+        self.deltas += 1;
+        self.bytes += object.map_or(0, |it| it.body.compressed().len());
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.deltas >= BATCH_DELTAS || self.bytes >= BATCH_BYTES
+    }
+}
 
 /// It assumes that every record it hands out gets stored, by compare-and-set. After any failure to
 /// do so it is wrong, and must be replaced by one replayed from STATE.
@@ -54,6 +86,10 @@ pub struct Mirror {
     checkpoint_sequence: u64,
     /// During the replay: what the last record said had been published.
     stated: Option<Progress>,
+    /// What a new plan's list has yet to change. Those who are covered need none of it.
+    backlog: Option<Wanted>,
+    /// Why the declarations that are not covered have no list yet.
+    obstacle: Option<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,6 +109,8 @@ impl Mirror {
             checkpoint: Checkpoint::default(),
             checkpoint_sequence,
             stated: None,
+            backlog: None,
+            obstacle: None,
         }
     }
 
@@ -102,6 +140,9 @@ impl Mirror {
                 checkpoint.progress = stated;
             }
             _ => checkpoint.state = SyncState::Listing,
+        }
+        if checkpoint.state == SyncState::Synced {
+            checkpoint.message.clear();
         }
         if checkpoint.state == SyncState::Retired {
             checkpoint.state = SyncState::Listing;
@@ -157,30 +198,66 @@ impl Mirror {
     pub fn apply(&mut self, event: Event, plan: &Plan) -> Vec<Batch> {
         match event {
             Event::Listed(version, objects) => {
-                let restored = version.position() < self.checkpoint.progress.version.position();
-                self.checkpoint.epoch += u64::from(restored);
-                self.checkpoint.progress.version = version;
-                self.replace_all(objects, plan, SyncState::Synced)
+                let objects = objects.into_iter().map(|(name, it)| (name, Arc::new(it)));
+                self.relist(version, objects.collect(), plan)
             }
             Event::NotServed => {
                 self.checkpoint.epoch += u64::from(self.checkpoint.state != SyncState::NotServed);
-                self.replace_all(BTreeMap::new(), plan, SyncState::NotServed)
+                self.replace_all(BTreeMap::new(), plan, SyncState::NotServed, String::new())
             }
             Event::Changed(version, name, object, origin) => {
-                self.checkpoint.progress.version = version;
-                let delta = self.change(name, object).map(|delta| Delta {
-                    progress: Some(self.checkpoint.progress.clone()),
-                    origin: Some(origin),
-                    ..delta
-                });
-                Vec::from_iter(delta.map(|it| vec![Record::Delta(self.type_key.clone(), it)]))
+                vec![self.apply_changes(vec![Change {
+                    version,
+                    name,
+                    object,
+                    origin,
+                }])]
             }
             Event::Advanced(version) => {
-                self.checkpoint.progress.version = version;
+                self.advance(version);
                 self.enter(SyncState::Synced, String::new())
             }
             Event::Stalled(state, message) => self.enter(state, message),
         }
+    }
+
+    /// What to publish for changes in a row.
+    ///
+    /// Each delta names the one that it replaces, so a batch has only the last change of an object.
+    /// Until that has come, the type is not as it was at any version, and deltas state no progress.
+    pub(crate) fn apply_changes(&mut self, changes: Vec<Change>) -> Batch {
+        let places = changes.iter().enumerate();
+        let last: HashMap<_, _> = places.map(|(at, it)| (it.name.clone(), at)).collect();
+        let (mut skipped, mut deltas) = (HashMap::<_, Origin>::new(), Vec::new());
+        for (at, change) in changes.into_iter().enumerate() {
+            let mut origin = change.origin;
+            if let Some(earlier) = skipped.remove(&change.name) {
+                origin.seen_at = earlier.seen_at;
+                if (earlier.action, origin.action) == (Action::Created, Action::Updated) {
+                    origin.action = Action::Created;
+                }
+            }
+            if last.get(&change.name) != Some(&at) {
+                skipped.insert(change.name, origin);
+                continue;
+            }
+            if let Some(backlog) = &mut self.backlog {
+                backlog.remove(&change.name);
+            }
+            self.checkpoint.progress.version = change.version;
+            let delta = self.change(change.name, change.object);
+            deltas.extend(delta.map(|delta| Delta {
+                progress: skipped.is_empty().then(|| self.checkpoint.progress.clone()),
+                origin: Some(origin),
+                ..delta
+            }));
+        }
+        self.ending_in_progress(deltas)
+    }
+
+    /// Deletes every object, under a state that keeps readers from taking them for absent.
+    pub(crate) fn withdraw(&mut self, message: String, plan: &Plan) -> Vec<Batch> {
+        self.replace_all(BTreeMap::new(), plan, SyncState::Failing, message)
     }
 
     /// The sequence number that `record` must replace.
@@ -210,39 +287,105 @@ impl Mirror {
         is_current && self.held.remove(name).is_some()
     }
 
+    /// Forgets where the objects are stored, as they are about to be purged. Returns the last place.
+    pub(crate) fn forget_stored(&mut self) -> u64 {
+        let sequences = self
+            .held
+            .values_mut()
+            .map(|it| std::mem::take(&mut it.sequence));
+        let last = sequences.max().unwrap_or(0);
+        self.held.retain(|_, held| held.fingerprint.is_some());
+        last
+    }
+
+    /// A watch that has taken over may begin behind the last bookmark of the one before it.
+    fn advance(&mut self, version: Version) {
+        if version.position() >= self.checkpoint.progress.version.position() {
+            self.checkpoint.progress.version = version;
+        }
+    }
+
+    fn relist(
+        &mut self,
+        version: Version,
+        listed: BTreeMap<ObjectName, Arc<Object>>,
+        plan: &Plan,
+    ) -> Vec<Batch> {
+        let restored = version.position() < self.checkpoint.progress.version.position();
+        self.checkpoint.epoch += u64::from(restored);
+        self.checkpoint.progress.version = version;
+        self.replace_all(listed, plan, SyncState::Synced, String::new())
+    }
+
     /// The difference between a complete list and what is held, deletions included.
     fn replace_all(
         &mut self,
-        listed: BTreeMap<ObjectName, Object>,
+        listed: BTreeMap<ObjectName, Arc<Object>>,
         plan: &Plan,
         state: SyncState,
+        message: String,
     ) -> Vec<Batch> {
-        let mut wanted: BTreeMap<_, _> =
-            self.held.keys().map(|name| (name.clone(), None)).collect();
-        wanted.extend(
-            listed
-                .into_iter()
-                .map(|(name, object)| (name, Some(Arc::new(object)))),
-        );
-        let mut deltas = Vec::new();
-        for (name, object) in wanted {
-            let delta = self.change(name, object);
-            deltas.extend(delta.map(|delta| Record::Delta(self.type_key.clone(), delta)));
-        }
-        self.checkpoint.message.clear();
-        self.checkpoint.state = SyncState::Listing;
-        let mut batches = Vec::new();
-        for (index, batch) in deltas.chunks(DELTAS_AT_ONCE).enumerate() {
-            if index.is_multiple_of(BATCHES_PER_CHECKPOINT) {
-                batches.push(vec![self.snapshot()]);
-            }
-            batches.push(batch.to_vec());
-        }
-        let checkpoint = &mut self.checkpoint;
-        (checkpoint.plan, checkpoint.sensitive) = (plan.digest(), plan.view.sensitive);
-        checkpoint.state = state;
-        batches.push(vec![self.checkpoint(plan)]);
+        (self.checkpoint.state, self.checkpoint.message) = (SyncState::Listing, message);
+        self.backlog = None;
+        let mut batches = self.in_batches(self.wanted_by(listed));
+        self.checkpoint.state = state;
+        batches.push(self.complete(plan));
         batches
+    }
+
+    fn wanted_by(&self, listed: BTreeMap<ObjectName, Arc<Object>>) -> Wanted {
+        let mut wanted: Wanted = self.held.keys().map(|name| (name.clone(), None)).collect();
+        wanted.extend(listed.into_iter().map(|(name, it)| (name, Some(it))));
+        wanted
+    }
+
+    /// Deletions come first, to make room. A checkpoint is also its owner's heartbeat, so there is
+    /// one before each batch.
+    fn in_batches(&mut self, wanted: Wanted) -> Vec<Batch> {
+        let (gone, present): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| it.1.is_none());
+        let (mut wanted, mut batches) = (gone.into_iter().chain(present), Vec::new());
+        loop {
+            let (checkpoint, deltas) = (self.snapshot(), self.next_deltas(&mut wanted));
+            if deltas.is_empty() {
+                return batches;
+            }
+            batches.extend([vec![checkpoint], self.records(deltas)]);
+        }
+    }
+
+    fn next_deltas(
+        &mut self,
+        wanted: &mut impl Iterator<Item = (ObjectName, Option<Arc<Object>>)>,
+    ) -> Vec<Delta> {
+        let (mut deltas, mut size) = (Vec::new(), BatchSize::default());
+        while !size.is_full()
+            && let Some((name, object)) = wanted.next()
+        {
+            if let Some(delta) = self.change(name, object) {
+                size.add(delta.object.as_deref());
+                deltas.push(delta);
+            }
+        }
+        deltas
+    }
+
+    /// A successor can resume only after a record that states the progress.
+    fn ending_in_progress(&self, mut deltas: Vec<Delta>) -> Batch {
+        if let Some(last) = deltas.last_mut().filter(|it| it.progress.is_none()) {
+            last.progress = Some(self.checkpoint.progress.clone());
+        }
+        self.records(deltas)
+    }
+
+    fn records(&self, deltas: Vec<Delta>) -> Batch {
+        let record = |delta| Record::Delta(self.type_key.clone(), delta);
+        deltas.into_iter().map(record).collect()
+    }
+
+    /// The checkpoint that says that the objects are those of `plan`.
+    fn complete(&mut self, plan: &Plan) -> Batch {
+        (self.checkpoint.plan, self.checkpoint.sensitive) = (plan.digest(), plan.view.sensitive);
+        vec![self.checkpoint(plan)]
     }
 
     fn change(&mut self, name: ObjectName, object: Option<Arc<Object>>) -> Option<Delta> {
@@ -281,6 +424,13 @@ impl Mirror {
     }
 
     fn snapshot(&self) -> Record {
-        Record::Checkpoint(self.type_key.clone(), self.checkpoint.clone())
+        let mut checkpoint = self.checkpoint.clone();
+        if let (SyncState::Synced, Some(obstacle)) = (checkpoint.state, &self.obstacle) {
+            checkpoint.message.clone_from(obstacle);
+        }
+        Record::Checkpoint(self.type_key.clone(), checkpoint)
     }
 }
+
+#[cfg(test)]
+mod tests;

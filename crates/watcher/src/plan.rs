@@ -1,6 +1,9 @@
 //! What to watch, given the declarations.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use knockon_model::{
     Coverage, Declaration, Denial, Detail, Digest, Filter, Object, ObjectName, TypeKey, View,
@@ -16,6 +19,8 @@ pub struct Plan {
     pub covers: Vec<Coverage>,
     /// The other declarations that name the type.
     pub denials: Vec<Denial>,
+    /// What each covered declaration wants by itself, by UID.
+    pub(crate) views: BTreeMap<Arc<str>, View>,
 }
 
 /// What a ServiceAccount must be allowed to list and watch for its inputs of one type.
@@ -27,11 +32,12 @@ pub struct Need {
 }
 
 impl Plan {
-    fn of(view: View) -> Self {
+    pub(crate) fn of(view: View) -> Self {
         Self {
             view,
             covers: Vec::new(),
             denials: Vec::new(),
+            views: BTreeMap::new(),
         }
     }
 
@@ -82,6 +88,7 @@ pub fn plans(
                     reason,
                 });
             } else {
+                plan.views.insert(object.uid.clone(), view.clone());
                 plan.view.merge(view);
                 plan.covers.push(declaration);
             }

@@ -7,7 +7,7 @@ use knockon_bus::{Bus, Error, Scope};
 use knockon_model::{CLAIM_LENGTH, ObjectName, Record, TypeKey};
 use tokio::time::Instant;
 
-use crate::mirror::Mirror;
+use crate::{mirror::Mirror, room::Sizes};
 
 pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
 /// An indexer that lags further than this misses the deletion, and finds out by a checkpoint.
@@ -28,7 +28,12 @@ pub(crate) struct Publisher {
 
 impl Publisher {
     /// Reads what STATE holds of a type. The first checkpoint must replace `sequence`.
-    pub async fn load(bus: &Bus, type_key: &TypeKey, sequence: u64) -> Result<Self, Error> {
+    pub async fn load(
+        bus: &Bus,
+        type_key: &TypeKey,
+        sequence: u64,
+    ) -> Result<(Self, Sizes), Error> {
+        let mut sizes = Sizes::default();
         let mut feed = bus.follow(Scope::Type(type_key)).await?;
         let mut this = Self {
             bus: bus.clone(),
@@ -42,6 +47,9 @@ impl Publisher {
             let entry = feed.next().await?;
             match entry.record {
                 Some(record) => {
+                    if let Record::Delta(_, delta) = &record {
+                        sizes.set(&delta.name, delta.object.as_deref());
+                    }
                     this.note(&record, entry.sequence);
                     this.mirror.replay(entry.sequence, record);
                 }
@@ -50,15 +58,16 @@ impl Publisher {
                 None => {}
             }
         }
-        Ok(this)
+        Ok((this, sizes))
     }
 
-    /// Returns the sequence number of the last record.
+    /// Takes one round trip, however long the batch. Returns the sequence number of its last record.
     pub async fn publish(&mut self, batch: &[Record]) -> Result<u64, Error> {
-        let publishes = batch
+        let records = batch
             .iter()
-            .map(|it| self.bus.publish(it, self.mirror.replaces(it)));
-        let sequences = try_join_all(publishes).await?;
+            .map(|it| (it, self.mirror.replaces(it)))
+            .collect();
+        let sequences = self.bus.publish_all(records).await?;
         for (record, sequence) in batch.iter().zip(&sequences) {
             self.mirror.stored(record, *sequence);
             self.note(record, *sequence);
@@ -77,6 +86,13 @@ impl Publisher {
             self.tombstones
                 .push_back((expiry, delta.name.clone(), sequence));
         }
+    }
+
+    /// Frees the room of all objects. Indexers keep them until their deletions are published.
+    pub async fn purge_objects(&mut self) -> Result<(), Error> {
+        self.tombstones.clear();
+        let last = self.mirror.forget_stored();
+        self.bus.purge_objects(&self.type_key, last).await
     }
 
     pub fn next_purge(&self) -> Option<Instant> {

@@ -141,7 +141,7 @@ impl Supervisor {
         };
         let span = tracing::info_span!("watch", %type_key);
         self.keepers.spawn(async move {
-            keeper.keep().instrument(span).await;
+            Box::pin(keeper.keep().instrument(span)).await;
             type_key
         });
     }

@@ -63,7 +63,9 @@ pub(crate) fn sample(record: &mut Record) -> Option<Span> {
     };
     let origin = delta.origin.as_mut()?;
     let mut span = Span::root(SpanKind::Producer, SystemTime::from(origin.seen_at))?;
-    let version = delta.progress.as_ref().map_or("", |it| &it.version.0);
+    let version = (delta.object.as_ref().map(|it| &it.version))
+        .or(delta.progress.as_ref().map(|it| &it.version))
+        .map_or("", |it| &it.0);
     span.name(format!("watch {}", type_key.resource))
         .object(type_key, &delta.name)
         .text("k8s.object.resource_version", version)

@@ -3,4 +3,7 @@
 mod chaos;
 pub mod checks;
 mod copies;
+pub mod gateway;
+pub mod link;
 mod simulation;
+pub mod storage;

@@ -20,6 +20,6 @@ mod services;
 mod staleness;
 pub mod targets;
 mod terminating;
-mod withdrawals;
 mod webhooks;
+mod withdrawals;
 mod writing;

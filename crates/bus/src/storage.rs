@@ -1,0 +1,113 @@
+//! How much STATE holds, and how much NATS would let it hold.
+//!
+//! NATS counts the bytes of live messages. A server that is over its limit refuses every message,
+//! even one that would replace a larger, and in a cluster it gives up leading the stream. So the
+//! limit has to be known before it is reached.
+
+use async_nats::jetstream::{
+    ErrorCode as Code,
+    context::{CreateStreamErrorKind, UpdateStreamError},
+    stream,
+};
+use knockon_model::Object;
+use knockon_proto::v1;
+use prost::Message;
+
+use crate::{Action, Bus, Error};
+
+/// About what a delta's subject, header and other fields take, and NATS's own framing.
+const OVERHEAD_BYTES: usize = 320;
+/// No indexer could hold more.
+const PLENTY: u64 = 64 << 30;
+/// A server's limit is found to within one part in this many.
+const PRECISION: u64 = 64;
+const SMALLEST_LIMIT: u64 = 1 << 10;
+
+/// STATE's size, in bytes of one copy.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    /// What it holds.
+    pub used: u64,
+    /// What its NATS account allows; `None` if that has no limit.
+    pub allowed: Option<u64>,
+}
+
+/// About how many bytes an object takes in STATE.
+pub fn stored_size(object: &Object) -> u64 {
+    let in_subject = object.name.namespace.len() + object.name.name.len();
+    (v1::Object::from(object).encoded_len() + in_subject + OVERHEAD_BYTES) as u64
+}
+
+impl Bus {
+    /// STATE's size right now.
+    pub async fn usage(&self) -> Result<Usage, Error> {
+        let stream = self.ensure_state().await?;
+        let account = self.jetstream.query_account().await;
+        let limit = account.to("read the account's limits")?.limits.max_storage;
+        let info = stream.cached_info();
+        // An account pays for every copy.
+        let copies = info.config.num_replicas.max(1) as u64;
+        Ok(Usage {
+            used: info.state.bytes,
+            allowed: limit
+                .and_then(|it| Some(u64::try_from(it).ok().filter(|it| *it > 0)? / copies)),
+        })
+    }
+
+    /// The servers' `max_file_store`; `None` if it is out of STATE's reach, or cannot be learnt.
+    ///
+    /// NATS tells only its system account, but refuses any stream a reservation beyond it. So this
+    /// finds the largest that an empty stream is granted, and deletes that stream.
+    pub async fn storage_limit(&self) -> Result<Option<u64>, Error> {
+        let config = stream::Config {
+            name: self.names.probe_stream(),
+            storage: stream::StorageType::File,
+            num_replicas: 1,
+            ..Default::default()
+        };
+        if !is_granted(self.jetstream.get_or_create_stream(config.clone()).await)? {
+            return Ok(None);
+        }
+        let limit = self.largest_reservation(config.clone()).await;
+        let deleted = self.jetstream.delete_stream(config.name).await;
+        // Another replica's probe may have deleted it, and the answer is as good.
+        if let Err(error) = deleted {
+            tracing::debug!(%error, "the probe of the storage limit was not deleted");
+        }
+        limit
+    }
+
+    async fn largest_reservation(&self, mut config: stream::Config) -> Result<Option<u64>, Error> {
+        let (mut granted, mut refused, mut bytes) = (None, PLENTY, PLENTY);
+        loop {
+            // One byte short of a round number, since a server with none left creates no stream.
+            config.max_bytes = bytes.cast_signed() - 1;
+            if is_granted(self.jetstream.update_stream(&config).await)? {
+                granted = Some(bytes);
+            } else {
+                refused = bytes;
+            }
+            let known = granted.unwrap_or(SMALLEST_LIMIT);
+            if refused - known <= known / PRECISION {
+                return Ok(granted.filter(|it| *it < PLENTY));
+            }
+            let geometric_mean = (u128::from(known) * u128::from(refused)).isqrt();
+            bytes = geometric_mean.try_into().unwrap_or(PLENTY);
+        }
+    }
+}
+
+/// False if NATS says that it is beyond a limit.
+fn is_granted<T>(answer: Result<T, UpdateStreamError>) -> Result<bool, Error> {
+    const LIMITS: [Code; 5] = [
+        Code::STORAGE_RESOURCES_EXCEEDED,
+        Code::STREAM_MAX_STREAM_BYTES_EXCEEDED,
+        Code::MAXIMUM_STREAMS_LIMIT,
+        Code::STREAM_MAX_BYTES_REQUIRED,
+        Code::NO_LIMITS,
+    ];
+    match answer.as_ref().map_err(UpdateStreamError::kind) {
+        Err(CreateStreamErrorKind::JetStream(it)) if LIMITS.contains(&it.error_code()) => Ok(false),
+        _ => answer.map(|_| true).to("probe the storage limit"),
+    }
+}

@@ -1,0 +1,166 @@
+use knockon_model::{Coverage, Summary, View};
+
+use super::*;
+
+fn key() -> TypeKey {
+    TypeKey::local("", "v1", "things")
+}
+
+/// A plan for these namespaces, with a declaration named after each.
+fn plan(namespaces: &[&str]) -> Plan {
+    let mut plan = Plan::of(View::empty(&key()));
+    for &namespace in namespaces {
+        plan.view.filters.insert(knockon_model::Filter {
+            namespaces: [namespace.to_owned()].into(),
+            ..Default::default()
+        });
+        plan.covers.push(Coverage {
+            uid: namespace.into(),
+            generation: 1,
+        });
+    }
+    plan
+}
+
+fn version(number: u64) -> Version {
+    Version(number.to_string())
+}
+
+fn object(namespace: &str, name: u64, at: u64) -> (ObjectName, Arc<Object>) {
+    let name = ObjectName::new(namespace, &name.to_string());
+    let object = Object {
+        name: name.clone(),
+        version: version(at),
+        ..Object::default()
+    };
+    (name, Arc::new(object))
+}
+
+fn change(name: ObjectName, object: Option<Arc<Object>>, at: u64) -> Change {
+    Change {
+        version: version(at),
+        name,
+        object,
+        origin: Origin::default(),
+    }
+}
+
+/// A reader of STATE, which checks every summary that it is told.
+#[derive(Default)]
+struct Reader {
+    objects: BTreeMap<ObjectName, Arc<Object>>,
+    summary: Summary,
+    checkpoint: Checkpoint,
+}
+
+impl Reader {
+    /// Returns the version that the record says has been reached, if any.
+    fn read(&mut self, record: Record) -> Option<u64> {
+        let progress = match record {
+            Record::Delta(_, delta) => {
+                let new = delta.object.as_deref().map(Object::fingerprint);
+                let old = match delta.object {
+                    Some(object) => self.objects.insert(delta.name, object),
+                    None => self.objects.remove(&delta.name),
+                };
+                (self.summary).replace(old.as_deref().map(Object::fingerprint), new);
+                delta.progress?
+            }
+            Record::Checkpoint(_, checkpoint) => {
+                self.checkpoint = checkpoint;
+                self.checkpoint.progress.clone()
+            }
+            _ => return None,
+        };
+        assert_eq!(progress.summary, self.summary);
+        Some(progress.version.position())
+    }
+}
+
+fn synced(plan: &Plan) -> (Mirror, Reader) {
+    let (mut mirror, mut reader) = (Mirror::new(key(), 0), Reader::default());
+    let listed = mirror.apply(Event::Listed(version(1), BTreeMap::new()), plan);
+    for record in listed.into_iter().flatten() {
+        reader.read(record);
+    }
+    (mirror, reader)
+}
+
+#[test]
+fn a_batch_has_one_delta_per_object_and_claims_only_versions_that_it_has_reached() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let (mut mirror, mut reader) = synced(&plan(&["a"]));
+    let mut history = vec![BTreeMap::new(); 2];
+    for _ in 0..500 {
+        let mut changes = Vec::new();
+        for _ in 0..random.usize(1..8) {
+            let (mut objects, at) = (history.last().unwrap().clone(), history.len() as u64);
+            let (name, object) = object("a", random.u64(..4), at);
+            let object = Some(object).filter(|_| random.u8(..3) > 0);
+            match object.clone() {
+                Some(object) => objects.insert(name.clone(), object),
+                None => objects.remove(&name),
+            };
+            history.push(objects);
+            changes.push(change(name, object, at));
+        }
+        let (mut names, mut reached) = (Vec::new(), Some(0));
+        for record in mirror.apply_changes(changes) {
+            if let Record::Delta(_, delta) = &record {
+                assert!(!names.contains(&delta.name));
+                names.push(delta.name.clone());
+            }
+            reached = reader.read(record);
+            if let Some(reached) = reached {
+                assert_eq!(reader.objects, history[usize::try_from(reached).unwrap()]);
+            }
+        }
+        assert!(reached.is_some(), "a successor would have to list");
+        assert_eq!(Some(&reader.objects), history.last());
+    }
+}
+
+#[test]
+fn a_wider_list_is_published_between_changes_and_covers_the_newcomer_last() {
+    let (narrow, wide) = (plan(&["a"]), plan(&["a", "b"]));
+    let (mut mirror, mut reader) = synced(&narrow);
+    let mut listed: BTreeMap<_, _> = (0..2000).map(|n| object("b", n, 1)).collect();
+    listed.extend([object("a", 0, 5)]);
+    let mut read = |batches: Vec<Batch>| {
+        for record in batches.into_iter().flatten() {
+            if reader.read(record) >= Some(5) {
+                assert!(reader.objects.contains_key(&ObjectName::new("a", "0")));
+            }
+            assert_eq!(reader.checkpoint.state, SyncState::Synced);
+            assert!(reader.checkpoint.covers.contains(&narrow.covers[0]));
+            assert!(reader.checkpoint.covers.len() == 1 || reader.objects.len() == 2000);
+        }
+    };
+    read(mirror.adopt(version(5), listed, &wide));
+    read(mirror.backfill(&wide));
+    // Neither plan may be resumed as if it were whole.
+    assert_eq!(
+        [&narrow, &wide].map(|it| mirror.start(it)),
+        [Start::List, Start::List]
+    );
+
+    let deletion = change(ObjectName::new("b", "999"), None, 6);
+    read(vec![mirror.apply_changes(vec![deletion])]);
+    while mirror.is_backfilling() {
+        read(vec![vec![mirror.checkpoint(&wide)]]);
+        read(mirror.backfill(&wide));
+    }
+    assert_eq!(reader.checkpoint.covers, wide.covers);
+    assert_eq!(mirror.start(&wide), Start::Watch(version(6)));
+}
+
+#[test]
+fn a_list_that_is_behind_a_bookmark_is_not_taken_for_a_restore() {
+    let (mut mirror, mut reader) = synced(&plan(&["a"]));
+    let wide = plan(&["a", "b"]);
+    mirror.apply(Event::Advanced(version(9)), &plan(&["a"]));
+    mirror.adopt(version(5), BTreeMap::new(), &wide);
+    mirror.apply(Event::Advanced(version(5)), &wide);
+    assert_eq!(reader.read(mirror.checkpoint(&wide)), Some(9));
+    assert_eq!(reader.checkpoint.epoch, 0);
+}

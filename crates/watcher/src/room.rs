@@ -1,0 +1,240 @@
+//! Shares out NATS's storage, so that STATE never reaches its limit.
+//!
+//! A type must leave free a part of what it takes. So the largest runs out first, and there is still
+//! room for the others, and for checkpoints, claims and receipts. Replicas need not agree on anything.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use futures::TryFutureExt;
+use knockon_bus::{Bus, stored_size};
+use knockon_model::{Object, ObjectName, TypeKey};
+use knockon_service::describe;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::mirror::Change;
+
+const MEASURE_INTERVAL: Duration = Duration::from_secs(2);
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+/// A list waits this long for the first measurement, and its type's checkpoints with it.
+const FIRST_MEASUREMENT_TIMEOUT: Duration = Duration::from_secs(3);
+/// A type stays while it leaves one part in this many of its own size free.
+const MARGIN_TO_STAY: u64 = 8;
+/// It takes more to come in, or a type at the limit would come and go.
+const MARGIN_TO_ENTER: u64 = 4;
+/// A type below one part in this many of the limit never has to make way for others.
+const SMALL: u64 = 16;
+
+/// What a replica knows of NATS's storage.
+#[derive(Clone, Default)]
+pub(crate) struct Room {
+    account: Arc<Mutex<Account>>,
+    measured: CancellationToken,
+}
+
+#[derive(Default)]
+struct Account {
+    limit: Option<u64>,
+    /// What this replica's types take, or will once they are published.
+    own: u64,
+    /// The rest of STATE, when it was last measured.
+    foreign: u64,
+    /// The servers' limit may have changed since it was probed.
+    in_doubt: bool,
+}
+
+impl Account {
+    /// Whether a type may go from `held` bytes to `size`.
+    fn allows(&self, held: u64, size: u64, margin: u64) -> bool {
+        let used = self.foreign + self.own - held + size;
+        self.limit.is_none_or(|limit| {
+            used + size / margin <= limit || (size <= held && size < limit / SMALL)
+        })
+    }
+}
+
+impl Room {
+    /// Keeps up with STATE's size and NATS's limits.
+    pub async fn measure(&self, bus: &Bus) -> Infallible {
+        let (mut server_limit, mut next_probe) = (None, Instant::now());
+        self.doubt();
+        loop {
+            if Instant::now() >= next_probe && std::mem::take(&mut self.account.lock().in_doubt) {
+                // Of two replicas that probe at once, one deletes the stream under the other.
+                match bus.storage_limit().or_else(|_| bus.storage_limit()).await {
+                    Ok(limit) => server_limit = limit,
+                    Err(error) => {
+                        tracing::warn!(error = describe(&error), "NATS's limit is unknown");
+                        self.doubt();
+                    }
+                }
+                next_probe = Instant::now() + PROBE_INTERVAL;
+            }
+            // The keepers report a NATS that is away.
+            if let Ok(usage) = bus.usage().await {
+                let mut account = self.account.lock();
+                account.limit = server_limit.into_iter().chain(usage.allowed).min();
+                account.foreign = usage.used.saturating_sub(account.own);
+            }
+            self.measured.cancel();
+            sleep(MEASURE_INTERVAL).await;
+        }
+    }
+
+    /// Has the servers' limit probed again soon.
+    pub fn doubt(&self) {
+        self.account.lock().in_doubt = true;
+    }
+
+    /// Whether STATE is well under its limit.
+    pub fn is_spacious(&self) -> bool {
+        let account = self.account.lock();
+        let used = account.own + account.foreign;
+        (account.limit).is_none_or(|limit| used + limit / SMALL <= limit)
+    }
+
+    /// Waits for the first measurement, but not for long.
+    pub async fn measured(&self) {
+        let _ = timeout(FIRST_MEASUREMENT_TIMEOUT, self.measured.cancelled()).await;
+    }
+
+    /// The share of a type that has `held` bytes in STATE already.
+    pub fn share(&self, type_key: &TypeKey, held: u64) -> Share {
+        let mut account = self.account.lock();
+        account.own += held;
+        account.foreign = account.foreign.saturating_sub(held);
+        Share {
+            room: self.clone(),
+            held,
+            // Without the declarations, nobody could even be told.
+            is_exempt: *type_key == TypeKey::declarations(),
+        }
+    }
+}
+
+/// One type's part of the [`Room`].
+pub(crate) struct Share {
+    room: Room,
+    held: u64,
+    is_exempt: bool,
+}
+
+impl Share {
+    /// Whether the objects that are being followed may take `size` bytes.
+    pub fn may_stay_at(&self, size: u64) -> bool {
+        self.allows(size, MARGIN_TO_STAY)
+    }
+
+    /// Whether a first or a wider list may take `size` bytes.
+    pub fn may_enter_at(&self, size: u64) -> bool {
+        size <= self.held || self.allows(size, MARGIN_TO_ENTER)
+    }
+
+    fn allows(&self, size: u64, margin: u64) -> bool {
+        let mut account = self.room.account.lock();
+        let is_allowed = self.is_exempt || account.allows(self.held, size, margin);
+        account.in_doubt |= !is_allowed;
+        is_allowed
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.held == 0
+    }
+
+    pub fn resize(&mut self, size: u64) {
+        let mut account = self.room.account.lock();
+        account.own = account.own - self.held + size;
+        self.held = size;
+    }
+
+    /// Why `size` bytes were not allowed.
+    pub fn refusal(&self, size: u64) -> String {
+        let limit = self.room.account.lock().limit.unwrap_or_default();
+        let [size, limit] = [size, limit].map(|bytes| {
+            let tenths = (bytes * 10 + (1 << 19)) >> 20;
+            format!("{}.{} MiB", tenths / 10, tenths % 10)
+        });
+        format!(
+            "its objects need {size}, which leaves too little for everything else under NATS's \
+             storage limit of {limit}; raise the limit, narrow the inputs or delete objects"
+        )
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        let mut account = self.room.account.lock();
+        account.own -= self.held;
+        account.foreign += self.held;
+    }
+}
+
+/// What each of a type's objects takes in STATE, or would.
+#[derive(Default)]
+pub(crate) struct Sizes {
+    each: HashMap<ObjectName, u64>,
+    total: u64,
+}
+
+impl Sizes {
+    pub fn of<'a>(objects: impl Iterator<Item = &'a Object>) -> Self {
+        let mut sizes = Self::default();
+        objects.for_each(|object| sizes.set(&object.name, Some(object)));
+        sizes
+    }
+
+    pub fn set(&mut self, name: &ObjectName, object: Option<&Object>) {
+        let new = object.map(stored_size);
+        let old = match new {
+            Some(size) => self.each.insert(name.clone(), size),
+            None => self.each.remove(name),
+        };
+        self.total = self.total + new.unwrap_or(0) - old.unwrap_or(0);
+    }
+
+    pub fn apply(&mut self, changes: &[Change]) {
+        for change in changes {
+            self.set(&change.name, change.object.as_deref());
+        }
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Shares of these sizes under a limit of 9,000 bytes.
+    fn shares<const N: usize>(sizes: [u64; N]) -> [Share; N] {
+        let room = Room::default();
+        room.account.lock().limit = Some(9000);
+        sizes.map(|size| room.share(&TypeKey::local("", "v1", "things"), size))
+    }
+
+    #[test]
+    fn a_large_type_runs_out_while_a_small_one_can_still_grow() {
+        let [large, mut small] = shares([7000, 900]);
+        assert!(large.may_stay_at(7200) && !large.may_stay_at(7201));
+        assert!(small.may_stay_at(1700));
+        small.resize(1700);
+        assert!(!large.may_stay_at(7000));
+    }
+
+    #[test]
+    fn a_type_that_has_left_does_not_come_back_at_the_same_size() {
+        let [mut large] = shares([8000]);
+        assert!(large.may_stay_at(8000) && !large.may_stay_at(8001));
+        large.resize(0);
+        assert!(!large.may_enter_at(7201) && large.may_enter_at(7200));
+    }
+
+    #[test]
+    fn over_the_limit_only_large_types_make_way() {
+        let [large, small] = shares([20_000, 500]);
+        assert!(!large.may_stay_at(20_000) && small.may_stay_at(500));
+    }
+}
