@@ -202,6 +202,8 @@ async fn an_unknown_field_is_dropped_with_a_warning_until_the_crd_has_it() {
     .remove(0);
     crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["replicaz"] =
         json!({"type": "integer"});
+    // An edited CRD makes the watcher list its type again.
+    plane.stack.expect_faults();
     plane.stack.apply(crd).await;
     cyborgs.wait_for("cyborg", "/spec/replicaz", json!(2)).await;
 }
