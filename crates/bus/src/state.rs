@@ -31,7 +31,7 @@ impl Bus {
             ..Default::default()
         };
         let action = "open the STATE stream (is JetStream enabled?)";
-        self.open_stream(config, action).await
+        Box::pin(self.open_stream(config, action)).await
     }
 
     fn payload_limit(&self) -> usize {

@@ -4,6 +4,7 @@
 mod alerts;
 mod editor;
 mod fault;
+mod hardships;
 mod isolation;
 mod journal;
 mod long;
@@ -51,6 +52,20 @@ const OF_KUBERNETES: [Fault; 4] = [
     Fault::EtcdRestored,
 ];
 
+/// They need [`Setup::detours`].
+const HARDSHIPS: [Fault; 10] = [
+    Fault::NeighbourRedeclared,
+    Fault::AccessReviewsFail,
+    Fault::PagesThrottled,
+    Fault::TokenReviewsSlow,
+    Fault::OnlyWatcherPaused,
+    Fault::TypeFlooded,
+    Fault::WritesRefused,
+    Fault::StorageLimitReached,
+    Fault::ConversionWebhookDown,
+    Fault::NatsDiskFull,
+];
+
 async fn survive(setup: Setup, faults: &[Fault]) {
     let rig = Rig::start(setup).await;
     for fault in faults {
@@ -77,4 +92,14 @@ async fn the_leader_of_three_nats_servers_is_killed_and_cut_off() {
         ..Setup::default()
     };
     survive(setup, &OF_THREE_NATS_SERVERS[..2]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stall_is_explained_and_a_neighbours_trouble_causes_none() {
+    let setup = Setup {
+        detours: true,
+        ..Setup::default()
+    };
+    let faults = [Fault::NeighbourRedeclared, Fault::OnlyWatcherPaused];
+    survive(setup, &faults).await;
 }

@@ -47,6 +47,15 @@ pub enum Fault {
     WatchSilent,
     EtcdRestored,
     RevisionRolled,
+    OnlyWatcherPaused,
+    ConversionWebhookDown,
+    StorageLimitReached,
+    TypeFlooded,
+    NeighbourRedeclared,
+    PagesThrottled,
+    WritesRefused,
+    TokenReviewsSlow,
+    AccessReviewsFail,
 }
 
 impl Fault {
@@ -70,6 +79,7 @@ enum Damage<'a> {
     Missing(Vec<String>),
     Routes,
     OneServer,
+    Hardship,
 }
 
 impl Rig {
@@ -156,6 +166,27 @@ impl Rig {
                 assert_eq!(sources.get(UNTOUCHED).await["data"]["value"], "first");
             }
             Fault::RevisionRolled => self.roll_revision().await,
+            Fault::OnlyWatcherPaused => self.stop_the_only_watcher().await,
+            Fault::ConversionWebhookDown => self.break_the_conversion_webhook().await,
+            Fault::StorageLimitReached => self.outgrow_the_storage_limit().await,
+            Fault::TypeFlooded => self.flood_one_type().await,
+            Fault::WritesRefused => self.refuse_writes().await,
+            Fault::NeighbourRedeclared => {
+                self.edit_a_neighbours_declaration().await;
+                return Damage::Hardship;
+            }
+            Fault::PagesThrottled => {
+                self.throttle_pages().await;
+                return Damage::Hardship;
+            }
+            Fault::TokenReviewsSlow => {
+                self.slow_token_reviews().await;
+                return Damage::Hardship;
+            }
+            Fault::AccessReviewsFail => {
+                self.fail_access_reviews().await;
+                return Damage::Hardship;
+            }
         }
         Damage::None
     }
@@ -173,6 +204,7 @@ impl Rig {
                 self.three_servers().mend_routes();
                 self.nats_leader().await;
             }
+            Damage::Hardship => self.end_hardships().await,
             Damage::OneServer => self.grow_nats().await,
             Damage::Missing(subjects) => {
                 let streams = self.streams().await;
@@ -259,7 +291,7 @@ impl Rig {
     }
 
     /// Compacts etcd while no watcher runs, so that they resume from a version that it has dropped.
-    async fn expire_watch(&self) {
+    pub async fn expire_watch(&self) {
         let watchers = self.running("watcher");
         for watcher in &watchers {
             watcher.stop().await;

@@ -8,8 +8,8 @@ use std::{
 };
 
 use super::{
-    Fault, OF_KUBERNETES, OF_ONE_NATS_SERVER, OF_SERVICES, OF_THREE_NATS_SERVERS, Rig, Setup,
-    tenants::Tenants,
+    Fault, HARDSHIPS, OF_KUBERNETES, OF_ONE_NATS_SERVER, OF_SERVICES, OF_THREE_NATS_SERVERS, Rig,
+    Setup, tenants::Tenants,
 };
 
 /// The value of an environment variable, if it is set.
@@ -43,32 +43,48 @@ async fn measure_recovery_from_every_fault() {
         &OF_SERVICES[..],
         &OF_ONE_NATS_SERVER,
         &OF_KUBERNETES,
-        &[Fault::NatsDiskFull, Fault::Nothing],
+        &[Fault::Nothing],
     ];
-    let rounds = [
-        (true, OF_THREE_NATS_SERVERS.to_vec()),
-        (false, on_one_server.concat()),
+    let usual = Setup {
+        // Only keepalives are left to notice a silent connection.
+        watch_silence: "90s",
+        ..Setup::default()
+    };
+    let (mut three_servers, mut detours) = (usual, usual);
+    (three_servers.three_nats_servers, detours.detours) = (true, true);
+    let mut rounds = [
+        (three_servers, OF_THREE_NATS_SERVERS.to_vec()),
+        (usual, on_one_server.concat()),
+        (detours, HARDSHIPS.to_vec()),
     ];
+    if let Ok(names) = std::env::var("KNOCKON_CHAOS_FAULTS") {
+        for (_, faults) in &mut rounds {
+            faults.retain(|fault| names.split(',').any(|name| name == format!("{fault:?}")));
+        }
+    }
+    let mut rounds = Vec::from(rounds);
+    rounds.retain(|(_, faults)| !faults.is_empty());
+    assert!(!rounds.is_empty(), "KNOCKON_CHAOS_FAULTS names no fault");
     let mut recoveries = BTreeMap::<Fault, Vec<Duration>>::new();
     while recoveries.is_empty() || started.elapsed() < length {
-        for (three_nats_servers, mut faults) in rounds.clone() {
+        for (mut setup, mut faults) in rounds.clone() {
             random.shuffle(&mut faults);
-            let setup = Setup {
-                three_nats_servers,
-                // These operators watch dozens of quiet types, each reopened this often.
-                watch_silence: "30s",
-                seed: random.u64(..),
-                ..Setup::default()
-            };
+            setup.seed = random.u64(..);
             let mut rig = Rig::start(setup).await;
-            rig.tenants = Some(Box::pin(Tenants::move_in(&rig)).await);
-            let tenants = rig.tenants.as_ref().unwrap();
+            // The real operators would not fit under the storage limit.
+            if !setup.detours {
+                rig.tenants = Some(Box::pin(Tenants::move_in(&rig)).await);
+            }
             for fault in faults {
                 let recovery = rig.suffer(fault).await;
-                tenants.converge().await;
+                if let Some(tenants) = &rig.tenants {
+                    tenants.converge().await;
+                }
                 recoveries.entry(fault).or_default().push(recovery);
             }
-            tenants.assert_a_fresh_start_writes_nothing(&rig).await;
+            if let Some(tenants) = &rig.tenants {
+                tenants.assert_a_fresh_start_writes_nothing(&rig).await;
+            }
         }
     }
 

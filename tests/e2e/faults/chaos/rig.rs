@@ -19,6 +19,7 @@ use kube::{
 
 use super::{
     editor::Editor,
+    hardships::Detours,
     journal::Journal,
     nats::ThreeServers,
     proxy::Proxy,
@@ -38,6 +39,8 @@ pub const UNTOUCHED: &str = "untouched";
 #[derive(Clone, Copy)]
 pub struct Setup {
     pub three_nats_servers: bool,
+    /// Puts NATS 20 ms away, and gateways before the API server in place of the proxy.
+    pub detours: bool,
     /// Makes the watches of ConfigMaps come straight from etcd, where compaction can expire them.
     pub uncached: bool,
     /// Delays every watch, so that a run ends before the index has its writes.
@@ -50,6 +53,7 @@ impl Default for Setup {
     fn default() -> Self {
         Self {
             three_nats_servers: false,
+            detours: false,
             uncached: true,
             watch_lag: Duration::from_millis(50),
             watch_silence: "5s",
@@ -60,6 +64,7 @@ impl Default for Setup {
 
 pub struct Rig {
     pub three_servers: Option<ThreeServers>,
+    pub detours: Option<Detours>,
     pub stack: Stack,
     pub proxy: Proxy,
     pub journal: Journal,
@@ -89,11 +94,16 @@ impl Rig {
         if setup.three_nats_servers {
             three_servers = Some(ThreeServers::start(&stack).await);
         }
+        let mut detours = None;
+        if setup.detours {
+            detours = Some(Detours::start(&stack).await);
+        }
         let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
         let (proxy, proxied_kubeconfig) = proxy_for_watchers(&stack, setup.watch_lag).await;
         let port = |n| Port::reserve(stack.dir(), &format!("chaos-grpc-{n}")).unwrap();
         let rig = Self {
             three_servers,
+            detours,
             declarations: declarations.api().await,
             stalls: Stalls::default(),
             disks: RefCell::default(),
@@ -125,7 +135,9 @@ impl Rig {
         command.arg("watcher");
         command.args(["--replica-name", &self.stack.next_name("watcher")]);
         command.args(["--watch-silence", self.setup.watch_silence]);
-        command.arg("--kubeconfig").arg(&self.proxied_kubeconfig);
+        if self.detours.is_none() {
+            command.arg("--kubeconfig").arg(&self.proxied_kubeconfig);
+        }
         self.add("watcher", command).await
     }
 
@@ -149,11 +161,15 @@ impl Rig {
 
     async fn add(&self, service: &str, mut command: Command) -> Replica {
         command.args(["--nats-url", &self.nats_url()]);
+        command.args(self.detours.iter().flat_map(|it| it.flags(service)));
         self.stack.start_service(service, command).await
     }
 
     /// Every server that the rig may run.
     fn nats_url(&self) -> String {
+        if let Some(detours) = &self.detours {
+            return detours.nats.url();
+        }
         let three = self.three_servers.iter().map(|it| it.cluster.url());
         let urls: Vec<_> = three.chain([self.stack.nats().url()]).collect();
         urls.join(",")
