@@ -35,6 +35,14 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - nodes
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - secrets
   verbs:
   - get
@@ -206,6 +214,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - nodes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - secrets
   verbs:
   - list
@@ -320,6 +335,9 @@ spec:
     version: v1alpha1
   - metadataOnly: true
     resource: configmaps
+    version: v1
+  - metadataOnly: true
+    resource: nodes
     version: v1
   - resource: secrets
     version: v1

@@ -17,12 +17,13 @@
 
 {{/*
 An operator's ServiceAccount, roles, declarations and webhooks under its flags, as JSON. Only
-cluster-manager and openstack-installer have flags that change them. Takes (list $ OPERATOR).
+cluster-manager and openstack-installer have variants for their flags. Takes (list $ OPERATOR).
 */}}
 {{- define "knockon.operatorManifests" -}}
 {{- $ := first . }}
 {{- $flags := (include "knockon.settings" . | fromJson).flags }}
 {{- $variant := last . }}
+{{- if or (get $flags "policy-namespaces") (get $flags "target-cluster") }}{{ fail "the chart cannot give operator-policy the roles for policy-namespaces or target-cluster; see docs/operators/operator-policy.md" }}{{ end }}
 {{- if get $flags "manage-cluster-access" }}{{ $variant = print $variant ".access" }}{{ end }}
 {{- if gt (get $flags "deployment-replicas" | int) 0 }}{{ $variant = print $variant ".replicas" }}{{ end }}
 {{- $nodes := get $flags "control-plane-node-label-selector" | default "node-role.kubernetes.io/master=" | splitList "=" }}

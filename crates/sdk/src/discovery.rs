@@ -37,7 +37,18 @@ impl Run {
     /// Asks the API server for a kind's plural and scope; `None` if it serves the kind in no version.
     /// This is not recorded, so use [`requeue_after`](Self::requeue_after) to notice its arrival.
     pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Kind>, Error> {
-        let named = Kind::<()>::cluster_scoped(api_version, kind, kind).type_key;
+        self.discover_on("", api_version, kind).await
+    }
+
+    /// Like [`discover`](Self::discover), in a [further cluster](Kind::on_cluster).
+    pub async fn discover_on(
+        &self,
+        cluster: &str,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Kind>, Error> {
+        let named = Kind::<()>::cluster_scoped(api_version, kind, kind);
+        let named = named.on_cluster(cluster).type_key;
         // A subresource is listed with its parent's kind.
         let is_it = |it: &Resource| it.kind == kind && !it.name.contains('/');
         let found = self.find_resource(&named, is_it).await?;
@@ -47,7 +58,7 @@ impl Run {
             } else {
                 Kind::cluster_scoped
             };
-            new(api_version, kind, &it.name)
+            new(api_version, kind, &it.name).on_cluster(cluster)
         }))
     }
 

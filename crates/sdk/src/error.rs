@@ -53,6 +53,8 @@ pub enum Error {
         code: Option<u16>,
         /// What went wrong.
         reason: String,
+        /// The paths of the fields that the API server blames, such as `spec.replicas`.
+        fields: Vec<String>,
     },
     /// The run is over, or has lost its claim.
     #[error("the run has ended")]
@@ -70,9 +72,15 @@ impl Error {
     }
 
     pub(crate) fn api(action: String, error: &ApiError) -> Self {
+        let details = match error {
+            ApiError::Status(status) => status.details.as_ref(),
+            _ => None,
+        };
+        let causes = details.into_iter().flat_map(|details| &details.causes);
         Self::Api {
             action,
             code: error.code(),
+            fields: causes.map(|cause| cause.field.clone()).collect(),
             reason: knockon_service::describe(error),
         }
     }

@@ -42,6 +42,37 @@ async fn every_sample_ends_up_compliant() {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs the upstream data"]
+async fn olms_schema_takes_a_fractional_quantity_and_names_what_it_refuses() {
+    let case = real_case().await;
+    let config = json!({"Resources": {"requests": {"cpu": 0.5}}});
+    case.enforce(json!({"subscription": {"config": config}}))
+        .await;
+    case.olm
+        .wait_for_spec("config/resources/requests/cpu", json!("500m"))
+        .await;
+
+    // The second edit brings in a Secret, beside which the API server's words are withheld.
+    let secret = format!(
+        "{{{{ lookup `v1` `Secret` `{}` `any` }}}}",
+        case.stack.namespace()
+    );
+    let mount = json!({"config": {"volumeMounts": [{"name": "a"}]}});
+    for (change, field) in [
+        (mount, "spec.config.volumeMounts[0].mountPath"),
+        (
+            json!({"startingCSV": secret}),
+            "spec.subscription.config.volumeMounts[0].mountPath",
+        ),
+    ] {
+        case.edit(Value::from_iter([("subscription", change)]))
+            .await;
+        case.until(field, |status| status.message(SUBSCRIPTION).contains(field))
+            .await;
+    }
+}
+
 /// Runs a sample as written, but in a namespace of its own, and then enforces it.
 async fn play(sample: &Value) {
     let mut case = real_case().await;

@@ -321,3 +321,18 @@ async fn a_forbidden_update_is_reported_once() {
         .assert_mentions(SUBSCRIPTION, "cannot be enforced");
     assert_eq!(case.events().await.len(), events + 1);
 }
+
+#[tokio::test]
+async fn a_refused_write_names_the_field() {
+    let case = Case::installed().await;
+    case.olm
+        .refuse_updates("Invalid", "'refused: spec.config.resources'")
+        .await;
+    let config = json!({"resources": {"requests": {"cpu": 0.5}}});
+    case.enforce(json!({"subscription": {"config": config}}))
+        .await;
+    let status = case
+        .expect(&[(SUBSCRIPTION, "False SubscriptionMismatch")])
+        .await;
+    status.assert_mentions(SUBSCRIPTION, "spec.config.resources");
+}

@@ -69,7 +69,12 @@ async fn scenario_25_only_enforce_relinks_an_unreferenced_csv() {
         .await;
     assert!(Timestamp::now() > time);
     enforced
-        .expect(&[(SUBSCRIPTION, "True SubscriptionUpdated")])
+        .until("the repair in the history", |status| {
+            status
+                .history()
+                .concat()
+                .contains("Subscription was updated")
+        })
         .await;
     assert_eq!(
         informed.olm.subscription().await["status"]["currentCSV"],

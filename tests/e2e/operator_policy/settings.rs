@@ -15,6 +15,7 @@ fn a_bad_setting_is_refused_by_name() {
         ["--poll-interval", "30"],
         ["--history-length", "101"],
         ["--default-namespace", "My Operators"],
+        ["--secret-namespaces", "team-*"],
     ] {
         let output = knockon()
             .args(["manifests", OPERATOR, flag, value])

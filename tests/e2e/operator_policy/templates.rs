@@ -108,6 +108,11 @@ async fn a_lookup_past_the_operators_rights_is_a_template_error() {
     status.assert_mentions(VALID, "forbidden");
     case.assert_olm_untouched();
 
+    let other_version = template(&case, "lookup `apps/v2` `Deployment` NS `any`");
+    case.edit(json!({"subscription": {"channel": other_version}}))
+        .await;
+    case.expect(&[INVALID]).await.assert_mentions(VALID, "v1");
+
     let unserved = template(
         &case,
         "(lookup `example.com/v1` `Nothing` NS `any`).spec | default `absent`",
@@ -207,4 +212,87 @@ async fn a_secrets_value_reaches_the_subscription_and_no_status_event_or_log() {
     for value in VALUES.as_flattened() {
         assert!(!published.contains(value), "{value} was published");
     }
+}
+
+#[tokio::test]
+async fn a_policy_reuses_a_group_and_follows_the_nodes_roles() {
+    let case = Case::new().await;
+    let role = format!("node-role.kubernetes.io/{}", case.stack.namespace());
+    case.olm.create_group("found").await;
+    let groups = format!(
+        "(lookup `operators.coreos.com/v1` `OperatorGroup` `{}` ``).items",
+        case.olm.namespace
+    );
+    let name = template(
+        &case,
+        &format!(
+            "with {groups} }}}}{{{{ (index . 0).metadata.name }}}}{{{{ else }}}}fresh{{{{ end"
+        ),
+    );
+    let key = template(&case, "ternary `own` `worker` (hasNodesWithExactRoles NS)");
+    case.enforce(json!({"operatorGroup": {"name": name}, "subscription": {"config": {"nodeSelector": {key: ""}}}})).await;
+    case.olm
+        .wait_for_spec("config/nodeSelector", json!({"worker": ""}))
+        .await;
+
+    let node = json!({"metadata": {"name": case.stack.namespace(), "labels": {role: ""}}});
+    case.stack.objects("v1", "Node").create(node).await;
+    case.olm
+        .wait_for_spec("config/nodeSelector", json!({"own": ""}))
+        .await;
+    assert_eq!(case.olm.groups().list("").await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_missing_key_or_a_distant_secret_makes_the_policy_invalid() {
+    let case = Case::new().await;
+    let vault = format!("{}-vault", case.stack.namespace());
+    case.stack.create_namespace(&vault).await;
+    for namespace in [&vault, &case.olm.namespace] {
+        let secrets = case.stack.objects("v1", "Secret").in_namespace(namespace);
+        secrets
+            .apply(json!({"metadata": {"name": "login"}, "stringData": {"channel": "hidden"}}))
+            .await;
+    }
+    case.stack
+        .objects("v1", "ConfigMap")
+        .apply(json!({"metadata": {"name": "config"}}))
+        .await;
+
+    case.enforce(json!({"versions": [template(&case, "fromConfigMap NS `config` `versions`")]}))
+        .await;
+    case.expect(&[INVALID])
+        .await
+        .assert_mentions(VALID, "every version");
+
+    // The Subscription's namespace is known only after rendering.
+    let namespace = template(&case, &format!("`{}`", case.olm.namespace));
+    let channel = |from| {
+        template(
+            &case,
+            &format!("fromSecret `{from}` `login` `channel` | b64dec"),
+        )
+    };
+    case.edit(json!({"versions": null, "subscription": {"namespace": namespace, "channel": channel(&vault)}})).await;
+    case.expect(&[INVALID])
+        .await
+        .assert_mentions(VALID, "--secret-namespaces");
+    case.assert_olm_untouched();
+
+    case.edit(json!({"subscription": {"channel": channel(&case.olm.namespace)}}))
+        .await;
+    case.olm.wait_for_spec("channel", json!("hidden")).await;
+}
+
+#[tokio::test]
+async fn a_random_value_is_written_once_in_a_poll_interval() {
+    let case = Case::installed().await;
+    case.enforce(json!({"subscription": {"config": {"annotations": {"id": "{{ uuidv4 }}"}}}}))
+        .await;
+    case.expect(&[COMPLIANT, (SUBSCRIPTION, "True SubscriptionUpdated")])
+        .await;
+    case.olm.set_unavailable_replicas(1).await;
+    case.expect(&[(DEPLOYMENT, "False DeploymentsUnavailable")])
+        .await;
+    assert_eq!(case.olm_writes(), ["patch subscriptions"]);
 }

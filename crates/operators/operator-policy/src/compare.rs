@@ -23,6 +23,18 @@ pub fn without_unset(mut fields: Fields) -> Fields {
     fields
 }
 
+/// Lays `later` over `earlier`, at every depth of their mappings.
+pub fn merge(earlier: &mut Value, later: Value) {
+    match (earlier, later) {
+        (Value::Object(earlier), Value::Object(later)) => {
+            for (key, value) in later {
+                merge(earlier.entry(key).or_insert(Value::Null), value);
+            }
+        }
+        (earlier, later) => *earlier = later,
+    }
+}
+
 /// One spelling for all that mean the same, or nothing for an empty value.
 fn canonical(parent: &str, key: &str, value: &Value) -> Option<Value> {
     // In these maps a key counts even with an empty value, as node roles do.

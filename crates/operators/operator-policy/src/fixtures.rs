@@ -1,15 +1,19 @@
 //! Small builders for unit tests. The package is `quay`, in the namespace `ops`.
 
+use std::net::IpAddr;
+
 use kube::ResourceExt;
+use kube::core::SelectorExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::api::OperatorPolicy;
+use crate::compare::merge;
 use crate::evaluate::{Action, Outcome};
 use crate::finding::Finding;
 use crate::olm::Subscription;
 use crate::resolve::{Defaults, Intent, Rendered};
-use crate::template::{Answers, Lookup};
+use crate::template::{Cluster, Lookup};
 
 /// The password in the Secret `login`.
 pub const SECRET: &str = "hunter2";
@@ -38,37 +42,47 @@ pub fn policy(changes: Value) -> OperatorPolicy {
     )
 }
 
-fn merge(base: &mut Value, changes: Value) {
-    match (base, changes) {
-        (Value::Object(base), Value::Object(changes)) => {
-            for (key, change) in changes {
-                merge(base.entry(key).or_insert(Value::Null), change);
+/// A cluster with the ConfigMap `config` and the Secret `login` in every namespace, a ClusterClaim,
+/// and three nodes. Pods are forbidden.
+pub struct Sample;
+
+impl Cluster for Sample {
+    fn read(&mut self, lookup: &Lookup) -> Result<Vec<Value>, String> {
+        let config = json!({"channel": "fast", "blank": "", "lines": "a\nb\n"});
+        Ok(match (lookup.kind.kind.as_str(), lookup.name.as_deref()) {
+            ("ConfigMap", Some("config") | None) => {
+                vec![json!({"metadata": {"name": "config"}, "data": config})]
             }
-        }
-        (base, change) => *base = change,
+            ("Secret", Some("login")) => vec![json!({"data": {"password": "aHVudGVyMg=="}})],
+            ("ClusterClaim", Some("region")) => vec![json!({"spec": {"value": "north"}})],
+            ("Node", _) => (["infra worker", "infra storage", "master"]
+                .map(node)
+                .into_iter())
+            .filter(|node| {
+                lookup
+                    .selector
+                    .matches(&from(node["metadata"]["labels"].clone()))
+            })
+            .collect(),
+            ("Pod", _) => return Err("forbidden".into()),
+            _ => Vec::new(),
+        })
+    }
+
+    fn resolve(&mut self, _: &str) -> Result<Vec<IpAddr>, String> {
+        Ok(vec![[127, 0, 0, 2].into(), [127, 0, 0, 1].into()])
     }
 }
 
-/// Answers from a cluster with one ConfigMap, one Secret and one ClusterClaim.
-pub fn answer(answers: &mut Answers, lookup: Lookup) {
-    let found = match (lookup.kind.kind.as_str(), lookup.name.as_deref()) {
-        ("ConfigMap", Some("config") | None) => Ok(vec![json!({"data": {"channel": "fast"}})]),
-        ("Secret", Some("login")) => Ok(vec![json!({"data": {"password": "aHVudGVyMg=="}})]),
-        ("ClusterClaim", Some("region")) => Ok(vec![json!({"spec": {"value": "north"}})]),
-        ("Node", _) => Err("forbidden".into()),
-        _ => Ok(Vec::new()),
-    };
-    answers.add(lookup, found);
+fn node(roles: &str) -> Value {
+    let labels = roles
+        .split(' ')
+        .map(|role| (format!("node-role.kubernetes.io/{role}"), ""));
+    json!({"metadata": {"name": roles, "labels": labels.collect::<Value>()}})
 }
 
 pub fn rendered(policy: &OperatorPolicy) -> Rendered {
-    let mut answers = Answers::default();
-    loop {
-        match Rendered::of(policy, &answers) {
-            Ok(rendered) => return rendered,
-            Err(lookup) => answer(&mut answers, *lookup),
-        }
-    }
+    Rendered::of(policy, &mut Sample, &[])
 }
 
 pub fn intent(changes: Value) -> Intent {

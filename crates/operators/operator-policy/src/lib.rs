@@ -32,10 +32,9 @@ mod template;
 use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
-use k8s_openapi::api::rbac::v1::PolicyRule;
-use knockon_sdk::{Input, Operator};
-use kube::{CustomResourceExt, Resource};
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Secret};
+use knockon_sdk::{Input, Kind, Operator, Typed};
+use kube::CustomResourceExt;
 
 use crate::api::OperatorPolicy;
 use crate::evaluate::crds::Crd;
@@ -44,44 +43,48 @@ use crate::olm::{
 };
 pub use crate::settings::Settings;
 
-/// The `operator-policy` operator.
+/// The `operator-policy` operator. In hosted mode its name ends in that of its cluster, so that one
+/// can run for each.
 pub fn operator(settings: Settings) -> Operator {
     let settings = Arc::new(settings);
+    let target = settings.target_cluster();
+    let name = format!("operator-policy-{target}");
+    let policies = match settings.policy_namespaces.as_slice() {
+        [] => Input::<OperatorPolicy>::all(),
+        namespaces => Input::all().namespaces(namespaces),
+    };
+    let write = ["create", "patch", "delete"];
     Operator::named(
-        "operator-policy",
+        name.trim_end_matches('-'),
         env!("CARGO_PKG_VERSION"),
-        Input::<OperatorPolicy>::all(),
+        policies,
     )
     .settings(&settings.revision())
     .crd(OperatorPolicy::crd())
-    .reads(Input::<Namespace>::all().metadata_only())
-    .reads(Input::<OperatorGroup>::all())
-    .reads(Input::<Subscription>::all())
-    .reads(Input::<InstallPlan>::all())
-    .reads(Input::<ClusterServiceVersion>::all())
-    .reads(Input::<Crd>::all().metadata_only())
-    .reads(Input::<Deployment>::all())
-    .reads(Input::<CatalogSource>::all())
+    .reads(all::<Namespace>(target).metadata_only())
+    .reads(all::<OperatorGroup>(target))
+    .reads(all::<Subscription>(target))
+    .reads(all::<InstallPlan>(target))
+    .reads(all::<ClusterServiceVersion>(target))
+    .reads(all::<Crd>(target).metadata_only())
+    .reads(all::<Deployment>(target))
+    .reads(all::<CatalogSource>(target))
     // For templates. Few policies read any, so the bodies stay off the bus.
-    .reads(Input::<ConfigMap>::all().metadata_only())
-    .reads(Input::<Secret>::all())
-    .reads(Input::of(reconcile::cluster_claims()))
-    .allow(rule::<PackageManifest>("", &["get"]))
-    .allow(rule::<Namespace>("", &["create"]))
-    .allow(rule::<OperatorGroup>("", &["create", "patch", "delete"]))
-    .allow(rule::<Subscription>("", &["create", "patch", "delete"]))
-    .allow(rule::<Subscription>("/status", &["patch"]))
-    .allow(rule::<InstallPlan>("", &["patch"]))
-    .allow(rule::<ClusterServiceVersion>("", &["delete"]))
-    .allow(rule::<Crd>("", &["delete"]))
+    .reads(all::<ConfigMap>(target).metadata_only())
+    .reads(all::<Node>(target).metadata_only())
+    .reads(all::<Secret>(target))
+    .reads(Input::of(reconcile::cluster_claims().on_cluster(target)))
+    .grant(all::<PackageManifest>(target), "", &["get"])
+    .grant(all::<Namespace>(target), "", &["create"])
+    .grant(all::<OperatorGroup>(target), "", &write)
+    .grant(all::<Subscription>(target), "", &write)
+    .grant(all::<Subscription>(target), "status", &["patch"])
+    .grant(all::<InstallPlan>(target), "", &["patch"])
+    .grant(all::<ClusterServiceVersion>(target), "", &["delete"])
+    .grant(all::<Crd>(target), "", &["delete"])
     .reconcile(move |policy, run| reconcile::reconcile(policy, run, Arc::clone(&settings)))
 }
 
-fn rule<K: Resource<DynamicType = ()>>(subresource: &str, verbs: &[&str]) -> PolicyRule {
-    PolicyRule {
-        api_groups: Some(vec![K::group(&()).into()]),
-        resources: Some(vec![format!("{}{subresource}", K::plural(&()))]),
-        verbs: verbs.iter().map(|&verb| verb.into()).collect(),
-        ..PolicyRule::default()
-    }
+fn all<K: Typed>(cluster: &str) -> Input<K> {
+    Input::of(Kind::of().on_cluster(cluster))
 }

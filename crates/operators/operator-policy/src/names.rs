@@ -15,6 +15,14 @@ fn is_dns_part(part: &str) -> bool {
     !part.is_empty() && part.chars().all(allowed) && !part.starts_with('-') && !part.ends_with('-')
 }
 
+/// Whether `path` is that of the field `outer` or of something in it, in any letter case.
+pub fn is_within(path: &str, outer: &str) -> bool {
+    path.split_at_checked(outer.len())
+        .is_some_and(|(start, rest)| {
+            start.eq_ignore_ascii_case(outer) && (rest.is_empty() || rest.starts_with(['.', '[']))
+        })
+}
+
 /// What OLM calls the operator that a Subscription installs.
 pub fn operator_key(package: &str, namespace: &str) -> String {
     let key: String = format!("{package}.{namespace}").chars().take(63).collect();

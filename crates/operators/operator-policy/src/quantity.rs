@@ -1,5 +1,9 @@
 //! Resource quantities, such as `500m` and `1Gi`.
 
+const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const BILLION: i128 = 1_000_000_000;
+
 /// Whether the field `key` of an object under `parent` holds a quantity in a Subscription's config.
 pub fn is_field(parent: &str, key: &str) -> bool {
     matches!(parent, "limits" | "requests")
@@ -32,9 +36,35 @@ pub fn parse(text: &str) -> Option<i128> {
     Some(if negative { -nanos } else { nanos })
 }
 
+/// As Kubernetes writes it: a whole number before the largest suffix of the same family.
+pub fn canonical(text: &str) -> Option<String> {
+    let nanos = parse(text)?;
+    if nanos == 0 {
+        return Some("0".into());
+    }
+    let reduce = |mut number: i128, base, most| {
+        let mut steps = 0;
+        while number % base == 0 && steps < most {
+            (number, steps) = (number / base, steps + 1);
+        }
+        (number, steps)
+    };
+    if text.ends_with('i') && nanos % BILLION == 0 && nanos.abs() >= 1024 * BILLION {
+        let (number, steps) = reduce(nanos / BILLION, 1024, BINARY.len());
+        return Some(format!(
+            "{number}{}",
+            steps.checked_sub(1).map_or("", |i| BINARY[i])
+        ));
+    }
+    let (number, steps) = reduce(nanos, 1000, DECIMAL.len() - 1);
+    let has_exponent = text.trim_end_matches(['E', 'i']).contains(['e', 'E']);
+    Some(match 3 * i32::try_from(steps).ok()? - 9 {
+        exponent if has_exponent && exponent != 0 => format!("{number}e{exponent}"),
+        _ => format!("{number}{}", DECIMAL[steps]),
+    })
+}
+
 fn scale(suffix: &str) -> Option<(u32, i8)> {
-    const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
     let binary = (1..).zip(BINARY).map(|(step, name)| (name, (10 * step, 0)));
     let decimal = (-3..)
         .zip(DECIMAL)
@@ -47,7 +77,25 @@ fn scale(suffix: &str) -> Option<(u32, i8)> {
 
 #[cfg(test)]
 mod tests {
-    use super::parse;
+    use super::{canonical, parse};
+
+    #[test]
+    fn a_quantity_is_written_as_kubernetes_writes_it() {
+        for (given, written) in [
+            ("0.5", "500m"),
+            ("2", "2"),
+            ("2000", "2k"),
+            ("1.5Gi", "1536Mi"),
+            ("1024Mi", "1Gi"),
+            ("0.5Ki", "512"),
+            ("1e-7", "100e-9"),
+            ("1e3", "1e3"),
+            ("1E", "1E"),
+            ("0.0", "0"),
+        ] {
+            assert_eq!(canonical(given).unwrap(), written, "{given}");
+        }
+    }
 
     #[test]
     fn spellings_of_one_value_are_equal() {

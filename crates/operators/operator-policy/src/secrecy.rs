@@ -1,8 +1,11 @@
 //! Keeps what templates took from Secrets out of everything that a policy publishes.
 
-use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Bound::Included;
 
 use serde_json::Value;
+
+use crate::names;
 
 const HIDDEN: &str = "[redacted]";
 
@@ -10,16 +13,15 @@ const HIDDEN: &str = "[redacted]";
 #[derive(Clone, Default)]
 pub struct Secrets {
     fields: Vec<String>,
-    /// Longest first, so that hiding a part never leaves the rest of a value behind.
-    values: Vec<String>,
+    /// A value sorts after those that it starts with.
+    values: BTreeSet<String>,
 }
 
 impl Secrets {
     pub fn add(&mut self, field: &str, rendered: &Value) {
         self.fields.push(field.to_owned());
         self.add_strings(rendered);
-        self.values.retain(|value| !value.is_empty());
-        self.values.sort_by_key(|value| Reverse(value.len()));
+        self.values.remove("");
     }
 
     fn add_strings(&mut self, value: &Value) {
@@ -45,14 +47,11 @@ impl Secrets {
 
     /// The field at or above `path` that came from a Secret.
     pub fn field_holding(&self, path: &str) -> Option<&str> {
-        self.fields.iter().map(String::as_str).find(|field| {
-            path.strip_prefix(field)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-        })
+        (self.fields.iter().map(String::as_str)).find(|field| names::is_within(path, field))
     }
 
     pub fn holds(&self, text: &str) -> bool {
-        self.values.iter().any(|value| value == text)
+        self.values.contains(text)
     }
 
     pub fn redact(&self, text: &str) -> String {
@@ -60,9 +59,11 @@ impl Secrets {
         let mut rest = text;
         // One pass, so that a short value is never found inside an earlier replacement.
         while let Some(next) = rest.chars().next() {
+            // The longest, so that hiding a part never leaves the rest of a value behind.
             if let Some(after) = self
                 .values
-                .iter()
+                .range::<str, _>((Included(&rest[..next.len_utf8()]), Included(rest)))
+                .rev()
                 .find_map(|value| rest.strip_prefix(value))
             {
                 clean.push_str(HIDDEN);

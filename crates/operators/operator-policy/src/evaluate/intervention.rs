@@ -29,7 +29,12 @@ pub fn step(
     now: Timestamp,
 ) -> Step<'_> {
     let planned = planned.filter(|time| now.duration_since(*time) <= WINDOW);
-    match (unreferenced_csv(live).filter(|_| enforce), planned) {
+    // After an upgrade OLM can leave the complaint on a Subscription that has its link.
+    let is_linked = !live.status.current_csv.is_empty() || !live.status.installed_csv.is_empty();
+    match (
+        unreferenced_csv(live).filter(|_| enforce && !is_linked),
+        planned,
+    ) {
         (None, planned) => Step::Idle(planned),
         // The status keeps whole seconds.
         (Some(_), None) => {
@@ -46,7 +51,7 @@ pub fn relink(live: &Subscription, csv: &ClusterServiceVersion, now: Timestamp) 
     let is_copy = csv.labels().contains_key(COPIED_FROM)
         || csv.status.reason == "Copied"
         || home.is_some_and(|home| Some(home) != live.metadata.namespace.as_ref());
-    if is_copy || !live.status.current_csv.is_empty() || !live.status.installed_csv.is_empty() {
+    if is_copy {
         return None;
     }
     let last_updated = live.status.last_updated.clone().unwrap_or(Time(now));
@@ -67,7 +72,7 @@ fn unreferenced_csv(live: &Subscription) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{failing, object};
+    use crate::fixtures::{failing, from, object};
 
     fn stuck(subscription: &str) -> Subscription {
         let message = format!(
@@ -133,14 +138,9 @@ mod tests {
             );
         }
         for field in ["currentCSV", "installedCSV"] {
-            assert_eq!(
-                relink(
-                    &object("quay", json!({"status": {field: "v0"}})),
-                    &own,
-                    at(0)
-                ),
-                None
-            );
+            let mut linked = json!(stuck("quay"));
+            linked["status"][field] = json!("v0");
+            assert_eq!(step(true, &from(linked), None, at(0)), Step::Idle(None));
         }
     }
 }

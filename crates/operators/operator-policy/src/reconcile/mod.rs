@@ -3,6 +3,7 @@
 mod lookups;
 mod musthave;
 mod mustnothave;
+mod target;
 mod validate;
 mod write;
 
@@ -13,6 +14,7 @@ use knockon_sdk::{Error, Result, Run, Selector, Typed};
 use kube::ResourceExt;
 
 pub use self::lookups::cluster_claims;
+use self::target::Target;
 use crate::Settings;
 use crate::api::OperatorPolicy;
 use crate::evaluate::crds::Crd;
@@ -25,22 +27,29 @@ use crate::resolve::Intent;
 struct Pass<'a> {
     policy: &'a OperatorPolicy,
     settings: &'a Settings,
+    /// For policies and Events. All else is in `target`.
     run: Run,
+    target: Target,
     report: Report,
     /// The Subscription's namespace, while it still has to be created.
     missing_namespace: Option<String>,
+    /// The spec is as before, but its templates may give another result each time.
+    is_volatile: bool,
 }
 
 pub async fn reconcile(policy: OperatorPolicy, run: Run, settings: Arc<Settings>) -> Result {
-    let rendered = lookups::render(&run, &settings, &policy).await?;
+    let target = Target::new(&run, settings.target_cluster());
+    let rendered = lookups::render(&target, &settings, &policy).await?;
     let mut report = Report::new(&policy, settings.history_length.into(), Timestamp::now());
-    report.secrets = rendered.secrets.clone();
+    report.secrets = rendered.provenance.secrets.clone();
     let mut pass = Pass {
         policy: &policy,
         settings: &settings,
         run,
+        target,
         report,
         missing_namespace: None,
+        is_volatile: rendered.provenance.is_volatile("spec") && policy.is_evaluated(),
     };
 
     let evaluated = async {
@@ -103,7 +112,7 @@ impl Pass<'_> {
     async fn list_confirmed_if<K: Typed>(
         &self,
         may_write: bool,
-        olm: &Run,
+        olm: &Target,
         selector: &Selector,
     ) -> Result<Vec<K>, Error> {
         let recorded = olm.list(selector).await?;
@@ -115,7 +124,7 @@ impl Pass<'_> {
 
     async fn crds(&self, intent: &Intent) -> Result<Vec<Crd>, Error> {
         let found = self
-            .run
+            .target
             .of::<Crd>()
             .list_metadata(&intent.operator_label())
             .await?;
@@ -136,7 +145,7 @@ impl Pass<'_> {
         let mut named = Vec::new();
         for deployment in &csv.spec.install.spec.deployments {
             let live = self
-                .run
+                .target
                 .namespace(&intent.namespace)
                 .get(&deployment.name)
                 .await?;
@@ -152,6 +161,6 @@ impl Pass<'_> {
         if namespace.is_empty() {
             return Ok(None);
         }
-        self.run.namespace(namespace).get(name).await
+        self.target.namespace(namespace).get(name).await
     }
 }

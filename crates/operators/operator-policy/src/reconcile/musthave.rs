@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
-use knockon_sdk::{Expression, Result, Run, Selector};
+use knockon_sdk::{Expression, Result, Selector};
 use kube::ResourceExt;
 use serde_json::json;
 
+use super::target::Target;
 use super::validate::Resolved;
 use super::{Pass, lookups};
 use crate::api::OperatorPolicy;
@@ -24,7 +25,7 @@ use crate::resolve::Intent;
 impl Pass<'_> {
     pub(super) async fn musthave(&mut self, resolved: &Resolved) -> Result {
         let intent = &resolved.intent;
-        let olm = self.run.namespace(&intent.namespace);
+        let olm = self.target.namespace(&intent.namespace);
         if resolved.has_valid_group {
             let may_install = intent.enforce
                 && (olm.get::<Subscription>(&intent.package).await?.is_none()
@@ -73,7 +74,7 @@ impl Pass<'_> {
     /// Returns whether an installation in another namespace takes the place of the policy's own.
     async fn existing_installation(
         &mut self,
-        olm: &Run,
+        olm: &Target,
         resolved: &Resolved,
         may_install: bool,
     ) -> Result<bool> {
@@ -93,7 +94,8 @@ impl Pass<'_> {
             && let Some(own) = olm.get::<Subscription>(&intent.package).await?
             && subscription::is_managed_by(&own, intent)
         {
-            olm.delete(&own)
+            olm.of()
+                .delete(&own)
                 .await
                 .map_err(|error| self.discreet(error))?;
         }
@@ -112,7 +114,11 @@ impl Pass<'_> {
     }
 
     /// Returns the Subscription as this step leaves it.
-    async fn subscription(&mut self, olm: &Run, intent: &Intent) -> Result<Option<Subscription>> {
+    async fn subscription(
+        &mut self,
+        olm: &Target,
+        intent: &Intent,
+    ) -> Result<Option<Subscription>> {
         let live = olm.get(&intent.package).await?;
         if let Some(violation) =
             subscription::violation(intent, live.as_ref(), self.report.holds(topic::GROUP))
@@ -131,7 +137,7 @@ impl Pass<'_> {
         Ok(live)
     }
 
-    async fn intervene(&mut self, olm: &Run, intent: &Intent, live: &Subscription) -> Result {
+    async fn intervene(&mut self, olm: &Target, intent: &Intent, live: &Subscription) -> Result {
         let now = Timestamp::now();
         let planned = &mut self.report.status.subscription_intervention_time;
         match intervention::step(
@@ -150,7 +156,8 @@ impl Pass<'_> {
             Step::Relink(name) => {
                 let csv = olm.get(name).await?;
                 if let Some(status) = csv.and_then(|csv| intervention::relink(live, &csv, now)) {
-                    olm.set_status(live, status)
+                    olm.of()
+                        .set_status(live, status)
                         .await
                         .map_err(|error| self.discreet(error))?;
                     self.report.record(Finding::updated(live));
@@ -162,7 +169,7 @@ impl Pass<'_> {
 
     async fn install_plans(
         &mut self,
-        olm: &Run,
+        olm: &Target,
         intent: &Intent,
         subscription: Option<&Subscription>,
     ) -> Result {
@@ -181,7 +188,8 @@ impl Pass<'_> {
         if judgement.is_ok() {
             // The patch is conditional, so it approves no other content than was judged.
             let approval = json!({"spec": {"approved": true}});
-            olm.patch(candidate.plan, approval)
+            olm.of()
+                .patch(candidate.plan, approval)
                 .await
                 .map_err(|error| self.discreet(error))?;
         }
@@ -191,21 +199,22 @@ impl Pass<'_> {
     }
 
     /// What the policies of the namespace's other Subscriptions would approve.
-    async fn accepted_by_peers(&self, olm: &Run, intent: &Intent) -> Result<Vec<String>> {
+    async fn accepted_by_peers(&self, olm: &Target, intent: &Intent) -> Result<Vec<String>> {
         let mut accepted = Vec::new();
         let managed = Expression::Exists(subscription::MANAGED.into()).into();
         for other in olm.list::<Subscription>(&managed).await? {
             if other.name_any() != intent.package
                 && let Some((namespace, name)) = coverage::manager(&other)
+                && self.settings.serves(namespace)
                 && let Some(peer) = self
                     .run
                     .namespace(namespace)
                     .get::<OperatorPolicy>(name)
                     .await?
                 && coverage::may_vouch(&peer)
-                && let Ok(request) = lookups::render(&self.run, self.settings, &peer)
-                    .await?
-                    .request()
+                && let rendered = lookups::render(&self.target, self.settings, &peer).await?
+                && rendered.check_secret_reads(&intent.namespace).is_ok()
+                && let Ok(request) = rendered.request()
             {
                 accepted
                     .extend(coverage::accepted_by_peer(&peer, &request, &other).map(str::to_owned));

@@ -13,7 +13,7 @@ use crate::olm::Subscription;
 impl Pass<'_> {
     pub(super) async fn mustnothave(&mut self, resolved: &Resolved) -> Result {
         let intent = &resolved.intent;
-        let olm = self.run.namespace(&intent.namespace);
+        let olm = self.target.namespace(&intent.namespace);
         let (all, label) = (Selector::default(), intent.operator_label());
         self.report.status.subscription_intervention_time = None;
 

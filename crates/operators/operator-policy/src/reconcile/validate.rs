@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::Namespace;
 use knockon_sdk::{Error, Result};
 
 use super::Pass;
+use super::target::Target;
 use crate::api::OperatorPolicy;
 use crate::evaluate::validity;
 use crate::olm::{PackageManifest, PackageStatus, Subscription};
@@ -53,7 +54,7 @@ impl Pass<'_> {
         let namespace = &intent.namespace;
         let is_missing = self.policy.is_musthave()
             && self
-                .run
+                .target
                 .of::<Namespace>()
                 .get_metadata(namespace)
                 .await?
@@ -70,11 +71,7 @@ impl Pass<'_> {
         }
         // A rival that was applied together with this policy has no status yet. Its first one wakes us.
         if intent.enforce && !self.policy.is_musthave() {
-            let (everywhere, candidates) =
-                (self.run.all_namespaces(), overlap::candidates(self.policy));
-            let policies = self
-                .list_confirmed_if(true, &everywhere, &candidates)
-                .await?;
+            let policies = self.confirmed_rivals().await?;
             intent.enforce = !overlap::is_contested(self.policy, intent, &policies);
         }
         self.report.record(
@@ -91,7 +88,7 @@ impl Pass<'_> {
             Err(invalid) => return Ok(Err(invalid)),
         };
         let packages = self
-            .run
+            .target
             .polled(self.settings.poll_interval)
             .namespace(PACKAGE_NAMESPACE);
         let manifest = match packages.get::<PackageManifest>(&request.package).await {
@@ -111,7 +108,11 @@ impl Pass<'_> {
             subscription: subscription.as_ref(),
             namespace: self.settings.default_namespace.as_deref(),
         };
-        let intent = request.resolve(self.policy, defaults);
+        let intent = (request.resolve(self.policy, defaults)).and_then(|intent| {
+            rendered
+                .check_secret_reads(&intent.namespace)
+                .map(|()| intent)
+        });
         let package = manifest.map(|manifest| manifest.status);
         Ok(intent.map(|intent| Resolved {
             intent,
@@ -126,9 +127,23 @@ impl Pass<'_> {
             .as_deref()
             .or(remembered_namespace(self.policy))
         {
-            Some(namespace) => self.run.namespace(namespace).get(&request.package).await,
+            Some(namespace) => self.target.namespace(namespace).get(&request.package).await,
             None => Ok(None),
         }
+    }
+
+    /// A live list needs the right to it, which ends at the operator's namespaces.
+    async fn confirmed_rivals(&self) -> Result<Vec<OperatorPolicy>, Error> {
+        let home = Target::new(&self.run, "");
+        let scopes = match self.settings.policy_namespaces.as_slice() {
+            [] => vec![home.all_namespaces()],
+            namespaces => namespaces.iter().map(|name| home.namespace(name)).collect(),
+        };
+        let (mut rivals, candidates) = (Vec::new(), overlap::candidates(self.policy));
+        for scope in &scopes {
+            rivals.extend(self.list_confirmed_if(true, scope, &candidates).await?);
+        }
+        Ok(rivals)
     }
 
     /// Updates the status's list of overlapping policies, and describes them if there are any.

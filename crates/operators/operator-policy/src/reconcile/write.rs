@@ -6,7 +6,9 @@ use kube::core::ObjectMeta;
 
 use super::Pass;
 use crate::evaluate::{Action, Outcome, removal};
-use crate::finding::{Finding, Subject};
+use crate::finding::{Finding, Subject, topic};
+use crate::report::refusal::Refusal;
+use crate::resolve::{GROUP, SUBSCRIPTION};
 
 impl Pass<'_> {
     /// Records an outcome and acts on it. Returns the object if it was written; `matches` says
@@ -20,6 +22,13 @@ impl Pass<'_> {
             self.report.record(finding);
             return Ok(None);
         };
+        let is_update = matches!(action, Action::Update(..));
+        // Each write would otherwise cause an evaluation that finds a new value to write.
+        let period = self.settings.poll_interval;
+        if is_update && self.is_volatile && self.report.was_written_within(&finding.topic, period) {
+            self.run.requeue_after(period);
+            return Ok(None);
+        }
         let is_under_way =
             matches!(&action, Action::Delete(objects) if objects.iter().any(removal::is_deleting));
         if !is_under_way && let Some(message) = self.report.announce(finding.clone()) {
@@ -27,7 +36,10 @@ impl Pass<'_> {
                 .await
                 .inspect_err(|_| self.report.repeat_message())?;
         }
-        let is_update = matches!(action, Action::Update(..));
+        let generate_name = match &action {
+            Action::Create(object) => object.meta().generate_name.clone(),
+            _ => None,
+        };
         match self.carry_out(action).await {
             Ok((_, Some(written))) if is_update && !matches(&written) => {
                 self.report
@@ -36,13 +48,11 @@ impl Pass<'_> {
             }
             Ok((done, written)) => {
                 self.report.record(done);
-                if written.is_some() {
-                    // The write's echo wakes nobody, and `Created` or `Updated` is not the last word.
-                    self.run.again();
-                }
                 Ok(written)
             }
-            Err(error) => self.refused(finding, is_update, error).map(|()| None),
+            Err(error) => self
+                .refused(finding, is_update, generate_name.as_deref(), error)
+                .map(|()| None),
         }
     }
 
@@ -61,23 +71,24 @@ impl Pass<'_> {
                         name: Some(name),
                         ..ObjectMeta::default()
                     };
-                    self.run
+                    self.target
+                        .of()
                         .create(&Namespace {
                             metadata,
                             ..Namespace::default()
                         })
                         .await?;
                 }
-                let created = self.run.create(&object).await?;
+                let created = self.target.of().create(&object).await?;
                 Ok((Finding::created(&created), Some(created)))
             }
             Action::Update(object, patch) => {
-                let updated = self.run.patch(&object, patch).await?;
+                let updated = self.target.of().patch(&object, patch).await?;
                 Ok((Finding::updated(&updated), Some(updated)))
             }
             Action::Delete(objects) => {
                 for object in &objects {
-                    self.run.delete(object).await?;
+                    self.target.of().delete(object).await?;
                 }
                 Ok((removal::deleted(&objects), None))
             }
@@ -85,23 +96,39 @@ impl Pass<'_> {
     }
 
     /// A forbidden update is a finding. Any other failure also ends the evaluation.
-    fn refused(&mut self, violation: Finding, is_update: bool, error: Error) -> Result {
-        let code = error.code();
-        let error = self.discreet(error);
-        match code {
-            Some(403) if is_update => {
-                self.report
-                    .record(violation.unenforceable(&error.to_string()));
+    fn refused(
+        &mut self,
+        violation: Finding,
+        is_update: bool,
+        generate_name: Option<&str>,
+        error: Error,
+    ) -> Result {
+        // A conflict and too many requests pass by themselves.
+        if let Error::Api {
+            code: Some(code @ 400..500),
+            reason,
+            fields,
+            ..
+        } = &error
+            && !matches!(code, 409 | 429)
+        {
+            let source = if violation.topic == topic::GROUP {
+                GROUP
+            } else {
+                SUBSCRIPTION
+            };
+            let refusal = Refusal {
+                code: *code,
+                reason,
+                fields,
+            };
+            let cause = refusal.describe(source, generate_name, &self.report.secrets);
+            self.report.record(violation.unenforceable(&cause));
+            if *code == 403 && is_update {
                 return Ok(());
             }
-            // The text can differ at each attempt, as a generated name does.
-            Some(code @ 400..500) if code != 429 => {
-                self.report
-                    .record(violation.unenforceable(&format!("the API server answered {code}")));
-            }
-            _ => {}
         }
-        Err(error)
+        Err(self.discreet(error))
     }
 
     /// A refusal can quote what was sent, in any escaped form.

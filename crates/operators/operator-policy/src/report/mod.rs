@@ -1,8 +1,11 @@
 //! Gathers an evaluation's findings into the policy's status and its compliance messages.
 
 pub mod event;
+pub mod refusal;
 #[cfg(test)]
 mod tests;
+
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, MicroTime, Time};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -60,6 +63,17 @@ impl Report {
         self.status
             .condition(topic)
             .is_some_and(|condition| condition.status == "True")
+    }
+
+    /// Whether the condition says that its object was created or updated less than `period` ago.
+    pub fn was_written_within(&self, topic: &str, period: Duration) -> bool {
+        self.status.condition(topic).is_some_and(|condition| {
+            let age = self.now.duration_since(condition.last_transition_time.0);
+            ["Created", "Updated"]
+                .iter()
+                .any(|end| condition.reason.ends_with(end))
+                && age.unsigned_abs() < period
+        })
     }
 
     pub fn set_operator_key(&mut self, key: String) {

@@ -1,9 +1,11 @@
 //! From a policy as written to what it asks for: render, validate, then fill in defaults.
 
+mod confinement;
 mod defaults;
 mod fields;
 pub mod overlap;
 mod render;
+mod shape;
 #[cfg(test)]
 mod tests;
 
@@ -12,6 +14,7 @@ use kube::core::{Expression, Selector};
 pub use self::defaults::{Defaults, remembered_namespace};
 pub use self::fields::{GroupRequest, Request};
 pub use self::render::Rendered;
+pub use self::shape::{GROUP, SUBSCRIPTION};
 use crate::api::{ComplianceConfig, Fields, OperatorPolicy, RemovalBehavior, UpgradeApproval};
 use crate::names;
 

@@ -1,15 +1,22 @@
-//! The reads that templates ask for, and their answers.
+//! The reads that templates ask for.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::net::IpAddr;
 
-use gotmpl::Value;
 use kube::core::{GroupVersionKind, Selector};
-use serde_json::Value as Json;
+use serde_json::Value;
 
-use super::{MAX_LOOKUPS, Stop, selector};
+use super::selector;
 use crate::names;
+
+/// All that a template can learn from outside. An error says why a request is not allowed.
+pub trait Cluster {
+    /// Finds at most one object if the lookup has a name.
+    fn read(&mut self, lookup: &Lookup) -> Result<Vec<Value>, String>;
+
+    /// The addresses of a host name.
+    fn resolve(&mut self, host: &str) -> Result<Vec<IpAddr>, String>;
+}
 
 /// One object, or without a name a list.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +26,8 @@ pub struct Lookup {
     pub namespace: String,
     pub name: Option<String>,
     pub selector: Selector,
+    /// The metadata of a list's objects is enough.
+    pub metadata_only: bool,
 }
 
 impl Lookup {
@@ -45,10 +54,11 @@ impl Lookup {
             namespace: namespace.to_owned(),
             name: (!name.is_empty()).then(|| name.to_owned()),
             selector: selector::parse(&selectors.join(","))?,
+            metadata_only: false,
         })
     }
 
-    pub(super) fn is_secret(&self) -> bool {
+    pub fn is_secret(&self) -> bool {
         self.kind.group.is_empty() && self.kind.kind == "Secret"
     }
 }
@@ -63,51 +73,5 @@ impl fmt::Display for Lookup {
             write!(f, " in the namespace {}", self.namespace)?;
         }
         Ok(())
-    }
-}
-
-/// What each lookup so far found, or why it is not allowed.
-#[derive(Clone, Default)]
-pub struct Answers(Vec<(Lookup, Result<Value, String>)>);
-
-impl Answers {
-    /// `found` holds at most one object if the lookup has a name.
-    pub fn add(&mut self, lookup: Lookup, found: Result<Vec<Json>, String>) {
-        let value = found.map(|mut objects| match lookup.name {
-            Some(_) => objects.pop().map_or(Value::Map(Arc::default()), convert),
-            None => convert(Json::from_iter([("items", objects)])),
-        });
-        self.0.push((lookup, value));
-    }
-
-    /// An object that is missing is an empty map.
-    pub(super) fn get(&self, lookup: &Lookup) -> Result<Value, Stop> {
-        match self.0.iter().find(|(asked, _)| asked == lookup) {
-            Some((_, Ok(value))) => Ok(value.clone()),
-            Some((_, Err(cause))) => Err(Stop::Failed(format!("{lookup} cannot be read: {cause}"))),
-            None if self.0.len() < MAX_LOOKUPS => Err(Stop::Needs(Box::new(lookup.clone()))),
-            None => Err(Stop::Failed(format!(
-                "the policy makes more than {MAX_LOOKUPS} lookups"
-            ))),
-        }
-    }
-}
-
-fn convert(json: Json) -> Value {
-    match json {
-        Json::Null => Value::Nil,
-        Json::Bool(value) => Value::Bool(value),
-        Json::Number(number) => {
-            let float = || number.as_f64().map_or(Value::Nil, Value::Float);
-            number.as_i64().map_or_else(float, Value::Int)
-        }
-        Json::String(text) => Value::String(text.into()),
-        Json::Array(items) => Value::List(items.into_iter().map(convert).collect()),
-        Json::Object(fields) => {
-            let fields = fields
-                .into_iter()
-                .map(|(key, value)| (key.into(), convert(value)));
-            Value::Map(Arc::new(fields.collect::<BTreeMap<_, _>>()))
-        }
     }
 }

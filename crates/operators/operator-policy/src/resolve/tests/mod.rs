@@ -1,5 +1,8 @@
 use serde_json::{Value, json};
 
+mod confinement;
+mod reading;
+
 use super::*;
 use crate::fixtures::{SECRET, from, intent, object, policy, rendered};
 use crate::olm::PackageManifest;
@@ -76,7 +79,7 @@ fn a_wrong_subscription_field_is_named_at_any_depth() {
 #[test]
 fn a_full_config_is_passed_on_as_written() {
     let config = json!({
-        "resources": {"limits": {"cpu": 2, "memory": "1Gi"}},
+        "resources": {"limits": {"cpu": "2", "memory": "1Gi"}},
         "volumes": [{"name": "scratch", "emptyDir": {}}],
         "tolerations": [{"operator": "Exists", "tolerationSeconds": 0}],
     });
@@ -106,7 +109,7 @@ fn a_secret_names_no_object_and_is_not_quoted_when_it_does_not_fit() {
     );
 
     let versions = rendered(&policy(json!({"versions": [format!("{PASSWORD}, v2")]})));
-    assert!(versions.secrets.holds(SECRET));
+    assert!(versions.provenance.secrets.holds(SECRET));
 }
 
 #[test]

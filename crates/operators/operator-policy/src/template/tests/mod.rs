@@ -1,21 +1,21 @@
+mod functions;
+mod limits;
+mod secrets;
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::fixtures::{SECRET, answer, from};
+use crate::fixtures::{SECRET, Sample, from};
 
-fn render(value: Value) -> Result<(Value, Secrets), String> {
+fn render(value: Value) -> Result<(Value, Secrets)> {
     let fields = from(Value::from_iter([("field", value)]));
-    let mut answers = Answers::default();
-    loop {
-        let mut renderer = Renderer::new(&answers);
-        match renderer.fields("spec", &fields) {
-            Ok(fields) => return Ok((fields["field"].clone(), renderer.secrets)),
-            Err(Stop::Failed(cause)) => return Err(cause),
-            Err(Stop::Needs(lookup)) => answer(&mut answers, *lookup),
-        }
-    }
+    let mut cluster = Sample;
+    let mut renderer = Renderer::new(&mut cluster);
+    let fields = renderer.mapping("spec", &fields)?;
+    Ok((fields["field"].clone(), renderer.provenance.secrets))
 }
 
+#[track_caller]
 fn value(source: &str) -> Value {
     render(source.into()).unwrap().0
 }
@@ -69,6 +69,31 @@ fn lookups_give_values_and_absences() {
         ),
         (r#"{{ fromClusterClaim "region" }}"#, "north"),
         (
+            "{{ lookupClusterClaim `region` }}{{ lookupClusterClaim `absent` }}",
+            "north",
+        ),
+        (
+            "{{ with (lookup `v1` `ConfigMap` `ops` ``).items }}{{ (index . 0).metadata.name }}{{ else }}none{{ end }}",
+            "config",
+        ),
+        (
+            "{{ with (lookup `v1` `Service` `ops` ``).items }}some{{ else }}none{{ end }}",
+            "none",
+        ),
+        (
+            "{{ hasNodesWithExactRoles `infra` }} {{ hasNodesWithExactRoles `storage` }} {{ hasNodesWithExactRoles `storage` `infra` }}",
+            "true false true",
+        ),
+        (
+            "{{ range (getNodesWithExactRoles `infra`).items }}{{ .metadata.name }}{{ end }}",
+            "infra worker",
+        ),
+        (
+            "{{ $_ := unset (lookup `v1` `ConfigMap` `ops` `config`) `data` }}{{ (lookup `v1` `ConfigMap` `ops` `config`).data.channel }}",
+            "fast",
+        ),
+        ("{{ getHostByName `localhost` }}", "127.0.0.1"),
+        (
             r#"{{ (lookup "v1" "ConfigMap" "ops" "config").data.channel }}"#,
             "fast",
         ),
@@ -104,7 +129,7 @@ fn lookups_give_values_and_absences() {
         "it takes 3, but got 2",
     );
     assert_fails(
-        r#"{{ lookup "v1" "Node" "" "a" }}"#,
+        r#"{{ lookup "v1" "Pod" "ops" "a" }}"#,
         "cannot be read: forbidden",
     );
 }
@@ -137,6 +162,16 @@ fn only_a_mapping_value_that_ends_in_a_conversion_changes_type() {
     assert_eq!(value(r#"{{ "" | toBool }}"#), json!(false));
     assert_eq!(value(r#"{{ "12" }}"#), json!("12"));
     assert_eq!(value(r#"{{ "12" | toInt | printf "%d" }}"#), json!("12"));
+    assert_eq!(
+        value("{{ with list `no` }}{{ toJson . | toLiteral }}{{ else }}[]{{ end }}"),
+        json!(["no"])
+    );
+    assert_eq!(value("{{ `[no, y]` | toLiteral }}"), json!(["no", "y"]));
+    assert_eq!(
+        value("{{ copyConfigMapData `ops` `config` }}")["channel"],
+        "fast"
+    );
+    assert_eq!(value("4.{{ `10` | toInt }}"), json!("4.10"));
     let nested = json!({"{{ `k` }}": ["{{ `1` | toInt }}", {"n": "{{ `1` | toInt }}"}, 2]});
     assert_eq!(render(nested).unwrap().0, json!({"k": ["1", {"n": 1}, 2]}));
 
@@ -147,101 +182,50 @@ fn only_a_mapping_value_that_ends_in_a_conversion_changes_type() {
 }
 
 #[test]
-fn anything_outside_the_subset_is_named() {
-    for (source, construct) in [
-        ("{{ range 3 }}{{ end }}", "`range`"),
-        ("{{ with 1 }}{{ end }}", "`with`"),
-        (r#"{{ define "a" }}x{{ end }}"#, "`define`"),
-        (r#"{{ template "a" }}"#, "`template`"),
-        ("{{ $x := 1 }}", "`$x`"),
+fn a_malformed_template_is_named() {
+    for (source, fault) in [
         ("{{ .ManagedClusterName }}", "`.ManagedClusterName`"),
-        (r#"{{ if false }}{{ "a" | upper }}{{ end }}"#, "`upper`"),
-        (r#"{{ len "a" }}"#, "`len`"),
+        (r#"{{ if false }}{{ "a" | shout }}{{ end }}"#, "`shout`"),
+        ("{{ env `HOME` }}", "environment"),
+        ("{{ expandenv `$HOME` }}", "environment"),
+        ("{{ `a` | protect }}", "hub"),
+        ("{{ fail `no channel` }}", "no channel"),
         ("{{ if true }}a", "do not pair up"),
+        ("{{ define `a` }}a", "do not pair up"),
         ("a{{ end }}b", "do not pair up"),
         ("a{{ else }}b", "do not pair up"),
+        ("{{ break }}", "`range`"),
         ("{{ (1 }}", "template: 1:"),
     ] {
-        assert_fails(source, construct);
+        assert_fails(source, fault);
     }
 }
 
 #[test]
-fn size_and_work_are_bounded() {
-    let doubling = r#" | printf "%[1]s%[1]s""#.repeat(60);
-    assert_fails(&format!(r#"{{{{ "x"{doubling} }}}}"#), "exceeds");
-    assert_fails(
-        &format!(r#"{{{{ "x"{} }}}}"#, " | base64enc".repeat(200)),
-        "compute more than",
-    );
-    assert_fails(&r#"{{ printf "%60000s" "" }}"#.repeat(5), "output exceeds");
-    assert_fails(
-        &format!(r#"{{{{ printf "{}" }}}}"#, "%9s".repeat(33)),
-        "verbs",
-    );
-    assert_fails(
-        &format!("{{{{ 1 }}}}{}", " ".repeat(MAX_SOURCE_BYTES)),
-        "templates exceed",
-    );
-    assert_fails(
-        &format!("{{{{ {}1{} }}}}", "(".repeat(9000), ")".repeat(9000)),
-        "depth",
-    );
-    assert_fails(
-        &format!("{{{{if 0}}}}{}{{{{end}}}}", "{{else if 0}}".repeat(4000)),
-        "actions",
-    );
-    let aliases = (0..30)
-        .map(|i| format!("&a{} [*a{i}, *a{i}]", i + 1))
-        .collect::<Vec<_>>()
-        .join(", ");
-    assert_fails(
-        &format!("{{{{ `[&a0 x, {aliases}]` | toLiteral }}}}"),
-        "YAML",
-    );
-    assert_fails(
-        &format!(
-            "{{{{ `{}{}` | toLiteral }}}}",
-            "[".repeat(9000),
-            "]".repeat(9000)
-        ),
-        "YAML",
-    );
-    let lookups =
-        (0..=MAX_LOOKUPS).map(|i| format!(r#"{{{{ lookup "v1" "ConfigMap" "ops" "c{i}" }}}}"#));
-    assert_fails(&lookups.collect::<String>(), "lookups");
+fn variables_and_named_templates_last_from_one_string_to_the_next() {
+    let written =
+        json!({"b": "{{ $v }}{{ template `t` }}", "a": "{{ $v := 1 }}{{ define `t` }}2{{ end }}"});
+    assert_eq!(render(written).unwrap().0, json!({"a": "", "b": "12"}));
 }
 
 #[test]
-fn a_secret_is_tracked_and_never_quoted() {
-    let password = r#"(fromSecret "ops" "login" "password" | base64dec)"#;
-    let (rendered, secrets) =
-        render(json!([format!("{{{{ {password} }}}}"), "{{ `open` }}"])).unwrap();
-    assert_eq!(rendered, json!([SECRET, "open"]));
-    assert!(secrets.holds(SECRET) && !secrets.holds("open"));
-    let (_, secrets) =
-        render(r#"{{ (lookup "v1" "Secret" "ops" "login").data.password }}"#.into()).unwrap();
-    assert_eq!(secrets.field_holding("spec.field"), Some("spec.field"));
+fn a_block_can_span_the_items_of_a_list() {
+    let written = json!(["a", "{{ range list 1 2 }}v{{ . }}", "{{ end }}", "z"]);
+    assert_eq!(
+        render(written).unwrap().0,
+        json!(["a", "v1", "v2", "", "z"])
+    );
+}
 
-    for (call, cause) in [
-        ("toInt @", "not a whole number"),
-        ("base64dec @", "not base64"),
-        ("printf `[%s` @ | toLiteral", "not valid YAML"),
-        ("index @ @", "withheld"),
-        ("fromConfigMap `ops` @ `k`", "cannot come from a Secret"),
-        (
-            "@ | printf `%s` | fromClusterClaim",
-            "cannot come from a Secret",
-        ),
-        (
-            "fromClusterClaim (lookup `v1` (or `Secret`) `ops` `login`).data.password",
-            "cannot come from a Secret",
-        ),
-    ] {
-        assert_fails(&format!("{{{{ {} }}}}", call.replace('@', password)), cause);
-    }
-    let key = render(json!({format!("{{{{ {password} }}}}"): 1}))
-        .err()
-        .unwrap();
-    assert!(key.contains("a key cannot come from a Secret"), "{key}");
+#[test]
+fn indentation_counts_from_the_margin_of_upstreams_document() {
+    let lines = "fromConfigMap `ops` `config` `lines`";
+    assert_eq!(
+        value(&format!("x:\n  {{{{ {lines} | autoindent }}}}\n")),
+        "x:\n  a\n  b\n"
+    );
+    assert_eq!(
+        value(&format!("x:\n  {{{{ {lines} | indent 4 }}}}\n")),
+        "x:\n  a\n  b\n"
+    );
 }
