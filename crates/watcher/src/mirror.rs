@@ -90,6 +90,8 @@ pub struct Mirror {
     backlog: Option<Wanted>,
     /// Why the declarations that are not covered have no list yet.
     obstacle: Option<String>,
+    /// No watch has worked since the last list.
+    awaits_watch: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -110,6 +112,7 @@ impl Mirror {
             checkpoint_sequence,
             stated: None,
             backlog: None,
+            awaits_watch: false,
             obstacle: None,
         }
     }
@@ -188,8 +191,12 @@ impl Mirror {
     }
 
     /// Whether `event` is a list that neither a new plan nor a newly served type called for.
+    ///
+    /// The API server starts its cache of a custom resource at the first request, and may then refuse
+    /// to watch from that request's version. So a list counts only after a watch has worked.
     pub fn is_relist(&self, event: &Event, plan: &Plan) -> bool {
         matches!(event, Event::Listed(..))
+            && !self.awaits_watch
             && self.checkpoint.plan == plan.digest()
             && self.checkpoint.state != SyncState::NotServed
     }
@@ -226,6 +233,7 @@ impl Mirror {
     /// Each delta names the one that it replaces, so a batch has only the last change of an object.
     /// Until that has come, the type is not as it was at any version, and deltas state no progress.
     pub(crate) fn apply_changes(&mut self, changes: Vec<Change>) -> Batch {
+        self.awaits_watch = false;
         let places = changes.iter().enumerate();
         let last: HashMap<_, _> = places.map(|(at, it)| (it.name.clone(), at)).collect();
         let (mut skipped, mut deltas) = (HashMap::<_, Origin>::new(), Vec::new());
@@ -300,6 +308,7 @@ impl Mirror {
 
     /// A watch that has taken over may begin behind the last bookmark of the one before it.
     fn advance(&mut self, version: Version) {
+        self.awaits_watch = false;
         if version.position() >= self.checkpoint.progress.version.position() {
             self.checkpoint.progress.version = version;
         }
@@ -313,6 +322,7 @@ impl Mirror {
     ) -> Vec<Batch> {
         let restored = version.position() < self.checkpoint.progress.version.position();
         self.checkpoint.epoch += u64::from(restored);
+        self.awaits_watch = true;
         self.checkpoint.progress.version = version;
         self.replace_all(listed, plan, SyncState::Synced, String::new())
     }

@@ -49,6 +49,8 @@ enum Step {
     Resume(Version),
     /// Open a watch from this version.
     Watch(Version),
+    /// The same, from the version of a list that has just ended.
+    FirstWatch(Version),
     /// Ask discovery whether the 404 for this verb means that the type has gone, and else retry.
     Confirm(&'static str, ApiError, Box<Step>),
     /// Read the open watch, which has got to this version.
@@ -129,7 +131,8 @@ impl Source {
             Step::List => self.list(),
             Step::Page(pages, objects) => self.page(pages, objects).await,
             Step::Resume(version) => self.resume(version).await,
-            Step::Watch(version) => self.watch(version).await,
+            Step::Watch(version) => self.watch(version, self.backoff.failures() > 0).await,
+            Step::FirstWatch(version) => self.watch(version, true).await,
             Step::Confirm(verb, error, retry) => self.confirm(verb, error, *retry).await,
             Step::Read(version, mut watch) => {
                 let silent = |_| Some(Err(ErrorKind::TimedOut.into()));
@@ -190,7 +193,7 @@ impl Source {
                 self.owes_list = false;
                 self.found(Event::Listed(version.clone(), objects));
                 self.expect_answer(UNCONFIRMED_TIMEOUT);
-                Step::Watch(version)
+                Step::FirstWatch(version)
             }
             Err(error) => {
                 // An API server that cannot be reached may come back on a restored etcd.
@@ -230,7 +233,8 @@ impl Source {
         }
     }
 
-    async fn watch(&mut self, version: Version) -> Step {
+    /// A watch on trial counts as working only once it has had an event, or lasted.
+    async fn watch(&mut self, version: Version, on_trial: bool) -> Step {
         let (api, type_key, plan) = (&self.api, &self.type_key, &self.plan);
         let opened = watch_request::open(api, type_key, plan, &version, self.allow_protobuf).await;
         let mut watch = match opened {
@@ -239,7 +243,7 @@ impl Source {
         };
         // A server that ends every watch after one event must not be asked in a tight loop.
         self.not_before = Instant::now() + TRIAL;
-        if self.backoff.failures() > 0 {
+        if on_trial {
             match timeout(TRIAL, watch.events.next()).await {
                 Ok(Some(Ok(line))) if self.decoder.interpret(&line).is_ok() => {
                     watch.events = stream::iter([Ok(line)]).chain(watch.events).boxed();

@@ -164,3 +164,13 @@ fn a_list_that_is_behind_a_bookmark_is_not_taken_for_a_restore() {
     assert_eq!(reader.read(mirror.checkpoint(&wide)), Some(9));
     assert_eq!(reader.checkpoint.epoch, 0);
 }
+
+#[test]
+fn a_list_is_a_relist_only_after_a_watch_has_worked() {
+    let plan = plan(&["a"]);
+    let (mut mirror, _) = synced(&plan);
+    let listed = Event::Listed(version(2), BTreeMap::new());
+    assert!(!mirror.is_relist(&listed, &plan));
+    mirror.apply(Event::Advanced(version(1)), &plan);
+    assert!(mirror.is_relist(&listed, &plan));
+}
