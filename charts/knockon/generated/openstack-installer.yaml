@@ -16,6 +16,7 @@ rules:
   - events
   verbs:
   - create
+  - patch
 - apiGroups:
   - admissionregistration.k8s.io
   resources:

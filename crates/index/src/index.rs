@@ -212,7 +212,9 @@ impl Index {
         let rank = operator.rank(revision);
         let mut admission = self.admission(operator, key, rank, now)?;
         let last = operator.runs.get(&key.primary);
-        if last.is_some_and(|last| self.may_lack_declaration_of(operator, last)) {
+        if last.is_some_and(|last| self.may_lack_declaration_of(operator, last))
+            || operator.must_yield(&key.primary, revision)
+        {
             return None;
         }
         let provenance = Provenance::of(self, operator, key, &mut admission, now);
@@ -227,12 +229,15 @@ impl Index {
         ))
     }
 
-    /// Whether a replica of `revision` has taken a wake-up that is meant for the declared one.
+    /// Whether a replica of `revision` has taken a wake-up that is meant for another.
     pub fn is_misdelivered(&self, key: &RunKey, revision: &Revision, now: Time) -> bool {
         self.operators.get(&key.operator).is_some_and(|operator| {
-            operator.rank(revision) != Rank::Current
-                && operator.audience() == Rank::Current
-                && self.admission(operator, key, Rank::Current, now).is_some()
+            let audience = operator.audience();
+            let is_for_another = match audience {
+                Rank::Current => operator.rank(revision) != Rank::Current,
+                _ => operator.must_yield(&key.primary, revision),
+            };
+            is_for_another && self.admission(operator, key, audience, now).is_some()
         })
     }
 

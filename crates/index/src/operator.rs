@@ -95,6 +95,14 @@ impl Operator {
         (self.declaration()).map_or(Rank::Other, |it| self.rollout.rank(&it.revision, revision))
     }
 
+    /// Whether an undeclared revision must leave a primary to another that ran it last. Nothing
+    /// says which of the two is the newer.
+    pub fn must_yield(&self, primary: &ObjectName, revision: &Revision) -> bool {
+        let author = self.runs.get(primary).and_then(LastRun::author);
+        self.rank(revision) == Rank::Other
+            && author.is_some_and(|(it, _)| it != revision && self.rollout.present.contains(it))
+    }
+
     /// Whom offers are for. What no connected replica may run would only fill the window.
     pub fn audience(&self) -> Rank {
         match self.declaration() {

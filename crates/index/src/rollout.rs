@@ -30,7 +30,7 @@ impl Rollout {
             || is_in(&self.builds.current)
         {
             Rank::Current
-        } else if is_in(&self.builds.replaced) {
+        } else if revision.build.is_empty() || is_in(&self.builds.replaced) {
             Rank::Other
         } else {
             Rank::Unlisted
@@ -42,9 +42,10 @@ impl Rollout {
         (self.present.iter()).any(|it| self.rank(declared, it) != Rank::Other)
     }
 
-    /// Whether there are replicas, and all of other revisions.
+    /// Whether there are replicas, and all say that they are of other revisions.
     pub fn has_only_others(&self, declared: &str) -> bool {
-        !self.present.is_empty() && !self.has_declared(declared)
+        let all_state_one = self.present.iter().all(|it| *it != Revision::default());
+        !self.present.is_empty() && all_state_one && !self.has_declared(declared)
     }
 
     /// Names the revision that is wanted and those that are there.
@@ -59,7 +60,9 @@ impl Rollout {
             }
             .into(),
         };
-        let present: Vec<_> = self.present.iter().map(ToString::to_string).collect();
+        let mut present: Vec<_> = self.present.iter().map(ToString::to_string).collect();
+        // Every indexer must come to the same words.
+        present.sort();
         let present = present.join(", ");
         format!("No replica has the declared revision {wanted}. The replicas have {present}")
     }

@@ -100,7 +100,7 @@ impl IndexerService for Handler {
             let warning = (index.operator_trouble(operator))
                 .filter(|it| *it == Trouble::OtherRevision)
                 .map(|it| index.describe(operator, it));
-            let is_declared = index.declaration(operator).is_some();
+            let is_declared = index.knows_operators() && index.declaration(operator).is_some();
             (waiting_for(&index, operator), warning, is_declared)
         };
         if is_declared {

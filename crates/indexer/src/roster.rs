@@ -78,6 +78,11 @@ impl Roster {
         (self.operators.lock().get(operator)).map_or(0, Attendance::count)
     }
 
+    /// Whether any operator has a replica.
+    pub fn has_any(&self) -> bool {
+        self.operators.lock().values().any(|it| it.count() > 0)
+    }
+
     /// The revisions that have a replica.
     pub fn present(&self, operator: &str) -> Vec<Revision> {
         let operators = self.operators.lock();

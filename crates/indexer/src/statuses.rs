@@ -8,7 +8,7 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 use http::Method;
 use k8s_openapi::jiff::Timestamp;
 use knockon_index::{Index, LONGEST_WAIT, STALE_AFTER};
-use knockon_model::{Coverage, TypeKey, Version};
+use knockon_model::{Coverage, TypeKey, Version, resource::OperatorInputsStatus};
 use knockon_service::{
     describe,
     kubernetes::{ApiError, Call},
@@ -27,23 +27,30 @@ const API_PATIENCE: Duration = Duration::from_secs(15);
 
 struct Scribe<'a> {
     context: &'a Context,
-    /// The version that each last write replaced: until the index moves on, another would conflict.
-    replaced: HashMap<Arc<str>, Version>,
+    /// Each declaration's last write, until the index moves on from the version that it was for.
+    written: HashMap<Arc<str>, LastWrite>,
     next_census: Instant,
     /// Since when the index has not been current.
     behind_since: Option<Instant>,
-    /// An indexer with no index may be the only one, or only cut off. So it speaks once.
-    has_spoken: bool,
+    /// This indexer may be the only one, or only cut off while another works. So it gives each
+    /// declaration a cause once, and leaves the last word to the other.
+    told: HashMap<Arc<str>, (Coverage, String)>,
+}
+
+struct LastWrite {
+    version: Version,
+    /// The status that was sent, if the API server dropped all that was new in it.
+    ignored: Option<OperatorInputsStatus>,
 }
 
 pub(crate) async fn keep(context: &Context) -> Infallible {
     let mut changes = context.reports_changed.subscribe();
     let mut scribe = Scribe {
         context,
-        replaced: HashMap::new(),
+        written: HashMap::new(),
         next_census: Instant::now(),
         behind_since: None,
-        has_spoken: false,
+        told: HashMap::new(),
     };
     loop {
         next_change(&mut changes).await;
@@ -62,14 +69,16 @@ impl Scribe<'_> {
             (index.is_current(), index.outage())
         });
         if let Some(replica) = replica.as_ref().filter(|_| is_current) {
-            (self.behind_since, self.has_spoken) = (None, false);
+            self.behind_since = None;
+            self.told.clear();
             let drafts = self.drafts(replica);
             return self.write_all(drafts).await;
         }
         let behind = self.behind_since.get_or_insert_with(Instant::now).elapsed();
         let cause = match (outage, &replica) {
             (Some(cause), _) if behind >= BENEFIT_OF_DOUBT => cause,
-            _ if behind < STALE_AFTER || self.has_spoken => return Ok(()),
+            // Only an indexer that knows the operators reports their replicas' calls.
+            _ if behind < STALE_AFTER || self.context.roster.has_any() => return Ok(()),
             (_, Some(_)) => "the indexer has not got the declarations from NATS".into(),
             (_, None) => "the indexer cannot read from NATS".into(),
         };
@@ -80,21 +89,36 @@ impl Scribe<'_> {
             Some(index) if index.is_current() => return Ok(()),
             index => mark_stale(&mut drafts, index.as_deref(), &cause),
         }
-        self.write_all(drafts).await?;
-        self.has_spoken = true;
+        drafts.retain(|draft| {
+            let news = (draft.coverage.clone(), cause.clone());
+            if draft.differs() {
+                return self.told.get(&draft.name) != Some(&news);
+            }
+            self.told.insert(draft.name.clone(), news);
+            false
+        });
+        for draft in drafts {
+            let written = self.write(&draft).await;
+            if written.map_err(|error| describe(&error))?.is_some() {
+                (self.told).insert(draft.name, (draft.coverage, cause.clone()));
+            }
+        }
         sleep(RETRY).await;
         Ok(())
     }
 
     fn drafts(&mut self, replica: &Replica) -> Vec<Draft> {
         let (index, now) = (replica.index.lock(), Timestamp::now());
-        let mut earlier = std::mem::take(&mut self.replaced);
+        let mut earlier = std::mem::take(&mut self.written);
         let mut drafts = Vec::new();
         for report in index.reports() {
             let (name, version) = (&report.object.name.name, &report.object.version);
-            if let Some(written) = earlier.remove_entry(name).filter(|it| it.1 == *version) {
-                self.replaced.extend([written]);
-                continue;
+            if let Some(last) = earlier.remove(name).filter(|it| it.version == *version) {
+                let would_conflict = last.ignored.is_none();
+                self.written.insert(name.clone(), last);
+                if would_conflict {
+                    continue;
+                }
             }
             let mut draft = Draft::of(&report.object, now);
             if let Some(declared) = index.declaration(name) {
@@ -130,15 +154,25 @@ impl Scribe<'_> {
     async fn write_all(&mut self, drafts: Vec<Draft>) -> Result<(), String> {
         let mut outcome = Ok(());
         for draft in drafts.into_iter().filter(Draft::differs) {
+            let last = self.written.get(&draft.name);
+            if last.is_some_and(|it| it.ignored.as_ref() == Some(&draft.wanted)) {
+                continue;
+            }
             match self.write(&draft).await {
-                Ok(()) => drop(self.replaced.insert(draft.name, draft.version)),
+                Ok(stored) => {
+                    let ignored = (stored.as_ref() == Some(&draft.version)).then_some(draft.wanted);
+                    let version = draft.version;
+                    self.written
+                        .insert(draft.name, LastWrite { version, ignored });
+                }
                 Err(error) => outcome = Err(format!("{}: {}", draft.name, describe(&error))),
             }
         }
         outcome
     }
 
-    async fn write(&self, draft: &Draft) -> Result<(), ApiError> {
+    /// Returns the version that is now stored, unless the draft was out of date.
+    async fn write(&self, draft: &Draft) -> Result<Option<Version>, ApiError> {
         let patch =
             json!({"metadata": {"resourceVersion": draft.version.0}, "status": draft.wanted});
         let call = Call::collection(&TypeKey::declarations(), "")
@@ -147,16 +181,18 @@ impl Scribe<'_> {
             .parameter("fieldManager", "knockon-indexer")
             .with_body(Method::PATCH, "application/merge-patch+json", &patch);
         let api = self.context.service.clusters().named("");
-        match timeout(API_PATIENCE, api.send(call)).await? {
+        let (_, stored) = match timeout(API_PATIENCE, api.send(call)).await? {
             // The object has changed or gone, and the index will follow.
-            Err(error) if error.code() == Some(409) || error.is_object_not_found() => return Ok(()),
-            other => drop(other?),
-        }
+            Err(error) if error.code() == Some(409) || error.is_object_not_found() => {
+                return Ok(None);
+            }
+            other => other?,
+        };
         if let Some(health) = draft.new_health() {
             let (operator, reason) = (&*draft.name, &health.reason);
             tracing::info!(operator, reason, "{}", health.message);
         }
-        Ok(())
+        Ok(Draft::parse(&stored, Timestamp::now()).map(|it| it.version))
     }
 }
 

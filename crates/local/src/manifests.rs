@@ -84,10 +84,22 @@ impl Manifests {
         Ok(readers)
     }
 
-    /// Creates the CRDs that are missing, and applies the declarations.
+    /// Applies Knockon's own CRD and the declarations, and creates the other CRDs if they are missing.
     pub async fn install(&self, client: &Client) -> Result<()> {
-        crd::install_missing(client, &self.crds).await?;
         let params = PatchParams::apply("knockon").force();
+        // An earlier release's would prune the status that the indexer writes.
+        for own in self
+            .crds
+            .iter()
+            .filter(|it| it.spec.names.kind == DECLARATION)
+        {
+            let crds = Api::<CustomResourceDefinition>::all(client.clone());
+            let applied = crds
+                .patch(&own.name_any(), &params, &Patch::Apply(own))
+                .await;
+            applied.with_context(|| format!("cannot apply the CRD of {DECLARATION}"))?;
+        }
+        crd::install_missing(client, &self.crds).await?;
         for declaration in &self.declarations {
             let name = declaration.name_any();
             let applied = declarations(client)

@@ -49,6 +49,10 @@ impl Inbox {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.following.is_none() && self.queue.is_empty()
+    }
+
     /// Dropping the future loses nothing.
     pub async fn next(&mut self) -> Arrival {
         let mut event = match self.following.take() {

@@ -5,6 +5,7 @@ mod adoption;
 use std::{
     collections::{BTreeMap, HashMap},
     sync::Arc,
+    time::Duration,
 };
 
 use knockon_model::{
@@ -17,6 +18,9 @@ use crate::{editions::Editions, plan::Plan};
 /// A batch takes one round trip to NATS, and a checkpoint may have to wait for it.
 const BATCH_DELTAS: usize = 512;
 const BATCH_BYTES: usize = 4 << 20;
+const LATE: &str = "the watcher is more than 10 s behind the API server";
+/// How late a change may be published before its type counts as failing.
+pub(crate) const MOST_LAG: Duration = Duration::from_secs(10);
 
 /// What a list-and-watch has found.
 pub enum Event {
@@ -261,6 +265,17 @@ impl Mirror {
             }));
         }
         self.ending_in_progress(deltas)
+    }
+
+    /// Says whether changes are being published later than [`MOST_LAG`].
+    pub(crate) fn set_late(&mut self, is_late: bool) -> Vec<Batch> {
+        match self.checkpoint.state {
+            SyncState::Synced if is_late => self.enter(SyncState::Failing, LATE.into()),
+            SyncState::Failing if !is_late && self.checkpoint.message == LATE => {
+                self.enter(SyncState::Synced, String::new())
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Deletes every object, under a state that keeps readers from taking them for absent.

@@ -4,17 +4,20 @@
 //! *candidate* lists the type beside it, and takes over once it has caught up. So those who are
 //! covered never wait for another operator's list, and never hear of its failure.
 
-use std::future::{pending, ready};
+use std::{
+    future::{pending, ready},
+    time::SystemTime,
+};
 
 use knockon_bus::Error;
-use knockon_model::TypeKey;
+use knockon_model::{Time, TypeKey};
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
     Context,
     candidate::{Candidate, Contents},
     inbox::{Arrival, Inbox},
-    mirror::{Batch, Change, Event, Start},
+    mirror::{Batch, Change, Event, MOST_LAG, Start},
     plan::Plan,
     publisher::{CHECKPOINT_INTERVAL, Publisher},
     room::{Share, Sizes},
@@ -35,6 +38,8 @@ pub(crate) struct Tenure<'a> {
     /// Of the working watch's objects.
     sizes: Sizes,
     next: Option<Next>,
+    /// The last batch since the last checkpoint was published late.
+    is_late: bool,
 }
 
 struct Working {
@@ -118,6 +123,7 @@ impl<'a> Tenure<'a> {
             wanted,
             sizes,
             next: None,
+            is_late: false,
         };
         if !this.share.may_stay_at(this.sizes.total()) {
             // NATS may be refusing every message by now, but it still takes a purge.
@@ -175,6 +181,10 @@ impl<'a> Tenure<'a> {
         match step {
             Step::Checkpoint => {
                 self.check_room().await?;
+                if !std::mem::take(&mut self.is_late) && self.working.inbox.is_empty() {
+                    // The checkpoint below says so.
+                    self.publisher.mirror.set_late(false);
+                }
                 self.checkpoint().await
             }
             Step::Purge => self.publisher.purge().await,
@@ -198,8 +208,13 @@ impl<'a> Tenure<'a> {
             return self.withdraw().await;
         }
         self.share.resize(self.sizes.total());
-        let batch = self.publisher.mirror.apply_changes(changes);
-        self.publish(vec![batch]).await
+        let now = Time::from(SystemTime::now());
+        self.is_late = changes
+            .last()
+            .is_some_and(|it| now.since(it.origin.seen_at) > MOST_LAG);
+        let mut batches = vec![self.publisher.mirror.apply_changes(changes)];
+        batches.extend(self.publisher.mirror.set_late(self.is_late));
+        self.publish(batches).await
     }
 
     async fn happened(&mut self, event: Event) -> Result<(), Error> {

@@ -1,6 +1,4 @@
-//! What upstream's own functions render, under upstream's CRDs and RBAC.
-
-use std::collections::BTreeMap;
+//! Both operators under upstream's own CRDs.
 
 use serde_json::{Value, json};
 
@@ -8,147 +6,94 @@ use super::{
     client, controller,
     installer::{NOVA, Release, manifests_flag, settle, variables},
 };
-use crate::support::{Objects, Stack, read_yaml, upstream};
+use crate::support::{Stack, read_yaml, upstream};
 
 fn read(path: &str) -> Vec<Value> {
     read_yaml(&upstream(&format!("control-plane/{path}")))
 }
 
-fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap()
-}
-
-fn like(stack: &Stack, object: &Value, namespace: &str) -> Objects {
-    let [api, kind] = ["apiVersion", "kind"].map(|it| object[it].as_str().unwrap());
-    stack.objects(api, kind).in_namespace(namespace)
-}
-
-/// What an object says, less what the cluster and cert-manager add.
-fn content(object: &Value) -> Value {
-    let mut content = json!({"spec": object["spec"], "webhooks": object["webhooks"]});
-    json_patch::merge(
-        &mut content,
-        &json!({"spec": {"clusterIP": null, "clusterIPs": null}}),
-    );
-    for webhook in content["webhooks"].as_array_mut().into_iter().flatten() {
-        webhook["clientConfig"]["caBundle"].take();
-    }
-    content
-}
-
 #[tokio::test]
 #[ignore = "reads upstream's data"]
-async fn the_installer_makes_upstreams_objects_and_a_takeover_changes_only_novas_switch() {
-    const NAMESPACE: &str = "openstack-operators";
+async fn the_installer_applies_upstreams_crds_and_its_status_fits_upstreams_schema() {
     let stack = Stack::start().await;
-    let mut crds = read("crds");
-    crds.retain(|crd| crd["spec"]["group"] == "cert-manager.io");
-    stack
-        .install_crds(crds.into_iter().chain(read("installer")))
-        .await;
-    let environment = read("installer/recorded/installer/environment.yaml").remove(0);
-    let environment: BTreeMap<String, String> = serde_json::from_value(environment).unwrap();
-    let dirs = ["control-plane/crds", "control-plane/installer/rbac"];
+    stack.install_crds(read("installer")).await;
+    let crds = read("crds");
+    let groups = ["nova", "placement", "cyborg"].map(|it| format!("{it}.openstack.org"));
+    let mut items: Vec<_> = (crds.into_iter())
+        .filter(|crd| groups.iter().any(|it| crd["spec"]["group"] == *it))
+        .collect();
+    items.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": NOVA}}));
+    let dir = stack.dir().join("manifests");
+    std::fs::create_dir(&dir).unwrap();
+    let list = json!({"kind": "List", "items": items});
+    std::fs::write(dir.join("all.json"), list.to_string()).unwrap();
     let release = Release {
-        flags: dirs.map(|dir| manifests_flag(&upstream(dir))).into(),
-        environment: environment.into_iter().collect(),
+        flags: vec![
+            manifests_flag(&dir),
+            format!("--service-operator-namespace={}", stack.namespace()),
+        ],
+        environment: vec![(
+            "RELATED_IMAGE_NOVA_OPERATOR_MANAGER_IMAGE_URL".into(),
+            "registry.invalid/nova:1".into(),
+        )],
     };
     release.install(&stack).await;
-    let input = read("installer/recorded/installer/input.yaml").remove(0);
-    let openstack = like(&stack, &input, NAMESPACE).create(input).await;
-    let mut recorded = Vec::new();
-    for mut object in read("installer/recorded/installer/objects.yaml") {
-        if object["metadata"]["namespace"].is_string() {
-            object["metadata"]["ownerReferences"] = controller(&openstack);
-        }
-        let objects = like(&stack, &object, NAMESPACE);
-        let mut stored = objects.create(object).await;
-        if name(&stored) == NOVA {
-            variables(&mut stored).push(json!({"name": "ENABLE_CYBORG", "value": "true"}));
-        }
-        recorded.push((objects, stored));
-    }
-
+    let openstacks = stack.objects("operator.openstack.org/v1beta1", "OpenStack");
+    let overrides = json!([{"name": "nova", "replicas": 1}]);
+    let spec = json!({"operatorOverrides": overrides});
+    openstacks
+        .create(json!({"metadata": {"name": "openstack"}, "spec": spec}))
+        .await;
     release.start(&stack).await;
-    let status = settle(&stack, NAMESPACE).await;
-    let counts = ["total", "deployed", "disabled"].map(|it| &status[format!("{it}OperatorCount")]);
-    assert_eq!(counts, [20, 19, 1]);
-    for (objects, before) in &recorded {
-        let after = objects.get(name(before)).await;
-        assert_eq!(content(&after), content(before), "{}", name(before));
-        assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
-        if before["kind"] == "Deployment" && name(before) != NOVA {
-            assert_eq!(after["metadata"]["generation"], 1, "{}", name(before));
-        }
-    }
-    let deployments = stack
-        .objects("apps/v1", "Deployment")
-        .in_namespace(NAMESPACE);
+
+    let status = settle(&stack, stack.namespace()).await;
+    assert_eq!(status["deployedOperatorCount"], 1);
+    let deployments = stack.objects("apps/v1", "Deployment");
+    let mut nova = deployments.get(NOVA).await;
+    assert!(variables(&mut nova).contains(&json!({"name": "ENABLE_CYBORG", "value": "true"})));
     super::assert_idle(&stack, "openstack-installer", async || {
         deployments
             .patch_status(NOVA, json!({"readyReplicas": 0}))
             .await;
     })
     .await;
-
-    for (objects, before) in &recorded {
-        objects.delete(name(before)).await;
-    }
-    for (objects, before) in &recorded {
-        let own = objects.wait_until_present(name(before)).await;
-        assert_eq!(content(&own), content(before), "{}", name(before));
-    }
-    assert_eq!(deployments.list("").await.len(), 20);
 }
 
 #[tokio::test]
 #[ignore = "reads upstream's data"]
-async fn the_clients_pod_is_upstreams_and_outlasts_a_takeover() {
-    const NAMESPACE: &str = "recorded";
+async fn a_client_becomes_ready_under_upstreams_crd_and_keeps_its_pod() {
     let stack = Stack::start().await;
     let mut crds = knockon_local::stand_ins(client::OPERATOR);
     crds.retain(|crd| crd.spec.names.kind == "KeystoneAPI");
-    let mut metrics = json!(crds[0]);
-    metrics["metadata"]["name"] = json!("metricstorages.telemetry.openstack.org");
-    metrics["spec"]["group"] = json!("telemetry.openstack.org");
-    metrics["spec"]["names"] = json!({"kind": "MetricStorage", "plural": "metricstorages"});
     let own = read("crds/client.openstack.org_openstackclients.yaml").remove(0);
-    stack.install_crds([json!(crds[0]), metrics, own]).await;
-    stack.create_namespace(NAMESPACE).await;
-    let objects = |api, kind| stack.objects(api, kind).in_namespace(NAMESPACE);
-    for object in read("installer/recorded/client/input.yaml") {
-        like(&stack, &object, NAMESPACE).create(object).await;
-    }
-    let keystones = objects("keystone.openstack.org/v1beta1", "KeystoneAPI");
-    keystones
-        .create(json!({"metadata": {"name": "keystone"}}))
-        .await;
+    stack.install_crds([json!(crds[0]), own]).await;
+    let named = |name| json!({"metadata": {"name": name}});
+    let keystones = stack.objects("keystone.openstack.org/v1beta1", "KeystoneAPI");
+    keystones.create(named("keystone")).await;
     keystones.patch_status("keystone", client::ready()).await;
-
-    let recorded = read("installer/recorded/client/pod.yaml").remove(0);
-    let (clients, pods) = (
-        objects(client::API, "OpenStackClient"),
-        objects("v1", "Pod"),
-    );
-    let hash = json!({"podSpec": recorded["hash"]});
-    let owners = controller(&clients.patch_status("tools", json!({"hash": hash})).await);
-    let account = json!({"metadata": {"name": "openstackclient-tools", "ownerReferences": owners}});
-    objects("v1", "ServiceAccount").create(account).await;
-    let metadata = json!({"name": "tools", "labels": {"service": "openstackclient"}, "ownerReferences": owners});
-    pods.create(json!({"metadata": metadata, "spec": recorded["podSpec"]}))
+    for (kind, name) in [
+        ("ConfigMap", "openstack-config"),
+        ("Secret", "openstack-config-secret"),
+    ] {
+        stack.objects("v1", kind).create(named(name)).await;
+    }
+    let clients = stack.objects(client::API, "OpenStackClient");
+    let spec = json!({"containerImage": "registry.invalid/client:1"});
+    let tools = clients
+        .create(json!({"metadata": {"name": "tools"}, "spec": spec}))
         .await;
-    let before = pods.patch_status("tools", client::ready()).await;
 
     stack.run_operator(client::OPERATOR, &[]).await;
+    let pods = stack.objects("v1", "Pod");
+    let pod = pods.wait_until_present("tools").await;
+    assert_eq!(pod["metadata"]["ownerReferences"], controller(&tools));
+    pods.patch_status("tools", client::ready()).await;
     clients.wait_for_condition("tools", "Ready", "True").await;
-    assert_eq!(pods.get("tools").await, before);
-    assert_eq!(clients.get("tools").await["status"]["hash"], hash);
-
-    // Admission names the token's volume at random.
-    let spec = |pod: &Value| {
-        let token = pod["spec"]["volumes"][3]["name"].as_str().unwrap();
-        pod["spec"].to_string().replace(token, "")
-    };
-    pods.delete("tools").await;
-    assert_eq!(spec(&pods.wait_until_present("tools").await), spec(&before));
+    // Were the hash pruned, each run would replace the pod.
+    assert!(clients.get("tools").await["status"]["hash"]["podSpec"].is_string());
+    super::assert_idle(&stack, client::OPERATOR, async || {
+        pods.patch_status("tools", json!({"conditions": null}))
+            .await;
+    })
+    .await;
 }

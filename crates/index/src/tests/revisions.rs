@@ -73,16 +73,16 @@ fn what_no_replica_may_run_is_not_offered_and_holds_up_nothing_else() {
         run.end(&mut world);
         world.touch(Primary, name);
     }
-    world.connect(&[""]);
+    world.connect(&["1"]);
     world.touch(Primary, "old");
-    assert_eq!(world.runs(), ["old"]);
+    assert_eq!(world.runs_as("1"), ["old"]);
     assert_eq!(world.advance(), None);
     assert_eq!(
         world.index.describe(OPERATOR, Trouble::OtherRevision),
-        r#"No replica has the declared revision "2". The replicas have """#
+        r#"No replica has the declared revision "2". The replicas have "1""#
     );
 
-    world.connect(&["", "2"]);
+    world.connect(&["1", "2"]);
     assert_eq!(world.runs_as("2").len(), reached.len() + 1);
 }
 
@@ -126,4 +126,41 @@ fn a_new_build_runs_every_primary_once_and_another_architecture_none() {
     world.touch(Primary, "A");
     assert!(!world.admits("A", "/x:1") && !world.admits("A", "/arm:1"));
     assert!(world.admits("A", "/arm:2"));
+}
+
+#[test]
+fn a_replica_that_states_no_revision_is_offered_everything() {
+    let mut world = upgraded(&["A"]);
+    world.connect(&[""]);
+    assert_eq!(world.runs_as("2"), ["A"]);
+    world.touch(Primary, "A");
+    assert_eq!(world.runs_as("2"), ["A"]);
+}
+
+#[test]
+fn code_with_no_build_does_not_follow_a_listed_one() {
+    let mut world = World::with(&["A"]);
+    let builds = json!({"revision": "", "current": ["x:1"]});
+    world.edit(Declared, OPERATOR, json!({"status": {"builds": builds}}));
+    world.checkpoint(Declared, SyncState::Synced);
+    assert_eq!(world.runs_as("/x:1"), ["A"]);
+    world.touch(Primary, "A");
+    assert!(!world.admits("A", ""));
+}
+
+#[test]
+fn a_third_revision_does_not_let_the_first_follow_the_second() {
+    let mut world = upgraded(&["A"]);
+    world.connect(&["1", "2"]);
+    assert_eq!(world.runs_as("2"), ["A"]);
+    world.declare(OPERATOR, json!({"revision": "3"}));
+    world.touch(Primary, "A");
+    assert!(!world.admits("A", "1") && world.admits("A", "2"));
+    assert!(
+        world
+            .index
+            .is_misdelivered(&key("A"), &replica("1"), world.now)
+    );
+    world.connect(&["1"]);
+    assert!(world.admits("A", "1"));
 }

@@ -1,6 +1,8 @@
 //! Whether an apply would make someone else's object go with the primary.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
+    ManagedFieldsEntry, ObjectMeta, OwnerReference,
+};
 
 /// Who has a better right to a live object.
 #[derive(Debug, PartialEq)]
@@ -16,8 +18,16 @@ pub(super) fn holder<'a>(
     live: &'a ObjectMeta,
     manager: &str,
 ) -> Option<Holder<'a>> {
-    let is_ours = (live.managed_fields.iter().flatten())
-        .any(|it| it.manager.as_deref() == Some(manager) && it.subresource.is_none());
+    let entries = || {
+        live.managed_fields
+            .iter()
+            .flatten()
+            .filter(|it| it.subresource.is_none())
+    };
+    // Labelling someone's object does not make it the operator's.
+    let has_maker = entries().any(|it| has_content(it) && it.manager.as_deref() != Some(manager));
+    let is_ours = entries()
+        .any(|it| it.manager.as_deref() == Some(manager) && (has_content(it) || !has_maker));
     match (controller(wanted), controller(live)) {
         (Some(new), Some(old)) if new.uid == old.uid => None,
         // The primary was made anew before the garbage collector had got to its children.
@@ -27,6 +37,11 @@ pub(super) fn holder<'a>(
         (None, _) if owners(live).next().is_some() => None,
         _ => (owners(wanted).next().is_some() && !is_ours).then_some(Holder::Stranger),
     }
+}
+
+fn has_content(entry: &ManagedFieldsEntry) -> bool {
+    let fields = entry.fields_v1.as_ref().and_then(|it| it.0.as_object());
+    fields.is_some_and(|fields| fields.keys().any(|key| key != "f:metadata"))
 }
 
 fn owners(metadata: &ObjectMeta) -> impl Iterator<Item = &OwnerReference> {
@@ -45,6 +60,17 @@ mod tests {
 
     fn owner(name: &str, uid: &str, controller: bool) -> Value {
         json!([{"apiVersion": "v1", "kind": "K", "name": name, "uid": uid, "controller": controller}])
+    }
+
+    #[test]
+    fn a_label_does_not_make_a_strangers_object_ours() {
+        let wanted = json!({"ownerReferences": owner("a", "1", true)});
+        let live = json!({"managedFields": [
+            {"manager": "them", "fieldsV1": {"f:data": {}}},
+            {"manager": "us", "fieldsV1": {"f:metadata": {}}},
+        ]});
+        let [wanted, live] = [wanted, live].map(|it| serde_json::from_value(it).unwrap());
+        assert_eq!(holder(&wanted, &live, "us"), Some(Holder::Stranger));
     }
 
     #[test]

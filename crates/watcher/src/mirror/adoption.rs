@@ -24,6 +24,7 @@ impl Mirror {
             return None;
         }
         checkpoint.plan = MIXED;
+        checkpoint.sensitive |= plan.view.sensitive;
         Some(checkpoint.progress.version.clone())
     }
 
@@ -51,6 +52,7 @@ impl Mirror {
             None => plan.view.covers(name),
         });
         self.checkpoint.plan = MIXED;
+        self.checkpoint.sensitive |= plan.view.sensitive;
         self.checkpoint.covers.retain(|it| plan.covers.contains(it));
         let mut batches = self.in_batches(newer);
         self.advance(version);

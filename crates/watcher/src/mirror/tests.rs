@@ -174,3 +174,34 @@ fn a_list_is_a_relist_only_after_a_watch_has_worked() {
     mirror.apply(Event::Advanced(version(1)), &plan);
     assert!(mirror.is_relist(&listed, &plan));
 }
+
+fn stated(mirror: &mut Mirror, plan: &Plan) -> Checkpoint {
+    match mirror.checkpoint(plan) {
+        Record::Checkpoint(_, checkpoint) => checkpoint,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn a_late_type_fails_until_it_has_caught_up_and_hides_no_other_failure() {
+    let plan = plan(&["a"]);
+    let (mut mirror, _) = synced(&plan);
+    assert_eq!(mirror.set_late(true).len(), 1);
+    assert_eq!(stated(&mut mirror, &plan).state, SyncState::Failing);
+    mirror.set_late(false);
+    assert_eq!(stated(&mut mirror, &plan).state, SyncState::Synced);
+
+    mirror.apply(Event::Stalled(SyncState::Failing, "429".into()), &plan);
+    mirror.set_late(true);
+    mirror.set_late(false);
+    assert_eq!(stated(&mut mirror, &plan).message, "429");
+}
+
+#[test]
+fn a_type_is_said_to_be_sensitive_before_any_object_loses_its_links() {
+    let (plain, mut sensitive) = (plan(&["a"]), plan(&["a"]));
+    sensitive.view.sensitive = true;
+    let (mut mirror, _) = synced(&plain);
+    mirror.borrow_for(&sensitive).unwrap();
+    assert!(stated(&mut mirror, &sensitive).sensitive);
+}
