@@ -1,6 +1,9 @@
 //! Changes that are no faults: they lose nothing and repeat nothing.
 
+use std::collections::HashSet;
+
 use super::{
+    journal::Entry,
     recorder,
     rig::{Rig, Setup},
 };
@@ -39,8 +42,16 @@ async fn replicas_are_restarted_added_and_removed_and_nothing_is_lost_or_repeate
     .await;
     rig.judge_at_rest().await;
 
-    let mut idle = rig.journal.since(start);
-    idle.retain(|entry| entry.run.writes.is_empty());
+    // A run that changes the child which it has read is followed by one more.
+    let (mut idle, mut owed) = (rig.journal.since(start), HashSet::new());
+    idle.sort_by_key(|entry| entry.run.started);
+    idle.retain(|Entry { run, .. }| {
+        let was_owed = owed.remove(&run.primary);
+        if run.writes.iter().any(|write| write.what == "child") {
+            owed.insert(run.primary.clone());
+        }
+        run.writes.is_empty() && !was_owed
+    });
     assert!(idle.is_empty(), "runs with nothing to do: {idle:?}");
     assert_every_run_succeeded(&rig);
     let mut lists = audit.requests("watcher");
