@@ -29,6 +29,10 @@ lint:
     actionlint
     cargo deny --locked check licenses
 
+# Generate the Rust code for proto/ again
+proto:
+    KNOCKON_REGENERATE=1 cargo test --package knockon-codegen
+
 # Write the chart's CRDs, roles and declarations again from `knockon manifests`
 chart:
     cargo build --bin knockon

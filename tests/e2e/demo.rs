@@ -106,7 +106,8 @@ async fn it_stays_up_with_suggestions_that_work() {
     let commands: Vec<_> = starting(&["kubectl ", "knockon "]).collect();
     assert!(commands.len() > 5, "{suggestions}");
     for command in commands {
-        let tried = (isolated("/bin/sh".as_ref()).env("KUBECACHEDIR", home.path()))
+        let tried = isolated("/bin/sh".as_ref())
+            .env("KUBECACHEDIR", home.path())
             .args(["-ec", &format!("{exports}\n{command}")])
             .output()
             .unwrap();

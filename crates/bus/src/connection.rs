@@ -9,7 +9,7 @@ use std::{
 
 use async_nats::{Auth, AuthError, ConnectOptions, Event, ServerAddr, ServerError};
 use clap::{builder::TypedValueParser, error::ErrorKind};
-use knockon_service::{read_credential, tls};
+use knockon_runtime::{read_credential, tls};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -107,7 +107,9 @@ fn check_authorities(file: &Path) -> io::Result<()> {
 pub(crate) fn parse_user(name: &str) -> Result<String, &'static str> {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_@".contains(c);
     let is_valid = !name.is_empty() && name.chars().all(is_allowed);
-    (is_valid.then(|| name.to_owned())).ok_or("use letters, digits, hyphens, underscores and @")
+    is_valid
+        .then(|| name.to_owned())
+        .ok_or("use letters, digits, hyphens, underscores and @")
 }
 
 /// Unlike clap's own parsers, it does not repeat a bad value, which could hold a password.
@@ -149,7 +151,8 @@ impl Connection {
         let is_news = move |error: &ServerError| {
             last_refusal.lock().replace(error.clone()).as_ref() != Some(error)
         };
-        let mut options = (nats.login())
+        let mut options = nats
+            .login()
             .name("knockon")
             .ping_interval(PING_INTERVAL)
             .reconnect_delay_callback(|attempts| RECONNECT_INTERVAL * u32::from(attempts > 1))

@@ -12,7 +12,7 @@ use async_nats::{
     },
 };
 use futures::TryStreamExt;
-use knockon_service::describe;
+use knockon_core::describe;
 
 use crate::{Action, Bus, Error, routes::is_clustered};
 
@@ -70,7 +70,11 @@ impl Bus {
         }
         let streams = self.jetstream.streams().try_collect::<Vec<_>>().await;
         let mut outcome = Ok(());
-        for mut config in (streams.to("list the streams")?.into_iter()).map(|it| it.config) {
+        for mut config in streams
+            .to("list the streams")?
+            .into_iter()
+            .map(|it| it.config)
+        {
             let (had, copies) = (config.num_replicas, self.wanted_copies()?);
             // Copies that an administrator has added stay, unless the flag says otherwise.
             let is_right = had == copies || (had > copies && self.fixed_copies.is_none());

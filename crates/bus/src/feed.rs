@@ -7,7 +7,7 @@ use async_nats::jetstream::{
     stream::Stream,
 };
 use futures::StreamExt;
-use knockon_model::{Record, TypeKey};
+use knockon_core::{Record, TypeKey};
 use knockon_proto::v1;
 use prost::Message;
 use tokio::{runtime::Handle, sync::watch};
@@ -92,7 +92,8 @@ impl Bus {
         let consumer = stream.create_consumer(config).await.to("read STATE")?;
         let guard = DeleteOnDrop(stream.clone(), consumer.cached_info().name.clone());
         let (stream, start) = (stream.cached_info(), consumer.cached_info());
-        let messages = (consumer.stream())
+        let messages = consumer
+            .stream()
             .max_messages_per_batch(BATCH_MESSAGES)
             .max_bytes_per_batch(BATCH_BYTES)
             .heartbeat(HEARTBEAT)
@@ -134,7 +135,10 @@ impl Feed {
         Ok(Entry {
             sequence: info.stream_sequence,
             record: decode(&message.subject, &message.payload),
-            age: (self.began_at.duration_since(info.published.into())).unwrap_or_default(),
+            age: self
+                .began_at
+                .duration_since(info.published.into())
+                .unwrap_or_default(),
             subject: message.subject.clone(),
         })
     }

@@ -2,9 +2,9 @@
 
 use std::fmt::Write as _;
 
-use knockon_model::{ObjectName, Record, RunKey, TypeKey, resource::ServiceAccountName};
+use knockon_core::{ObjectName, Record, RunKey, TypeKey, spec::ServiceAccountName};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sha2::{Digest, Sha256};
+use ring::digest::{SHA256, digest};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 /// NATS drops a connection that sends a line over 4 KiB, and some Kubernetes names have no limit.
@@ -140,7 +140,8 @@ fn token(text: &str) -> String {
     match escaped.len() {
         0 => "_".into(),
         1..=MAX_TOKEN_LENGTH => escaped,
-        _ => Sha256::digest(text)
+        _ => digest(&SHA256, text.as_bytes())
+            .as_ref()
             .iter()
             .fold("_".into(), |mut hex, byte| {
                 let _ = write!(hex, "{byte:02x}");

@@ -1,7 +1,7 @@
 //! Messages in no stream. One that is lost is sent again.
 
 use futures::{Stream, StreamExt};
-use knockon_model::TypeKey;
+use knockon_core::TypeKey;
 use knockon_proto::v1::GetOperatorRequest;
 use prost::Message;
 
@@ -19,7 +19,10 @@ pub enum Presence {
 impl Bus {
     /// Tells a type's watcher that STATE differs from its checkpoint.
     pub async fn request_relist(&self, type_key: &TypeKey) -> Result<(), Error> {
-        let sent = (self.connection.client).publish(self.names.relist(type_key), "".into());
+        let sent = self
+            .connection
+            .client
+            .publish(self.names.relist(type_key), "".into());
         sent.await.to("request a relist")
     }
 

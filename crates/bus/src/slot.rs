@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_nats::{StatusCode, Subscriber};
 use futures::StreamExt;
-use knockon_model::RunKey;
+use knockon_core::RunKey;
 use knockon_proto::v1;
 use prost::Message;
 

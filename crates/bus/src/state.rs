@@ -9,7 +9,7 @@ use async_nats::jetstream::{
     stream::{self, LastRawMessageErrorKind},
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture};
-use knockon_model::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
+use knockon_core::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
 use knockon_proto::{MAX_OBJECT_BYTES, v1};
 use prost::Message;
 
@@ -59,7 +59,8 @@ impl Bus {
     /// waits for the answer to another. After an error, any of them may have been stored.
     pub async fn publish_all(&self, records: Vec<(&Record, u64)>) -> Result<Vec<u64>, Error> {
         let count = records.len().max(1);
-        let sends: Vec<_> = (records.into_iter())
+        let sends: Vec<_> = records
+            .into_iter()
             .map(|(record, replaces)| self.send(record, replaces))
             .collect();
         // Answers are taken meanwhile, since the client allows only so many to be outstanding.

@@ -9,7 +9,7 @@ use async_nats::jetstream::{
     context::{CreateStreamErrorKind, UpdateStreamError},
     stream,
 };
-use knockon_model::Object;
+use knockon_core::Object;
 use knockon_proto::v1;
 use prost::Message;
 

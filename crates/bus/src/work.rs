@@ -12,7 +12,7 @@ use async_nats::jetstream::{
     stream,
 };
 use futures::TryStreamExt;
-use knockon_model::{RunKey, resource::ServiceAccountName};
+use knockon_core::{RunKey, spec::ServiceAccountName};
 use knockon_proto::v1;
 use prost::Message;
 
@@ -171,7 +171,8 @@ impl Work {
                 let deleted = stream.delete_consumer(&name).await;
                 deleted.to("delete a work queue")?;
             } else {
-                (now.blocked).extend(blocked.then(|| (name.clone(), delivered)));
+                now.blocked
+                    .extend(blocked.then(|| (name.clone(), delivered)));
                 existing.insert(name);
             }
         }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use knockon_model::resource::Builds;
+use knockon_core::spec::Builds;
 
 /// With no replica of the newest build for this long, it has been rolled back.
 const ROLLED_BACK_AFTER: Duration = Duration::from_secs(15);
@@ -55,7 +55,9 @@ pub fn succession(
 }
 
 fn has_rival(build: &str, among: &[String]) -> bool {
-    (among.iter()).any(|other| other.split(':').next() == build.split(':').next())
+    among
+        .iter()
+        .any(|other| other.split(':').next() == build.split(':').next())
 }
 
 #[cfg(test)]
@@ -77,7 +79,8 @@ mod tests {
             let present: Vec<_> = present.split_whitespace().collect();
             for _ in 0..seconds {
                 self.now += 1;
-                (self.last_seen).extend(present.iter().map(|&it| (it.to_owned(), self.now)));
+                self.last_seen
+                    .extend(present.iter().map(|&it| (it.to_owned(), self.now)));
                 let absence = |build: &str| Duration::from_secs(self.now - self.last_seen[build]);
                 let next = succession(&self.builds, "1", &present, absence);
                 assert_eq!(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use knockon_model::{Time, TypeKey};
+use knockon_core::{Time, TypeKey};
 
 use crate::{Index, readers::Readers};
 

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use knockon_model::{Change, Digest, Object, ObjectKey, ObjectName, RunKey, Time, TypeKey};
+use knockon_core::{Change, Digest, Object, ObjectKey, ObjectName, RunKey, Time, TypeKey};
 
 use crate::{
     Index,
@@ -134,7 +134,9 @@ impl Index {
     pub fn fights(&self, now: Time) -> Vec<Fight> {
         let fight = |bout: &Bout| {
             let views = [&bout.changes, &bout.changes_of_spec];
-            let parties = (views.into_iter()).find_map(|it| it.parties(&self.writers, now))?;
+            let parties = views
+                .into_iter()
+                .find_map(|it| it.parties(&self.writers, now))?;
             let object = bout.object.clone();
             Some(Fight { object, parties })
         };

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_model::{Object, ObjectKey, ObjectName, Query, resource::WakeOn};
+use knockon_core::{Object, ObjectKey, ObjectName, Query, spec::WakeOn};
 
 use crate::{Absence, Index};
 
@@ -24,7 +24,9 @@ impl Index {
     /// The impact of a change that makes an object like `proposed`. Without that, it keeps its
     /// labels, owners and references, or is created with none.
     pub fn impact(&self, name: &str, key: &ObjectKey, proposed: Option<&Object>) -> Impact {
-        let Some((operator, readers)) = (self.operators.get(name))
+        let Some((operator, readers)) = self
+            .operators
+            .get(name)
             .and_then(|operator| Some((operator, operator.readers.get(&key.type_key)?)))
         else {
             return Impact::default();
@@ -40,7 +42,9 @@ impl Index {
         for (query, primaries) in readers.finding(&key.name, [old, Some(new)]) {
             for primary in primaries.iter() {
                 if operator.can_wake(&self.stores, primary) {
-                    (wakes.entry(primary.clone())).or_insert_with(|| Some(query.clone()));
+                    wakes
+                        .entry(primary.clone())
+                        .or_insert_with(|| Some(query.clone()));
                 }
             }
         }

@@ -2,19 +2,19 @@
 
 use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
-use knockon_model::{
+use knockon_core::{
     Change, Checkpoint, Delta, ObjectName, Record, Revision, RunKey, Stage, SyncState, Time,
     TypeKey, View, Written,
 };
 
 use crate::{
-    Ledger, Repairs, Wake, Writer,
+    Repairs, RunRecorder, Wake, Writer,
     fights::Bouts,
-    ledger::Provenance,
     operator::Operator,
+    recorder::Provenance,
     rollout::Rank,
     store::Stores,
-    verdict::{Admission, LastRun, Verdict},
+    verdict::{LastRun, RunTerms, Verdict},
     writers::{Marks, Writers},
 };
 
@@ -201,31 +201,32 @@ impl Index {
             let alarm = operator.schedule.next_alarm();
             step.alarm = step.alarm.into_iter().chain(alarm).min();
         }
-        (self.operators).retain(|_, it| it.declared.is_some() || !it.runs.is_empty());
+        self.operators
+            .retain(|_, it| it.declared.is_some() || !it.runs.is_empty());
         step
     }
 
-    /// Opens the ledger of a run by a replica of `revision`, if the primary is due for it. The run
-    /// may start once the ledger's claim is stored, and the index has got to [`Ledger::starts_at`].
-    pub fn admit(&self, key: &RunKey, revision: &Revision, now: Time) -> Option<Ledger> {
+    /// Opens the recorder of a run by a replica of `revision`, if the primary is due for it. The run
+    /// may start once the recorder's claim is stored, and the index has got to [`RunRecorder::starts_at`].
+    pub fn admit(&self, key: &RunKey, revision: &Revision, now: Time) -> Option<RunRecorder> {
         let operator = self.operators.get(&key.operator)?;
         let rank = operator.rank(revision);
-        let mut admission = self.admission(operator, key, rank, now)?;
+        let mut terms = self.terms(operator, key, rank, now)?;
         let last = operator.runs.get(&key.primary);
         if last.is_some_and(|last| self.may_lack_declaration_of(operator, last))
             || operator.must_yield(&key.primary, revision)
         {
             return None;
         }
-        let provenance = Provenance::of(self, operator, key, &mut admission, now);
-        let history = &mut admission.history;
-        history.by_other_revision = rank == Rank::Other;
-        history.streak = operator.streak_at(&key.primary, provenance.due_since) + 1;
-        if admission.stage == Stage::Terminating {
-            history.terminating_since.get_or_insert(now);
+        let provenance = Provenance::of(self, operator, key, &mut terms, now);
+        let counters = &mut terms.counters;
+        counters.by_other_revision = rank == Rank::Other;
+        counters.streak = operator.streak_at(&key.primary, provenance.due_since) + 1;
+        if terms.stage == Stage::Terminating {
+            counters.terminating_since.get_or_insert(now);
         }
-        Some(Ledger::open(
-            key, revision, admission, provenance, last, now,
+        Some(RunRecorder::open(
+            key, revision, terms, provenance, last, now,
         ))
     }
 
@@ -237,16 +238,16 @@ impl Index {
                 Rank::Current => operator.rank(revision) != Rank::Current,
                 _ => operator.must_yield(&key.primary, revision),
             };
-            is_for_another && self.admission(operator, key, audience, now).is_some()
+            is_for_another && self.terms(operator, key, audience, now).is_some()
         })
     }
 
-    fn admission(&self, of: &Operator, key: &RunKey, rank: Rank, now: Time) -> Option<Admission> {
+    fn terms(&self, of: &Operator, key: &RunKey, rank: Rank, now: Time) -> Option<RunTerms> {
         if !self.is_current() || !of.can_judge(&self.stores) {
             return None;
         }
         match of.verdict(&self.stores, &key.primary, rank) {
-            Verdict::Due(at, admission) if at <= now => Some(admission),
+            Verdict::Due(at, terms) if at <= now => Some(terms),
             _ => None,
         }
     }
@@ -255,8 +256,8 @@ impl Index {
     /// that lags can meet the run first, as STATE keeps only the declaration's last change.
     fn may_lack_declaration_of(&self, operator: &Operator, last: &LastRun) -> bool {
         last.sequence > self.declarations_verified
-            && last.author().is_some_and(|(revision, history)| {
-                !history.by_other_revision && operator.rank(revision) == Rank::Other
+            && last.author().is_some_and(|(revision, counters)| {
+                !counters.by_other_revision && operator.rank(revision) == Rank::Other
             })
     }
 

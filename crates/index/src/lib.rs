@@ -5,7 +5,7 @@
 //!           (objects)       (queries ▶ primaries)           ▲
 //!  Receipt ─────────────────────┴───────────────────────────┘
 //!     ▲
-//!     └── Ledger: what one run read and wrote
+//!     └── RunRecorder: what one run read and wrote
 //! ```
 //!
 //! A primary is due when the index would answer one of its last run's queries differently from
@@ -17,10 +17,10 @@ mod census;
 mod fights;
 mod impact;
 mod index;
-mod ledger;
 mod operator;
 mod pacing;
 mod readers;
+mod recorder;
 mod repairs;
 mod report;
 mod rollout;
@@ -41,10 +41,10 @@ pub use census::Workload;
 pub use fights::Fight;
 pub use impact::Impact;
 pub use index::{Index, Step, Task};
-pub use ledger::{Answer, Forecast, Ledger, LiveRead};
+pub use recorder::{Answer, LiveRead, Prefetch, RunRecorder};
 pub use repairs::{Repair, Repairs};
 pub use report::{Readiness, Report};
-pub use standing::{Absence, Glance, Phase, Standing};
+pub use standing::{Absence, Phase, PrimaryStatus, PrimarySummary};
 pub use store::STALE_AFTER;
 pub use trouble::{LONGEST_WAIT, Trouble, Troubles};
 pub use wakes::Wake;

@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use knockon_model::{
+use knockon_core::{
     CLAIM_LENGTH, Cause, Claim, Coverage, Declaration, Invalid, Object, ObjectKey, ObjectName,
-    Receipt, Revision, RunKey, Time, TypeKey, resource::OperatorInputsStatus,
+    Receipt, Revision, RunKey, Time, TypeKey, spec::Builds,
 };
 
 use crate::{
@@ -44,16 +44,15 @@ impl Operator {
     }
 
     pub fn is_served_by(&self, stores: &Stores, type_key: &TypeKey) -> bool {
-        (self.declared.as_ref()).is_some_and(|it| stores.of(type_key).serves(&it.coverage))
+        self.declared
+            .as_ref()
+            .is_some_and(|it| stores.of(type_key).serves(&it.coverage))
     }
 
     /// Follows the operator's `OperatorInputs`, rebuilding the reference maps if its spec changed.
     pub fn declare(&mut self, stores: &Stores, object: Option<&Object>) {
         let coverage = object.map(Coverage::from);
-        let builds = object
-            .map(OperatorInputsStatus::of)
-            .unwrap_or_default()
-            .builds;
+        let builds = object.map(Builds::of).unwrap_or_default();
         let earlier = std::mem::replace(&mut self.rollout.builds, builds);
         if self.declared.as_ref().map(|declared| &declared.coverage) == coverage.as_ref() {
             if earlier != self.rollout.builds {
@@ -65,7 +64,9 @@ impl Operator {
             coverage: object.into(),
             declaration: Declaration::from_object(object),
         });
-        self.readers = (self.declaration().into_iter())
+        self.readers = self
+            .declaration()
+            .into_iter()
             .flat_map(|declaration| &declaration.views)
             .map(|(type_key, view)| (type_key.clone(), Readers::new(view.clone())))
             .collect();
@@ -92,7 +93,8 @@ impl Operator {
     }
 
     pub fn rank(&self, revision: &Revision) -> Rank {
-        (self.declaration()).map_or(Rank::Other, |it| self.rollout.rank(&it.revision, revision))
+        self.declaration()
+            .map_or(Rank::Other, |it| self.rollout.rank(&it.revision, revision))
     }
 
     /// Whether an undeclared revision must leave a primary to another that ran it last. Nothing
@@ -116,9 +118,12 @@ impl Operator {
         match self.primary_type().cloned() {
             Some(type_key) => {
                 let primaries = stores.of(&type_key).objects();
-                (self.dirty).extend(primaries.map(|object| object.name.clone()));
+                self.dirty
+                    .extend(primaries.map(|object| object.name.clone()));
             }
-            None => drop(self.dirty.insert(ObjectName::default())),
+            None => {
+                self.dirty.insert(ObjectName::default());
+            }
         }
     }
 
@@ -165,7 +170,8 @@ impl Operator {
         receipt.reads.iter().any(|read| {
             read.type_key == object.type_key
                 && read.query.concerns(&object.name)
-                && (readers.and_then(|readers| readers.entry(&read.query)))
+                && readers
+                    .and_then(|readers| readers.entry(&read.query))
                     .is_some_and(|entry| base + entry.sum != read.digest)
         })
     }
@@ -217,13 +223,16 @@ impl Operator {
     pub fn can_judge(&self, stores: &Stores) -> bool {
         self.declared.is_none()
             || (self.declaration().is_some()
-                && (self.readers.keys()).all(|type_key| self.is_served_by(stores, type_key)))
+                && self
+                    .readers
+                    .keys()
+                    .all(|type_key| self.is_served_by(stores, type_key)))
     }
 
     pub fn verdict(&self, stores: &Stores, name: &ObjectName, rank: Rank) -> Verdict {
         let never_ran = LastRun::default();
         let last = self.runs.get(name).unwrap_or(&never_ran);
-        (self.judge(stores))
+        self.judge(stores)
             .map_or_else(|| last.obsolete(), |judge| judge.verdict(name, last, rank))
     }
 
@@ -287,7 +296,9 @@ impl Operator {
     /// Whether the changes that have reached a primary can still be the cause of a run.
     fn may_be_woken(&self, stores: &Stores, name: &ObjectName, verdict: &Verdict) -> bool {
         let is_undecided = || {
-            (self.runs.get(name)).is_some_and(|run| run.pending_barriers(stores).next().is_some())
+            self.runs
+                .get(name)
+                .is_some_and(|run| run.pending_barriers(stores).next().is_some())
         };
         match verdict {
             Verdict::Obsolete(_) => false,
@@ -332,7 +343,9 @@ fn relink(
 ) {
     let [old, new] = receipts.map(|receipt| {
         let reads = receipt.into_iter().flat_map(|receipt| &receipt.reads);
-        (reads.map(|read| (&read.type_key, &read.query))).collect::<HashSet<_>>()
+        reads
+            .map(|read| (&read.type_key, &read.query))
+            .collect::<HashSet<_>>()
     });
     for (type_key, query) in old.difference(&new) {
         if let Some(readers) = readers.get_mut(type_key) {

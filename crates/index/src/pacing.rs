@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use knockon_model::{Digest, History, ObjectName, Time};
+use knockon_core::{Digest, ObjectName, RunCounters, Time};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_mins(5);
@@ -14,7 +14,9 @@ pub(crate) const INTERVAL: Duration = Duration::from_millis(250);
 /// The delay after `setbacks` in a row; none after none.
 pub(crate) fn backoff(setbacks: u32) -> Duration {
     setbacks.checked_sub(1).map_or(Duration::ZERO, |doublings| {
-        (FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(doublings))).min(LONGEST_BACKOFF)
+        FIRST_BACKOFF
+            .saturating_mul(2_u32.saturating_pow(doublings))
+            .min(LONGEST_BACKOFF)
     })
 }
 
@@ -28,14 +30,14 @@ pub(crate) fn after_lapse(primary: &ObjectName, earlier_failures: u32) -> Durati
 }
 
 /// When the rate limit next allows a run.
-pub(crate) fn allowed_at(history: History) -> Time {
-    history.rested_at.before(INTERVAL * (BURST - 1))
+pub(crate) fn allowed_at(counters: RunCounters) -> Time {
+    counters.rested_at.before(INTERVAL * (BURST - 1))
 }
 
 /// Charges one run to the rate limit.
-pub(crate) fn charge(history: History, now: Time) -> History {
-    History {
-        rested_at: history.rested_at.max(now) + INTERVAL,
-        ..history
+pub(crate) fn charge(counters: RunCounters, now: Time) -> RunCounters {
+    RunCounters {
+        rested_at: counters.rested_at.max(now) + INTERVAL,
+        ..counters
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use knockon_model::{Barrier, Digest, Object, ObjectName, Query, View};
+use knockon_core::{Barrier, Digest, Object, ObjectName, Query, View};
 
 use crate::{
     small_set::SmallSet,
@@ -152,10 +152,14 @@ impl Readers {
         versions: [Option<&Object>; 2],
     ) -> BTreeMap<&'a Arc<Query>, &'a SmallSet<ObjectName>> {
         let finds = |query: &&Query| {
-            (versions.iter().flatten()).any(|object| self.view.answers(query, object))
+            versions
+                .iter()
+                .flatten()
+                .any(|object| self.view.answers(query, object))
         };
         let get = Query::Get(name.clone());
-        (candidates(&self.anchored, name, versions).chain([&get]))
+        candidates(&self.anchored, name, versions)
+            .chain([&get])
             .filter(finds)
             .filter_map(|query| self.queries.get_key_value(query))
             .map(|(query, entry)| (query, &entry.primaries))
@@ -214,7 +218,7 @@ fn candidates<'a>(
     let objects = versions.into_iter().flatten();
     let tags: HashSet<Tag> = objects.flat_map(tags::of_object).collect();
     let everywhere: Arc<str> = "".into();
-    (tags.into_iter())
+    tags.into_iter()
         .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
         .filter_map(|anchor| anchored.get(&anchor))
         .flat_map(SmallSet::iter)

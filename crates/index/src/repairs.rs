@@ -4,7 +4,7 @@
 
 use std::collections::BTreeSet;
 
-use knockon_model::TypeKey;
+use knockon_core::TypeKey;
 
 use crate::Index;
 

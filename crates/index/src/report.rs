@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use knockon_model::{
+use knockon_core::{
     Declaration, Object, ObjectName, SyncState, TypeKey,
-    resource::{InputState, InputStatus},
+    spec::{InputState, InputStatus},
 };
 
 use crate::{Index, Trouble, operator::Declared, store::Store};
@@ -65,7 +65,10 @@ impl Report {
     pub fn message(&self) -> String {
         match &self.readiness {
             Readiness::Ready => {
-                let unserved = (self.inputs.iter()).filter(|it| it.state == InputState::NotServed);
+                let unserved = self
+                    .inputs
+                    .iter()
+                    .filter(|it| it.state == InputState::NotServed);
                 match unserved
                     .map(|it| &*it.resource)
                     .collect::<Vec<_>>()
@@ -136,7 +139,9 @@ impl Index {
             .filter(|type_key| !self.stores.of(type_key).serves(&declared.coverage))
             .cloned()
             .collect();
-        let unserved_primary = (declaration.primary.as_ref())
+        let unserved_primary = declaration
+            .primary
+            .as_ref()
             .map(|primary| primary.type_key.clone())
             .filter(|type_key| self.stores.of(type_key).checkpoint().state == SyncState::NotServed);
         let outage = self.outage().map(|cause| (Trouble::Stale, cause));
@@ -175,7 +180,10 @@ fn input_trouble(input: &InputStatus) -> Option<(Trouble, String)> {
 fn input_status(type_key: &TypeKey, store: &Store, declared: &Declared) -> InputStatus {
     let checkpoint = store.checkpoint();
     let served = store.serves(&declared.coverage);
-    let denial = (checkpoint.denials.iter()).find(|it| it.declaration == declared.coverage);
+    let denial = checkpoint
+        .denials
+        .iter()
+        .find(|it| it.declaration == declared.coverage);
     // The message of a synced type is for the declarations that it does not cover yet.
     let is_synced = checkpoint.state == SyncState::Synced;
     let message = Some(&checkpoint.message)

@@ -1,6 +1,6 @@
 //! Which replicas may run which primaries while old and new code are both about.
 
-use knockon_model::{Revision, resource::Builds};
+use knockon_core::{Revision, spec::Builds};
 
 /// How a revision stands to the declared one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,13 +39,14 @@ impl Rollout {
 
     /// Whether a replica of the declared revision is connected.
     pub fn has_declared(&self, declared: &str) -> bool {
-        (self.present.iter()).any(|it| self.rank(declared, it) != Rank::Other)
+        self.present
+            .iter()
+            .any(|it| self.rank(declared, it) != Rank::Other)
     }
 
-    /// Whether there are replicas, and all say that they are of other revisions.
+    /// Whether there are replicas, and all of other revisions.
     pub fn has_only_others(&self, declared: &str) -> bool {
-        let all_state_one = self.present.iter().all(|it| *it != Revision::default());
-        !self.present.is_empty() && all_state_one && !self.has_declared(declared)
+        !self.present.is_empty() && !self.has_declared(declared)
     }
 
     /// Names the revision that is wanted and those that are there.

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use knockon_model::{ObjectName, Time};
+use knockon_core::{ObjectName, Time};
 
 use crate::pacing;
 
@@ -64,7 +64,9 @@ pub(crate) struct Schedule {
 impl Schedule {
     pub fn clear(&mut self, name: &ObjectName) {
         match self.slots.remove(name) {
-            Some(Slot::Asleep { until }) => drop(self.alarms.remove(&(until, name.clone()))),
+            Some(Slot::Asleep { until }) => {
+                self.alarms.remove(&(until, name.clone()));
+            }
             Some(Slot::Queued { lane, ticket, .. }) => {
                 self.lanes[lane as usize].remove(&ticket);
             }
@@ -107,7 +109,7 @@ impl Schedule {
         self.tickets_issued += 1;
         let ticket = self.tickets_issued;
         self.lanes[lane as usize].insert(ticket, name.clone());
-        (self.slots).insert(
+        self.slots.insert(
             name.clone(),
             Slot::Queued {
                 since,
@@ -142,7 +144,7 @@ impl Schedule {
             self.clear(name);
             self.on_offer += 1;
             self.alarms.insert((until, name.clone()));
-            (self.slots).insert(
+            self.slots.insert(
                 name.clone(),
                 Slot::Offered {
                     since,
@@ -179,7 +181,9 @@ impl Schedule {
     }
 
     fn ringing(&self, now: Time, wanted: impl Fn(&Slot) -> bool) -> Vec<ObjectName> {
-        (self.alarms.iter().take_while(|(at, _)| *at <= now))
+        self.alarms
+            .iter()
+            .take_while(|(at, _)| *at <= now)
             .filter(|(_, name)| self.slots.get(name).is_some_and(&wanted))
             .map(|(_, name)| name.clone())
             .collect()

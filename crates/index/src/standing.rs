@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use knockon_model::{
+use knockon_core::{
     Cause, Change, Object, ObjectName, Read, Receipt, RunKey, Stage, Time, TypeKey,
 };
 
 use crate::{
     Index,
-    ledger::Provenance,
     operator::Operator,
+    recorder::Provenance,
     rollout::Rank,
     store::Stores,
     verdict::{LastRun, Verdict},
@@ -17,7 +17,7 @@ use crate::{
 
 /// One primary.
 #[derive(Debug)]
-pub struct Standing<'a> {
+pub struct PrimaryStatus<'a> {
     /// What it does or waits for.
     pub phase: Phase,
     /// How many runs in a row have failed or never ended.
@@ -65,9 +65,9 @@ pub enum Phase {
     Released,
 }
 
-/// As much of a [`Standing`] as is cheap to tell of every primary.
+/// As much of a [`PrimaryStatus`] as is cheap to tell of every primary.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Glance {
+pub struct PrimarySummary {
     /// A claim is in force.
     pub running: bool,
     /// It waits for a replica.
@@ -81,10 +81,11 @@ impl LastRun {
 
     pub(crate) fn failures(&self, now: Time) -> u32 {
         match (self.claim.as_deref(), &self.receipt) {
-            (Some((claim, lapse)), _) => {
-                (claim.history.failures).saturating_add((*lapse <= now).into())
-            }
-            (None, receipt) => receipt.as_ref().map_or(0, |it| it.history.failures),
+            (Some((claim, lapse)), _) => claim
+                .counters
+                .failures
+                .saturating_add((*lapse <= now).into()),
+            (None, receipt) => receipt.as_ref().map_or(0, |it| it.counters.failures),
         }
     }
 }
@@ -128,43 +129,47 @@ impl Index {
     }
 
     /// One of [`Index::primaries`].
-    pub fn glance(&self, key: &RunKey, now: Time) -> Glance {
+    pub fn glance(&self, key: &RunKey, now: Time) -> PrimarySummary {
         let operator = self.operators.get(&key.operator);
         let last = operator.and_then(|it| it.runs.get(&key.primary));
-        Glance {
+        PrimarySummary {
             running: last.is_some_and(|last| last.is_running(now)),
             due: operator.is_some_and(|it| it.schedule.due_since(&key.primary).is_some()),
         }
     }
 
     /// `None` unless the key stands for a primary.
-    pub fn standing(&self, key: &RunKey, now: Time) -> Option<Standing<'_>> {
+    pub fn standing(&self, key: &RunKey, now: Time) -> Option<PrimaryStatus<'_>> {
         let operator = self.operators.get(&key.operator)?;
         let (judge, never_ran) = (operator.judge(&self.stores)?, LastRun::default());
         let record = operator.runs.get(&key.primary);
         let last = record.unwrap_or(&never_ran);
         let (uid, _) = judge.identify(&key.primary, last)?;
-        let object = (operator.primary_type()).and_then(|it| self.stores.of(it).get(&key.primary));
+        let object = operator
+            .primary_type()
+            .and_then(|it| self.stores.of(it).get(&key.primary));
         let phase = match judge.verdict(&key.primary, last, Rank::Current) {
             _ if last.is_running(now) => Phase::Running,
             _ if !self.is_current() || !operator.can_judge(&self.stores) => Phase::Blocked,
             _ if !operator.will_run(&self.stores, &key.primary) => Phase::Released,
             Verdict::Obsolete(_) => return None,
             Verdict::Idle => Phase::Idle,
-            Verdict::Due(at, mut admission) => {
-                let provenance = Provenance::of(self, operator, key, &mut admission, now);
+            Verdict::Due(at, mut terms) => {
+                let provenance = Provenance::of(self, operator, key, &mut terms, now);
                 Phase::Due {
                     at,
-                    cause: admission.cause,
+                    cause: terms.cause,
                     change: provenance.change(self),
                 }
             }
         };
         let own = record.filter(|record| record.uid() == Some(&uid));
-        Some(Standing {
+        Some(PrimaryStatus {
             phase,
             failures: own.map_or(0, |own| own.failures(now)),
-            receipt: (own.and_then(|own| own.receipt.as_deref())).filter(|it| it.uid == uid),
+            receipt: own
+                .and_then(|own| own.receipt.as_deref())
+                .filter(|it| it.uid == uid),
             sequence: last.sequence,
             held_by: object.filter(|it| it.terminating).map(|it| &*it.finalizers),
         })
@@ -172,7 +177,9 @@ impl Index {
 
     /// Whether the index can speak for one of an operator's types.
     pub fn is_synced(&self, operator: &str, type_key: &TypeKey) -> bool {
-        (self.operators.get(operator)).is_some_and(|it| it.is_served_by(&self.stores, type_key))
+        self.operators
+            .get(operator)
+            .is_some_and(|it| it.is_served_by(&self.stores, type_key))
     }
 
     /// What it means that an operator does not find this name.
@@ -196,6 +203,7 @@ impl Index {
     pub fn found_by(&self, operator: &str, read: &Read) -> Option<Vec<Arc<Object>>> {
         let view = self.view(operator, &read.type_key)?;
         let store = self.stores.of(&read.type_key);
-        (view.permits(&read.query)).then(|| store.select(view, &read.query))
+        view.permits(&read.query)
+            .then(|| store.select(view, &read.query))
     }
 }

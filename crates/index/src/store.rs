@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use knockon_model::{
+use knockon_core::{
     Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectKey, ObjectName, Progress,
     Query, Summary, SyncState, Time, TypeKey, Version, View,
 };
@@ -115,7 +115,7 @@ impl Store {
     }
 
     pub fn expire(&mut self, now: Time) {
-        self.stale = (self.heard_at).is_some_and(|at| now.since(at) >= STALE_AFTER);
+        self.stale = self.heard_at.is_some_and(|at| now.since(at) >= STALE_AFTER);
     }
 
     pub fn is_stale(&self) -> bool {
@@ -223,7 +223,8 @@ impl Store {
             let names = self.objects.range(&first..).map(|(name, _)| name);
             names.take_while(|name| query.concerns(name)).collect()
         } else {
-            (tags.iter().filter_map(|tag| self.marked.get(tag)))
+            tags.iter()
+                .filter_map(|tag| self.marked.get(tag))
                 .flat_map(|names| {
                     names
                         .starting_at(&first)
@@ -231,7 +232,9 @@ impl Store {
                 })
                 .collect()
         };
-        (candidates.into_iter().filter_map(|name| self.get(name)))
+        candidates
+            .into_iter()
+            .filter_map(|name| self.get(name))
             .filter(|object| view.answers(query, object))
             .cloned()
             .collect()

@@ -4,7 +4,7 @@
 //! answer always has one of them. Tags only find candidates; `View::answers` decides. A `get` needs
 //! no tag, because an object's name leads straight to it.
 
-use knockon_model::{Digest, Object, Query, Requirement, Test, View};
+use knockon_core::{Digest, Object, Query, Requirement, Test, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
@@ -18,8 +18,10 @@ pub(crate) enum Tag {
 
 /// The tags that the store keeps lists for. It needs none for `Any`.
 pub(crate) fn marks(object: &Object) -> impl Iterator<Item = Tag> {
-    let labels =
-        (object.labels.iter()).flat_map(|(key, value)| [has_label(key), label(key, value)]);
+    let labels = object
+        .labels
+        .iter()
+        .flat_map(|(key, value)| [has_label(key), label(key, value)]);
     let owners = object.owners.iter().map(|uid| owner(uid));
     let links = object.links.iter().flat_map(|found| {
         // The second form is what a cluster-scoped primary waits on.
@@ -39,10 +41,14 @@ pub(crate) fn of_query(view: &View, query: &Query, crowd: impl Fn(Tag) -> usize)
     let mut tags = match query {
         Query::Get(_) | Query::Served => return Vec::new(),
         Query::Everything => vec![Tag::Any],
-        Query::List { selector, .. } => (selector.requirements().filter_map(of_requirement))
+        Query::List { selector, .. } => selector
+            .requirements()
+            .filter_map(of_requirement)
             .min_by_key(|tags| tags.iter().map(|tag| crowd(*tag)).sum::<usize>())
             .unwrap_or_else(|| vec![Tag::Any]),
-        Query::Referrers { primary, uid } => (view.rules.keys())
+        Query::Referrers { primary, uid } => view
+            .rules
+            .keys()
             .map(|rule| link(*rule, &primary.namespace, &primary.name))
             .chain([owner(uid)])
             .collect(),

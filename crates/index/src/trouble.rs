@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use knockon_model::{ObjectName, Outcome, Receipt, RunKey, Stage, Time};
+use knockon_core::{ObjectName, Outcome, Receipt, RunKey, Stage, Time};
 
 use crate::{Index, Wake, fights::TRUCE, operator::Operator, rollout::Rank};
 
@@ -108,8 +108,8 @@ impl Operator {
         };
         let has_rested = |it: &Receipt| time.since(it.ended_at) >= self.rest_after(it, name);
         match last.author() {
-            Some((_, history)) if !last.standing_receipt().is_some_and(has_rested) => {
-                history.streak.min(LONGEST_STREAK)
+            Some((_, counters)) if !last.standing_receipt().is_some_and(has_rested) => {
+                counters.streak.min(LONGEST_STREAK)
             }
             _ => 0,
         }
@@ -137,7 +137,10 @@ impl Index {
                 .map(|it| (it, 1))
                 .into_iter()
                 .collect();
-            let never_ran = (operator.schedule.due()).filter(|it| !operator.runs.contains_key(it));
+            let never_ran = operator
+                .schedule
+                .due()
+                .filter(|it| !operator.runs.contains_key(it));
             for primary in operator.runs.keys().chain(never_ran) {
                 for trouble in self.own_troubles(operator, primary, now) {
                     *troubles.entry(trouble).or_default() += 1;
@@ -154,13 +157,17 @@ impl Index {
     /// What holds up all of an operator's primaries.
     pub fn operator_trouble(&self, name: &str) -> Option<Trouble> {
         let others_only = self.operators.get(name)?.audience() == Rank::Other;
-        (self.report(name)?.trouble()).or(others_only.then_some(Trouble::OtherRevision))
+        self.report(name)?
+            .trouble()
+            .or(others_only.then_some(Trouble::OtherRevision))
     }
 
     /// What is wrong with one primary, apart from its operator's trouble and from fights.
     pub fn primary_troubles(&self, key: &RunKey, now: Time) -> Vec<Trouble> {
         let operator = self.operators.get(&key.operator).into_iter();
-        (operator.flat_map(|it| self.own_troubles(it, &key.primary, now))).collect()
+        operator
+            .flat_map(|it| self.own_troubles(it, &key.primary, now))
+            .collect()
     }
 
     /// A trouble of this operator in words.
@@ -202,7 +209,7 @@ impl Index {
         // A run that never ended adds to the count, and leaves the receipt of the run before it.
         let receipt = last.and_then(|last| last.receipt.as_deref());
         let conflicted = receipt.is_some_and(|it| {
-            matches!(it.outcome, Outcome::Conflicted(_)) && it.history.failures == failures
+            matches!(it.outcome, Outcome::Conflicted(_)) && it.counters.failures == failures
         });
         let cleanup = last.and_then(|last| last.author()?.1.terminating_since);
         let slow_cleanup = cleanup.is_some_and(|since| now.since(since) >= LONGEST_CLEANUP)
@@ -220,7 +227,8 @@ impl Index {
         ];
         // A record can outlast the operator's part in its primary.
         let matters = troubles.iter().any(|it| it.1) && operator.will_run(&self.stores, name);
-        (troubles.into_iter())
+        troubles
+            .into_iter()
             .filter_map(move |(trouble, holds)| (holds && matters).then_some(trouble))
     }
 }

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_model::{
-    Barrier, Cause, Claim, Declaration, Digest, Effect, History, ObjectName, Outcome, Query, Read,
-    Receipt, Revision, Stage, Time, TypeKey,
+use knockon_core::{
+    Barrier, Cause, Claim, Declaration, Digest, Effect, ObjectName, Outcome, Query, Read, Receipt,
+    Revision, RunCounters, Stage, Time, TypeKey,
 };
 
 use crate::{
@@ -30,17 +30,17 @@ pub(crate) struct LastRun {
 pub(crate) enum Verdict {
     Idle,
     /// Due at a time, which may have passed.
-    Due(Time, Admission),
+    Due(Time, RunTerms),
     /// The record has outlived its primary, and may go at this time.
     Obsolete(Time),
 }
 
 /// The terms on which a primary runs.
-pub(crate) struct Admission {
+pub(crate) struct RunTerms {
     pub uid: Arc<str>,
     pub stage: Stage,
     pub cause: Cause,
-    pub history: History,
+    pub counters: RunCounters,
 }
 
 pub(crate) struct Judge<'a> {
@@ -62,15 +62,22 @@ impl LastRun {
 
     /// The barriers that keep some of the receipt's queries from being judged.
     pub fn pending_barriers<'a>(&'a self, stores: &'a Stores) -> impl Iterator<Item = &'a Barrier> {
-        (self.standing_receipt().into_iter())
+        self.standing_receipt()
+            .into_iter()
             .flat_map(|receipt| &receipt.barriers)
             .filter(|barrier| barrier.effect != Effect::Doubted && !stores.has_reached(barrier))
     }
 
-    /// The revision of the run that began last, and that run's history.
-    pub fn author(&self) -> Option<(&Revision, &History)> {
-        let claimed = (self.claim.as_deref()).map(|(it, _)| (&it.revision, &it.history));
-        claimed.or((self.receipt.as_deref()).map(|it| (&it.revision, &it.history)))
+    /// The revision of the run that began last, and that run's counters.
+    pub fn author(&self) -> Option<(&Revision, &RunCounters)> {
+        let claimed = self
+            .claim
+            .as_deref()
+            .map(|(it, _)| (&it.revision, &it.counters));
+        claimed.or(self
+            .receipt
+            .as_deref()
+            .map(|it| (&it.revision, &it.counters)))
     }
 
     pub fn uid(&self) -> Option<&Arc<str>> {
@@ -105,32 +112,32 @@ impl Judge<'_> {
             return last.obsolete();
         };
         let same_primary = last.uid() == Some(&uid);
-        let due = |at: Time, cause, history| {
-            let admission = Admission {
+        let due = |at: Time, cause, counters| {
+            let terms = RunTerms {
                 uid: uid.clone(),
                 stage,
                 cause,
-                history,
+                counters,
             };
-            Verdict::Due(at.max(pacing::allowed_at(history)), admission)
+            Verdict::Due(at.max(pacing::allowed_at(counters)), terms)
         };
         let has_let_go = stage == Stage::Terminating && self.has_let_go(name, last, same_primary);
         if has_let_go && !self.awaits_timer(last) {
             return Verdict::Idle;
         }
         if let Some((claim, lapse)) = last.claim.as_deref() {
-            let mut history = Some(claim.history)
+            let mut counters = Some(claim.counters)
                 .filter(|_| same_primary)
                 .unwrap_or_default();
-            let at = *lapse + pacing::after_lapse(name, history.failures);
-            history.failures = history.failures.saturating_add(1);
-            return due(at, Cause::Lapsed, history);
+            let at = *lapse + pacing::after_lapse(name, counters.failures);
+            counters.failures = counters.failures.saturating_add(1);
+            return due(at, Cause::Lapsed, counters);
         }
         let Some(receipt) = last.receipt.as_deref().filter(|_| same_primary) else {
-            return due(Time(0), Cause::New, History::default());
+            return due(Time(0), Cause::New, RunCounters::default());
         };
         if stage == Stage::Gone && receipt.stage != Stage::Gone {
-            return due(Time(0), self.deletion_of(name), receipt.history);
+            return due(Time(0), self.deletion_of(name), receipt.counters);
         }
         if stage == Stage::Gone && receipt.timer.is_none() {
             return last.obsolete();
@@ -141,10 +148,13 @@ impl Judge<'_> {
         let outdated = outdated
             .filter(|_| !has_let_go)
             .map(|cause| (Time(0), cause));
-        let triggered = (receipt.triggered_by.clone()).map(|by| (Time(0), Cause::Triggered { by }));
+        let triggered = receipt
+            .triggered_by
+            .clone()
+            .map(|by| (Time(0), Cause::Triggered { by }));
         let reasons = [outdated, triggered, timer(receipt)];
         match reasons.into_iter().flatten().min_by_key(|(at, _)| *at) {
-            Some((at, cause)) => due(at, cause, receipt.history),
+            Some((at, cause)) => due(at, cause, receipt.counters),
             None => Verdict::Idle,
         }
     }
@@ -170,7 +180,10 @@ impl Judge<'_> {
             return false;
         };
         match &primary.finalizer {
-            Some(finalizer) => (self.stores.of(&primary.type_key).get(name))
+            Some(finalizer) => self
+                .stores
+                .of(&primary.type_key)
+                .get(name)
                 .is_some_and(|object| !object.holds(finalizer)),
             None => last.standing_receipt().is_some_and(|receipt| {
                 same_primary
@@ -182,7 +195,10 @@ impl Judge<'_> {
 
     /// Whether an operator that has no finalizer has asked to see the primary again.
     pub fn awaits_timer(&self, last: &LastRun) -> bool {
-        (self.declaration.primary.iter()).all(|primary| primary.finalizer.is_none())
+        self.declaration
+            .primary
+            .iter()
+            .all(|primary| primary.finalizer.is_none())
             && last.standing_receipt().is_some_and(|it| it.timer.is_some())
     }
 
@@ -218,7 +234,9 @@ impl Judge<'_> {
     }
 
     fn revision(&self, receipt: &Receipt, rank: Rank) -> Option<Cause> {
-        let author = (self.rollout).rank(&self.declaration.revision, &receipt.revision);
+        let author = self
+            .rollout
+            .rank(&self.declaration.revision, &receipt.revision);
         (rank == Rank::Current && author != Rank::Current).then_some(Cause::Revision)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_model::{
+use knockon_core::{
     Action, Change, Delta, Object, ObjectKey, ObjectName, Time, Trace, TypeKey, Version,
 };
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use knockon_model::{
+use knockon_core::{
     Action, Change, Digest, ObjectKey, ObjectName, RunKey, Trace, TypeKey, Version, Written,
 };
 

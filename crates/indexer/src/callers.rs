@@ -6,13 +6,9 @@ use futures::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
+use knockon_core::{describe, spec::ServiceAccountName};
 use knockon_index::Index;
-use knockon_model::resource::ServiceAccountName;
-use knockon_service::{
-    access::AUDIENCE,
-    describe,
-    kubernetes::{Api, ApiError},
-};
+use knockon_kube::{Api, ApiError, access::AUDIENCE};
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -160,8 +156,10 @@ impl Tokens {
             Ok(Some(account)) => {
                 let account = account.into();
                 let caller = Caller { token, account };
-                (self.valid).retain(|_, (_, at)| at.elapsed() < TRUSTED_UNCONFIRMED);
-                (self.valid).insert(caller.token.clone(), (caller.clone(), Instant::now()));
+                self.valid
+                    .retain(|_, (_, at)| at.elapsed() < TRUSTED_UNCONFIRMED);
+                self.valid
+                    .insert(caller.token.clone(), (caller.clone(), Instant::now()));
                 Ok(caller)
             }
             Ok(None) => {

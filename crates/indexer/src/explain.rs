@@ -31,11 +31,12 @@ use axum::{
     extract::{DefaultBodyLimit, rejection::JsonRejection},
     routing::{MethodRouter, get, post},
 };
-use knockon_explain::api::{self, QUESTIONS, RUNS, TRIGGERS};
-use knockon_service::{
-    kubernetes::Api,
-    tls::{self, TlsListener},
+use knockon_api::{
+    explain as api,
+    explain::{QUESTIONS, RUNS, TRIGGERS},
 };
+use knockon_kube::Api;
+use knockon_runtime::tls::{self, TlsListener};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{Mutex, Semaphore};
 
@@ -80,7 +81,7 @@ impl Server {
         self: &Arc<Self>,
         address: SocketAddr,
         tls_dir: &Path,
-    ) -> Result<(), knockon_service::Error> {
+    ) -> Result<(), knockon_runtime::Error> {
         let config = tls::server_config_verifying(tls_dir, Arc::new(AnyCertificate::new()))?;
         let listener = TlsListener::bind(address, config).await?;
         tracing::info!(%address, "serving {}", api::GROUP);

@@ -1,19 +1,24 @@
 //! The gRPC service.
 
+mod stream;
+
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use knockon_index::{Index, Readiness, Trouble};
 use knockon_proto::v1::{
     GetOperatorRequest, GetOperatorResponse, RunRequest, RunResponse,
-    indexer_service_server::{IndexerService, IndexerServiceServer},
+    run_service_server::{RunService, RunServiceServer},
 };
-use knockon_service::tls::{self, TlsListener};
+use knockon_runtime::tls::{self, TlsListener};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming, transport::Server};
 
-use crate::{Context, allowance::MAX_MESSAGE_BYTES, replica::Replica, roster, session};
+use self::stream::Stream;
+use crate::{Context, SharedIndex, session::stated_revision};
 
+/// The JSON of the largest object that Kubernetes stores fits, with every character escaped.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const RESPONSES_BUFFERED: usize = 4;
 /// A connection whose other end has vanished is closed after about this long.
 const KEEP_ALIVE: Duration = Duration::from_mins(1);
@@ -23,7 +28,7 @@ struct Handler(Arc<Context>);
 pub(crate) async fn listen(
     address: SocketAddr,
     tls_dir: &Path,
-) -> Result<TlsListener, knockon_service::Error> {
+) -> Result<TlsListener, knockon_runtime::Error> {
     let mut config = tls::server_config(tls_dir)?;
     config.alpn_protocols = vec![b"h2".to_vec()];
     let listener = TlsListener::bind(address, config).await?;
@@ -38,7 +43,7 @@ pub(crate) async fn serve(
 ) -> Result<(), tonic::transport::Error> {
     let stopping = context.service.stopping().clone();
     let service =
-        IndexerServiceServer::new(Handler(context)).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        RunServiceServer::new(Handler(context)).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let server = Server::builder().http2_keepalive_interval(Some(KEEP_ALIVE));
     server
         .serve_with_incoming_shutdown(service, listener.connections(), stopping.cancelled())
@@ -74,16 +79,18 @@ fn waiting_for(index: &Index, operator: &str) -> String {
 }
 
 impl Handler {
-    fn replica(&self) -> Result<Arc<Replica>, Status> {
+    fn shared_index(&self) -> Result<Arc<SharedIndex>, Status> {
         if self.0.service.stopping().is_cancelled() {
             return Err(Status::unavailable("it is stopping"));
         }
-        (self.0.replica()).ok_or_else(|| Status::unavailable("it waits for NATS"))
+        self.0
+            .shared_index()
+            .ok_or_else(|| Status::unavailable("it waits for NATS"))
     }
 }
 
 #[tonic::async_trait]
-impl IndexerService for Handler {
+impl RunService for Handler {
     type RunStream = ReceiverStream<Result<RunResponse, Status>>;
 
     async fn get_operator(
@@ -91,13 +98,14 @@ impl IndexerService for Handler {
         request: Request<GetOperatorRequest>,
     ) -> Result<Response<GetOperatorResponse>, Status> {
         let caller = self.0.callers.identify(request.metadata()).await?;
-        let (call, replica) = (request.into_inner(), self.replica()?);
+        let (call, shared) = (request.into_inner(), self.shared_index()?);
         let operator = &call.operator;
-        roster::revision(&call.revision, &call.build)?;
+        stated_revision(&call.revision, &call.build)?;
         let (waiting_for, warning, is_declared) = {
-            let index = replica.index.lock();
+            let index = shared.index.lock();
             caller.speak_for(operator, &index)?;
-            let warning = (index.operator_trouble(operator))
+            let warning = index
+                .operator_trouble(operator)
                 .filter(|it| *it == Trouble::OtherRevision)
                 .map(|it| index.describe(operator, it));
             let is_declared = index.knows_operators() && index.declaration(operator).is_some();
@@ -119,14 +127,17 @@ impl IndexerService for Handler {
         request: Request<Streaming<RunRequest>>,
     ) -> Result<Response<Self::RunStream>, Status> {
         let caller = self.0.callers.identify(request.metadata()).await?;
-        let (context, replica) = (self.0.clone(), self.replica()?);
+        let (context, shared) = (self.0.clone(), self.shared_index()?);
         let (responses, stream) = mpsc::channel(RESPONSES_BUFFERED);
         tokio::spawn(async move {
-            let requests = request.into_inner();
+            let stream = Stream {
+                requests: request.into_inner(),
+                responses: responses.clone(),
+            };
             let result = tokio::select! {
                 biased;
-                () = replica.abandoned.cancelled() => Err(Status::unavailable("the index is being rebuilt")),
-                result = session::serve(&context, &replica, &caller, requests, &responses) => result,
+                () = shared.abandoned.cancelled() => Err(Status::unavailable("the index is being rebuilt")),
+                result = stream.serve(&context, &shared, &caller) => result,
                 refusal = context.callers.revocation(&caller) => Err(refusal),
             };
             if let Err(status) = result {

@@ -1,37 +1,36 @@
 //! Offers due primaries and serves the reads of their runs: the I/O around `knockon_index`.
 //!
 //! ```text
-//! STATE ──▶ follower ──▶ Replica(Index) ──▶ offers on WORK
-//!   ▲                       │   │
-//!   └─ claims, receipts ─ session   └──▶ queues, statuses: one of each for every OperatorInputs
-//!                           ▲   └──────▶ explain: answers to `knockon why` and the like
+//! STATE ──▶ follow ──▶ SharedIndex ──▶ offers on WORK
+//!   ▲                     │   ├──▶ dispatch: a queue and a status for every OperatorInputs
+//!   └─ claims, receipts ─ session └──▶ explain: answers to `knockon why` and the like
+//!                           ▲
 //!                     gRPC from reconcilers
 //! ```
 
-mod allowance;
 mod callers;
 mod clock;
+mod dispatch;
 mod explain;
-mod follower;
-mod forecasts;
+mod follow;
 mod grpc;
-mod lineage;
 mod metrics;
-mod queues;
-mod replica;
-mod roster;
-mod session;
-mod status;
-mod statuses;
+pub mod session;
+mod shared_index;
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::try_join;
 use knockon_bus::{Bus, Work};
-use knockon_service::Service;
+use knockon_runtime::Service;
 use tokio::sync::watch;
 
-use crate::{callers::Callers, clock::Clock, metrics::Meters, replica::Replica, roster::Roster};
+use crate::{
+    callers::Callers,
+    dispatch::{queues, replicas::Replicas, status_writer},
+    metrics::Metrics,
+};
+pub use crate::{clock::Clock, shared_index::SharedIndex};
 
 /// How long runs get to finish after SIGTERM: a reconciler's default `--run-timeout`.
 const DRAIN: Duration = Duration::from_mins(2);
@@ -64,7 +63,7 @@ pub struct Options {
     work: knockon_bus::WorkOptions,
 
     #[command(flatten)]
-    service: knockon_service::Options,
+    service: knockon_runtime::Options,
 }
 
 /// Why the indexer stopped.
@@ -72,7 +71,7 @@ pub struct Options {
 pub enum Error {
     /// It could not start.
     #[error(transparent)]
-    Start(#[from] knockon_service::Error),
+    Start(#[from] knockon_runtime::Error),
     /// The gRPC server failed.
     #[error("cannot serve gRPC")]
     Serve(#[from] tonic::transport::Error),
@@ -84,18 +83,18 @@ struct Context {
     bus: Bus,
     work: Work,
     callers: Callers,
-    roster: Roster,
+    replicas: Replicas,
     clock: Clock,
-    meters: Meters,
+    metrics: Metrics,
     /// `None` while STATE is out of reach.
-    replica: watch::Sender<Option<Arc<Replica>>>,
+    shared_index: watch::Sender<Option<Arc<SharedIndex>>>,
     /// A declaration's report may have changed.
     reports_changed: watch::Sender<()>,
 }
 
 impl Context {
-    fn replica(&self) -> Option<Arc<Replica>> {
-        self.replica.borrow().clone()
+    fn shared_index(&self) -> Option<Arc<SharedIndex>> {
+        self.shared_index.borrow().clone()
     }
 }
 
@@ -121,32 +120,32 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     drop(starting);
     let context = Arc::new(Context {
         callers: Callers::new(service.clusters().named("")),
-        meters: Meters::new(service.metrics()),
+        metrics: Metrics::new(service.registry()),
         service,
         bus,
         work,
-        roster: Roster::default(),
+        replicas: Replicas::default(),
         clock: Clock::start(),
-        replica: watch::Sender::new(None),
+        shared_index: watch::Sender::new(None),
         reports_changed: watch::Sender::new(()),
     });
     metrics::measure(&context);
     explainer.answer_from(&context);
-    let patience = async {
+    let drained = async {
         context.service.stopping().cancelled().await;
         tokio::time::sleep(DRAIN).await;
     };
     // Draining runs still need the index, so the other tasks go on until the server has stopped.
     let served = tokio::select! {
         served = grpc::serve(context.clone(), listener) => Ok(served?),
-        () = patience => Ok(()),
-        never = follower::follow(&context, &state) => match never {},
-        never = context.roster.keep(&context.bus) => match never {},
+        () = drained => Ok(()),
+        never = follow::follow(&context, &state) => match never {},
+        never = context.replicas.keep(&context.bus) => match never {},
         never = queues::keep(&context) => match never {},
-        never = statuses::keep(&context) => match never {},
+        never = status_writer::keep(&context) => match never {},
         never = context.bus.keep_copies() => match never {},
         never = context.work.keep_copies() => match never {},
     };
-    knockon_service::traces::flush().await;
+    knockon_telemetry::traces::flush().await;
     served
 }

@@ -5,13 +5,13 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use knockon_core::{Delta, Time};
 use knockon_index::{Fight, Index, Trouble, Troubles, Workload};
-use knockon_model::{Delta, Time};
-use knockon_service::metrics::{Counter, Family, Gauges, Histogram, Metrics, seconds};
+use knockon_telemetry::metrics::{Counter, Family, Gauges, Histogram, Registry, seconds};
 
 use crate::Context;
 
-pub(crate) struct Meters {
+pub(crate) struct Metrics {
     deltas: Counter,
     lag: Histogram,
     queued: Family<Histogram, 1>,
@@ -19,9 +19,9 @@ pub(crate) struct Meters {
     pub lapses: Counter,
 }
 
-impl Meters {
-    pub fn new(metrics: &Metrics) -> Self {
-        let counter = |name, help| metrics.register(name, help, Counter::default());
+impl Metrics {
+    pub fn new(registry: &Registry) -> Self {
+        let counter = |name, help| registry.register(name, help, Counter::default());
         Self {
             deltas: counter(
                 "indexer_deltas",
@@ -32,12 +32,12 @@ impl Meters {
                 "Times that STATE was read from its start",
             ),
             lapses: counter("indexer_lapses", "Runs that follow one which never ended"),
-            lag: metrics.register(
+            lag: registry.register(
                 "indexer_delta_lag_seconds",
                 "From a watch event to the index, by two machines' clocks",
                 seconds(),
             ),
-            queued: metrics.register(
+            queued: registry.register(
                 "indexer_queue_seconds",
                 "From being due to being claimed",
                 Family::new_with_constructor(seconds),
@@ -61,16 +61,16 @@ impl Meters {
 /// Has each scrape report what the index holds, unless it is being rebuilt.
 pub(crate) fn measure(context: &Arc<Context>) {
     let weak: Weak<Context> = Arc::downgrade(context);
-    context.service.metrics().measure(move |gauges| {
+    context.service.registry().measure(move |gauges| {
         let Some(context) = weak.upgrade() else {
             return;
         };
-        let replica = context.replica();
-        let is_current = (replica.iter()).any(|it| it.index.lock().is_current());
+        let shared = context.shared_index();
+        let is_current = shared.iter().any(|it| it.index.lock().is_current());
         let help = "Whether changes reach its index.";
         gauges.add("indexer_current", help, [([], is_current.into())]);
-        if let Some(replica) = replica
-            && let index = replica.index.lock()
+        if let Some(shared) = shared
+            && let index = shared.index.lock()
             && index.knows_operators()
         {
             let now = context.clock.now();

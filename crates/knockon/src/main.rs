@@ -25,7 +25,7 @@ enum Command {
     /// Run the whole system as local processes
     Up(knockon_local::UpOptions),
     #[command(flatten)]
-    Explain(knockon_explain::Command),
+    Explain(knockon_cli::Command),
     /// Stream the declared resources from the API server onto NATS
     Watcher(knockon_watcher::Options),
     /// Decide which primaries are due, and serve the reads of their runs
@@ -70,7 +70,7 @@ fn main() -> ExitCode {
     match runtime::run(threads, dispatch(command)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", knockon_service::describe(&*error));
+            eprintln!("error: {}", knockon_core::describe(&*error));
             ExitCode::FAILURE
         }
     }

@@ -5,10 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use knockon_explain::ApiService;
-use knockon_model::resource::{OperatorInputs, ServiceAccountName};
+use knockon_api::{OperatorInputs, explain::ApiService};
+use knockon_core::spec::ServiceAccountName;
+use knockon_kube::rbac::{self, grant, rule};
 use knockon_sdk::Result;
-use knockon_service::rbac::{self, grant, rule};
 use kube::CustomResourceExt;
 use serde_json::json;
 
@@ -73,6 +73,6 @@ pub(crate) fn manifests(options: &Options) -> Result<String> {
 }
 
 fn read_ca(file: &Path) -> io::Result<String> {
-    knockon_service::tls::read_certificates(file)?;
-    Ok(knockon_service::read_credential(file)?.replace("\r\n", "\n") + "\n")
+    knockon_runtime::tls::read_certificates(file)?;
+    Ok(knockon_runtime::read_credential(file)?.replace("\r\n", "\n") + "\n")
 }

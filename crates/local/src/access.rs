@@ -39,7 +39,9 @@ async fn create_missing(client: &Client, name: &str) -> Result<()> {
         namespace.metadata.name = Some(name.to_owned());
         match namespaces.create(&PostParams::default(), &namespace).await {
             Err(kube::Error::Api(status)) if status.is_already_exists() => {}
-            created => drop(created?),
+            created => {
+                created?;
+            }
         }
     }
     Ok(())

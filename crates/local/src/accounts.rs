@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use knockon_model::resource::ServiceAccountName;
+use knockon_core::spec::ServiceAccountName;
 
 use crate::{Environment, Identities, Manifests, terminal::note};
 

@@ -5,7 +5,10 @@ use std::{path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 use http::{Request, header::CONTENT_TYPE};
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
-use knockon_explain::api::{self, GROUP, QUESTIONS, VERSION};
+use knockon_api::{
+    explain as api,
+    explain::{GROUP, QUESTIONS, VERSION},
+};
 use knockon_sandbox::Port;
 use kube::{Api, Client, api::DeleteParams};
 use serde_json::json;
@@ -31,10 +34,10 @@ pub async fn register_explain_api(
     ca_file: &Path,
     port: &Port,
 ) -> Result<()> {
-    (manifests(platform, ca_file, port)
+    manifests(platform, ca_file, port)
         .await?
-        .install_access(client))
-    .await
+        .install_access(client)
+        .await
 }
 
 /// Fails until the API server lists the API and an indexer answers through it.

@@ -19,8 +19,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use knockon_bus::user_of;
-use knockon_model::resource::ServiceAccountName;
-use knockon_service::{access::AUDIENCE, kubernetes::Api, rbac};
+use knockon_core::spec::ServiceAccountName;
+use knockon_kube::{Api, access::AUDIENCE, rbac};
 use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig},

@@ -7,7 +7,7 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     apimachinery::pkg::apis::meta::v1::Condition,
 };
-use knockon_model::resource::{OperatorInputsSpec, ServiceAccountName};
+use knockon_core::spec::{OperatorInputsSpec, ServiceAccountName};
 use knockon_sandbox::crd;
 use kube::{
     Api, Client, ResourceExt,

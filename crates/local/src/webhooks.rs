@@ -48,13 +48,13 @@ pub(crate) struct Webhooks {
 pub fn write_loopback_certificate(dir: &Path) -> Result<()> {
     let issued =
         rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), explain::host_name()])?;
-    (fs::DirBuilder::new()
+    fs::DirBuilder::new()
         .recursive(true)
         .mode(0o700)
-        .create(dir))
-    .and_then(|()| fs::write(dir.join("tls.key"), issued.signing_key.serialize_pem()))
-    .and_then(|()| fs::write(dir.join("tls.crt"), issued.cert.pem()))
-    .with_context(|| format!("cannot write a certificate to {}", dir.display()))
+        .create(dir)
+        .and_then(|()| fs::write(dir.join("tls.key"), issued.signing_key.serialize_pem()))
+        .and_then(|()| fs::write(dir.join("tls.crt"), issued.cert.pem()))
+        .with_context(|| format!("cannot write a certificate to {}", dir.display()))
 }
 
 /// Whether an API server at this URL could share this program's loopback interface.
@@ -253,7 +253,9 @@ async fn configurations(mut manifests: Command, url: &str) -> Result<Vec<Value>>
     let mut objects = Manifests::printed_by(manifests).await?.access().to_vec();
     objects.retain(|object| object["webhooks"].is_array());
     // The operator's webhooks see only its primaries, and the probe may be none.
-    if let Some(webhooks) = (objects.first_mut()).and_then(|it| it["webhooks"].as_array_mut())
+    if let Some(webhooks) = objects
+        .first_mut()
+        .and_then(|it| it["webhooks"].as_array_mut())
         && let Some(mut probe) = webhooks.first().cloned()
     {
         let is_probe = "has(request.name) && request.name == 'knockon-probe'";

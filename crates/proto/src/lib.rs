@@ -12,9 +12,9 @@ use prost::Message;
 
 /// The generated code.
 #[allow(missing_docs, clippy::all, clippy::pedantic)]
-pub mod v1 {
-    tonic::include_proto!("knockon.v1");
-}
+#[rustfmt::skip]
+#[path = "generated/knockon.v1.rs"]
+pub mod v1;
 
 /// A message that decodes but makes no sense.
 #[derive(Debug, thiserror::Error)]
@@ -27,18 +27,18 @@ pub enum Malformed {
     Damaged,
     /// A selector is invalid.
     #[error(transparent)]
-    Selector(#[from] knockon_model::InvalidSelector),
+    Selector(#[from] knockon_core::InvalidSelector),
 }
 
-/// The most that one object takes in a message. With [`in_parts`], it keeps messages within gRPC's
+/// The most that one object takes on the bus. With [`in_parts`], it keeps a response within gRPC's
 /// default limit of 4 MiB.
 pub const MAX_OBJECT_BYTES: usize = 2 << 20;
 const PART_BYTES: usize = 1 << 20;
 
 /// Splits a list into message-sized parts, each with whether more follow. There is always one.
-pub fn in_parts(
-    objects: impl IntoIterator<Item = v1::Object>,
-) -> impl Iterator<Item = (Vec<v1::Object>, bool)> {
+pub fn in_parts<T: Message>(
+    objects: impl IntoIterator<Item = T>,
+) -> impl Iterator<Item = (Vec<T>, bool)> {
     let mut objects = objects.into_iter().peekable();
     let mut more = true;
     std::iter::from_fn(move || {

@@ -1,6 +1,6 @@
 //! Conversions for `object.proto`.
 
-use knockon_model::{
+use knockon_core::{
     Body, Digest, Edition, Link, Object, ObjectName, Query, Requirement, RunKey, Selector, Test,
     TypeKey, Version,
 };

@@ -1,6 +1,6 @@
 //! Conversions for `provenance.proto`. It only explains, so nothing in it is ever malformed.
 
-use knockon_model::{Action, Change, ObjectKey, Origin, Time, Trace, TraceId, Version, Written};
+use knockon_core::{Action, Change, ObjectKey, Origin, Time, Trace, TraceId, Version, Written};
 
 use crate::{or_empty, v1};
 

@@ -2,13 +2,17 @@
 
 use std::time::Duration;
 
-use knockon_model::{Cause, Ending, ObjectName, Outcome, Stage, Version, Write};
+use bytes::Bytes;
+use knockon_core::{
+    ApiRequest, Body, Cause, Ending, Object, ObjectName, Outcome, Stage, Version, Write,
+};
 
 use crate::{
     Malformed, or_empty,
     v1::{
         self, cause, outcome,
         run_request::{End, wrote},
+        run_response::{Item, item, read_live},
     },
 };
 
@@ -108,8 +112,7 @@ impl From<&Ending> for End {
         Self {
             outcome: Some((&ending.outcome).into()),
             requeue_after_millis: ending.requeue_after.map(millis),
-            unknown_write: ending.unknown_write,
-            unknown_types: ending.unknown_types.iter().map(Into::into).collect(),
+            unknown_writes: ending.unknown_writes.iter().map(Into::into).collect(),
         }
     }
 }
@@ -119,23 +122,22 @@ impl From<End> for Ending {
         Self {
             outcome: or_empty(end.outcome),
             requeue_after: end.requeue_after_millis.map(Duration::from_millis),
-            unknown_write: end.unknown_write,
-            unknown_types: end.unknown_types.into_iter().map(Into::into).collect(),
+            unknown_writes: end.unknown_writes.into_iter().map(Into::into).collect(),
         }
     }
 }
 
-impl From<&Write> for wrote::Write {
-    fn from(write: &Write) -> Self {
-        let precondition = |name: &ObjectName, version: &Version| wrote::Precondition {
-            name: Some(name.into()),
-            resource_version: version.0.clone(),
+impl From<Write<Bytes>> for wrote::Write {
+    fn from(write: Write<Bytes>) -> Self {
+        let precondition = |name: ObjectName, version: Version| wrote::Precondition {
+            name: Some((&name).into()),
+            resource_version: version.0,
         };
         match write {
-            Write::Created(object) => Self::Created(object.into()),
+            Write::Created(object) => Self::Created(object),
             Write::Updated { object, based_on } => Self::Updated(wrote::Updated {
-                object: Some(object.into()),
-                based_on: based_on.clone().map(|version| version.0),
+                object,
+                based_on: based_on.map(|version| version.0),
             }),
             Write::Deleted(name, version) => Self::Deleted(precondition(name, version)),
             Write::Removed(name, version) => Self::Removed(precondition(name, version)),
@@ -144,12 +146,12 @@ impl From<&Write> for wrote::Write {
     }
 }
 
-impl From<wrote::Write> for Write {
+impl From<wrote::Write> for Write<Bytes> {
     fn from(write: wrote::Write) -> Self {
         match write {
-            wrote::Write::Created(object) => Self::Created(object.into()),
+            wrote::Write::Created(object) => Self::Created(object),
             wrote::Write::Updated(updated) => Self::Updated {
-                object: or_empty(updated.object),
+                object: updated.object,
                 based_on: updated.based_on.map(Version),
             },
             wrote::Write::Deleted(it) => {
@@ -162,5 +164,51 @@ impl From<wrote::Write> for Write {
                 Self::Conflicted(or_empty(it.name), Version(it.resource_version))
             }
         }
+    }
+}
+
+impl From<&Object> for Item {
+    fn from(object: &Object) -> Self {
+        Self {
+            name: Some((&object.name).into()),
+            resource_version: object.version.0.clone(),
+            body: match &object.body {
+                Body::Absent => None,
+                Body::Metadata(bytes) => Some(item::Body::Metadata(bytes.clone())),
+                Body::Full(bytes) => Some(item::Body::Whole(bytes.clone())),
+            },
+        }
+    }
+}
+
+impl From<ApiRequest> for read_live::Request {
+    fn from(request: ApiRequest) -> Self {
+        match request {
+            ApiRequest::Get(name) => Self {
+                namespace: name.namespace.to_string(),
+                name: name.name.to_string(),
+                label_selector: String::new(),
+            },
+            ApiRequest::List {
+                namespace,
+                label_selector,
+            } => Self {
+                namespace,
+                name: String::new(),
+                label_selector,
+            },
+        }
+    }
+}
+
+impl From<read_live::Request> for ApiRequest {
+    fn from(request: read_live::Request) -> Self {
+        if request.name.is_empty() {
+            return Self::List {
+                namespace: request.namespace,
+                label_selector: request.label_selector,
+            };
+        }
+        Self::Get(ObjectName::new(&request.namespace, &request.name))
     }
 }

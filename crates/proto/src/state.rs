@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use knockon_model::{
-    Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, History, Object,
-    ObjectKey, Progress, Read, Receipt, Record, Revision, RunKey, Summary, SyncState, Time,
+use knockon_core::{
+    Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, Object, ObjectKey,
+    Progress, Read, Receipt, Record, Revision, RunCounters, RunKey, Summary, SyncState, Time,
     TypeKey, Version, compress, decompress,
 };
 use prost::Message;
@@ -32,7 +32,7 @@ impl From<&Record> for v1::Record {
                 uid: claim.uid.to_string(),
                 revision: claim.revision.name.to_string(),
                 build: claim.revision.build.to_string(),
-                history: Some(claim.history.into()),
+                counters: Some(claim.counters.into()),
                 writes: claim.writes.iter().map(Into::into).collect(),
             }),
             Record::Receipt(key, receipt) => Kind::Receipt(encode_receipt(key, receipt)),
@@ -49,14 +49,14 @@ impl TryFrom<v1::Record> for Record {
             Kind::Delta(delta) => decode_delta(delta),
             Kind::Checkpoint(checkpoint) => decode_checkpoint(checkpoint),
             Kind::Claim(claim) => {
-                let (uid, history) = (claim.uid.into(), or_empty(claim.history));
+                let (uid, counters) = (claim.uid.into(), or_empty(claim.counters));
                 let writes = claim.writes.into_iter().map(Into::into).collect();
                 Ok(Self::Claim(
                     or_empty(claim.key),
                     Claim {
                         uid,
                         revision: revision(claim.revision, claim.build),
-                        history,
+                        counters,
                         writes,
                     },
                 ))
@@ -192,7 +192,7 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
         triggered_by: receipt.triggered_by.clone(),
         read_live: receipt.read_live,
         live_types: receipt.live_types.iter().map(Into::into).collect(),
-        history: Some(receipt.history.into()),
+        counters: Some(receipt.counters.into()),
         change: receipt.change.as_deref().map(Into::into),
         trace: receipt.trace.map(Into::into),
         writes: receipt.writes.iter().map(Into::into).collect(),
@@ -224,7 +224,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         triggered_by: wire.triggered_by,
         read_live: wire.read_live,
         live_types: wire.live_types.into_iter().map(Into::into).collect(),
-        history: or_empty(wire.history),
+        counters: or_empty(wire.counters),
         change: wire.change.map(|change| Box::new(change.into())),
         trace: wire.trace.and_then(v1::Trace::checked),
         writes: trimmed(wire.writes.into_iter().map(Into::into).collect()),
@@ -296,28 +296,28 @@ impl TryFrom<v1::Barrier> for Barrier {
     }
 }
 
-impl From<History> for v1::History {
-    fn from(history: History) -> Self {
+impl From<RunCounters> for v1::RunCounters {
+    fn from(counters: RunCounters) -> Self {
         Self {
-            failures: history.failures,
-            by_other_revision: history.by_other_revision,
-            streak: history.streak,
-            terminating_since: history.terminating_since.map(|since| since.0),
-            unknown_writes: history.unknown_writes,
-            rested_at: history.rested_at.0,
+            failures: counters.failures,
+            by_other_revision: counters.by_other_revision,
+            streak: counters.streak,
+            terminating_since: counters.terminating_since.map(|since| since.0),
+            unknown_writes: counters.unknown_writes,
+            rested_at: counters.rested_at.0,
         }
     }
 }
 
-impl From<v1::History> for History {
-    fn from(history: v1::History) -> Self {
+impl From<v1::RunCounters> for RunCounters {
+    fn from(counters: v1::RunCounters) -> Self {
         Self {
-            failures: history.failures,
-            by_other_revision: history.by_other_revision,
-            streak: history.streak,
-            terminating_since: history.terminating_since.map(Time),
-            unknown_writes: history.unknown_writes,
-            rested_at: Time(history.rested_at),
+            failures: counters.failures,
+            by_other_revision: counters.by_other_revision,
+            streak: counters.streak,
+            terminating_since: counters.terminating_since.map(Time),
+            unknown_writes: counters.unknown_writes,
+            rested_at: Time(counters.rested_at),
         }
     }
 }
@@ -333,11 +333,11 @@ mod tests {
         let claim = Claim {
             uid: "u".into(),
             revision: Revision::default(),
-            history: History {
+            counters: RunCounters {
                 failures: 2,
                 by_other_revision: true,
                 rested_at: Time(7),
-                ..History::default()
+                ..RunCounters::default()
             },
             writes: Vec::new(),
         };

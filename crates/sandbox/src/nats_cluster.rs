@@ -26,7 +26,8 @@ impl NatsCluster {
         mut route: impl AsyncFnMut([usize; 2], SocketAddr) -> SocketAddr,
     ) -> Result<Self> {
         let names: Vec<_> = (1..=SERVERS).map(|n| format!("nats-{n}")).collect();
-        let routes = (names.iter())
+        let routes = names
+            .iter()
             .map(|name| Port::reserve(dir, &format!("{name}-routes")))
             .collect::<Result<Vec<_>>>()?;
         let unused = Port::reserve(dir, "nats-unused")?;

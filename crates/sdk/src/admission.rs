@@ -11,7 +11,7 @@ mod server;
 use std::{fmt, sync::Arc};
 
 use futures::{FutureExt, future::BoxFuture};
-use knockon_service::kubernetes::{Api, Call};
+use knockon_kube::{Api, Call};
 use kube::core::DynamicObject;
 
 pub(crate) use self::{

@@ -25,7 +25,7 @@ pub fn main(operators: Vec<Operator>) -> ExitCode {
     match dispatch(Command::parse(), operators) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", knockon_service::describe(&*error));
+            eprintln!("error: {}", knockon_core::describe(&*error));
             ExitCode::FAILURE
         }
     }

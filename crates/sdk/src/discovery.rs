@@ -1,7 +1,7 @@
 //! Kinds that a user names, as in a reference or a template.
 
-use knockon_model::TypeKey;
-use knockon_service::kubernetes::{Api, ApiError, Call};
+use knockon_core::TypeKey;
+use knockon_kube::{Api, ApiError, Call};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -106,7 +106,8 @@ impl Run {
             }
             Ok(None)
         };
-        (find.await).map_err(|error| Error::api(format!("discover {named}"), &error))
+        find.await
+            .map_err(|error| Error::api(format!("discover {named}"), &error))
     }
 
     /// A cluster's aggregated discovery documents, of the core group and of all others. This is not
@@ -117,7 +118,8 @@ impl Run {
                 .api(cluster)
                 .send(Call::aggregated_discovery(root))
                 .await;
-            (answer.and_then(|(_, json)| Ok(serde_json::from_slice(&json)?)))
+            answer
+                .and_then(|(_, json)| Ok(serde_json::from_slice(&json)?))
                 .map_err(|error| Error::api(format!("discover {root}"), &error))
         };
         Ok([fetch("/api").await?, fetch("/apis").await?])

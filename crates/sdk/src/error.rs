@@ -1,6 +1,6 @@
 //! Errors. None of them quotes a sensitive object, because they end up in logs, Events and receipts.
 
-use knockon_service::kubernetes::ApiError;
+use knockon_kube::ApiError;
 
 /// Any error. Returning one fails the run, which is retried with backoff.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -81,7 +81,7 @@ impl Error {
             action,
             code: error.code(),
             fields: causes.map(|cause| cause.field.clone()).collect(),
-            reason: knockon_service::describe(error),
+            reason: knockon_core::describe(error),
         }
     }
 }
@@ -97,5 +97,14 @@ pub(crate) fn redact(error: &mut ApiError) {
             "{}; details of a sensitive type are withheld",
             parts.join(" ")
         );
+    }
+}
+
+impl From<knockon_client::Error> for Error {
+    fn from(error: knockon_client::Error) -> Self {
+        match error {
+            knockon_client::Error::Ended => Self::Ended,
+            other => Self::Invalid(other.to_string()),
+        }
     }
 }

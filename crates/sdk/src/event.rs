@@ -9,7 +9,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
     jiff::Timestamp,
 };
-use knockon_model::{ObjectName, TypeKey};
+use knockon_core::{ObjectName, TypeKey};
 use serde_json::json;
 
 pub(crate) use self::correlator::Correlator;
@@ -47,7 +47,8 @@ impl Run {
     pub(crate) async fn failure_event(&self, error: &str) {
         if let Some(primaries) = &self.shared.operator.declaration.primary {
             let message = self.publishable(error, &primaries.type_key, &self.shared.name);
-            (self.event(Severity::Warning, "ReconcileFailed", &message)).await;
+            self.event(Severity::Warning, "ReconcileFailed", &message)
+                .await;
         }
     }
 
@@ -82,8 +83,10 @@ impl Run {
         let mut message = self.shared.secrets.redact(message.to_owned());
         let (operator, now) = (&self.shared.operator, Timestamp::now());
         let about = (object.uid.clone().unwrap_or_default(), severity);
-        let series =
-            (operator.events.lock()).observe(about, reason, &message, (Instant::now(), now));
+        let series = operator
+            .events
+            .lock()
+            .observe(about, reason, &message, (Instant::now(), now));
         let Some(series) = series else {
             return;
         };
@@ -135,6 +138,8 @@ impl Run {
                 patched => return patched,
             }
         }
-        (events.send(RawWrite::new(Verb::Create, name, json!(event)))).await
+        events
+            .send(RawWrite::new(Verb::Create, name, json!(event)))
+            .await
     }
 }

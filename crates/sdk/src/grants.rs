@@ -1,7 +1,7 @@
 //! Rights that an operator states exactly, down to the names of objects.
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use knockon_model::resource;
+use knockon_core::spec;
 
 use crate::{Builder, Input};
 
@@ -9,11 +9,11 @@ use crate::{Builder, Input};
 pub(crate) struct Grants {
     /// Whether no rights follow from the operator's inputs.
     pub exclusive: bool,
-    all: Vec<(resource::Input, PolicyRule)>,
+    all: Vec<(spec::Input, PolicyRule)>,
 }
 
 impl Grants {
-    pub fn add(&mut self, objects: resource::Input, subresource: &str, verbs: &[&str]) {
+    pub fn add(&mut self, objects: spec::Input, subresource: &str, verbs: &[&str]) {
         let resource = match subresource {
             "" => objects.resource.clone(),
             subresource => format!("{}/{subresource}", objects.resource),

@@ -1,7 +1,6 @@
 //! Declaring what an operator reads.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use knockon_model::resource::{self, Reference, WakeOn};
+use knockon_core::spec::{self, LabelSelector, LabelSelectorRequirement, Reference, WakeOn};
 use kube::core::{Expression, Selector};
 
 use crate::{Kind, Typed};
@@ -11,7 +10,7 @@ use crate::{Kind, Typed};
 #[must_use]
 pub struct Input<K> {
     pub(crate) kind: Kind<K>,
-    pub(crate) spec: resource::Input,
+    pub(crate) spec: spec::Input,
 }
 
 impl<K: Typed> Input<K> {
@@ -24,7 +23,7 @@ impl<K: Typed> Input<K> {
 impl<K> Input<K> {
     /// Every object of a kind that is named at run time.
     pub fn of(kind: Kind<K>) -> Self {
-        let spec = resource::Input {
+        let spec = spec::Input {
             cluster: kind.type_key.cluster.to_string(),
             group: kind.type_key.group.to_string(),
             version: kind.type_key.version.to_string(),
@@ -112,9 +111,23 @@ fn narrow(list: &mut Vec<String>, to: impl IntoIterator<Item: Into<String>>) {
 
 /// Kube's own conversion keeps only the last of two equalities on one key, which widens a selector.
 pub(crate) fn label_selector(selector: Selector) -> LabelSelector {
-    let terms = selector.into_iter().map(|term| match term {
-        Expression::Equal(key, value) => Expression::In(key, [value].into()),
-        other => other,
-    });
-    terms.collect::<Selector>().into()
+    let requirement = |term| {
+        let (key, operator, values) = match term {
+            Expression::Equal(key, value) => (key, "In", [value].into()),
+            Expression::NotEqual(key, value) => (key, "NotIn", [value].into()),
+            Expression::In(key, values) => (key, "In", values),
+            Expression::NotIn(key, values) => (key, "NotIn", values),
+            Expression::Exists(key) => (key, "Exists", [].into()),
+            Expression::DoesNotExist(key) => (key, "DoesNotExist", [].into()),
+        };
+        LabelSelectorRequirement {
+            key,
+            operator: operator.into(),
+            values: Vec::from_iter(values),
+        }
+    };
+    LabelSelector {
+        match_expressions: selector.into_iter().map(requirement).collect(),
+        ..LabelSelector::default()
+    }
 }

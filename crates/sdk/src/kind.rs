@@ -3,7 +3,7 @@
 use std::{fmt, marker::PhantomData};
 
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
-use knockon_model::TypeKey;
+use knockon_core::TypeKey;
 use kube::{Resource, core::DynamicObject};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -73,6 +73,15 @@ impl<K> Kind<K> {
     pub fn on_cluster(mut self, name: &str) -> Self {
         self.type_key.cluster = name.into();
         self
+    }
+
+    pub(crate) fn untyped(&self) -> Kind {
+        Kind {
+            type_key: self.type_key.clone(),
+            name: self.name.clone(),
+            namespaced: self.namespaced,
+            read_as: PhantomData,
+        }
     }
 
     /// The value of `apiVersion` in its objects.

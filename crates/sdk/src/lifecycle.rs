@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::jiff::Timestamp;
-use knockon_model::Stage;
+use knockon_core::Stage;
 use kube::ResourceExt;
 
 use crate::{Kind, Object, Result, Run, operator::Handler};

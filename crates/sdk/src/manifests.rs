@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use knockon_model::resource::{Input, OperatorInputs, ServiceAccountName};
-use knockon_service::rbac;
+use knockon_api::OperatorInputs;
+use knockon_core::spec::{Input, ServiceAccountName};
+use knockon_kube::rbac;
 use serde_json::{Value, json};
 
-use crate::{Error, Operator, Result, admission::Registration, operator::Needs};
+use crate::{Error, Operator, Result, admission::Registration, operator::OperatorSpec};
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["create", "delete", "patch"];
@@ -70,7 +71,7 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
     }
     for needs in local() {
         let (spec, _) = needs.declare(account.clone(), options.revision.as_deref())?;
-        documents.push(json!(OperatorInputs::new(&needs.name, spec)));
+        documents.push(json!(OperatorInputs::new(&needs.name, spec.into())));
     }
     if options.for_cluster.is_none() {
         documents.extend(options.webhooks.configurations(operators, &account)?);
@@ -112,11 +113,12 @@ struct Rights {
 }
 
 impl Rights {
-    fn add(&mut self, needs: &Needs) {
+    fn add(&mut self, needs: &OperatorSpec) {
         self.granted.extend(needs.grants.remote(&self.cluster));
         let inputs = needs.spec.primary.iter().chain(&needs.spec.inputs);
         let here = inputs.clone().filter(|it| it.cluster == self.cluster);
-        (self.watched).extend(here.map(|it| (it.group.clone(), it.resource.clone())));
+        self.watched
+            .extend(here.map(|it| (it.group.clone(), it.resource.clone())));
         for input in inputs.filter(|_| !needs.grants.exclusive) {
             self.allow(input, "", READ);
         }

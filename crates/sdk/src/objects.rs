@@ -6,6 +6,7 @@ mod apply;
 mod delete;
 mod emptied;
 mod generated;
+mod live;
 mod merge_patch;
 mod observations;
 mod ownership;
@@ -17,11 +18,9 @@ mod write;
 use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_model::{ObjectKey, ObjectName, Version, View};
-use knockon_service::{
-    kubernetes::Api,
-    traces::{Span, SpanKind},
-};
+use knockon_core::{ObjectKey, ObjectName, Version, View};
+use knockon_kube::Api;
+use knockon_telemetry::traces::{self, Span, SpanKind};
 use parking_lot::MutexGuard;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -64,7 +63,8 @@ impl<K: Object> Objects<K> {
 
     /// The span of one read or write.
     fn span(&self, verb: &str, name: &ObjectName) -> Option<Span> {
-        let mut span = Span::child(self.run.trace, SpanKind::Internal)?;
+        let parent = self.run.trace.map(|run| traces::current().unwrap_or(run));
+        let mut span = Span::child(parent, SpanKind::Internal)?;
         let type_key = &self.kind.type_key;
         span.name(format!("{verb} {}", type_key.resource))
             .object(type_key, name);
@@ -73,7 +73,9 @@ impl<K: Object> Objects<K> {
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
         let remote = self.run.remote.as_ref();
-        (remote.map_or(&self.run.shared.memory, |remote| &remote.memory)).lock()
+        remote
+            .map_or(&self.run.shared.memory, |remote| &remote.memory)
+            .lock()
     }
 
     fn manager(&self) -> &str {

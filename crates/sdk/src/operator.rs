@@ -7,9 +7,9 @@ use k8s_openapi::{
     api::rbac::v1::PolicyRule,
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use knockon_model::{
+use knockon_core::{
     Declaration, Digest, Stage,
-    resource::{self, OperatorInputsSpec, ServiceAccountName},
+    spec::{self, OperatorInputsSpec, ServiceAccountName},
 };
 
 use crate::{
@@ -24,17 +24,17 @@ pub(crate) type Handler = Arc<dyn Fn(Run, Stage) -> BoxFuture<'static, Result> +
 /// A declaration and the function that reconciles its primaries. A program with several primary
 /// types has an `Operator` for each.
 pub struct Operator {
-    pub(crate) needs: Needs,
+    pub(crate) needs: OperatorSpec,
     pub(crate) handler: Handler,
 }
 
 /// Everything about an operator but its code.
 #[derive(Default)]
-pub(crate) struct Needs {
+pub(crate) struct OperatorSpec {
     pub name: String,
     pub spec: OperatorInputsSpec,
     /// The inputs that it also writes.
-    pub managed: Vec<resource::Input>,
+    pub managed: Vec<spec::Input>,
     pub grants: Grants,
     /// The program whose replicas keep its `OperatorInputs`, if they do.
     pub declared_by: Option<String>,
@@ -47,7 +47,7 @@ pub(crate) struct Needs {
 /// An operator that lacks only its reconcile function.
 #[must_use]
 pub struct Builder<K> {
-    pub(crate) needs: Needs,
+    pub(crate) needs: OperatorSpec,
     primary: Kind<K>,
     hooks: Hooks<K>,
 }
@@ -70,7 +70,7 @@ impl Operator {
     }
 }
 
-impl Needs {
+impl OperatorSpec {
     /// The specification for an installation as `account`, and what it means.
     pub fn declare(
         &self,
@@ -99,7 +99,7 @@ impl<K> Builder<K> {
             ..Default::default()
         };
         Self {
-            needs: Needs {
+            needs: OperatorSpec {
                 name: name.to_owned(),
                 spec,
                 ..Default::default()

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use http::Method;
 use k8s_openapi::api::core::v1::ObjectReference;
-use knockon_model::{
+use knockon_api::OperatorInputs;
+use knockon_core::{
     ObjectName, TypeKey,
-    resource::{self, OperatorInputs, OperatorInputsSpec},
+    spec::{self, OperatorInputsSpec},
 };
-use knockon_service::kubernetes::{Api, ApiError, Call};
+use knockon_kube::{Api, ApiError, Call};
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -25,14 +26,14 @@ impl<K> Builder<K> {
     /// edited or deleted. The operator runs as the ServiceAccount `knockon-<program>`.
     pub fn self_declared(mut self, program: &str) -> Self {
         let declarations = TypeKey::declarations();
-        let own = resource::Input {
+        let own = spec::Input {
             group: declarations.group.to_string(),
             resource: declarations.resource.to_string(),
             names: vec![self.needs.name.clone()],
             ..Default::default()
         };
         // Events about a cluster-scoped object go into `default`.
-        let events = resource::Input {
+        let events = spec::Input {
             resource: "events".into(),
             namespaces: vec!["default".into()],
             ..Default::default()
@@ -115,7 +116,7 @@ pub(crate) async fn restore(
     mut spec: OperatorInputsSpec,
     insisting: bool,
 ) -> Result<Standing, ApiError> {
-    let stored = fetch(api, name).await?.map(|stored| stored.spec);
+    let stored = fetch(api, name).await?.map(|stored| stored.spec.fields);
     // Only the manifests know the account's namespace, so a replica that runs as it says which it is.
     let stored_account = stored.as_ref().map(|it| it.service_account.clone());
     if let Some(account) = api.own_account().await?.or(stored_account) {
@@ -128,7 +129,7 @@ pub(crate) async fn restore(
         }
         _ => {}
     }
-    let body = json!(OperatorInputs::new(name, spec));
+    let body = json!(OperatorInputs::new(name, spec.into()));
     let call = call(name)?
         .parameter("fieldManager", "knockon")
         .parameter("force", "true");

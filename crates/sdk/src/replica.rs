@@ -2,10 +2,8 @@
 
 mod credentials;
 mod each;
-mod forecasts;
 mod indexers;
-mod perform;
-mod session;
+mod runner;
 mod streams;
 mod telemetry;
 mod workers;
@@ -20,16 +18,15 @@ use std::{
 
 use futures::future::OptionFuture;
 use knockon_bus::{Connection, NatsOptions, Slot, WorkOptions};
-use knockon_model::{Revision, RunKey, resource::ServiceAccountName};
-use knockon_service::{Dependency, Service};
+use knockon_core::{Revision, RunKey, spec::ServiceAccountName};
+use knockon_runtime::{Dependency, Service};
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tonic::transport::Endpoint;
 
 pub use self::each::serve_each;
-pub(crate) use self::session::{Permit, Reply, Session};
 use self::{
-    indexers::Route, perform::Performer, streams::Streams, telemetry::Meters, workers::Workers,
+    indexers::Route, runner::Runner, streams::Streams, telemetry::Metrics, workers::Workers,
 };
 use crate::{Operator, Result, admission, manifests::account_for, run::Identity};
 
@@ -85,7 +82,7 @@ pub struct Options {
     webhooks: admission::Listening,
 
     #[command(flatten)]
-    service: knockon_service::Options,
+    service: knockon_runtime::Options,
 }
 
 impl Options {
@@ -102,7 +99,7 @@ pub async fn serve(operators: Vec<Operator>, options: &Options) -> Result {
     let name = operators.first().map_or("reconciler", |it| &it.needs.name);
     let (service, starting) = Service::start(&format!("knockon-{name}"), &options.service).await?;
     let result = Box::pin(run_all(operators, options, service, starting)).await;
-    knockon_service::traces::flush().await;
+    knockon_telemetry::traces::flush().await;
     result
 }
 
@@ -131,13 +128,13 @@ async fn run_all(
 ) -> Result {
     let account = account_for(&operators, "knockon")?;
     let admits = admission::serve(&service, &options.webhooks, &operators).await?;
-    let (mut performers, meters) = (Vec::new(), Meters::new(service.metrics()));
+    let (mut runners, metrics) = (Vec::new(), Metrics::new(service.registry()));
     for operator in operators {
-        performers.push(prepare(
+        runners.push(prepare(
             operator,
             account.clone(),
             &service,
-            &meters,
+            &metrics,
             options,
         )?);
     }
@@ -146,16 +143,8 @@ async fn run_all(
     };
 
     let mut tasks = JoinSet::new();
-    for performer in performers {
-        start(
-            performer,
-            &service,
-            &connection,
-            options,
-            admits,
-            &mut tasks,
-        )
-        .await?;
+    for runner in runners {
+        start(runner, &service, &connection, options, admits, &mut tasks).await?;
     }
     drop(starting);
     while let Some(finished) = tasks.join_next().await {
@@ -168,9 +157,9 @@ fn prepare(
     Operator { needs, handler }: Operator,
     account: ServiceAccountName,
     service: &Service,
-    meters: &Meters,
+    metrics: &Metrics,
     options: &Options,
-) -> Result<Arc<Performer>> {
+) -> Result<Arc<Runner>> {
     let (spec, declaration) = needs.declare(account, options.revision.as_deref())?;
     for type_key in declaration.views.keys() {
         service.clusters().named(&type_key.cluster).client()?;
@@ -181,7 +170,10 @@ fn prepare(
         build: BUILD.as_ref().map_err(unreadable)?.clone(),
     };
     // A singleton's runs never overlap.
-    let slots = (declaration.primary.as_ref()).map_or(1, |_| options.concurrency.get());
+    let slots = declaration
+        .primary
+        .as_ref()
+        .map_or(1, |_| options.concurrency.get());
     let identity = Identity {
         name: needs.name.clone(),
         manager: format!("knockon-{}", needs.name),
@@ -190,7 +182,7 @@ fn prepare(
         ignores_own_writes: needs.ignores_own_writes,
         events: parking_lot::Mutex::default(),
     };
-    Ok(Arc::new(Performer {
+    Ok(Arc::new(Runner {
         name: needs.name,
         identity: Arc::new(identity),
         revision,
@@ -198,7 +190,7 @@ fn prepare(
         slots,
         workers: Workers::start(slots)?,
         timeout: options.run_timeout,
-        meters: meters.clone(),
+        metrics: metrics.clone(),
         own_declaration: needs.declared_by.map(|_| spec),
     }))
 }
@@ -206,28 +198,23 @@ fn prepare(
 /// Adds the tasks that serve one operator until the service stops. The process `admits` if it serves
 /// webhooks.
 async fn start(
-    performer: Arc<Performer>,
+    runner: Arc<Runner>,
     service: &Service,
     connection: &Connection,
     options: &Options,
     admits: bool,
     tasks: &mut JoinSet<()>,
 ) -> Result {
-    let (route, finder) = indexers::find(service, connection, options, &performer, admits);
+    let (route, finder) = indexers::find(service, connection, options, &runner, admits);
     tasks.spawn(finder);
     tasks.spawn(each::keep_declared(
         service.clone(),
-        performer.clone(),
+        runner.clone(),
         route.clone(),
     ));
-    for _ in 0..performer.slots {
+    for _ in 0..runner.slots {
         let slot = connection.slot().await?;
-        tasks.spawn(work(
-            service.clone(),
-            slot,
-            route.clone(),
-            performer.clone(),
-        ));
+        tasks.spawn(work(service.clone(), slot, route.clone(), runner.clone()));
     }
     Ok(())
 }
@@ -237,14 +224,14 @@ async fn work(
     service: Service,
     mut slot: Slot,
     mut route: watch::Receiver<Option<Route>>,
-    performer: Arc<Performer>,
+    runner: Arc<Runner>,
 ) {
     let mut closing = None;
     while !service.stopping().is_cancelled() {
         let next = async {
             let pulled = pull(&mut slot, &mut route);
             let (streams, key) = service.stopping().run_until_cancelled(pulled).await??;
-            performer.perform(streams, key.primary).await
+            runner.run(streams, key.primary).await
         };
         (closing, _) = tokio::join!(next, OptionFuture::from(closing));
     }
@@ -261,7 +248,7 @@ async fn pull(
         // The route may have changed during the wait.
         Ok(key) => Some((route.borrow().as_ref()?.streams.clone(), key?)),
         Err(error) => {
-            tracing::debug!(error = knockon_service::describe(&error), "no work");
+            tracing::debug!(error = knockon_core::describe(&error), "no work");
             tokio::time::sleep(PULL_RETRY).await;
             None
         }

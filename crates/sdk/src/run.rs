@@ -9,8 +9,9 @@ use std::{
 use k8s_openapi::{
     api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
-use knockon_model::{Declaration, ObjectKey, ObjectName, Outcome, Trace, TypeKey, Version};
-use knockon_service::{Clusters, kubernetes::Api};
+use knockon_client::Session;
+use knockon_core::{Declaration, ObjectKey, ObjectName, Outcome, Trace, TypeKey, Version};
+use knockon_kube::{Api, Clusters};
 use kube::core::Selector;
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -18,7 +19,6 @@ use serde::Serialize;
 use crate::{
     Error, Kind, Object, Objects, Typed,
     objects::{Known, Observations},
-    replica::Session,
     secrets::Secrets,
 };
 
@@ -181,7 +181,9 @@ impl Run {
     /// carried on, but it explains only an error that quotes it.
     pub(crate) fn outcome(&self, error: Option<String>) -> Outcome {
         let conflicts = self.shared.conflicts.lock().clone();
-        let mut conflicts = (conflicts.into_iter()).map(|it| self.shared.secrets.redact(it));
+        let mut conflicts = conflicts
+            .into_iter()
+            .map(|it| self.shared.secrets.redact(it));
         match error {
             Some(error) if conflicts.any(|it| error.contains(&it)) => Outcome::Conflicted(error),
             Some(error) => Outcome::Failed(error),

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_model::{Object, ObjectName, SyncState, Version};
+use knockon_core::{Object, ObjectName, SyncState, Version};
 
-use crate::{inbox::Arrival, mirror::Event, room::Sizes};
+use crate::{inbox::Arrival, published::Event, room::Sizes};
 
 /// What a list-and-watch has found, of which nothing is published yet.
 #[derive(Default)]

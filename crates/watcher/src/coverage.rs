@@ -1,6 +1,6 @@
 //! Which declarations a plan is enough for.
 
-use knockon_model::{Coverage, TypeKey, View};
+use knockon_core::{Coverage, TypeKey, View};
 
 use crate::plan::Plan;
 
@@ -17,7 +17,8 @@ impl Plan {
             ..wanted.clone()
         };
         if self.digest() != wanted.digest() {
-            (plan.covers).retain(|it| wanted.views.get(&it.uid).is_some_and(is_enough_for));
+            plan.covers
+                .retain(|it| wanted.views.get(&it.uid).is_some_and(is_enough_for));
         }
         plan
     }

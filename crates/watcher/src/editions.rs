@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use knockon_model::{Body, Delta, Digest, Edition, Object, ObjectName};
+use knockon_core::{Body, Delta, Digest, Edition, Object, ObjectName};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -73,10 +73,16 @@ impl Content {
                 .set(labels.map(|(key, value)| Digest::of(key).text(value)))
                 .set(object.finalizers.iter().map(Digest::of))
                 .set(object.owners.iter().map(Digest::of));
-            Some((digest.number(object.generation)).number(object.terminating.into()))
+            Some(
+                digest
+                    .number(object.generation)
+                    .number(object.terminating.into()),
+            )
         });
         let status = digest(fields.remove("status"));
-        let spec = (fields.iter()).map(|(key, raw)| Digest::of(key).text(raw.get()));
+        let spec = fields
+            .iter()
+            .map(|(key, raw)| Digest::of(key).text(raw.get()));
         let (incarnation, is_whole) = (object.incarnation(), matches!(object.body, Body::Full(_)));
         Self {
             version: incarnation.text(&object.version.0),
@@ -105,7 +111,7 @@ impl Content {
 
 #[cfg(test)]
 mod tests {
-    use knockon_model::{Detail, Projection, TypeKey, View};
+    use knockon_core::{Detail, Projection, TypeKey, View};
     use serde_json::{Value, json};
 
     use super::*;

@@ -10,7 +10,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::mirror::{BatchSize, Change, Event};
+use crate::published::{BatchSize, Change, Event};
 
 /// How far the reader gets ahead of the publisher.
 const BUFFERED_BYTES: u32 = 16 << 20;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use knockon_bus::Error;
-use knockon_model::TypeKey;
-use knockon_service::describe;
+use knockon_core::{TypeKey, describe};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
@@ -74,13 +73,13 @@ impl Keeper {
         let Some((mut publisher, sizes)) = acquired.transpose()?.flatten() else {
             return Ok(Next::End);
         };
-        publisher.mirror.take_over(&self.context.replica);
+        publisher.published.take_over(&self.context.replica);
         tracing::info!("took over");
         match self.follow(&mut publisher, sizes).await? {
             Pause::Unwanted => return self.retire(publisher).await,
             Pause::Damaged => tracing::warn!("an indexer found STATE damaged"),
             Pause::LetGo => {
-                let release = publisher.mirror.release();
+                let release = publisher.published.release();
                 publisher.publish(&[release]).await?;
                 tracing::info!("handed over");
             }
@@ -147,7 +146,7 @@ impl Keeper {
             tokio::select! {
                 () = context.service.stopping().cancelled() => return Ok(Pause::LetGo),
                 Some(()) = relist_requests.next() => {
-                    tenure.meters.repairs.inc();
+                    tenure.metrics.repairs.inc();
                     return Ok(Pause::Damaged);
                 }
                 Ok(()) = peers.changed() => {
@@ -174,7 +173,7 @@ impl Keeper {
         if !self.context.room.is_spacious() {
             publisher.purge_objects().await?;
         }
-        let retirement = publisher.mirror.retire();
+        let retirement = publisher.published.retire();
         let sequence = publisher.publish(&[retirement]).await?;
         bus.purge_type(&self.type_key, sequence - 1).await?;
         tokio::select! {

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! OperatorInputs on STATE ──▶ reviewer ──a Plan per type──▶ supervisor ──▶ keeper
-//!                                    API server ──▶ Source ──▶ Inbox ──events──▶ Mirror ──▶ STATE
+//!                                    API server ──▶ Source ──▶ Inbox ──events──▶ PublishedState ──▶ STATE
 //! ```
 //!
 //! Each type has one list-and-watch, however many operators want it. The watcher keeps nothing that
@@ -14,10 +14,10 @@ mod coverage;
 mod editions;
 mod inbox;
 mod keeper;
-pub mod mirror;
 mod peers;
 pub mod plan;
 mod protobuf;
+pub mod published;
 mod publisher;
 mod reviewer;
 mod room;
@@ -30,10 +30,10 @@ mod watch_request;
 use std::time::Duration;
 
 use knockon_bus::{Bus, Presence};
-use knockon_service::Service;
+use knockon_runtime::Service;
 use tokio::sync::watch;
 
-use crate::{peers::Peers, reviewer::Reviewer, room::Room, telemetry::Meters};
+use crate::{peers::Peers, reviewer::Reviewer, room::Room, telemetry::Metrics};
 
 /// How long each last word on the bus may take.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -58,7 +58,7 @@ pub struct Options {
     bus: knockon_bus::Options,
 
     #[command(flatten)]
-    service: knockon_service::Options,
+    service: knockon_runtime::Options,
 }
 
 /// Why the watcher stopped.
@@ -66,7 +66,7 @@ pub struct Options {
 pub enum Error {
     /// It could not start.
     #[error(transparent)]
-    Start(#[from] knockon_service::Error),
+    Start(#[from] knockon_runtime::Error),
     /// The NATS client has shut down for good.
     #[error(transparent)]
     Bus(#[from] knockon_bus::Error),
@@ -77,7 +77,7 @@ pub enum Error {
 struct Context {
     service: Service,
     bus: Bus,
-    meters: Meters,
+    metrics: Metrics,
     room: Room,
     replica: String,
     peers: watch::Receiver<Peers>,
@@ -96,7 +96,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     let (peers, room) = (watch::Sender::default(), Room::default());
     let reviewer = Reviewer::new(service.clone(), options.access.clone());
     let context = Context {
-        meters: Meters::new(service.metrics()),
+        metrics: Metrics::new(service.registry()),
         service,
         bus: bus.clone(),
         room: room.clone(),
@@ -109,7 +109,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         never = Box::pin(room.measure(&bus)) => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
-    knockon_service::traces::flush().await;
+    knockon_telemetry::traces::flush().await;
     // Otherwise the others notice by themselves.
     let _ = tokio::time::timeout(FAREWELL, bus.announce(&replica, Presence::Leaving)).await;
     Ok(())

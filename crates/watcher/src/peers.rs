@@ -10,7 +10,7 @@ use std::{
 
 use futures::StreamExt;
 use knockon_bus::{Bus, Error, Presence};
-use knockon_model::{Digest, TypeKey};
+use knockon_core::{Digest, TypeKey};
 use tokio::{sync::watch, time::Instant};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -51,7 +51,7 @@ pub(crate) async fn track(
         tokio::select! {
             biased;
             Some((name, presence)) = announcements.next() => match presence {
-                Presence::Leaving => drop(heard.remove(&name)),
+                Presence::Leaving => { heard.remove(&name); }
                 Presence::Alive => {
                     // Silence means nothing while this replica cannot hear itself.
                     let last = heard.insert(name.clone(), Instant::now());

@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use knockon_model::{
+use knockon_core::{
     Coverage, Declaration, Denial, Detail, Digest, Filter, Object, ObjectName, TypeKey, View,
-    resource::ServiceAccountName,
+    spec::ServiceAccountName,
 };
 
 /// What all operators together want of one type.
@@ -80,7 +80,9 @@ pub fn plans(
                 type_key: type_key.clone(),
                 scopes: view.scopes(),
             });
-            let plan = (plans.entry(type_key)).or_insert_with_key(|key| Plan::of(View::empty(key)));
+            let plan = plans
+                .entry(type_key)
+                .or_insert_with_key(|key| Plan::of(View::empty(key)));
             let declaration = object.into();
             if let Some(reason) = missing {
                 plan.denials.push(Denial {
@@ -96,7 +98,9 @@ pub fn plans(
     }
     // Every version of a type serves the same objects.
     let resource_of = |it: &TypeKey| (it.cluster.clone(), it.group.clone(), it.resource.clone());
-    let sensitive = (declarations.iter()).flat_map(|object| Declaration::sensitive_types(object));
+    let sensitive = declarations
+        .iter()
+        .flat_map(|object| Declaration::sensitive_types(object));
     let mut sensitive: BTreeSet<_> = sensitive.map(|it| resource_of(&it)).collect();
     sensitive.remove(&resource_of(&TypeKey::declarations()));
     for (type_key, plan) in &mut plans {
@@ -107,7 +111,7 @@ pub fn plans(
 
 #[cfg(test)]
 mod tests {
-    use knockon_model::Projection;
+    use knockon_core::Projection;
     use serde_json::{Value, json};
 
     use super::*;

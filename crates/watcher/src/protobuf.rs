@@ -7,7 +7,7 @@
 use std::io::{self, ErrorKind::InvalidData};
 
 use k8s_openapi::{ByteString, jiff::Timestamp};
-use knockon_model::TypeKey;
+use knockon_core::TypeKey;
 use prost::Message;
 use serde::{
     Serialize, Serializer,
@@ -256,7 +256,11 @@ fn text_map<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S:
 }
 
 fn binary_map<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map((entries.iter()).map(|it| (&it.key, ByteString(it.value.clone()))))
+    serializer.collect_map(
+        entries
+            .iter()
+            .map(|it| (&it.key, ByteString(it.value.clone()))),
+    )
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -8,11 +8,9 @@ use std::{
 };
 
 use futures::StreamExt;
-use knockon_model::{Denial, Object, ObjectName, TypeKey, resource::ServiceAccountName};
-use knockon_service::{
-    Service, access, describe,
-    kubernetes::{ApiError, Backoff},
-};
+use knockon_core::{Denial, Object, ObjectName, TypeKey, describe, spec::ServiceAccountName};
+use knockon_kube::{ApiError, Backoff, access};
+use knockon_runtime::Service;
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
@@ -49,7 +47,10 @@ pub(crate) struct Options {
 fn parse_interval(text: &str) -> Result<Duration, String> {
     let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let allowed = Duration::from_secs(1)..=Duration::from_hours(1);
-    (allowed.contains(&interval).then_some(interval)).ok_or("use between 1s and 1h".into())
+    allowed
+        .contains(&interval)
+        .then_some(interval)
+        .ok_or("use between 1s and 1h".into())
 }
 
 fn parse_reader(text: &str) -> Result<(String, ServiceAccountName), &'static str> {
@@ -146,7 +147,10 @@ impl Reviewer {
     /// Why the need has no verdict, unless an earlier one still stands.
     fn doubt(&self, need: &Need) -> Option<String> {
         let undecided = self.undecided.get(need)?;
-        let stands = (self.verdicts.get(need)).is_some_and(|it| !self.is_overdue(it));
+        let stands = self
+            .verdicts
+            .get(need)
+            .is_some_and(|it| !self.is_overdue(it));
         (!stands).then(|| undecided.reason.clone())
     }
 
@@ -157,7 +161,11 @@ impl Reviewer {
     /// When the need is to be reviewed again; `None` if it never has been.
     fn expiry(&self, need: &Need) -> Option<Instant> {
         let retry = self.undecided.get(need).map(|it| it.retry_at);
-        retry.or_else(|| (self.verdicts.get(need)).map(|it| it.reached_at + it.stands_for))
+        retry.or_else(|| {
+            self.verdicts
+                .get(need)
+                .map(|it| it.reached_at + it.stands_for)
+        })
     }
 
     /// Reviews those of `needs` that are due, and forgets all others.
@@ -165,7 +173,9 @@ impl Reviewer {
         self.verdicts.retain(|need, _| needs.contains(need));
         self.undecided.retain(|need, _| needs.contains(need));
         let now = Instant::now();
-        let due = (needs.iter()).filter(|need| self.expiry(need).is_none_or(|at| at <= now));
+        let due = needs
+            .iter()
+            .filter(|need| self.expiry(need).is_none_or(|at| at <= now));
         let reviews = due.map(|need| async { (need.clone(), self.review(need).await) });
         let reviews = futures::stream::iter(reviews).buffer_unordered(AT_ONCE);
         let mut failure = Ok(());
@@ -182,8 +192,10 @@ impl Reviewer {
 
     fn postpone(&mut self, need: Need, error: &ApiError) {
         let reason = error.to_string();
-        let mut backoff =
-            (self.undecided.remove(&need)).map_or_else(Backoff::default, |it| it.backoff);
+        let mut backoff = self
+            .undecided
+            .remove(&need)
+            .map_or_else(Backoff::default, |it| it.backoff);
         if backoff.failures() == 0 {
             tracing::warn!(account = %need.account, type_key = %need.type_key, "{reason}");
         }
@@ -223,7 +235,9 @@ impl Reviewer {
     /// Stops serving every operator once a verdict is too old. The watches go on, so that no relist
     /// follows when reviews work again.
     fn suspend(&self, plans: &mut Plans, reason: &str) -> bool {
-        let overdue = (self.verdicts.iter())
+        let overdue = self
+            .verdicts
+            .iter()
             .any(|(need, it)| self.is_overdue(it) && !self.undecided.contains_key(need));
         for plan in plans.values_mut().filter(|_| overdue) {
             let denials = plan.covers.drain(..).map(|declaration| Denial {

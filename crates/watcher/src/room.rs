@@ -7,13 +7,12 @@ use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use futures::TryFutureExt;
 use knockon_bus::{Bus, stored_size};
-use knockon_model::{Object, ObjectName, TypeKey};
-use knockon_service::describe;
+use knockon_core::{Object, ObjectName, TypeKey, describe};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::mirror::Change;
+use crate::published::Change;
 
 const MEASURE_INTERVAL: Duration = Duration::from_secs(2);
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
@@ -91,7 +90,9 @@ impl Room {
     pub fn is_spacious(&self) -> bool {
         let account = self.account.lock();
         let used = account.own + account.foreign;
-        (account.limit).is_none_or(|limit| used + limit / SMALL <= limit)
+        account
+            .limit
+            .is_none_or(|limit| used + limit / SMALL <= limit)
     }
 
     /// Waits for the first measurement, but not for long.

@@ -10,18 +10,15 @@ use std::{
 };
 
 use futures::{Stream, StreamExt, stream};
-use knockon_model::{Object, ObjectName, SyncState, TypeKey, Version};
-use knockon_service::{
-    describe,
-    kubernetes::{Absent, Api, ApiError, Backoff, Call, Keepalive, Pages},
-};
+use knockon_core::{Object, ObjectName, SyncState, TypeKey, Version, describe};
+use knockon_kube::{Absent, Api, ApiError, Backoff, Call, Keepalive, Pages};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use self::{decoder::Decoder, health::Report};
 use crate::{
     Context,
-    mirror::{Event, Start},
     plan::Plan,
+    published::{Event, Start},
     watch_request::{self, Watch},
 };
 
@@ -344,7 +341,8 @@ impl Source {
             _ => SyncState::Failing,
         };
         let message = format!("cannot {verb}: {}", describe(error));
-        (self.reports).push_back(Report::Waiting(grace, state, message));
+        self.reports
+            .push_back(Report::Waiting(grace, state, message));
     }
 
     fn found(&mut self, event: Event) {
@@ -359,6 +357,7 @@ impl Source {
 
     fn expect_answer(&mut self, within: Duration) {
         let message = "cannot watch: the API server is not answering in time".into();
-        (self.reports).push_back(Report::Waiting(within, SyncState::Failing, message));
+        self.reports
+            .push_back(Report::Waiting(within, SyncState::Failing, message));
     }
 }

@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 use knockon_bus::{Error, Scope};
-use knockon_model::{Checkpoint, Coverage, Object, Record, SyncState, TypeKey};
-use knockon_service::{Dependency, describe};
+use knockon_core::{Checkpoint, Coverage, Object, Record, SyncState, TypeKey, describe};
+use knockon_runtime::Dependency;
 use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
 
@@ -44,7 +44,9 @@ pub(crate) async fn supervise(context: Context, reviewer: Reviewer, starting: De
     let forever = async {
         loop {
             let Err(error) = supervisor.follow_declarations().await;
-            (supervisor.declarations_needed).waiting(format!("NATS: {}", describe(&error)));
+            supervisor
+                .declarations_needed
+                .waiting(format!("NATS: {}", describe(&error)));
             tokio::time::sleep(RETRY).await;
         }
     };
@@ -59,7 +61,9 @@ pub(crate) async fn supervise(context: Context, reviewer: Reviewer, starting: De
 impl Supervisor {
     async fn follow_declarations(&mut self) -> Result<Infallible, Error> {
         let mut published = self.published_types().await?;
-        let mut feed = (self.context.bus)
+        let mut feed = self
+            .context
+            .bus
             .follow(Scope::Type(&TypeKey::declarations()))
             .await?;
         let mut declarations = BTreeMap::new();

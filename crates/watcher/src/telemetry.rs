@@ -2,14 +2,14 @@
 
 use std::time::SystemTime;
 
-use knockon_model::{Record, TypeKey};
-use knockon_service::{
-    metrics::{Counter, Family, Metrics},
+use knockon_core::{Record, TypeKey};
+use knockon_telemetry::{
+    metrics::{Counter, Family, Registry},
     traces::{Span, SpanKind},
 };
 
 #[derive(Clone)]
-pub(crate) struct Meters {
+pub(crate) struct Metrics {
     deltas: Family<Counter, 1>,
     lists: Family<Counter, 1>,
     relists: Family<Counter, 1>,
@@ -17,16 +17,16 @@ pub(crate) struct Meters {
 }
 
 /// The counters of one type.
-pub(crate) struct TypeMeters {
+pub(crate) struct TypeMetrics {
     deltas: Counter,
     pub lists: Counter,
     pub relists: Counter,
     pub repairs: Counter,
 }
 
-impl Meters {
-    pub fn new(metrics: &Metrics) -> Self {
-        let counter = |name, help| metrics.register(name, help, Family::default());
+impl Metrics {
+    pub fn new(registry: &Registry) -> Self {
+        let counter = |name, help| registry.register(name, help, Family::default());
         Self {
             deltas: counter("watcher_deltas", "Changes of objects published"),
             lists: counter("watcher_lists", "Complete lists from the API server"),
@@ -38,9 +38,9 @@ impl Meters {
         }
     }
 
-    pub fn of(&self, type_key: &TypeKey) -> TypeMeters {
+    pub fn of(&self, type_key: &TypeKey) -> TypeMetrics {
         let labels = [("type", type_key.to_string().into())];
-        TypeMeters {
+        TypeMetrics {
             deltas: self.deltas.get_or_create_owned(&labels),
             lists: self.lists.get_or_create_owned(&labels),
             relists: self.relists.get_or_create_owned(&labels),
@@ -49,7 +49,7 @@ impl Meters {
     }
 }
 
-impl TypeMeters {
+impl TypeMetrics {
     pub fn published(&self, batch: &[Record]) {
         let deltas = batch.iter().filter(|it| matches!(it, Record::Delta(..)));
         self.deltas.inc_by(deltas.count() as u64);
@@ -63,7 +63,10 @@ pub(crate) fn sample(record: &mut Record) -> Option<Span> {
     };
     let origin = delta.origin.as_mut()?;
     let mut span = Span::root(SpanKind::Producer, SystemTime::from(origin.seen_at))?;
-    let version = (delta.object.as_ref().map(|it| &it.version))
+    let version = delta
+        .object
+        .as_ref()
+        .map(|it| &it.version)
         .or(delta.progress.as_ref().map(|it| &it.version))
         .map_or("", |it| &it.0);
     span.name(format!("watch {}", type_key.resource))

@@ -10,19 +10,19 @@ use std::{
 };
 
 use knockon_bus::Error;
-use knockon_model::{Time, TypeKey};
+use knockon_core::{Time, TypeKey};
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
     Context,
     candidate::{Candidate, Contents},
     inbox::{Arrival, Inbox},
-    mirror::{Batch, Change, Event, MOST_LAG, Start},
     plan::Plan,
+    published::{Batch, Change, Event, MOST_LAG, Start},
     publisher::{CHECKPOINT_INTERVAL, Publisher},
     room::{Share, Sizes},
     source,
-    telemetry::{self, TypeMeters},
+    telemetry::{self, TypeMetrics},
 };
 
 /// After any error it must be dropped, like its publisher.
@@ -30,7 +30,7 @@ pub(crate) struct Tenure<'a> {
     context: Context,
     type_key: &'a TypeKey,
     publisher: &'a mut Publisher,
-    pub meters: TypeMeters,
+    pub metrics: TypeMetrics,
     share: Share,
     /// What the declarations ask for now.
     wanted: Plan,
@@ -84,14 +84,14 @@ impl Working {
 
     /// Follows the type for those whom STATE covers, or if there are none, for all who want it.
     fn start(context: &Context, key: &TypeKey, publisher: &mut Publisher, wanted: &Plan) -> Self {
-        let mirror = &mut publisher.mirror;
-        mirror.stop_backfilling();
-        let covered = wanted.only_for(key, |declaration| mirror.covers(declaration));
-        let is_in_use = mirror.start(wanted) == Start::List && covered.has_readers(key);
+        let state = &mut publisher.published;
+        state.stop_backfilling();
+        let covered = wanted.only_for(key, |declaration| state.covers(declaration));
+        let is_in_use = state.start(wanted) == Start::List && covered.has_readers(key);
         let plan = (if is_in_use { &covered } else { wanted }).serving(wanted);
-        let borrowed = is_in_use.then(|| mirror.borrow_for(&plan)).flatten();
+        let borrowed = is_in_use.then(|| state.borrow_for(&plan)).flatten();
         let is_borrowed = borrowed.is_some();
-        let start = borrowed.map_or_else(|| mirror.start(&plan), Start::Watch);
+        let start = borrowed.map_or_else(|| state.start(&plan), Start::Watch);
         let began_at = match &start {
             Start::Watch(version) => version.position(),
             Start::List | Start::Discover => 0,
@@ -115,7 +115,7 @@ impl<'a> Tenure<'a> {
     ) -> Result<Self, Error> {
         let mut this = Self {
             working: Working::start(context, type_key, publisher, &wanted),
-            meters: context.meters.of(type_key),
+            metrics: context.metrics.of(type_key),
             share: context.room.share(type_key, sizes.total()),
             context: context.clone(),
             type_key,
@@ -165,7 +165,7 @@ impl<'a> Tenure<'a> {
         tokio::select! {
             () = sleep_until(self.publisher.next_checkpoint) => Step::Checkpoint,
             () = sleep_until(purge.unwrap_or_else(Instant::now)), if purge.is_some() => Step::Purge,
-            () = ready(()), if self.publisher.mirror.is_backfilling() => Step::Backfill,
+            () = ready(()), if self.publisher.published.is_backfilling() => Step::Backfill,
             arrival = self.working.inbox.next() => Step::Working(arrival),
             arrival = candidate => Step::Candidate(arrival),
         }
@@ -175,7 +175,7 @@ impl<'a> Tenure<'a> {
         if let Step::Working(arrival) | Step::Candidate(arrival) = &step
             && let Arrival::Other(Event::Listed(..)) = arrival
         {
-            self.meters.lists.inc();
+            self.metrics.lists.inc();
             self.context.room.measured().await;
         }
         match step {
@@ -183,13 +183,13 @@ impl<'a> Tenure<'a> {
                 self.check_room().await?;
                 if !std::mem::take(&mut self.is_late) && self.working.inbox.is_empty() {
                     // The checkpoint below says so.
-                    self.publisher.mirror.set_late(false);
+                    self.publisher.published.set_late(false);
                 }
                 self.checkpoint().await
             }
             Step::Purge => self.publisher.purge().await,
             Step::Backfill => {
-                let batches = self.publisher.mirror.backfill(&self.working.plan);
+                let batches = self.publisher.published.backfill(&self.working.plan);
                 self.publish(batches).await
             }
             Step::Working(Arrival::Changes(changes)) => self.changed(changes).await,
@@ -212,8 +212,8 @@ impl<'a> Tenure<'a> {
         self.is_late = changes
             .last()
             .is_some_and(|it| now.since(it.origin.seen_at) > MOST_LAG);
-        let mut batches = vec![self.publisher.mirror.apply_changes(changes)];
-        batches.extend(self.publisher.mirror.set_late(self.is_late));
+        let mut batches = vec![self.publisher.published.apply_changes(changes)];
+        batches.extend(self.publisher.published.set_late(self.is_late));
         self.publish(batches).await
     }
 
@@ -242,9 +242,11 @@ impl<'a> Tenure<'a> {
     }
 
     async fn apply(&mut self, event: Event) -> Result<(), Error> {
-        let (mirror, plan) = (&mut self.publisher.mirror, &self.working.plan);
-        (self.meters.relists).inc_by(mirror.is_relist(&event, plan).into());
-        let batches = mirror.apply(event, plan);
+        let (published, plan) = (&mut self.publisher.published, &self.working.plan);
+        self.metrics
+            .relists
+            .inc_by(published.is_relist(&event, plan).into());
+        let batches = published.apply(event, plan);
         self.publish(batches).await
     }
 
@@ -253,7 +255,10 @@ impl<'a> Tenure<'a> {
         let message = self.share.refusal(self.sizes.total());
         tracing::warn!("{message}");
         self.working.is_too_large = true;
-        let batches = self.publisher.mirror.withdraw(message, &self.working.plan);
+        let batches = self
+            .publisher
+            .published
+            .withdraw(message, &self.working.plan);
         self.publish(batches).await?;
         self.share.resize(0);
         Ok(())
@@ -284,7 +289,7 @@ impl<'a> Tenure<'a> {
         let (working, wanted) = (&self.working.plan, self.wanted.digest());
         if working.digest() == wanted && !self.working.is_borrowed {
             self.next = None;
-            return self.publisher.mirror.explain_wait(None);
+            return self.publisher.published.explain_wait(None);
         }
         let is_worth_keeping = |next: &Next| {
             let covers = next.plan.serving(&self.wanted).covers;
@@ -302,7 +307,7 @@ impl<'a> Tenure<'a> {
             plan: self.wanted.clone(),
             candidate: Candidate::default(),
         });
-        self.publisher.mirror.explain_wait(None);
+        self.publisher.published.explain_wait(None);
     }
 
     fn list(&self, plan: &Plan, not_before: Instant) -> Inbox {
@@ -334,7 +339,7 @@ impl<'a> Tenure<'a> {
         }
         let failure = candidate.failure.clone();
         let has_failed = failure.is_some();
-        self.publisher.mirror.explain_wait(failure);
+        self.publisher.published.explain_wait(failure);
         if has_failed {
             self.replan();
         }
@@ -345,15 +350,22 @@ impl<'a> Tenure<'a> {
         let Some(next) = self.next.take() else {
             return Ok(());
         };
-        let (plan, mirror) = (next.plan.serving(&self.wanted), &mut self.publisher.mirror);
-        mirror.explain_wait(None);
+        let (plan, published) = (
+            next.plan.serving(&self.wanted),
+            &mut self.publisher.published,
+        );
+        published.explain_wait(None);
         let (position, sizes, batches) = match next.candidate.contents {
             Contents::Listed(version, objects) => (
                 version.position(),
                 next.candidate.sizes,
-                mirror.adopt(version, objects, &plan),
+                published.adopt(version, objects, &plan),
             ),
-            _ => (0, Sizes::default(), mirror.apply(Event::NotServed, &plan)),
+            _ => (
+                0,
+                Sizes::default(),
+                published.apply(Event::NotServed, &plan),
+            ),
         };
         self.working = Working::new(plan, next.inbox, position);
         self.share.resize(sizes.total());
@@ -363,7 +375,7 @@ impl<'a> Tenure<'a> {
     }
 
     async fn checkpoint(&mut self) -> Result<(), Error> {
-        let checkpoint = self.publisher.mirror.checkpoint(&self.working.plan);
+        let checkpoint = self.publisher.published.checkpoint(&self.working.plan);
         self.publish(vec![vec![checkpoint]]).await
     }
 
@@ -371,7 +383,7 @@ impl<'a> Tenure<'a> {
         for mut batch in batches {
             let _spans: Vec<_> = batch.iter_mut().filter_map(telemetry::sample).collect();
             self.publisher.publish(&batch).await?;
-            self.meters.published(&batch);
+            self.metrics.published(&batch);
         }
         Ok(())
     }

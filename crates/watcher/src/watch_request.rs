@@ -4,8 +4,8 @@ use std::{io, ops::Range, time::Duration};
 
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future::ready, stream::BoxStream};
 use http_body_util::BodyDataStream;
-use knockon_model::{TypeKey, Version};
-use knockon_service::kubernetes::{Api, ApiError, Call};
+use knockon_core::{TypeKey, Version};
+use knockon_kube::{Api, ApiError, Call};
 use tokio::time::{Instant, timeout};
 use tokio_util::{
     codec::{FramedRead, LengthDelimitedCodec},

@@ -49,7 +49,9 @@ impl Writer {
     /// Opens the file that the harness has made.
     pub fn open() -> io::Result<Self> {
         Ok(Self {
-            file: (File::options().append(true)).open(setting("BENCH_JOURNAL"))?,
+            file: File::options()
+                .append(true)
+                .open(setting("BENCH_JOURNAL"))?,
             pid: std::process::id(),
         })
     }

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use knockon_model::TypeKey;
-use knockon_service::kubernetes::{Api, ApiError, Call};
+use knockon_core::TypeKey;
+use knockon_kube::{Api, ApiError, Call};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional},

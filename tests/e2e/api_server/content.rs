@@ -96,17 +96,23 @@ async fn a_status_write_after_a_new_default_does_not_wake_its_author() {
         },
     );
     launch(&stack, script.name(), operator, &[]).await;
-    (gadgets.objects.wait_for("g", "/status/size", json!(1))).await;
+    gadgets
+        .objects
+        .wait_for("g", "/status/size", json!(1))
+        .await;
 
     gadgets.redefine(with_a_default()).await;
-    (gadgets
+    gadgets
         .objects
-        .wait_for("g", "/status/colour", json!("blue")))
-    .await;
+        .wait_for("g", "/status/colour", json!("blue"))
+        .await;
     for fence in ["first", "second"] {
         let gadget = json!({"metadata": {"name": fence}, "spec": {"size": 2}});
         gadgets.objects.create(gadget).await;
-        (gadgets.objects.wait_for(fence, "/status/size", json!(2))).await;
+        gadgets
+            .objects
+            .wait_for(fence, "/status/size", json!(2))
+            .await;
     }
     assert_eq!(script.notes.count(r#"g {"colour":"blue","size":1}"#), 1);
 }

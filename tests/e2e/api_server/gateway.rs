@@ -59,7 +59,11 @@ impl Gateway {
         let (head, body) = request.into_parts();
         let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
         let (mut request, mut cuts) = (Asked::from_parts(head, body), self.cuts.subscribe());
-        let own = (self.rule.lock().as_mut()).and_then(|rule| rule(&mut request));
+        let own = self
+            .rule
+            .lock()
+            .as_mut()
+            .and_then(|rule| rule(&mut request));
         if let Some(answer) = own {
             *self.answered.lock() += 1;
             return answer;

@@ -6,8 +6,8 @@ use std::{
 };
 
 use axum::{http::StatusCode, response::IntoResponse};
-use knockon_model::TypeKey;
-use knockon_service::kubernetes::{Api, Call};
+use knockon_core::TypeKey;
+use knockon_kube::{Api, Call};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -126,7 +126,9 @@ async fn the_watcher_never_holds_a_whole_page() {
         words.nth(1).unwrap().parse::<usize>().unwrap() / 1000
     };
     let (script, before) = (Script::new(&stack).await, peak());
-    (script.start(async |_, run| read_value(&run, "m").await)).await;
+    script
+        .start(async |_, run| read_value(&run, "m").await)
+        .await;
     script.widget("a", json!({})).await;
     script.expect(&["a absent"]).await;
     assert!(
@@ -146,7 +148,8 @@ async fn a_review_with_an_evaluation_error_is_no_verdict_and_holds_up_nobody() {
         let status = json!({"allowed": false, "evaluationError": "the authorizer is down"});
         let body = String::from_utf8_lossy(request.body());
         let review = axum::Json(json!({"spec": {}, "status": status}));
-        (body.contains(":knockon-example")).then(|| review.into_response())
+        body.contains(":knockon-example")
+            .then(|| review.into_response())
     });
     gateway.wait_for_answers(1).await;
     let other = Script::new(&stack).await;

@@ -2,10 +2,10 @@
 
 use std::process::Command;
 
-use knockon_model::{Checkpoint, Record, SyncState, TypeKey};
+use knockon_core::{Checkpoint, Record, SyncState, TypeKey};
+use knockon_kube::{Api, ApiError, Call};
 use knockon_sandbox::{Port, Process, ScratchDir, Signal, programs};
 use knockon_sdk::Input;
-use knockon_service::kubernetes::{Api, ApiError, Call};
 use prost::Message;
 use serde_json::{Value, json};
 

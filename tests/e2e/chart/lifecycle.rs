@@ -91,7 +91,9 @@ impl Release {
             std::fs::write(&file, text).unwrap();
             let file = file.to_str().unwrap();
             let flags = ["--server-side", "--force-conflicts", "--field-manager"];
-            (stack.kubectl(&[&["apply", "-f", file], &flags[..], &[manager]].concat())).await;
+            stack
+                .kubectl(&[&["apply", "-f", file], &flags[..], &[manager]].concat())
+                .await;
         };
         let older = shown.replace("checksum: \"", "checksum: \"older-");
         apply(&older.replace("name: Ready", "name: Older"), "helm").await;
@@ -258,12 +260,16 @@ impl Release {
 
         let mut command = knockon();
         command.args(["manifests", "example", "--namespace", GUEST_NAMESPACE]);
-        (stack.install(&Manifests::printed_by(command).await.unwrap())).await;
+        stack
+            .install(&Manifests::printed_by(command).await.unwrap())
+            .await;
         let deployment = documented("install.md", "kind: Deployment")
             .replace("registry.example/sync", "knockon")
             .replace("[run]", "[run, example]")
             .replace("knockon-sync", "knockon-example");
-        (stack.apply(serde_saphyr::from_str(&deployment).unwrap())).await;
+        stack
+            .apply(serde_saphyr::from_str(&deployment).unwrap())
+            .await;
 
         let started = self.node.sync().await;
         assert!(started.contains(&"knockon-nats-cluster-2".into()));

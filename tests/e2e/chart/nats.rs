@@ -53,7 +53,8 @@ async fn wait_for_copies(node: &Node, server: &str, copies: u64) {
     eventually_eq("the streams' copies", [copies; 2], async || {
         let page = report(node, server, "/jsz?streams=true&config=true").await;
         let accounts = page["account_details"].as_array().into_iter().flatten();
-        (accounts.filter_map(|account| account["stream_detail"].as_array()))
+        accounts
+            .filter_map(|account| account["stream_detail"].as_array())
             .flatten()
             .filter_map(|stream| stream["config"]["num_replicas"].as_u64())
             .collect::<Vec<_>>()

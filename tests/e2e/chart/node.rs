@@ -162,7 +162,7 @@ impl Node {
         let text: String = logs
             .map(|pod| finished_lines(pod.process.log(), 0))
             .collect();
-        (text.lines())
+        text.lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok())
             .filter_map(|line| Some(line["cause"].as_str()?.to_owned()))
             .collect()

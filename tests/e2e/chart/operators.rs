@@ -25,7 +25,8 @@ pub async fn prepare(stack: &Stack) -> Value {
     stack.install_stand_ins("control-plane").await;
     stack.install_stand_ins("operator-policy").await;
 
-    let hub_crds: BTreeMap<_, _> = (stand_ins("cluster-manager").iter())
+    let hub_crds: BTreeMap<_, _> = stand_ins("cluster-manager")
+        .iter()
         .map(|crd| (format!("{}.json", crd.name_any()), json!(crd).to_string()))
         .collect();
     let greeter = documented("operators/operator-host.md", "#!/bin/sh");
@@ -86,7 +87,9 @@ pub async fn cluster_manager(stack: &Stack) {
     let clusters = stack.objects("cluster.open-cluster-management.io/v1", "ManagedCluster");
     let cluster = json!({"metadata": {"name": "edge"}, "spec": {"hubAcceptsClient": true}});
     clusters.create(cluster).await;
-    (clusters.wait_for_condition("edge", "HubAcceptedManagedCluster", "True")).await;
+    clusters
+        .wait_for_condition("edge", "HubAcceptedManagedCluster", "True")
+        .await;
 
     let deployments = stack.objects("apps/v1", "Deployment");
     let deployments = deployments.in_namespace("open-cluster-management-hub");
@@ -94,7 +97,7 @@ pub async fn cluster_manager(stack: &Stack) {
         for deployment in deployments.list("").await {
             let metadata = &deployment["metadata"];
             let ready = json!({"observedGeneration": metadata["generation"], "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
-            (deployments.patch_status(metadata["name"].as_str().unwrap(), ready)).await;
+            deployments.patch_status(metadata["name"].as_str().unwrap(), ready).await;
         }
         is_true(&managers.get("cluster-manager").await, "Applied")
     })
@@ -145,12 +148,16 @@ pub async fn operator_policy(stack: &Stack) {
     });
     let policy = json!({"metadata": {"name": "widgets"}, "spec": spec});
     policies.create(policy).await;
-    (policies.wait_for_condition("widgets", "SubscriptionCompliant", "True")).await;
+    policies
+        .wait_for_condition("widgets", "SubscriptionCompliant", "True")
+        .await;
 }
 
 pub async fn operator_host(stack: &Stack) {
     let config_maps = stack.objects("v1", "ConfigMap").in_namespace("default");
-    (config_maps.wait_for("greeting", "/data/text", json!("hello"))).await;
+    config_maps
+        .wait_for("greeting", "/data/text", json!("hello"))
+        .await;
 }
 
 fn is_true(object: &Value, type_: &str) -> Result<(), String> {

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::Path, process::Command};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use knockon_bus::Permissions;
-use knockon_model::resource::ServiceAccountName;
+use knockon_core::spec::ServiceAccountName;
 use knockon_sandbox::{Nats, ScratchDir};
 use rustls::{
     client::verify_server_name,
@@ -39,7 +39,9 @@ fn container<'a>(objects: &'a [Value], deployment: &str) -> &'a Value {
 fn flag<'a>(objects: &'a [Value], deployment: &str, name: &str) -> &'a str {
     let args = container(objects, deployment)["args"].as_array().unwrap();
     let prefix = format!("--{name}=");
-    let found = (args.iter()).find_map(|arg| arg.as_str()?.strip_prefix(&prefix));
+    let found = args
+        .iter()
+        .find_map(|arg| arg.as_str()?.strip_prefix(&prefix));
     found.unwrap_or_else(|| panic!("{deployment} has no --{name}"))
 }
 

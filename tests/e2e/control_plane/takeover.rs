@@ -65,7 +65,8 @@ async fn what_upstream_wrote_can_be_removed_and_other_peoples_fields_stay() {
 /// The recorded objects, under this test's names, owners first.
 fn recorded(namespace: &str) -> Vec<Value> {
     let file = upstream("control-plane/recorded/all-services/objects.yaml");
-    let text = (json!(read_yaml(&file)).to_string())
+    let text = json!(read_yaml(&file))
+        .to_string()
         .replace("openstack-galera-network-isolation", NAME)
         .replace(".upa.", &format!(".{namespace}."));
     let text = [
@@ -97,7 +98,8 @@ fn services_of(spec: &Value, found: &mut Vec<Value>) {
         (service, &tls["service"]),
     ] {
         let mut labels = settings["metadata"]["labels"].clone();
-        let name = (tls["secretName"].as_str())
+        let name = tls["secretName"]
+            .as_str()
             .and_then(|name| name.strip_prefix("cert-")?.strip_suffix("-svc"))
             .filter(|_| labels["osctlplane"] == "");
         let Some(name) = name else { continue };
@@ -219,7 +221,7 @@ async fn conformance_a_takeover_changes_nothing_and_then_removals_arrive() {
     plane.pass().await;
     for (kind, name, pointer) in [
         ("Cinder", "cinder", "/spec/cinderVolumes/volume1"),
-        ("Glance", "glance", "/spec/customServiceConfig"),
+        ("PrimarySummary", "glance", "/spec/customServiceConfig"),
         ("Nova", "nova", "/spec/cellTemplates/cell1"),
     ] {
         let child = plane.objects(kind).get(name).await;

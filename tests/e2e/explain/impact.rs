@@ -16,7 +16,8 @@ async fn predict(user: &User<'_>, arguments: &str) -> [Vec<String>; 2] {
             .unwrap()
             .iter()
             .map(|it| &it["primary"]);
-        (primaries.filter(|primary| primary["resource"] == resource))
+        primaries
+            .filter(|primary| primary["resource"] == resource)
             .map(|primary| primary["name"].as_str().unwrap().to_owned())
             .collect()
     })

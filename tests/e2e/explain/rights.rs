@@ -1,6 +1,6 @@
 //! A caller sees only what they may list, and triggers only what they may update.
 
-use knockon_service::tls::read_certificates;
+use knockon_runtime::tls::read_certificates;
 use serde_json::json;
 
 use super::{PORTS, User, put_secret, stack};

@@ -83,7 +83,8 @@ async fn it_says_what_holds_an_operator_up() {
     let stack = stack().await;
     let admin = User::admin(&stack);
     let name = stack.namespace();
-    (stack.objects("knockon.dev/v1alpha1", "OperatorInputs"))
+    stack
+        .objects("knockon.dev/v1alpha1", "OperatorInputs")
         .apply(json!({"metadata": {"name": name}, "spec": {
             "serviceAccount": {"namespace": name, "name": "nobody"},
             "inputs": [{"version": "v1", "resource": "pods"}],

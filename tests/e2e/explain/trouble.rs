@@ -14,9 +14,15 @@ use crate::{
 async fn all_tell(stack: &Stack, primary: &str, reason: &str) -> String {
     let (admin, name) = (User::admin(stack), stack.namespace());
     let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
-    (declarations.wait_for(name, "/status/conditions/1/reason", json!(reason))).await;
-    (admin.until(&format!("status {name}"), &[&format!(" {reason} ")])).await;
-    (admin.until(&format!("why {primary}"), &[&format!("Trouble: {reason}")])).await;
+    declarations
+        .wait_for(name, "/status/conditions/1/reason", json!(reason))
+        .await;
+    admin
+        .until(&format!("status {name}"), &[&format!(" {reason} ")])
+        .await;
+    admin
+        .until(&format!("why {primary}"), &[&format!("Trouble: {reason}")])
+        .await;
     let series = format!("knockon_indexer_trouble{{operator=\"{name}\",reason=\"{reason}\"}} 1");
     eventually(&series, async || {
         let page = stack.replica("indexer-0").probe("/metrics").await;
@@ -51,7 +57,8 @@ async fn due_primaries_and_no_replica() {
         "primary": {"version": "v1", "resource": "secrets", "namespaces": [name]},
     });
     put_secret(&stack, "s", "key").await;
-    (stack.objects("knockon.dev/v1alpha1", "OperatorInputs"))
+    stack
+        .objects("knockon.dev/v1alpha1", "OperatorInputs")
         .apply(json!({"metadata": {"name": name}, "spec": spec}))
         .await;
     all_tell(&stack, "secret/s", "NoReplica").await;
@@ -67,7 +74,8 @@ async fn a_revision_that_no_replica_has_is_named_while_the_old_one_works() {
     script.widget("w", json!({})).await;
     script.expect(&["w absent"]).await;
 
-    (stack.objects("knockon.dev/v1alpha1", "OperatorInputs"))
+    stack
+        .objects("knockon.dev/v1alpha1", "OperatorInputs")
         .patch(script.name(), json!({"spec": {"revision": "2"}}))
         .await;
     let message = all_tell(&stack, "widget/w", "OtherRevision").await;
@@ -90,24 +98,31 @@ async fn why_tells_what_holds_a_deletion_and_what_a_filter_hides() {
     let declaration = Operator::named(script.name(), "1", primaries)
         .reads(labelled.namespaces(here))
         .cleanup("test.knockon.dev/ours", async |_, _| Ok(Cleanup::Waiting));
-    (script.start_as(declaration, &[], async |_, run| read_value(&run, "s").await)).await;
+    script
+        .start_as(declaration, &[], async |_, run| read_value(&run, "s").await)
+        .await;
     script.widget("w", json!({})).await;
-    (admin.until("why widget/w", &["configmap/s (absent, or filtered out)"])).await;
+    admin
+        .until("why widget/w", &["configmap/s (absent, or filtered out)"])
+        .await;
 
     // Another operator's input brings the object into the index.
     let other = format!("other-{}", script.name());
     let account = json!({"namespace": "knockon", "name": format!("knockon-{}", script.name())});
     let maps = json!({"version": "v1", "resource": "configmaps", "namespaces": here});
-    (stack.objects("knockon.dev/v1alpha1", "OperatorInputs"))
+    stack.objects("knockon.dev/v1alpha1", "OperatorInputs")
         .apply(json!({"metadata": {"name": other}, "spec": {"serviceAccount": account, "inputs": [maps]}}))
         .await;
     script.map("s", "hidden").await;
-    (admin.until("why widget/w", &["configmap/s (filtered out)"])).await;
+    admin
+        .until("why widget/w", &["configmap/s (filtered out)"])
+        .await;
 
     script.widgets.delete("w").await;
-    (admin.until(
-        "why widget/w",
-        &["Terminating: held by test.knockon.dev/ours"],
-    ))
-    .await;
+    admin
+        .until(
+            "why widget/w",
+            &["Terminating: held by test.knockon.dev/ours"],
+        )
+        .await;
 }

@@ -19,7 +19,8 @@ async fn the_installer_applies_upstreams_crds_and_its_status_fits_upstreams_sche
     stack.install_crds(read("installer")).await;
     let crds = read("crds");
     let groups = ["nova", "placement", "cyborg"].map(|it| format!("{it}.openstack.org"));
-    let mut items: Vec<_> = (crds.into_iter())
+    let mut items: Vec<_> = crds
+        .into_iter()
         .filter(|crd| groups.iter().any(|it| crd["spec"]["group"] == *it))
         .collect();
     items.push(json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": NOVA}}));

@@ -81,7 +81,8 @@ impl Operator {
 
     fn waiting(&self) -> Option<PathBuf> {
         let calls = self.home.join("calls").read_dir().unwrap();
-        (calls.map(|call| call.unwrap().path()))
+        calls
+            .map(|call| call.unwrap().path())
             .find(|call| call.join("arguments").exists() && !call.join("taken").exists())
     }
 }
@@ -132,7 +133,9 @@ impl Call {
     }
 
     pub fn get(&self, entry: &Value) -> Option<Value> {
-        (self.list(entry).into_iter()).find(|object| object["metadata"]["name"] == entry["name"])
+        self.list(entry)
+            .into_iter()
+            .find(|object| object["metadata"]["name"] == entry["name"])
     }
 
     pub fn write(&self, request: Request) {

@@ -82,7 +82,8 @@ async fn play(sample: &Value) {
     let (name, spec) = (text(&sample["metadata"]["name"]), &sample["spec"]);
     let wanted = &spec["subscription"];
     let source = wanted["source"].as_str().unwrap_or("operatorhubio-catalog");
-    let version = (spec["versions"][0].as_str())
+    let version = spec["versions"][0]
+        .as_str()
         .or(wanted["startingCSV"].as_str())
         .unwrap_or("v1");
 

@@ -12,10 +12,10 @@ const SERVICE: &str = "operator-policy-guest";
 #[test]
 fn hosted_mode_needs_the_policies_namespaces() {
     let mut command = knockon();
-    let output = (command
+    let output = command
         .args(["manifests", OPERATOR, "--target-cluster=guest"])
-        .output())
-    .unwrap();
+        .output()
+        .unwrap();
     assert!(!output.status.success());
     assert!(String::from_utf8_lossy(&output.stderr).contains("--policy-namespaces"));
 }

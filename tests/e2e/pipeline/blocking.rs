@@ -1,6 +1,6 @@
 //! A reconcile that blocks its thread.
 
-use knockon_model::CLAIM_LENGTH;
+use knockon_core::CLAIM_LENGTH;
 use serde_json::json;
 use tokio::runtime::Builder;
 

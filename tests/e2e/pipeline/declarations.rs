@@ -59,7 +59,7 @@ async fn operators_share_one_watch_as_declarations_come_widen_and_go() {
     assert_eq!(watches().await, before + 1);
 
     notes.take();
-    (stack.allow_reading("one", "wider", "", "configmaps")).await;
+    stack.allow_reading("one", "wider", "", "configmaps").await;
     let wider = json!([{"version": "v1", "resource": "configmaps", "namespaces": ["red", "blue"]}]);
     declarations(&stack)
         .patch("one", json!({"spec": {"inputs": wider}}))
@@ -212,7 +212,9 @@ async fn a_type_that_cannot_be_listed_says_why_and_holds_up_only_its_operator() 
         json!({"group": "authentication.k8s.io", "version": "v1", "resource": "tokenreviews"});
     for service in ["watcher", "unlistable"] {
         let role = format!("{service}-lists-reviews");
-        (stack.allow_reading(service, &role, "authentication.k8s.io", "tokenreviews")).await;
+        stack
+            .allow_reading(service, &role, "authentication.k8s.io", "tokenreviews")
+            .await;
     }
     let spec = json!({"serviceAccount": account_of("unlistable"), "inputs": [input]});
     declarations(&stack)

@@ -51,10 +51,10 @@ async fn a_watch_publishes_the_very_bytes_that_a_list_would() {
     let mut stored = script.maps.get("full").await;
     assert!(stored["metadata"]["deletionTimestamp"].is_string());
     stored = json!(serde_json::from_value::<ConfigMap>(stored).unwrap());
-    (script
+    script
         .notes
-        .wait_for(&format!("a {}", json!([stored, true]))))
-    .await;
+        .wait_for(&format!("a {}", json!([stored, true])))
+        .await;
 
     let logs = stack.replica("watcher-0").logs();
     let watches = logs.iter().filter(|it| it["message"] == "watching");

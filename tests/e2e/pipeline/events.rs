@@ -45,7 +45,8 @@ async fn an_operators_own_events_are_combined_and_limited() {
     script
         .start(async |_, run| {
             for n in 0..30 {
-                (run.event(Severity::Normal, "Step", &format!("step {n}"))).await;
+                run.event(Severity::Normal, "Step", &format!("step {n}"))
+                    .await;
             }
             run.event(Severity::Warning, "Tired", "enough").await;
             Ok("done".into())

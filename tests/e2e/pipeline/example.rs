@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::rbac::v1::ClusterRole;
-use knockon_model::Record;
+use knockon_core::Record;
 use knockon_sdk::{Input, Operator, Selector};
 use prost::Message;
 use serde_json::json;

@@ -26,7 +26,9 @@ async fn a_version_that_is_not_served_is_an_error_and_no_absence() {
     stack.install_crds([relics.crd()]).await;
     let rule =
         json!({"apiGroups": [GROUP], "resources": ["*"], "verbs": ["get", "list", "delete"]});
-    let declaration = (script.declaration()).allow(serde_json::from_value(rule).unwrap());
+    let declaration = script
+        .declaration()
+        .allow(serde_json::from_value(rule).unwrap());
     script
         .start_as(declaration, &[], async |_, run| {
             let (version, plural) = run.name().split_once('-').unwrap();
@@ -35,12 +37,17 @@ async fn a_version_that_is_not_served_is_an_error_and_no_absence() {
             let relics = run.polled(Duration::from_hours(1)).objects(&kind);
             let answers = [
                 relics.get("r").await.map(|it| it.is_some()),
-                (relics.list(&Selector::default()).await).map(|it| !it.is_empty()),
+                relics
+                    .list(&Selector::default())
+                    .await
+                    .map(|it| !it.is_empty()),
                 relics.is_served().await,
-                (run.discover(&kind.api_version(), name).await).map(|it| it.is_some()),
-                (relics
+                run.discover(&kind.api_version(), name)
+                    .await
+                    .map(|it| it.is_some()),
+                relics
                     .send(RawWrite::new(Verb::Delete, "r", Value::Null))
-                    .await)
+                    .await
                     .map(|()| false),
             ];
             let told = |answer: Result<bool, Error>| match answer {

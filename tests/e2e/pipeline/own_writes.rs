@@ -141,7 +141,9 @@ async fn case_29_a_write_to_the_primary_outside_its_status_runs_it_again() {
     let script = Script::new(&stack).await;
     let rule =
         json!({"apiGroups": ["test.knockon.dev"], "resources": ["widgets"], "verbs": ["patch"]});
-    let declaration = (script.declaration()).allow(serde_json::from_value(rule).unwrap());
+    let declaration = script
+        .declaration()
+        .allow(serde_json::from_value(rule).unwrap());
     script
         .start_as(declaration, &[], async |widget, run| {
             let default = json!({"spec": {"size": 1}});

@@ -163,7 +163,9 @@ async fn churn_leaves_nothing_behind_on_the_bus() {
     let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
     let inputs = json!([{"version": "v1", "resource": "namespaces"}]);
     for service in ["watcher", "passing"] {
-        (stack.allow_reading(service, service, "", "namespaces")).await;
+        stack
+            .allow_reading(service, service, "", "namespaces")
+            .await;
     }
     let spec = json!({"serviceAccount": account_of("passing"), "inputs": inputs});
     declarations

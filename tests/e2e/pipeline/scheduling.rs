@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use knockon_model::CLAIM_LENGTH;
+use knockon_core::CLAIM_LENGTH;
 use serde_json::json;
 use tokio::sync::Semaphore;
 

@@ -9,9 +9,13 @@ use crate::support::{Stack, consistently, eventually};
 
 /// Waits for the Ready condition to have this reason, and returns the whole status.
 async fn status_when(script: &Script<'_>, reason: &str) -> Value {
-    let declarations = (script.stack).objects("knockon.dev/v1alpha1", "OperatorInputs");
+    let declarations = script
+        .stack
+        .objects("knockon.dev/v1alpha1", "OperatorInputs");
     let pointer = "/status/conditions/0/reason";
-    (declarations.wait_for(script.name(), pointer, json!(reason))).await;
+    declarations
+        .wait_for(script.name(), pointer, json!(reason))
+        .await;
     declarations.get(script.name()).await["status"].take()
 }
 
@@ -33,7 +37,9 @@ async fn without_a_watcher_or_nats_the_status_says_so_and_nothing_runs() {
     let status = eventually("every input to be stale", async || {
         let status = status_when(&script, "Stale").await;
         let mut inputs = status["inputs"].as_array().unwrap().iter();
-        (inputs.all(|it| it["state"] == "Stale")).then(|| status.clone())
+        inputs
+            .all(|it| it["state"] == "Stale")
+            .then(|| status.clone())
     })
     .await;
     let ready = &status["conditions"][0];

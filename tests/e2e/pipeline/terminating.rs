@@ -25,7 +25,9 @@ async fn a_waiting_cleanup_runs_again_with_nothing_changed() {
     let declaration = script
         .declaration()
         .cleanup("test.knockon.dev/ours", cleanup);
-    (script.start_as(declaration, &[], async |_, _| Ok("runs".into()))).await;
+    script
+        .start_as(declaration, &[], async |_, _| Ok("runs".into()))
+        .await;
     script.widget("a", json!({})).await;
     script.notes.wait_for("a runs").await;
 

@@ -22,7 +22,9 @@ async fn webhooks_that_are_down_refuse_only_primaries() {
     let crd = StandIn::new(group, "v1", "Gate", "gates", Scope::Namespaced).crd();
     stack.install_crds([crd]).await;
     let kind = Kind::<DynamicObject>::namespaced("gated.knockon.dev/v1", "Gate", "gates");
-    let primaries = (Input::of(kind).namespaces([here]).names(["a", "b"]))
+    let primaries = Input::of(kind)
+        .namespaces([here])
+        .names(["a", "b"])
         .labels(Selector::from_iter([("gated", "yes")]));
     let operator = Operator::named("gated", "1", primaries)
         .mutate(async |request| Ok(request.object))

@@ -49,7 +49,8 @@ async fn apply_stores_any_text_as_it_is() {
 async fn apply_writes_only_a_difference_and_removes_only_its_own_fields() {
     let stack = shared_stack().await;
     let script = Script::new(&stack).await;
-    let declaration = (script.declaration())
+    let declaration = script
+        .declaration()
         .manages(Input::<Deployment>::all().namespaces([script.name()]))
         .manages(Input::<Service>::all().namespaces([script.name()]));
     script

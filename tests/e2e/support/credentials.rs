@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use async_nats::{Client, ConnectOptions, ServerAddr};
+use knockon_core::spec::ServiceAccountName;
+use knockon_kube::rbac;
 use knockon_local::Environment;
-use knockon_model::resource::ServiceAccountName;
-use knockon_service::{rbac, read_credential};
+use knockon_runtime::read_credential;
 
 use super::{Stack, eventually};
 

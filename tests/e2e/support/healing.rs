@@ -76,7 +76,9 @@ impl Healing {
         let page = is_counting.then(|| self.scrape(listener)).flatten();
         let is_sign = |line: &&str| {
             let count = || line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
-            (COUNTERS.iter()).any(|(name, usual)| line.starts_with(name) && count() > *usual)
+            COUNTERS
+                .iter()
+                .any(|(name, usual)| line.starts_with(name) && count() > *usual)
         };
         let signs = page.iter().flat_map(|it| it.lines()).filter(is_sign);
         signs.map(|line| format!("{listener}: {line}")).collect()
@@ -88,7 +90,9 @@ impl Healing {
         let mut connection = TcpStream::connect(format!("127.0.0.1:{}", port.trim())).ok()?;
         connection.set_read_timeout(Some(SCRAPE_TIMEOUT)).unwrap();
         let mut page = String::new();
-        (connection.write_all(b"GET /metrics HTTP/1.0\r\n\r\n")).ok()?;
+        connection
+            .write_all(b"GET /metrics HTTP/1.0\r\n\r\n")
+            .ok()?;
         connection.read_to_string(&mut page).ok()?;
         Some(page)
     }

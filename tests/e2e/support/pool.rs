@@ -24,7 +24,9 @@ impl<T> Pool<T> {
 
     pub fn cell(&self, key: &'static str) -> Cell<T> {
         let mut cells = self.0.lock();
-        let (cell, _) = (cells.entry(key)).or_insert_with(|| (Cell::default(), Instant::now()));
+        let (cell, _) = cells
+            .entry(key)
+            .or_insert_with(|| (Cell::default(), Instant::now()));
         cell.clone()
     }
 

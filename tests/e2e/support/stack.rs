@@ -381,7 +381,8 @@ impl Stack {
     /// The process ID of NATS and of each part of the cluster, if it is running.
     fn servers(&self) -> Vec<Option<u32>> {
         let processes = self.cluster().processes().into_iter();
-        (processes.chain([self.nats().process()]))
+        processes
+            .chain([self.nats().process()])
             .map(|it| it.exit_status().is_none().then(|| it.pid()))
             .collect()
     }

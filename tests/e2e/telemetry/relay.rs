@@ -4,9 +4,9 @@ use std::process::Command;
 
 use clap::Parser;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use knockon_kube::rbac::rule;
 use knockon_local::Manifests;
 use knockon_sdk::{Input, Kind, ManifestOptions, Operator, Options, Result, Run};
-use knockon_service::rbac::rule;
 use kube::core::Selector;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -100,10 +100,9 @@ impl Traced {
 
     async fn configure(&self, value: &str) -> Value {
         let spec = json!({"targetNames": ["a"], "value": value});
-        (self
-            .configs
-            .apply(json!({"metadata": {"name": "c"}, "spec": spec})))
-        .await
+        self.configs
+            .apply(json!({"metadata": {"name": "c"}, "spec": spec}))
+            .await
     }
 
     /// The span of this name about this version of an object.
@@ -130,7 +129,12 @@ impl Traced {
         );
         assert!(run.has("k8s.object.name", "a") && run.has("knockon.outcome", "succeeded"));
         collector.child(&queue, "receipt example").await;
-        assert!((collector.child(&run, "referrers configs").await).has("knockon.found", "1"));
+        assert!(
+            collector
+                .child(&run, "referrers configs")
+                .await
+                .has("knockon.found", "1")
+        );
         let get = collector.descend(&run, &["get secrets", "GET"]).await;
         assert!(get.has("http.response.status_code", "200"));
 

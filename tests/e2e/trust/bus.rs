@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, Subscriber, jetstream};
 use futures::{FutureExt, StreamExt};
 use knockon_bus::user_of;
-use knockon_model::RunKey;
+use knockon_core::RunKey;
 use knockon_proto::v1;
 use parking_lot::Mutex;
 use prost::Message;
@@ -53,7 +53,9 @@ impl User {
     /// Asks for one message, and has the answer sent to `reply`.
     async fn request(&self, subject: &str, reply: &str) {
         let pull = json!({"batch": 1, "no_wait": true}).to_string().into();
-        let sent = (self.nats).publish_with_reply(subject.to_owned(), reply.to_owned(), pull);
+        let sent = self
+            .nats
+            .publish_with_reply(subject.to_owned(), reply.to_owned(), pull);
         sent.await.unwrap();
     }
 
@@ -79,7 +81,11 @@ impl User {
         eventually(&format!("a refusal of {subject}"), async || {
             let refusals = self.refusals.lock();
             let is_it = |it: &String| it.contains("permissions violation") && it.contains(&quoted);
-            (refusals.iter().any(is_it).then_some(())).ok_or(format!("{refusals:?}"))
+            refusals
+                .iter()
+                .any(is_it)
+                .then_some(())
+                .ok_or(format!("{refusals:?}"))
         })
         .await;
     }

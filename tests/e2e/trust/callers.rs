@@ -1,10 +1,10 @@
 //! Who the indexer answers.
 
+use knockon_kube::access::AUDIENCE;
 use knockon_proto::v1::{
     run_request::{End, Kind, Renew},
     run_response::Kind as Response,
 };
-use knockon_service::access::AUDIENCE;
 use tonic::{Code, transport::Endpoint};
 
 use super::{client::Client, shared_stack, tenant::reader};
@@ -97,7 +97,8 @@ async fn deleting_the_service_account_ends_its_open_run() {
     let mut run = client.run(&owner.name).await;
 
     let accounts = stack.objects("v1", "ServiceAccount");
-    (accounts.in_namespace(&owner.account.namespace))
+    accounts
+        .in_namespace(&owner.account.namespace)
         .delete(&owner.account.name)
         .await;
     let end = eventually("the run to be ended", async || {

@@ -1,11 +1,11 @@
 //! The indexer's protocol with no SDK in between, as a reconciler in another language speaks it.
 
-use knockon_model::{ObjectName, RunKey, TypeKey};
+use knockon_core::{ObjectName, RunKey, TypeKey};
 use knockon_proto::v1::{
     self, GetOperatorRequest, GetOperatorResponse, RunRequest, RunResponse,
-    indexer_service_client::IndexerServiceClient,
     run_request::{self, Kind as Request},
     run_response::Kind as Response,
+    run_service_client::RunServiceClient,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
@@ -17,7 +17,7 @@ use tonic::{
 use crate::support::{Stack, eventually};
 
 pub struct Client {
-    indexer: IndexerServiceClient<Channel>,
+    indexer: RunServiceClient<Channel>,
     token: Option<String>,
 }
 
@@ -36,7 +36,7 @@ impl Client {
 
     pub fn at(endpoint: &Endpoint, token: Option<&str>) -> Self {
         Self {
-            indexer: IndexerServiceClient::new(endpoint.connect_lazy()),
+            indexer: RunServiceClient::new(endpoint.connect_lazy()),
             token: token.map(str::to_owned),
         }
     }
@@ -106,6 +106,7 @@ impl OpenRun {
     pub fn ask(&self, resource: &str, question: v1::query::Question) {
         self.send(Request::Read(run_request::Read {
             id: 1,
+            live: false,
             type_key: Some((&TypeKey::local("", "v1", resource)).into()),
             query: Some(v1::Query {
                 question: Some(question),
@@ -123,7 +124,7 @@ impl OpenRun {
         let Response::Found(found) = self.receive().await? else {
             return Ok(Vec::new());
         };
-        let names = found.objects.into_iter().filter_map(|object| object.name);
+        let names = found.items.into_iter().filter_map(|object| object.name);
         Ok(names
             .map(|it| format!("{}/{}", it.namespace, it.name))
             .collect())

@@ -13,7 +13,9 @@ async fn start_with_copies(stack: &Stack, edit: impl Fn(&str, String) -> String)
     command.args(["run", "example"]);
     for (variable, mut value) in stack.environment_of("example").await {
         if variable.ends_with("_FILE") {
-            let copy = (stack.dir()).join(format!("{}-{variable}", stack.next_name("example")));
+            let copy = stack
+                .dir()
+                .join(format!("{}-{variable}", stack.next_name("example")));
             let content = edit(variable, std::fs::read_to_string(&value).unwrap());
             std::fs::write(&copy, content).unwrap();
             value = copy.display().to_string();
@@ -34,7 +36,9 @@ async fn files_from_a_windows_editor_work_and_wrong_ones_are_named() {
     let replica = start_with_copies(&stack, windows).await;
     let targets = stack.objects("example.knockon.dev/v1", "Target");
     targets.create(json!({"metadata": {"name": "a"}})).await;
-    (targets.wait_for("a", "/status/value", json!("default"))).await;
+    targets
+        .wait_for("a", "/status/value", json!("default"))
+        .await;
     replica.stop().await;
 
     let authority = std::fs::read_to_string(stack.identities().ca_file()).unwrap();

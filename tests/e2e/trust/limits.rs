@@ -22,12 +22,12 @@ async fn a_message_past_the_limit_ends_only_its_run() {
     let mut run = client.run(&tenant.name).await;
     let name = v1::ObjectName {
         namespace: stack.namespace().into(),
-        name: "x".repeat(4 << 20),
+        name: "x".repeat(16 << 20),
     };
     run.ask("configmaps", Question::Get(name));
     let refusal = run.receive().await.unwrap_err();
     assert_eq!(refusal.code(), Code::OutOfRange, "{refusal}");
-    assert!(refusal.message().contains("4194304 bytes"), "{refusal}");
+    assert!(refusal.message().contains("16777216 bytes"), "{refusal}");
     client.get_operator(&tenant.name).await.unwrap();
 }
 

@@ -1,6 +1,6 @@
 //! An operator reads only what its own ServiceAccount may list and watch.
 
-use knockon_service::rbac;
+use knockon_kube::rbac;
 use serde_json::json;
 use tonic::Code;
 

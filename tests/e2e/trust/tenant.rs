@@ -1,7 +1,7 @@
 //! An operator that is only a ServiceAccount, rights and a declaration; the test makes its calls.
 
-use knockon_model::resource::ServiceAccountName;
-use knockon_service::{access::AUDIENCE, kubernetes::Api, rbac};
+use knockon_core::spec::ServiceAccountName;
+use knockon_kube::{Api, access::AUDIENCE, rbac};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
@@ -30,7 +30,7 @@ impl<'a> Tenant<'a> {
     /// Lets it and the watcher read a core resource; it only in `namespace`.
     pub async fn allow(&self, resource: &str, namespace: &str) {
         let for_watcher = format!("watcher-reads-{resource}");
-        (self.stack)
+        self.stack
             .allow_reading("watcher", &for_watcher, "", resource)
             .await;
         let rules = vec![rbac::rule("", resource, &["list", "watch"])];
@@ -40,7 +40,9 @@ impl<'a> Tenant<'a> {
     }
 
     pub async fn revoke(&self, namespace: &str) {
-        let bindings = (self.stack).objects("rbac.authorization.k8s.io/v1", "RoleBinding");
+        let bindings = self
+            .stack
+            .objects("rbac.authorization.k8s.io/v1", "RoleBinding");
         bindings.in_namespace(namespace).delete(&self.name).await;
     }
 

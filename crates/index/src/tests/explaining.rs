@@ -1,11 +1,11 @@
 //! What the index tells people: a primary's standing, a change's impact, and triggers.
 
-use knockon_model::{Cause, ObjectKey, Record};
+use knockon_core::{Cause, ObjectKey, Record};
 
 use super::{run::key, world::OPERATOR, *};
 use crate::Phase;
 
-fn impact(world: &World, secondary: &str, proposed: Option<&knockon_model::Object>) -> Vec<String> {
+fn impact(world: &World, secondary: &str, proposed: Option<&knockon_core::Object>) -> Vec<String> {
     let key = ObjectKey {
         type_key: Secondary.key(),
         name: Secondary.name(secondary),

@@ -1,6 +1,6 @@
 //! Telling a fight from other busy objects. Two operators each have a primary `A`, and read `S`.
 
-use knockon_model::RunKey;
+use knockon_core::RunKey;
 use serde_json::Value;
 
 use super::{run::body, world::OPERATOR, *};

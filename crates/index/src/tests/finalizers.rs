@@ -1,6 +1,6 @@
 //! Finalizers. The SDK edits them; the index decides who runs.
 
-use knockon_model::Stage;
+use knockon_core::Stage;
 use serde_json::Value;
 
 use super::*;
@@ -45,7 +45,7 @@ fn case_40_cleanup() {
     let mut world = given(&[OURS, "theirs"]);
     world.terminate("A");
     let run = world.begin("A");
-    assert_eq!(run.ledger.stage(), Stage::Terminating);
+    assert_eq!(run.recorder.stage(), Stage::Terminating);
     run.fail(&mut world);
     world.wait(250);
     assert_eq!(world.runs(), ["A"], "the retry, which waits for S");
@@ -91,7 +91,7 @@ fn a_last_run_follows_the_deletion_until_it_succeeds() {
     world.delete(Primary, "A");
     world.restart_indexer();
     let run = world.begin("A");
-    assert_eq!(run.ledger.stage(), Stage::Gone);
+    assert_eq!(run.recorder.stage(), Stage::Gone);
     run.fail(&mut world);
     world.wait(250);
     assert_eq!(world.runs(), ["A"]);

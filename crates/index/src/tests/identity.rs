@@ -1,6 +1,6 @@
 //! Identity and missed events.
 
-use knockon_model::{Cause, Stage, SyncState};
+use knockon_core::{Cause, Stage, SyncState};
 
 use super::*;
 
@@ -34,10 +34,10 @@ fn case_20_primary_recreated() {
 
     let run = world.begin("A");
     assert_eq!(
-        (run.ledger.cause(), run.ledger.stage()),
+        (run.recorder.cause(), run.recorder.stage()),
         (&Cause::New, Stage::Live)
     );
-    assert_eq!(run.ledger.claim().history.failures, 0);
+    assert_eq!(run.recorder.claim().counters.failures, 0);
     run.end(&mut world);
     assert_eq!(world.runs(), NOBODY);
 }

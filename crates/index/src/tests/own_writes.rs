@@ -1,6 +1,6 @@
 //! An operator's own writes.
 
-use knockon_model::{Ending, Outcome, Write};
+use knockon_core::{Ending, Outcome, Write};
 
 use super::{run::list, *};
 
@@ -70,7 +70,8 @@ fn case_29_echo_of_a_write_to_what_the_code_had_read() {
             None => Write::Created(object),
             based_on => Write::Updated { object, based_on },
         };
-        (run.ledger).write_over_read(&world.index, &Secondary.key(), write, None);
+        run.recorder
+            .write_over_read(&world.index, &Secondary.key(), write, None);
         if is_undone {
             world.delete(Secondary, "S");
         }

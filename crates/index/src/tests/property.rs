@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use knockon_model::{Digest, Object, Query, RunKey, SyncState, resource::WakeOn};
+use knockon_core::{Digest, Object, Query, RunKey, SyncState, spec::WakeOn};
 
 use super::{
     run::{Run, inputs_of, list},
@@ -55,15 +55,21 @@ impl History {
             0 | 1 => world.point(secondary, &primaries),
             2 => world.set_owners(secondary, &primaries),
             3 => world.name(primary, &secondaries),
-            4 => drop(world.edit(Primary, primary, json!({"spec": {"selects": app}}))),
-            5 => drop(world.edit(
-                Secondary,
-                secondary,
-                json!({"spec": {"next": secondaries.first()}}),
-            )),
+            4 => {
+                world.edit(Primary, primary, json!({"spec": {"selects": app}}));
+            }
+            5 => {
+                world.edit(
+                    Secondary,
+                    secondary,
+                    json!({"spec": {"next": secondaries.first()}}),
+                );
+            }
             6 => world.label(kind, name, app),
             7 => world.set_status(kind, name),
-            8 => drop(world.edit(Secondary, secondary, json!({"huge": app.is_none()}))),
+            8 => {
+                world.edit(Secondary, secondary, json!({"huge": app.is_none()}));
+            }
             9 if app.is_none() => world.terminate(primary),
             _ => world.delete(kind, name),
         }
@@ -88,7 +94,9 @@ impl History {
             0 | 1 => run.apply(world, Secondary, secondary, patch),
             2 => run.patch_unseen(world, Secondary, secondary, patch),
             3 => run.delete(world, secondary),
-            4 => drop(run.read(world, Secondary, list(app))),
+            4 => {
+                run.read(world, Secondary, list(app));
+            }
             _ => {
                 run.reconcile(world);
                 return match action {
@@ -116,7 +124,9 @@ impl History {
             2 => world.catch_up(),
             3 => world.relist(kind),
             4 => world.checkpoint(kind, SyncState::Synced),
-            5 => drop(self.open_runs.pop()),
+            5 => {
+                self.open_runs.pop();
+            }
             6 => {
                 let mut changes =
                     json!({"secondary": filter, "runAfterDeletion": self.random.bool()});

@@ -1,6 +1,6 @@
 //! What a receipt says of where its run came from.
 
-use knockon_model::{Action, Cause, Change, Receipt, Record, Trace, TraceId};
+use knockon_core::{Action, Cause, Change, Receipt, Record, Trace, TraceId};
 
 use super::{run::key, *};
 use crate::wakes::REMEMBERED;
@@ -86,7 +86,7 @@ fn changes_that_coalesce_are_kept_up_to_a_limit_and_then_forgotten() {
     world.touch(Secondary, "T");
     let mut run = world.begin("B");
     let names = run
-        .ledger
+        .recorder
         .wakes()
         .iter()
         .map(|it| &*it.change.key.name.name);
@@ -148,10 +148,10 @@ fn a_writer_that_is_still_running_is_known_from_its_claim() {
     });
     writer.apply(&mut world, Secondary, "S", json!({}));
     let reader = world.begin("B");
-    let woken_by = reader.ledger.wakes()[0].change.clone();
+    let woken_by = reader.recorder.wakes()[0].change.clone();
     assert!(world.index.writer_of(&woken_by).is_none());
 
-    world.publish(Record::Claim(key("A"), writer.ledger.claim()));
+    world.publish(Record::Claim(key("A"), writer.recorder.claim()));
     assert_eq!(world.index.writer_of(&woken_by).unwrap().trace, writer.span);
     reader.end(&mut world);
     assert_eq!(change(&world, "B").writer, Some(key("A")));

@@ -1,6 +1,6 @@
 //! Crashes, damage, and changes to declarations.
 
-use knockon_model::{CLAIM_LENGTH, Cause, Ending, Query, Record, SyncState};
+use knockon_core::{CLAIM_LENGTH, Cause, Ending, Query, Record, SyncState};
 
 use super::{run::key, *};
 use crate::Readiness;
@@ -14,7 +14,7 @@ fn a_claim_lapses_unless_renewed_and_the_next_run_reads_live() {
     let mut world = World::with(&["A"]);
     let crashed = world.wake("A");
     world.wait(3999);
-    world.publish(Record::Claim(key("A"), crashed.ledger.claim()));
+    world.publish(Record::Claim(key("A"), crashed.recorder.claim()));
     world.wait(3999);
     assert_eq!(world.runs(), NOBODY);
 
@@ -22,7 +22,7 @@ fn a_claim_lapses_unless_renewed_and_the_next_run_reads_live() {
     let unreported = world.edit(Secondary, "S", json!({}));
     world.wait(1);
     let mut run = world.begin("A");
-    assert_eq!(run.ledger.cause(), &Cause::Lapsed);
+    assert_eq!(run.recorder.cause(), &Cause::Lapsed);
     assert_eq!(run.get(&world, Secondary, "S"), Some(unreported));
     run.end(&mut world);
     world.catch_up();
@@ -79,7 +79,7 @@ fn an_indexer_that_skipped_a_replaced_delta_does_not_answer_without_it() {
 fn a_write_with_no_answer_is_followed_by_a_live_run() {
     let mut world = World::with(&["A"]);
     let ending = Ending {
-        unknown_write: true,
+        unknown_writes: vec![Primary.key(), Secondary.key()],
         ..Ending::default()
     };
     world.wake("A").end_with(&mut world, ending, |_| true);
@@ -89,8 +89,7 @@ fn a_write_with_no_answer_is_followed_by_a_live_run() {
 
 fn lost_write_of_a_secondary() -> Ending {
     Ending {
-        unknown_write: true,
-        unknown_types: vec![Secondary.key()],
+        unknown_writes: vec![Secondary.key()],
         ..Ending::default()
     }
 }

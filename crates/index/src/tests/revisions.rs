@@ -1,6 +1,6 @@
 //! Old and new code side by side. The first revision has the empty name.
 
-use knockon_model::SyncState;
+use knockon_core::SyncState;
 
 use super::{
     run::{key, replica},
@@ -11,14 +11,14 @@ use crate::{Trouble, schedule::WINDOW};
 
 impl World {
     pub fn connect(&mut self, replicas: &[&str]) {
-        (self.index).attend(|_| replicas.iter().map(|it| replica(it)).collect());
+        self.index
+            .attend(|_| replicas.iter().map(|it| replica(it)).collect());
     }
 
     fn admits(&self, primary: &str, revision: &str) -> bool {
-        (self
-            .index
-            .admit(&key(primary), &replica(revision), self.now))
-        .is_some()
+        self.index
+            .admit(&key(primary), &replica(revision), self.now)
+            .is_some()
     }
 }
 
@@ -33,9 +33,17 @@ fn a_new_revision_runs_every_primary_once_and_an_old_replica_hands_that_back() {
     let mut world = upgraded(&["A", "B"]);
     world.connect(&["", "2"]);
     assert!(!world.admits("A", ""));
-    assert!((world.index).is_misdelivered(&key("A"), &replica(""), world.now));
+    assert!(
+        world
+            .index
+            .is_misdelivered(&key("A"), &replica(""), world.now)
+    );
     assert_eq!(world.runs_as("2"), ["A", "B"]);
-    assert!(!(world.index).is_misdelivered(&key("A"), &replica(""), world.now));
+    assert!(
+        !world
+            .index
+            .is_misdelivered(&key("A"), &replica(""), world.now)
+    );
     assert_eq!(world.advance(), None);
 }
 
@@ -126,15 +134,6 @@ fn a_new_build_runs_every_primary_once_and_another_architecture_none() {
     world.touch(Primary, "A");
     assert!(!world.admits("A", "/x:1") && !world.admits("A", "/arm:1"));
     assert!(world.admits("A", "/arm:2"));
-}
-
-#[test]
-fn a_replica_that_states_no_revision_is_offered_everything() {
-    let mut world = upgraded(&["A"]);
-    world.connect(&[""]);
-    assert_eq!(world.runs_as("2"), ["A"]);
-    world.touch(Primary, "A");
-    assert_eq!(world.runs_as("2"), ["A"]);
 }
 
 #[test]

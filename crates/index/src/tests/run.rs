@@ -2,18 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
-use knockon_model::{
+use knockon_core::{
     Ending, Object, Outcome, Query, Receipt, Record, Requirement, Revision, RunKey, Selector, Test,
     Trace, Write,
 };
 use serde_json::Value;
 
 use super::world::{Kind, NAMESPACE, OPERATOR, World};
-use crate::{Answer, Ledger};
+use crate::{Answer, RunRecorder};
 
 pub struct Run {
     pub key: RunKey,
-    pub ledger: Ledger,
+    pub recorder: RunRecorder,
     /// How many of its reads the index could not answer.
     pub live_reads: usize,
     /// Reported with what it applies.
@@ -102,11 +102,11 @@ impl World {
     }
 
     pub fn claim(&mut self, key: &RunKey, revision: &str) -> Option<Run> {
-        let ledger = self.index.admit(key, &replica(revision), self.now)?;
-        self.publish(Record::Claim(key.clone(), ledger.claim()));
+        let recorder = self.index.admit(key, &replica(revision), self.now)?;
+        self.publish(Record::Claim(key.clone(), recorder.claim()));
         Some(Run {
             key: key.clone(),
-            ledger,
+            recorder,
             live_reads: 0,
             span: None,
         })
@@ -170,14 +170,14 @@ impl Run {
 
     pub fn read(&mut self, world: &World, kind: Kind, query: Query) -> Vec<Object> {
         let query = Arc::new(query);
-        match self.ledger.read(&world.index, &kind.key(), &query) {
+        match self.recorder.read(&world.index, &kind.key(), &query) {
             Answer::Found { objects, .. } => objects.iter().map(|it| (**it).clone()).collect(),
             Answer::Refused(_) => Vec::new(),
             Answer::Behind(read) | Answer::Live(read) => {
                 self.live_reads += 1;
                 let mut found = world.all_live(kind);
                 found.retain(|object| query.concerns(&object.name));
-                self.ledger.observe(read, found);
+                self.recorder.observe(read, found);
                 world.truth(&self.key.operator, kind, &query)
             }
         }
@@ -200,7 +200,7 @@ impl Run {
                 based_on,
             },
         };
-        self.ledger
+        self.recorder
             .write(&world.index, &kind.key(), write, self.span);
     }
 
@@ -210,7 +210,7 @@ impl Run {
             object: world.edit(kind, name, patch),
             based_on: None,
         };
-        self.ledger.write(&world.index, &kind.key(), write, None);
+        self.recorder.write(&world.index, &kind.key(), write, None);
     }
 
     pub fn delete(&mut self, world: &mut World, name: &str) {
@@ -218,7 +218,7 @@ impl Run {
         if let Some(read) = read.filter(|it| world.live(Kind::Secondary, name).as_ref() == Some(it))
         {
             world.delete(Kind::Secondary, name);
-            self.ledger.write(
+            self.recorder.write(
                 &world.index,
                 &Kind::Secondary.key(),
                 Write::Deleted(read.name, read.version),
@@ -232,7 +232,8 @@ impl Run {
         let read = self.get(world, Kind::Secondary, name).unwrap();
         world.delete(Kind::Secondary, name);
         let write = Write::Removed(read.name, read.version);
-        (self.ledger).write(&world.index, &Kind::Secondary.key(), write, None);
+        self.recorder
+            .write(&world.index, &Kind::Secondary.key(), write, None);
     }
 
     pub fn end(self, world: &mut World) {
@@ -264,7 +265,7 @@ impl Run {
     }
 
     pub fn end_with(self, world: &mut World, ending: Ending, fits: impl Fn(&Receipt) -> bool) {
-        let receipt = self.ledger.close(&world.index, ending, world.now, fits);
+        let receipt = self.recorder.close(&world.index, ending, world.now, fits);
         world.publish(Record::Receipt(self.key, receipt));
     }
 }

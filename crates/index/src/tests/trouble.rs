@@ -1,6 +1,6 @@
 //! Each kind of trouble, from its start to its end.
 
-use knockon_model::{Ending, Outcome, Query, SyncState};
+use knockon_core::{Ending, Outcome, Query, SyncState};
 
 use super::{run::key, world::OPERATOR, *};
 use crate::{
@@ -23,8 +23,11 @@ fn nothing_runs_on_a_stale_type_and_nothing_of_it_is_absent() {
     world.wake("A").requeue(&mut world, 10_000);
     world.touch(Primary, "B");
     let mut under_way = world.begin("B");
-    let absence =
-        |world: &World| (world.index).absence(OPERATOR, &Secondary.key(), &Secondary.name("S"));
+    let absence = |world: &World| {
+        world
+            .index
+            .absence(OPERATOR, &Secondary.key(), &Secondary.name("S"))
+    };
     assert_eq!(absence(&world), Absence::Absent);
 
     world.now = world.now + STALE_AFTER;
@@ -82,7 +85,7 @@ fn a_long_wait_is_for_a_replica_or_for_a_free_one_or_for_a_slow_run() {
     let slow = world.begin("A");
     let renew_after_a_while = |world: &mut World| {
         world.now = world.now + LONGEST_WAIT;
-        world.publish(knockon_model::Record::Claim(key("A"), slow.ledger.claim()));
+        world.publish(knockon_core::Record::Claim(key("A"), slow.recorder.claim()));
     };
     renew_after_a_while(&mut world);
     assert_eq!(troubles(&mut world), NONE);

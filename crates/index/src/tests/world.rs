@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use knockon_model::{
+use knockon_core::{
     Action, Checkpoint, Coverage, Declaration, Delta, Object, ObjectName, Origin, Progress,
     Projection, Record, RunKey, Summary, SyncState, Time, TypeKey, Version, View,
 };
@@ -388,7 +388,9 @@ impl World {
             match task {
                 Task::Offer(key) if self.offers.contains(&key) => {}
                 Task::Offer(key) => self.offers.push(key),
-                Task::Discard(key, _) => drop(self.stream.remove(&format!("{key:?}"))),
+                Task::Discard(key, _) => {
+                    self.stream.remove(&format!("{key:?}"));
+                }
             }
         }
         step.alarm

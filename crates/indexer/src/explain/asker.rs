@@ -6,14 +6,14 @@ use axum::extract::{ConnectInfo, FromRequestParts};
 use futures::future::try_join_all;
 use http::{StatusCode, request::Parts};
 use k8s_openapi::api::authentication::v1::UserInfo;
-use knockon_service::describe;
+use knockon_core::describe;
 use tokio::time::{Instant, sleep};
 
 use super::{
     Peer, Refusal, Scene, Server,
     sight::{Right, Sight, Verdicts},
 };
-use crate::{Context, replica::Replica};
+use crate::{Context, shared_index::SharedIndex};
 
 const MAX_REVIEWS: usize = 5000;
 /// After a slow answer, runs get the index to themselves for this many times as long.
@@ -23,7 +23,7 @@ const SLOW: Duration = Duration::from_millis(1);
 pub(super) struct Asker {
     pub server: Arc<Server>,
     pub context: Arc<Context>,
-    pub replica: Arc<Replica>,
+    pub shared: Arc<SharedIndex>,
     user: UserInfo,
     verdicts: Verdicts,
 }
@@ -36,16 +36,17 @@ impl FromRequestParts<Arc<Server>> for Asker {
         let peer = peer.ok_or_else(|| Refusal::unavailable("the connection is unknown"))?;
         let user = server.front_proxy.identify(peer, &parts.headers).await?;
         let context = server.context.get();
-        let (context, replica) = (context.and_then(|it| Some((it.clone(), it.replica()?))))
+        let (context, shared) = context
+            .and_then(|it| Some((it.clone(), it.shared_index()?)))
             .ok_or_else(|| Refusal::unavailable("the indexer is waiting for NATS"))?;
-        if !replica.index.lock().knows_operators() {
+        if !shared.index.lock().knows_operators() {
             let message = "the indexer is waiting for the declarations; is a watcher running?";
             return Err(Refusal::unavailable(message));
         }
         Ok(Self {
             server: server.clone(),
             context,
-            replica,
+            shared,
             user,
             verdicts: Verdicts::new(),
         })
@@ -69,10 +70,10 @@ impl Asker {
         loop {
             let turn = self.server.turn.lock().await;
             let started = Instant::now();
-            let (draft, missing) = {
+            let (update, missing) = {
                 let scene = Scene {
-                    index: &self.replica.index.lock(),
-                    roster: &self.context.roster,
+                    index: &self.shared.index.lock(),
+                    replicas: &self.context.replicas,
                     now: self.context.clock.now(),
                     user: self.name(),
                     sight: Sight::new(&self.verdicts),
@@ -84,7 +85,7 @@ impl Asker {
             }
             drop(turn);
             if missing.is_empty() {
-                return draft;
+                return update;
             }
             if self.verdicts.len() + missing.len() > MAX_REVIEWS {
                 let message = format!(
@@ -100,8 +101,10 @@ impl Asker {
 
     async fn review(&self, right: Right) -> Result<(Right, bool), Refusal> {
         let _turn = self.server.reviews.acquire().await;
-        let review =
-            (self.server.api).allows(&self.user, right.verb, &right.type_key, &right.scope);
+        let review = self
+            .server
+            .api
+            .allows(&self.user, right.verb, &right.type_key, &right.scope);
         match review.await {
             Ok(allowed) => Ok((right, allowed)),
             Err(error) => Err(Refusal::unavailable(format!(

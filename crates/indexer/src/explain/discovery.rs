@@ -1,7 +1,10 @@
 //! What the API server asks of an aggregated API. It is the same for everyone.
 
 use axum::{Json, Router, routing::get};
-use knockon_explain::api::{self, GROUP, QUESTIONS, RUNS, TRIGGERS, VERSION};
+use knockon_api::{
+    explain as api,
+    explain::{GROUP, QUESTIONS, RUNS, TRIGGERS, VERSION},
+};
 use serde_json::{Value, json};
 
 pub(super) fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {

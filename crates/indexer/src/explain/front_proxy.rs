@@ -6,21 +6,18 @@ use std::{collections::BTreeMap, error::Error, sync::Arc, time::Duration};
 use axum::{extract::connect_info::Connected, serve::IncomingStream};
 use http::{HeaderMap, StatusCode};
 use k8s_openapi::api::{authentication::v1::UserInfo, core::v1::ConfigMap};
-use knockon_model::TypeKey;
-use knockon_service::{
-    describe,
-    kubernetes::{Api, Call},
-    tls::{
-        TlsListener, provider,
-        rustls::{
-            self, DigitallySignedStruct, DistinguishedName, RootCertStore, SignatureScheme,
-            client::danger::HandshakeSignatureValid,
-            crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
-            pki_types::{CertificateDer, UnixTime, pem::PemObject},
-            server::{
-                WebPkiClientVerifier,
-                danger::{ClientCertVerified, ClientCertVerifier},
-            },
+use knockon_core::{TypeKey, describe};
+use knockon_kube::{Api, Call};
+use knockon_runtime::tls::{
+    TlsListener, provider,
+    rustls::{
+        self, DigitallySignedStruct, DistinguishedName, RootCertStore, SignatureScheme,
+        client::danger::HandshakeSignatureValid,
+        crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature},
+        pki_types::{CertificateDer, UnixTime, pem::PemObject},
+        server::{
+            WebPkiClientVerifier,
+            danger::{ClientCertVerified, ClientCertVerifier},
         },
     },
 };
@@ -68,7 +65,8 @@ impl FrontProxy {
         let (own, intermediates) = peer.0.split_first().ok_or_else(stranger)?;
         let rules = self.rules().await?;
         let user = rules.user(headers);
-        (user.filter(|_| rules.trusts(own, intermediates))).ok_or_else(stranger)
+        user.filter(|_| rules.trusts(own, intermediates))
+            .ok_or_else(stranger)
     }
 
     async fn rules(&self) -> Reading {
@@ -134,7 +132,9 @@ impl Rules {
                 self.names.iter().any(|allowed| Some(&**allowed) == name)
             })
         };
-        let verified = (self.authorities).verify_client_cert(own, intermediates, UnixTime::now());
+        let verified = self
+            .authorities
+            .verify_client_cert(own, intermediates, UnixTime::now());
         verified.is_ok() && (self.names.is_empty() || is_named())
     }
 

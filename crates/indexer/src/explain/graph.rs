@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use knockon_explain::api::{Edge, Graph, ImpactQuestion, Object, Primary, Query};
-use knockon_model::{Receipt, RunKey};
+use knockon_api::explain::{Edge, Graph, ImpactQuestion, Object, Primary, Query};
+use knockon_core::{Receipt, RunKey};
 
 use super::{Refusal, Scene, impact::impact};
 
@@ -32,7 +32,11 @@ pub(super) fn graph(scene: &Scene<'_>, root: &Object) -> Result<Graph, Refusal> 
                 operator: key.operator.to_string(),
                 object: object.clone(),
             };
-            for edge in (standing.receipt.iter()).flat_map(|it| uses(scene, &from, &key, it)) {
+            for edge in standing
+                .receipt
+                .iter()
+                .flat_map(|it| uses(scene, &from, &key, it))
+            {
                 queue.push_back(edge.to.clone());
                 edges.push(edge);
             }

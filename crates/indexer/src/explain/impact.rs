@@ -1,8 +1,8 @@
 //! Which primaries a change would wake.
 
 use http::StatusCode;
-use knockon_explain::api::{Impact, ImpactQuestion, Object, Type, Wake};
-use knockon_model::{ObjectKey, Projection, RunKey};
+use knockon_api::explain::{Impact, ImpactQuestion, Object, Type, Wake};
+use knockon_core::{ObjectKey, Projection, RunKey};
 use serde_json::Value;
 
 use super::{Refusal, Scene, runs::query};

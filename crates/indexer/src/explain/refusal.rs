@@ -7,7 +7,7 @@ use axum::{
 };
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Status, StatusDetails};
-use knockon_explain::api::GROUP;
+use knockon_api::explain::GROUP;
 
 #[derive(Clone, Debug)]
 pub(super) struct Refusal {

@@ -1,10 +1,13 @@
 //! A receipt, cut to what the caller may list.
 
-use knockon_explain::api::{self, Doubt, State};
-use knockon_index::{Absence, Phase, Trouble};
-use knockon_model::{
+use knockon_api::{
+    explain as api,
+    explain::{Doubt, State},
+};
+use knockon_core::{
     Action, Cause, Change, ObjectKey, Outcome, Query, Read, Receipt, RunKey, TypeKey,
 };
+use knockon_index::{Absence, Phase, Trouble};
 
 use super::{Scene, scene::timestamp};
 
@@ -16,7 +19,10 @@ impl Scene<'_> {
         let mut writes = Vec::new();
         for write in &receipt.writes {
             let action = action(write.action);
-            writes.extend((self.object(&write.key)).map(|object| api::Write { object, action }));
+            writes.extend(
+                self.object(&write.key)
+                    .map(|object| api::Write { object, action }),
+            );
         }
         let (outcome, error) = match &receipt.outcome {
             Outcome::Succeeded => (api::Outcome::Succeeded, None),
@@ -39,7 +45,10 @@ impl Scene<'_> {
         let (refusals, events) = (self.sight.refusals(), TypeKey::local("", "v1", "events"));
         let mut written = receipt.writes.iter().map(|write| &write.key);
         written.all(|it| it.type_key == events || self.object(it).is_some())
-            && (receipt.reads.iter()).all(|read| self.read(key, read, 0).is_some())
+            && receipt
+                .reads
+                .iter()
+                .all(|read| self.read(key, read, 0).is_some())
             && self.sight.refusals() == refusals
     }
 
@@ -56,14 +65,18 @@ impl Scene<'_> {
         }
         let answer = self.index.found_by(&key.operator, read);
         let objects = answer.as_deref().unwrap_or_default();
-        let visible: Vec<_> = (objects.chunk_by(|a, b| a.name.namespace == b.name.namespace))
-            .filter(|chunk| (self.sight).may_list(&read.type_key, &chunk[0].name.namespace))
+        let visible: Vec<_> = objects
+            .chunk_by(|a, b| a.name.namespace == b.name.namespace)
+            .filter(|chunk| {
+                self.sight
+                    .may_list(&read.type_key, &chunk[0].name.namespace)
+            })
             .flatten()
             .collect();
         let absence = match &*read.query {
             _ if !self.index.is_synced(&key.operator, &read.type_key) => Absence::Unknown,
             Query::Get(name) if objects.is_empty() => {
-                (self.index).absence(&key.operator, &read.type_key, name)
+                self.index.absence(&key.operator, &read.type_key, name)
             }
             _ => Absence::Absent,
         };
@@ -79,7 +92,9 @@ impl Scene<'_> {
             query: query(&read.query),
             declared: answer.is_some(),
             count: visible.len(),
-            found: (visible.into_iter().take(most))
+            found: visible
+                .into_iter()
+                .take(most)
                 .map(|object| api::Object::new(&read.type_key, &object.name))
                 .collect(),
         })
@@ -101,7 +116,9 @@ impl Scene<'_> {
             Phase::Running => State::Running,
             Phase::Released => State::Released,
             Phase::Blocked => State::Blocked {
-                message: (self.index.report(&key.operator))
+                message: self
+                    .index
+                    .report(&key.operator)
                     .filter(|_| self.sight.may_list(&TypeKey::declarations(), ""))
                     .map(|report| report.message()),
             },
@@ -127,9 +144,12 @@ impl Scene<'_> {
                         type_key: type_key.clone(),
                         name,
                     }),
-                    None => (self.sight.may_list(type_key, "")).then(|| api::Cause::TypeChanged {
-                        type_: type_key.into(),
-                    }),
+                    None => self
+                        .sight
+                        .may_list(type_key, "")
+                        .then(|| api::Cause::TypeChanged {
+                            type_: type_key.into(),
+                        }),
                 };
                 seen.unwrap_or(api::Cause::Hidden)
             }

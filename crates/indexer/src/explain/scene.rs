@@ -2,16 +2,19 @@
 
 use http::StatusCode;
 use k8s_openapi::jiff::Timestamp;
-use knockon_explain::api::{self, CLUSTERS, GROUP, Party, Primary, Type};
-use knockon_index::{Absence, Fight, Index, Readiness, Standing};
-use knockon_model::{ObjectKey, ObjectName, RunKey, Time, TypeKey};
+use knockon_api::{
+    explain as api,
+    explain::{CLUSTERS, GROUP, Party, Primary, Type},
+};
+use knockon_core::{ObjectKey, ObjectName, RunKey, Time, TypeKey};
+use knockon_index::{Absence, Fight, Index, PrimaryStatus, Readiness};
 
 use super::{Refusal, sight::Sight};
-use crate::roster::Roster;
+use crate::dispatch::replicas::Replicas;
 
 pub(super) struct Scene<'a> {
     pub index: &'a Index,
-    pub roster: &'a Roster,
+    pub replicas: &'a Replicas,
     pub now: Time,
     pub user: &'a str,
     pub sight: Sight<'a>,
@@ -20,7 +23,9 @@ pub(super) struct Scene<'a> {
 impl Scene<'_> {
     /// The object's name, if the caller may list it.
     pub fn object(&self, key: &ObjectKey) -> Option<api::Object> {
-        (self.sight.may_list(&key.type_key, &key.name.namespace)).then(|| key.into())
+        self.sight
+            .may_list(&key.type_key, &key.name.namespace)
+            .then(|| key.into())
     }
 
     /// The same for a primary.
@@ -61,7 +66,10 @@ impl Scene<'_> {
 
     /// Refuses a question about an object before anything can tell whether it exists.
     pub fn require_listing(&self, object: &api::Object) -> Result<(), Refusal> {
-        if (self.sight).may_list(&any_version(&object.type_), &object.namespace) {
+        if self
+            .sight
+            .may_list(&any_version(&object.type_), &object.namespace)
+        {
             Ok(())
         } else {
             Err(self.forbidden("list", object))
@@ -80,7 +88,7 @@ impl Scene<'_> {
     }
 
     /// The object as each operator that reconciles it knows it.
-    pub fn standings(&self, object: &api::Object) -> Vec<(RunKey, Standing<'_>)> {
+    pub fn standings(&self, object: &api::Object) -> Vec<(RunKey, PrimaryStatus<'_>)> {
         let keys = self.keys(object).into_iter();
         keys.filter_map(|key| Some((key.clone(), self.index.standing(&key, self.now)?)))
             .collect()
@@ -90,7 +98,7 @@ impl Scene<'_> {
     pub fn require_primary(
         &self,
         object: &api::Object,
-    ) -> Result<Vec<(RunKey, Standing<'_>)>, Refusal> {
+    ) -> Result<Vec<(RunKey, PrimaryStatus<'_>)>, Refusal> {
         let standings = self.standings(object);
         if !standings.is_empty() {
             return Ok(standings);
@@ -138,7 +146,10 @@ impl Scene<'_> {
                     None => ObjectName::default(),
                 },
             };
-            if (self.subject(&key)).is_some_and(|it| api::Object::from(&it) == *object) {
+            if self
+                .subject(&key)
+                .is_some_and(|it| api::Object::from(&it) == *object)
+            {
                 keys.push(key);
             }
         }
@@ -153,5 +164,7 @@ pub(super) fn any_version(type_: &Type) -> TypeKey {
 
 pub(super) fn timestamp(time: Time) -> Timestamp {
     let millis = i64::try_from(time.0).ok();
-    (millis.and_then(|it| Timestamp::from_millisecond(it).ok())).unwrap_or(Timestamp::MAX)
+    millis
+        .and_then(|it| Timestamp::from_millisecond(it).ok())
+        .unwrap_or(Timestamp::MAX)
 }

@@ -5,8 +5,8 @@ use std::{
     collections::{HashMap, HashSet},
 };
 
-use knockon_explain::api::{CLUSTERS, GROUP, VERSION};
-use knockon_model::{ObjectName, TypeKey};
+use knockon_api::explain::{CLUSTERS, GROUP, VERSION};
+use knockon_core::{ObjectName, TypeKey};
 
 /// The subject of one SubjectAccessReview. An empty part of `scope` stands for all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +57,8 @@ impl<'a> Sight<'a> {
     /// settles it for those who may list it everywhere.
     pub fn may_list(&self, type_key: &TypeKey, namespace: &str) -> bool {
         let right = |namespace| Right::new("list", type_key, ObjectName::new(namespace, ""));
-        let allowed = (self.verdict(right("")))
+        let allowed = self
+            .verdict(right(""))
             .is_some_and(|everywhere| everywhere || self.may(right(namespace)));
         self.refusals.set(self.refusals() + usize::from(!allowed));
         allowed

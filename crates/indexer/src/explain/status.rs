@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use knockon_explain::api::{Declaration, Failure, Operator, Status, StatusQuestion, Troubled};
+use knockon_api::explain::{Declaration, Failure, Operator, Status, StatusQuestion, Troubled};
+use knockon_core::{RunKey, TypeKey};
 use knockon_index::{Readiness, Report, Trouble};
-use knockon_model::{RunKey, TypeKey};
 
 use super::{Refusal, Scene, scene::timestamp};
 
 const FAILURES_PER_OPERATOR: usize = 10;
 const FAILURES_OF_ONE_OPERATOR: usize = 200;
-const LAPSED: &str = "the run never ended: its replica crashed or was cut off";
+const LAPSED: &str = "the run never ended: its shared crashed or was cut off";
 
 pub(super) fn status(scene: &Scene<'_>, question: &StatusQuestion) -> Result<Status, Refusal> {
     let is_wanted = |operator: &str| question.operator.iter().all(|it| it == operator);
     let reports = scene.index.reports();
-    let operators: Vec<_> = (reports.filter(|report| is_wanted(&report.object.name.name)))
+    let operators: Vec<_> = reports
+        .filter(|report| is_wanted(&report.object.name.name))
         .filter_map(|report| operator(scene, report, question))
         .collect();
     if let (Some(name), []) = (&question.operator, &operators[..]) {
@@ -49,27 +50,37 @@ fn operator(scene: &Scene<'_>, report: Report, question: &StatusQuestion) -> Opt
         report.reason(),
         report.message(),
     );
-    let primary = (scene.index.declaration(&name)).and_then(|it| it.primary.as_ref());
+    let primary = scene
+        .index
+        .declaration(&name)
+        .and_then(|it| it.primary.as_ref());
     let listed_type = primary.map_or_else(TypeKey::declarations, |it| it.type_key.clone());
     let mut operator = Operator {
         name: name.to_string(),
         primary_type: primary.map(|primary| (&primary.type_key).into()),
         ready,
-        replicas: scene.roster.count(&name),
-        declaration: (scene.sight.may_list(&TypeKey::declarations(), "")).then_some(Declaration {
-            reason,
-            message,
-            inputs: report.inputs,
-        }),
+        replicas: scene.replicas.count(&name),
+        declaration: scene
+            .sight
+            .may_list(&TypeKey::declarations(), "")
+            .then_some(Declaration {
+                reason,
+                message,
+                inputs: report.inputs,
+            }),
         ..Operator::default()
     };
-    let most =
-        (question.operator.as_ref()).map_or(FAILURES_PER_OPERATOR, |_| FAILURES_OF_ONE_OPERATOR);
+    let most = question
+        .operator
+        .as_ref()
+        .map_or(FAILURES_PER_OPERATOR, |_| FAILURES_OF_ONE_OPERATOR);
     let primaries: Vec<_> = scene.index.primaries(&name).collect();
-    let visible = (primaries.chunk_by(|a, b| a.namespace == b.namespace)).filter(|chunk| {
-        let namespace = &chunk[0].namespace;
-        covers(question, namespace) && scene.sight.may_list(&listed_type, namespace)
-    });
+    let visible = primaries
+        .chunk_by(|a, b| a.namespace == b.namespace)
+        .filter(|chunk| {
+            let namespace = &chunk[0].namespace;
+            covers(question, namespace) && scene.sight.may_list(&listed_type, namespace)
+        });
     let troubled = |trouble| Troubled {
         trouble: scene.trouble(&name, trouble),
         primaries: 0,
@@ -107,7 +118,9 @@ fn operator(scene: &Scene<'_>, report: Report, question: &StatusQuestion) -> Opt
 fn failure(scene: &Scene<'_>, key: &RunKey) -> Option<Failure> {
     let standing = scene.index.standing(key, scene.now)?;
     // Only a run that never ended adds to the count without leaving a receipt.
-    let failed = (standing.receipt).filter(|it| it.history.failures == standing.failures);
+    let failed = standing
+        .receipt
+        .filter(|it| it.counters.failures == standing.failures);
     Some(Failure {
         object: scene.primary(key)?.object,
         count: standing.failures,

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use axum::Json;
 use http::StatusCode;
+use knockon_api::explain::{Object, Primary, Triggered};
 use knockon_bus::Error as BusError;
-use knockon_explain::api::{Object, Primary, Triggered};
+use knockon_core::{Cause, Receipt, Record, RunKey, Time, describe};
 use knockon_index::{Index, Phase};
-use knockon_model::{Cause, Receipt, Record, RunKey, Time};
-use knockon_service::describe;
 use tokio::time::timeout;
 
 use super::{Asker, Body, Refusal, scene::any_version, sight::Right};
@@ -85,7 +84,7 @@ async fn mark(asker: &Asker, key: &RunKey, object: &Object) -> Result<(), Refusa
     let by = &name[..name.floor_char_boundary(MAX_NAME_LENGTH)];
     let mut refused = None;
     loop {
-        let step = asker.replica.until(|index| {
+        let step = asker.shared.until(|index| {
             let step = next_step(index, key, clock.now())?;
             let is_stale = matches!(step, Step::Mark(_, sequence) if Some(sequence) == refused);
             (!is_stale).then_some(step)
@@ -96,7 +95,7 @@ async fn mark(asker: &Asker, key: &RunKey, object: &Object) -> Result<(), Refusa
             Step::Refuse(reason) => return Err(conflict(object, reason)),
         };
         // Sequence numbers may mean something else in the stream that is there now.
-        if asker.replica.abandoned.is_cancelled() {
+        if asker.shared.abandoned.is_cancelled() {
             return Err(Refusal::unavailable("the index is being rebuilt"));
         }
         receipt.triggered_by = Some(by.to_owned());

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use axum::{body::Body, response::IntoResponse};
 use futures::{StreamExt, stream};
 use http::{StatusCode, header::CONTENT_TYPE};
-use knockon_explain::api::Event;
-use knockon_model::{Receipt, RunKey};
+use knockon_api::explain::Event;
+use knockon_core::{Receipt, RunKey};
 use tokio::{
     sync::{OwnedSemaphorePermit, broadcast},
     time::{Instant, Interval, MissedTickBehavior, interval},
@@ -36,7 +36,7 @@ pub(super) async fn watch(asker: Asker) -> Result<impl IntoResponse, Refusal> {
     let mut heartbeats = interval(HEARTBEAT);
     heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let watch = Watch {
-        endings: asker.replica.endings.subscribe(),
+        endings: asker.shared.endings.subscribe(),
         asker,
         heartbeats,
         opened: Instant::now(),
@@ -57,7 +57,7 @@ impl Watch {
         loop {
             let ending = tokio::select! {
                 biased;
-                () = self.asker.replica.abandoned.cancelled() => return None,
+                () = self.asker.shared.abandoned.cancelled() => return None,
                 () = self.asker.context.service.stopping().cancelled() => return None,
                 _ = self.heartbeats.tick() => {
                     self.asker.forget_rights();

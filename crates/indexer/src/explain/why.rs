@@ -1,6 +1,6 @@
 //! What a primary last did, and what it waits for.
 
-use knockon_explain::api::{Explanation, Object, Primary, Why};
+use knockon_api::explain::{Explanation, Object, Primary, Why};
 
 use super::{Refusal, Scene, scene::timestamp};
 
@@ -13,7 +13,10 @@ pub(super) fn why(scene: &Scene<'_>, object: &Object) -> Result<Why, Refusal> {
     for (key, standing) in scene.require_primary(object)? {
         let reads = standing.receipt.iter().flat_map(|receipt| &receipt.reads);
         let fights = fights.iter().filter(|it| it.parties.contains(&key));
-        let troubles = (scene.index.operator_trouble(&key.operator).into_iter())
+        let troubles = scene
+            .index
+            .operator_trouble(&key.operator)
+            .into_iter()
             .chain(scene.index.primary_troubles(&key, scene.now));
         explanations.push(Explanation {
             primary: Primary {
@@ -21,14 +24,16 @@ pub(super) fn why(scene: &Scene<'_>, object: &Object) -> Result<Why, Refusal> {
                 object: object.clone(),
             },
             state: scene.state(&key, &standing.phase),
-            replicas: scene.roster.count(&key.operator),
+            replicas: scene.replicas.count(&key.operator),
             failures: standing.failures,
             troubles: troubles
                 .map(|it| scene.trouble(&key.operator, it))
                 .collect(),
             held_by: standing.held_by.map(<[_]>::to_vec),
             last_run: standing.receipt.map(|receipt| scene.run(&key, receipt)),
-            reads: (reads.filter_map(|read| scene.read(&key, read, RESULTS_PER_READ))).collect(),
+            reads: reads
+                .filter_map(|read| scene.read(&key, read, RESULTS_PER_READ))
+                .collect(),
             fights: fights.filter_map(|fight| scene.fight(fight)).collect(),
             partial: scene.is_partial(),
         });

@@ -1,7 +1,7 @@
 //! `knockon why` and `knockon impact`, after a change to a Secret.
 
 use anyhow::{Result, ensure};
-use knockon_explain::api::{State, Why};
+use knockon_api::explain::{State, Why};
 use kube::{Api, api::DynamicObject};
 use serde_json::{Value, json};
 

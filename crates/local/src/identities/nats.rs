@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 use anyhow::{Result, anyhow};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use knockon_bus::Permissions;
-use knockon_service::read_credential;
+use knockon_runtime::read_credential;
 use ring::rand::{SystemRandom, generate};
 use serde_json::{Value, json};
 

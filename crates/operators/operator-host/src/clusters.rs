@@ -85,6 +85,8 @@ impl Clusters {
 
 fn parse_name(text: &str) -> Result<String, &'static str> {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-    (text.chars().all(plain).then(|| text.to_owned()))
+    text.chars()
+        .all(plain)
+        .then(|| text.to_owned())
         .ok_or("expected the NAME of a --cluster NAME=KUBECONFIG")
 }

@@ -100,13 +100,13 @@ impl Declaration {
 
     pub fn resources(&self) -> impl Iterator<Item = &Resource> {
         let inputs = &self.inputs;
-        (inputs
+        inputs
             .exact
             .iter()
             .chain(&inputs.generated)
-            .map(|it| &it.resource))
-        .chain(inputs.labelled.iter().map(|it| &it.resource))
-        .chain(inputs.references.iter().map(|it| &it.resource))
+            .map(|it| &it.resource)
+            .chain(inputs.labelled.iter().map(|it| &it.resource))
+            .chain(inputs.references.iter().map(|it| &it.resource))
     }
 
     /// The clusters to read an object in: those that it is written to, or else that of the inputs.
@@ -135,15 +135,15 @@ impl Reference {
     pub fn targets(&self, referrer: &Value) -> BTreeSet<Named> {
         let found = self.path.query(referrer).into_iter();
         let values = found.flat_map(|it| it.as_array().map_or(std::slice::from_ref(it), |all| all));
-        (values
+        values
             .filter_map(Value::as_str)
-            .filter(|name| !name.is_empty()))
-        .map(|name| Named {
-            resource: self.resource.clone(),
-            namespace: self.namespace.clone(),
-            name: name.to_owned(),
-        })
-        .collect()
+            .filter(|name| !name.is_empty())
+            .map(|name| Named {
+                resource: self.resource.clone(),
+                namespace: self.namespace.clone(),
+                name: name.to_owned(),
+            })
+            .collect()
     }
 }
 

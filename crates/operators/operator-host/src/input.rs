@@ -35,7 +35,8 @@ pub(crate) fn lay_out(objects: BTreeMap<Named, Value>) -> Result<BTreeMap<PathBu
 pub(crate) fn write(dir: &Path, files: &BTreeMap<PathBuf, Value>) -> Result<()> {
     for (path, content) in files {
         let file = dir.join(path);
-        (file.parent().map_or(Ok(()), fs::create_dir_all))
+        file.parent()
+            .map_or(Ok(()), fs::create_dir_all)
             .and_then(|()| fs::write(&file, to_yaml(content)))
             .with_context(|| format!("cannot write the input {}", path.display()))?;
     }

@@ -49,7 +49,8 @@ pub async fn operators(settings: &Settings) -> Result<Vec<Operator>> {
 pub async fn serve(settings: &Settings, options: &Options) -> Result {
     let binaries = settings.binaries()?;
     let load = async |binary: binary::Binary| {
-        (Hosted::load(&binary, settings).await)
+        Hosted::load(&binary, settings)
+            .await
             .unwrap_or_else(|fault| hosted::disabled(&binary, &fault))
     };
     knockon_sdk::serve_each(binaries.into_iter().map(load), options).await

@@ -51,7 +51,7 @@ pub(crate) fn read(dir: &Path) -> Result<Option<Output>> {
         }
     }
     let parsed = requests.into_iter().filter_map(|(path, parts)| {
-        (Request::parse(&path, &parts))
+        Request::parse(&path, &parts)
             .inspect_err(|fault| faults.push(format!("{} was not sent: {fault:#}", path.display())))
             .ok()
     });

@@ -157,7 +157,9 @@ pub(crate) fn tail(log: &Path, bytes: u64) -> String {
 }
 
 fn is_withheld(name: &OsStr) -> bool {
-    (WITHHELD.iter()).any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    WITHHELD
+        .iter()
+        .any(|prefix| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// Follows no link, and passes over whatever vanishes meanwhile.

@@ -124,7 +124,8 @@ fn parse_size(text: &str) -> Result<u64> {
 }
 
 fn parse_controllers(text: &str) -> Result<(String, String)> {
-    let (name, list) = (text.split_once('='))
+    let (name, list) = text
+        .split_once('=')
         .filter(|(_, list)| !list.trim().is_empty())
         .context("expected OPERATOR=LIST, such as my-operator=*,-Demo")?;
     let list: Vec<_> = list.split(',').map(str::trim).collect();

@@ -103,7 +103,8 @@ fn read(
 fn write(mut operator: Builder<Singleton>, allowed: &Outputs, cluster: &str) -> Builder<Singleton> {
     for (place, names) in by_place(allowed.exact.iter().map(|object| (cluster, object))) {
         // RBAC cannot limit a create by name.
-        operator = (operator.grant(place.all(), "", CREATE))
+        operator = operator
+            .grant(place.all(), "", CREATE)
             .grant(place.only(&names), "", CHANGE)
             .grant(place.only(&names), "status", CHANGE_STATUS);
     }

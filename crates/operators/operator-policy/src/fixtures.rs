@@ -55,15 +55,15 @@ impl Cluster for Sample {
             }
             ("Secret", Some("login")) => vec![json!({"data": {"password": "aHVudGVyMg=="}})],
             ("ClusterClaim", Some("region")) => vec![json!({"spec": {"value": "north"}})],
-            ("Node", _) => (["infra worker", "infra storage", "master"]
+            ("Node", _) => ["infra worker", "infra storage", "master"]
                 .map(node)
-                .into_iter())
-            .filter(|node| {
-                lookup
-                    .selector
-                    .matches(&from(node["metadata"]["labels"].clone()))
-            })
-            .collect(),
+                .into_iter()
+                .filter(|node| {
+                    lookup
+                        .selector
+                        .matches(&from(node["metadata"]["labels"].clone()))
+                })
+                .collect(),
             ("Pod", _) => return Err("forbidden".into()),
             _ => Vec::new(),
         })

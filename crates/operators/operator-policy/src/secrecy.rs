@@ -47,7 +47,10 @@ impl Secrets {
 
     /// The field at or above `path` that came from a Secret.
     pub fn field_holding(&self, path: &str) -> Option<&str> {
-        (self.fields.iter().map(String::as_str)).find(|field| names::is_within(path, field))
+        self.fields
+            .iter()
+            .map(String::as_str)
+            .find(|field| names::is_within(path, field))
     }
 
     pub fn holds(&self, text: &str) -> bool {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use k8s_openapi::ByteString;
-use knockon_model::resource::{Input, ServiceAccountName};
+use knockon_core::spec::{Input, ServiceAccountName};
 use serde_json::{Value, json};
 
-use crate::{Operator, Result, operator::Needs};
+use crate::{Operator, Result, operator::OperatorSpec};
 
 /// The flags that add webhook configurations to the manifests.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -52,7 +52,7 @@ impl Registration {
             std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
         };
         let ca = self.ca_file.as_ref().map(read).transpose()?.map(ByteString);
-        let configuration = |kind: &str, verb: &str, is_declared: fn(&Needs) -> bool| {
+        let configuration = |kind: &str, verb: &str, is_declared: fn(&OperatorSpec) -> bool| {
             let declaring = operators
                 .iter()
                 .map(|operator| &operator.needs)
@@ -73,7 +73,7 @@ impl Registration {
 
     fn webhook(
         &self,
-        needs: &Needs,
+        needs: &OperatorSpec,
         verb: &str,
         namespace: &str,
         ca: Option<&ByteString>,

@@ -3,7 +3,7 @@
 use axum::body::Bytes;
 use http::{StatusCode, header};
 use k8s_openapi::ByteString;
-use knockon_service::kubernetes::Api;
+use knockon_kube::Api;
 use kube::core::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ pub(super) async fn answer<T>(hook: Hook<T>, verdict: Verdict<T>, api: Api, body
     {
         Ok(result) => verdict(&object, result),
         Err(error) => {
-            let error = knockon_service::describe(&*error);
+            let error = knockon_core::describe(&*error);
             tracing::warn!(error, "admission failed");
             json!({"allowed": false, "status": {"code": 500, "reason": "InternalError", "message": error}})
         }

@@ -8,9 +8,9 @@ use axum::{
     routing::{MethodRouter, post},
     serve::Listener,
 };
-use knockon_service::{
+use knockon_kube::Api;
+use knockon_runtime::{
     Service,
-    kubernetes::Api,
     tls::{self, TlsListener},
 };
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use k8s_openapi::jiff::Timestamp;
-use knockon_model::Digest;
+use knockon_core::Digest;
 
 use super::Severity;
 
@@ -136,7 +136,8 @@ mod tests {
 
         fn warn(&mut self, object: &str, message: &str) -> Option<Series> {
             let (about, now) = ((object.into(), Severity::Warning), self.1);
-            (self.0).observe(about, "Failed", message, (now, Timestamp::UNIX_EPOCH))
+            self.0
+                .observe(about, "Failed", message, (now, Timestamp::UNIX_EPOCH))
         }
     }
 

@@ -10,7 +10,10 @@ type Fields = Map<String, Value>;
 
 pub(super) fn is_applied(wanted: &Value, live: &Value, manager: &str) -> bool {
     let entries = live["metadata"]["managedFields"].as_array();
-    let entry = (entries.into_iter().flatten()).find(|entry| is_apply_by(entry, manager));
+    let entry = entries
+        .into_iter()
+        .flatten()
+        .find(|entry| is_apply_by(entry, manager));
     // An apply of no fields leaves no entry.
     let nothing = Fields::new();
     let owned = entry.and_then(|entry| entry["fieldsV1"].as_object());
@@ -85,7 +88,8 @@ fn same_items(wanted: &[Value], live: &Value, owned: &Fields) -> bool {
             return false;
         };
         let (identity, owned) = unmatched.swap_remove(index);
-        (live.find(|live| is(live, &identity))).is_some_and(|live| same(item, live, owned))
+        live.find(|live| is(live, &identity))
+            .is_some_and(|live| same(item, live, owned))
     });
     in_order && unmatched.is_empty()
 }
@@ -99,9 +103,9 @@ pub(super) fn identity(key: &str) -> Value {
 /// An item may leave out a key field that has a default, such as a port's protocol.
 pub(super) fn is(item: &Value, identity: &Value) -> bool {
     match identity {
-        Value::Object(key) => {
-            (key.iter()).all(|(name, value)| item.get(name).is_none_or(|it| it == value))
-        }
+        Value::Object(key) => key
+            .iter()
+            .all(|(name, value)| item.get(name).is_none_or(|it| it == value)),
         _ => item == identity,
     }
 }

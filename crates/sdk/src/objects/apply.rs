@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_model::{self as model, ObjectName, Query, Version};
+use knockon_core as model;
+use knockon_core::{ObjectName, Query, Version};
 use serde_json::{Value, json};
 
 use super::{

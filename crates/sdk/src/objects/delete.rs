@@ -1,8 +1,9 @@
 //! Guarded deletion and pruning.
 
+use bytes::Bytes;
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_model::{Query, Write};
+use knockon_core::{Query, Write};
 use kube::core::Selector;
 use serde_json::json;
 
@@ -52,7 +53,10 @@ impl<K: Object> Objects<K> {
         }
         let mut owned = self.heads(&referrers)?;
         owned.retain(|metadata| {
-            (metadata.owner_references.iter().flatten())
+            metadata
+                .owner_references
+                .iter()
+                .flatten()
                 .any(|owner| owner.controller == Some(true) && Some(&owner.uid) == primary)
         });
         let mut ours = Vec::new();
@@ -105,7 +109,7 @@ impl<K: Object> Objects<K> {
             verb: "delete",
             name: &basis.name,
             based_on: Some(&basis.version),
-            call: (self.call_for(&basis.name)?).with_body(
+            call: self.call_for(&basis.name)?.with_body(
                 Method::DELETE,
                 "application/json",
                 &options,
@@ -117,7 +121,12 @@ impl<K: Object> Objects<K> {
                 return Err(self.failed(&request, permit, error));
             }
             Ok((_, json)) if echo == Echo::IfRead => self.deleted(&request, permit, &json),
-            _ => self.report_change(permit, Write::Deleted(basis.name, basis.version), echo),
+            _ => self.report_change(
+                permit,
+                Write::Deleted(basis.name, basis.version),
+                &Bytes::new(),
+                echo,
+            ),
         }
         Ok(())
     }

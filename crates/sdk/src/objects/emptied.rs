@@ -10,8 +10,11 @@ use super::applied::{identity, is, is_apply_by};
 /// Empties the collections in `live` that `manager` would empty by applying `wanted`.
 pub(super) fn clear(wanted: &Value, live: &mut Value, manager: &str) {
     let entries = live["metadata"]["managedFields"].clone();
-    let (ours, others): (Vec<_>, Vec<_>) =
-        (entries.as_array().into_iter().flatten()).partition(|it| is_apply_by(it, manager));
+    let (ours, others): (Vec<_>, Vec<_>) = entries
+        .as_array()
+        .into_iter()
+        .flatten()
+        .partition(|it| is_apply_by(it, manager));
     let (Some(ours), Value::Object(fields)) = (ours.first(), live) else {
         return;
     };
@@ -46,7 +49,9 @@ impl Owners<'_> {
         let is_entry = self.ours.get(".").is_some();
         let owns_itself =
             |it: &Value| it.get(".").is_some() || it.as_object().is_some_and(Map::is_empty);
-        (self.others.iter()).any(|other| !is_entry || owns_itself(other))
+        self.others
+            .iter()
+            .any(|other| !is_entry || owns_itself(other))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding objects by their `generateName`.
 
-use knockon_model::Query;
+use knockon_core::Query;
 
 use super::Objects;
 use crate::{Error, Input, Object};

@@ -25,9 +25,9 @@ fn difference(from: Value, to: Value) -> Option<Value> {
 /// Whether applying `patch` would alter `target`.
 pub(super) fn changes(target: &Value, patch: &Value) -> bool {
     match patch {
-        Value::Object(fields) if target.is_object() => {
-            (fields.iter()).any(|(key, patch)| changes(&target[key], patch))
-        }
+        Value::Object(fields) if target.is_object() => fields
+            .iter()
+            .any(|(key, patch)| changes(&target[key], patch)),
         _ => target != patch,
     }
 }
@@ -38,14 +38,18 @@ pub(super) fn conditional(mut patch: Value, version: &str) -> Option<Value> {
         .as_object_mut()?
         .entry("metadata")
         .or_insert(Map::new().into());
-    (metadata.as_object_mut()?).insert("resourceVersion".into(), version.into());
+    metadata
+        .as_object_mut()?
+        .insert("resourceVersion".into(), version.into());
     Some(patch)
 }
 
 /// Drops the fields that are null, which is how many Rust types write `None`.
 pub(super) fn without_nulls(value: Value) -> Value {
     match value {
-        Value::Object(fields) => (fields.into_iter().filter(|(_, value)| !value.is_null()))
+        Value::Object(fields) => fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
             .map(|(key, value)| (key, without_nulls(value)))
             .collect(),
         Value::Array(items) => items.into_iter().map(without_nulls).collect(),

@@ -5,7 +5,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use knockon_model::{self as model, ObjectName, Query, Version, Write};
+use knockon_core as model;
+use knockon_core::{ObjectName, Query, Version, Write};
 
 use super::{Known, Objects, read::Part};
 use crate::{Error, Object};
@@ -52,7 +53,10 @@ impl<K: Object> Objects<K> {
             it.reads.len() - 1
         });
         let found = self.read(query, part).await;
-        let versions = (found.iter().flatten()).map(|it| (it.name.clone(), it.version.clone()));
+        let versions = found
+            .iter()
+            .flatten()
+            .map(|it| (it.name.clone(), it.version.clone()));
         let versions = found.is_ok().then(|| versions.collect());
         self.with_observations(|it| it.reads[place].found = versions);
         found
@@ -68,7 +72,11 @@ impl<K: Object> Objects<K> {
     pub(super) fn has_found(&self, name: &ObjectName) -> bool {
         let is_comparable = |read: &&Observation| !read.polled || self.run.poll.is_some();
         self.with_observations(|it| {
-            let mut answers = (it.reads.iter().filter(is_comparable)).flat_map(|read| &read.found);
+            let mut answers = it
+                .reads
+                .iter()
+                .filter(is_comparable)
+                .flat_map(|read| &read.found);
             !it.written.contains(name) && answers.any(|found| found.contains_key(name))
         })
     }
@@ -79,10 +87,12 @@ impl<K: Object> Objects<K> {
             if it.written.contains(&object.name) {
                 return None;
             }
-            (it.reads.iter()).find_map(|read| match read.found.as_ref()?.get(&object.name) {
-                Some(version) => Some(Sighting::At(version.clone())),
-                None => self.would_find(read, object).then_some(Sighting::Absent),
-            })
+            it.reads
+                .iter()
+                .find_map(|read| match read.found.as_ref()?.get(&object.name) {
+                    Some(version) => Some(Sighting::At(version.clone())),
+                    None => self.would_find(read, object).then_some(Sighting::Absent),
+                })
         })
     }
 

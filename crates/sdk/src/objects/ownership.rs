@@ -24,7 +24,10 @@ impl Donors<'_> {
     fn include(self, entry: &ManagedFieldsEntry) -> bool {
         match self {
             Self::All => true,
-            Self::Named(names) => (entry.manager.as_deref()).is_some_and(|it| names.contains(&it)),
+            Self::Named(names) => entry
+                .manager
+                .as_deref()
+                .is_some_and(|it| names.contains(&it)),
         }
     }
 }
@@ -33,7 +36,10 @@ impl<K: Object> Objects<K> {
     /// What the operator last applied to this object, and when; `None` if it never has.
     pub fn applied_fields<'a>(&self, object: &'a K) -> Option<&'a ManagedFieldsEntry> {
         let manager = &self.run.shared.operator.manager;
-        (object.managed_fields().iter()).find(|entry| is_apply_by(entry, manager))
+        object
+            .managed_fields()
+            .iter()
+            .find(|entry| is_apply_by(entry, manager))
     }
 
     /// Makes the operator the only owner of what others have set at or below these paths, such as
@@ -162,7 +168,9 @@ fn unite(fields: &mut Fields, other: Fields) {
                 }
                 unite(below, more);
             }
-            (_, value) => drop(fields.insert(key, value)),
+            (_, value) => {
+                fields.insert(key, value);
+            }
         }
     }
 }

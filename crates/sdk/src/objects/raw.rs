@@ -1,15 +1,17 @@
 //! Requests that the caller wrote out in full, as when it relays another program's.
 
+use bytes::Bytes;
 use http::Method;
-use knockon_model::{ObjectName, Projection, TypeKey, Version, Write};
-use knockon_service::kubernetes::{ApiError, Call, is_segment};
+use knockon_client::Permit;
+use knockon_core::{ObjectName, Projection, TypeKey, Version, Write};
+use knockon_kube::{ApiError, Call, is_segment};
 use serde_json::{Value, json};
 
 use super::{
     Objects,
     request::{Echo, Request},
 };
-use crate::{Error, Object, replica::Permit};
+use crate::{Error, Object};
 
 const VERSION: &str = "/metadata/resourceVersion";
 
@@ -152,7 +154,11 @@ impl RawWrite {
             Verb::Delete => (Method::DELETE, "application/json"),
         };
         let call = call.with_body(method, content_type, body);
-        Some((self.options.iter()).fold(call, |call, (name, value)| call.parameter(name, value)))
+        Some(
+            self.options
+                .iter()
+                .fold(call, |call, (name, value)| call.parameter(name, value)),
+        )
     }
 }
 
@@ -259,7 +265,7 @@ impl<K: Object> Objects<K> {
     }
 
     /// The answer to a delete is a `Status` or the object, which lingers if it has the deletion mark.
-    pub(super) fn deleted(&self, request: &Request<'_>, permit: Permit<'_>, json: &[u8]) {
+    pub(super) fn deleted(&self, request: &Request<'_>, permit: Permit<'_>, json: &Bytes) {
         let object = Projection::new(&self.view(), json).map(|it| it.facts().clone());
         let write = match (object, request.based_on.cloned()) {
             (Ok(object), based_on) if object.terminating => Write::Updated { object, based_on },
@@ -267,7 +273,7 @@ impl<K: Object> Objects<K> {
             // No version tells when the index has caught up, so the outcome counts as unknown.
             (_, None) => return,
         };
-        self.report_change(permit, write, Echo::IfRead);
+        self.report_change(permit, write, json, Echo::IfRead);
     }
 }
 

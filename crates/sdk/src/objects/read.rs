@@ -1,30 +1,14 @@
 //! Recorded reads.
 
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use knockon_model::{self as model, Body, ObjectName, Projection, Query, Rule};
-use knockon_service::{
-    kubernetes::{ApiError, Call, is_segment},
-    traces::Span,
-};
+pub(super) use knockon_client::Part;
+use knockon_client::{ApiReader, Document};
+use knockon_core::{self as model, ObjectName, Projection, Query};
+use knockon_telemetry::traces::Span;
 use kube::core::Selector;
 
-use super::{Known, Objects};
-use crate::{Error, Object, discovery::list_if_served, input::label_selector, replica::Reply};
-
-const BODIES_AT_ONCE: usize = 8;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Part {
-    Whole,
-    Metadata,
-}
-
-/// One object in the API server's answer.
-struct Live {
-    facts: model::Object,
-    json: Vec<u8>,
-}
+use super::{Known, Objects, live::LiveReader};
+use crate::{Error, Object, input::label_selector};
 
 impl<K: Object> Objects<K> {
     /// The object of this name. Its absence is recorded too, so its creation wakes the primary.
@@ -70,13 +54,7 @@ impl<K: Object> Objects<K> {
             let served = self.api().discover(type_key).await;
             return served.map_err(|error| Error::api(format!("discover {type_key}"), &error));
         }
-        let reply = self
-            .run
-            .shared
-            .session
-            .read(type_key, &Query::Served)
-            .await?;
-        Ok(matches!(reply, Reply::Found { served: true, .. }))
+        Ok(self.run.shared.session.is_served(type_key).await?)
     }
 
     /// Reads the primary, and notes its identity for owner references and Events even if it does
@@ -101,7 +79,8 @@ impl<K: Object> Objects<K> {
     /// Asks the API server, and records nothing.
     pub(crate) async fn exists_now(&self, name: &str) -> Result<bool, Error> {
         let found = self
-            .get_live(&self.locate(None, name)?, Part::Metadata)
+            .live()
+            .get(&self.locate(None, name)?, Part::Metadata)
             .await?;
         Ok(found.is_some())
     }
@@ -111,17 +90,19 @@ impl<K: Object> Objects<K> {
         &self,
         name: &ObjectName,
     ) -> Result<Option<(model::Object, Known)>, Error> {
-        let Some(Live { facts, json }) = self.get_live(name, Part::Whole).await? else {
+        let Some(found) = self.live().get(name, Part::Whole).await? else {
             return Ok(None);
         };
-        let known = self.recognise(facts.name.clone(), facts.version.clone(), &json)?;
-        Ok(Some((facts, known)))
+        let facts = self.project(&found.name, &found.json)?;
+        Ok(Some((
+            facts,
+            self.recognise(found.name, found.version, &found.json)?,
+        )))
     }
 
     /// What decides which queries the object answers.
     pub(super) fn facts(&self, known: &Known) -> Result<model::Object, Error> {
-        let live = self.live(known.json.to_string().as_bytes());
-        (live.map(|live| live.facts)).map_err(|error| self.unparsable(&known.name, "", &error))
+        self.project(&known.name, known.json.to_string().as_bytes())
     }
 
     pub(super) fn list_query(&self, selector: &Selector) -> Result<Query, Error> {
@@ -158,10 +139,10 @@ impl<K: Object> Objects<K> {
 
     pub(super) async fn whole(&self, query: &Query) -> Result<Vec<K>, Error> {
         let found = self.observe(query, Part::Whole).await?;
-        (found
+        found
             .iter()
-            .map(|known| self.parse(&known.name, &known.json)))
-        .collect()
+            .map(|known| self.parse(&known.name, &known.json))
+            .collect()
     }
 
     pub(super) fn heads(&self, found: &[Known]) -> Result<Vec<ObjectMeta>, Error> {
@@ -195,156 +176,50 @@ impl<K: Object> Objects<K> {
     }
 
     async fn find(&self, query: &Query, part: Part) -> Result<Vec<Known>, Error> {
-        let session = &self.run.shared.session;
-        let found = if let Some(every) = self.run.poll {
-            self.run.requeue_after(every);
-            let namespaces = [self.view().scope_of(query).to_owned()];
-            let live = self.read_live(query, &namespaces, part).await?;
-            self.complete_live(query, live, part).await?
-        } else {
-            match session.read(&self.kind.type_key, query).await? {
-                Reply::Found { objects, .. } => {
-                    let bodies = objects.into_iter().map(|it| self.complete(query, it, part));
-                    let bodies = stream::iter(bodies.collect::<Vec<_>>()).buffered(BODIES_AT_ONCE);
-                    bodies.try_concat().await?
-                }
-                Reply::ReadLive { id, namespaces } => {
-                    let live = self.read_live(query, &namespaces, part).await?;
-                    session.observed(id, live.iter().map(|live| &live.facts));
-                    self.complete_live(query, live, part).await?
-                }
+        let found = match self.run.poll {
+            Some(every) => {
+                self.run.requeue_after(every);
+                self.poll(query, part).await?
+            }
+            None => {
+                knockon_client::read(&self.run.shared.session, &self.live(), query, part).await?
             }
         };
+        let recognise = |it: Document| self.recognise(it.name, it.version, &it.json);
+        let found: Vec<_> = found.into_iter().map(recognise).collect::<Result<_, _>>()?;
         if part == Part::Whole {
-            found
-                .iter()
-                .cloned()
-                .for_each(|known| self.remember_read(known));
+            for known in &found {
+                self.remember_read(known.clone());
+            }
         }
         Ok(found)
     }
 
-    /// Unpacks an object from the index, or fetches what the bus does not carry. If the API server
-    /// has moved on, the index follows and wakes the primary.
-    async fn complete(
-        &self,
-        query: &Query,
-        object: model::Object,
-        part: Part,
-    ) -> Result<Vec<Known>, Error> {
-        if let (Body::Full(_), _) | (Body::Metadata(_), Part::Metadata) = (&object.body, part) {
-            let json = object.body.json();
-            let json = json.map_err(|error| self.unparsable(&object.name, "", &error))?;
-            return Ok(vec![self.recognise(object.name, object.version, &json)?]);
-        }
-        let live = self
-            .get_live(&object.name, self.part_for(query, part))
-            .await?;
-        self.select(query, live.into_iter().collect())
-    }
-
-    /// Selects from what [`read_live`](Self::read_live) found, and fetches the bodies that it left out.
-    async fn complete_live(
-        &self,
-        query: &Query,
-        live: Vec<Live>,
-        part: Part,
-    ) -> Result<Vec<Known>, Error> {
-        let found = self.select(query, live)?;
-        if part == Part::Metadata || self.part_to_list(query, part) == Part::Whole {
-            return Ok(found);
-        }
-        let bodies = found.iter().map(|it| self.get_live(&it.name, Part::Whole));
-        let bodies = stream::iter(bodies.collect::<Vec<_>>()).buffered(BODIES_AT_ONCE);
-        let bodies: Vec<_> = bodies.try_collect().await?;
-        self.select(query, bodies.into_iter().flatten().collect())
-    }
-
-    /// Links may lie in the body.
-    fn part_for(&self, query: &Query, part: Part) -> Part {
-        let are_in_metadata = || self.view().rules.values().all(Rule::reads_metadata_only);
-        match query {
-            Query::Referrers { .. } if !are_in_metadata() => Part::Whole,
-            _ => part,
-        }
-    }
-
-    /// The API server cannot select referrers, so they are picked out by as little as will do.
-    fn part_to_list(&self, query: &Query, part: Part) -> Part {
-        match query {
-            Query::Referrers { .. } => self.part_for(query, Part::Metadata),
-            _ => part,
-        }
-    }
-
-    fn select(&self, query: &Query, mut found: Vec<Live>) -> Result<Vec<Known>, Error> {
+    /// A polled read is not recorded, so no indexer selects for it.
+    async fn poll(&self, query: &Query, part: Part) -> Result<Vec<Document>, Error> {
         let view = self.view();
-        found.retain(|live| view.answers(query, &live.facts));
-        found.sort_by(|a, b| a.facts.name.cmp(&b.facts.name));
-        let recognise = |Live { facts, json }| self.recognise(facts.name, facts.version, &json);
-        found.into_iter().map(recognise).collect()
-    }
-
-    async fn read_live(
-        &self,
-        query: &Query,
-        namespaces: &[String],
-        part: Part,
-    ) -> Result<Vec<Live>, Error> {
-        let part = self.part_to_list(query, part);
-        let mut selectors = match query {
-            Query::Get(name) => return Ok(self.get_live(name, part).await?.into_iter().collect()),
-            Query::List { selector, .. } => vec![selector.to_string()],
-            _ => Vec::new(),
-        };
-        if let [only] = Vec::from_iter(&self.view().filters)[..] {
-            selectors.push(only.selector.to_string());
+        let needs_links = matches!(query, Query::Referrers { .. }) && view.has_links_in_bodies();
+        let part = if needs_links { Part::Whole } else { part };
+        let mut selected = Vec::new();
+        for found in knockon_client::fetch(&self.live(), &view.requests_for(query), part).await? {
+            if view.answers(query, &self.project(&found.name, &found.json)?) {
+                selected.push(found);
+            }
         }
-        selectors.retain(|it| !it.is_empty());
-        let selector = selectors.join(",");
-        let everywhere = [String::new()];
-        let namespaces = if self.kind.namespaced {
-            namespaces
-        } else {
-            &everywhere[..]
-        };
-        let type_key = &self.kind.type_key;
-        let failed = |error| Error::api(format!("list {type_key}"), &error);
-        let mut found = Vec::new();
-        for namespace in namespaces.iter().filter(|namespace| is_segment(namespace)) {
-            let call = Call::collection(type_key, namespace).parameter("labelSelector", &selector);
-            let call = if part == Part::Metadata {
-                call.metadata_list()
-            } else {
-                call
-            };
-            let visit = |json: &[u8]| found.push(self.live(json));
-            list_if_served(&self.api(), type_key, &call, visit).await?;
+        selected.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(selected)
+    }
+
+    fn live(&self) -> LiveReader {
+        LiveReader {
+            api: self.api(),
+            kind: self.kind.untyped(),
         }
-        found.into_iter().collect::<Result<_, _>>().map_err(failed)
     }
 
-    async fn get_live(&self, name: &ObjectName, part: Part) -> Result<Option<Live>, Error> {
-        let Some(call) = Call::object(&self.kind.type_key, name) else {
-            return Ok(None);
-        };
-        let call = if part == Part::Metadata {
-            call.metadata()
-        } else {
-            call
-        };
-        let api = self.api();
-        let found = match api.send(call).await {
-            Ok((_, json)) => self.live(&json).map(Some),
-            Err(error) => (api.confirm_absence(&self.kind.type_key, error).await).map(|_| None),
-        };
-        found.map_err(|error| Error::api(format!("get {}", self.describe(name)), &error))
-    }
-
-    fn live(&self, json: &[u8]) -> Result<Live, ApiError> {
-        Ok(Live {
-            facts: Projection::new(&self.view(), json)?.facts().clone(),
-            json: json.to_vec(),
-        })
+    fn project(&self, name: &ObjectName, json: &[u8]) -> Result<model::Object, Error> {
+        let view = self.view();
+        let projection = Projection::new(&view, json).map(|it| it.facts().clone());
+        projection.map_err(|error| self.unparsable(name, "", &error))
     }
 }

@@ -2,14 +2,13 @@
 
 use bytes::Bytes;
 use http::StatusCode;
-use knockon_model::{ObjectName, Projection, Version, Write};
-use knockon_service::{
-    kubernetes::{ApiError, Call},
-    traces::Span,
-};
+use knockon_client::Permit;
+use knockon_core::{ObjectName, Projection, Version, Write};
+use knockon_kube::{ApiError, Call};
+use knockon_telemetry::traces::Span;
 
 use super::{Known, Objects};
-use crate::{Error, Object, error::redact, replica::Permit};
+use crate::{Error, Object, error::redact};
 
 pub(super) struct Request<'a> {
     pub verb: &'static str,
@@ -67,7 +66,9 @@ impl<K: Object> Objects<K> {
         match answer {
             Err(ApiError::Status(status)) if status.code == 404 => {
                 let error = ApiError::Status(status.clone());
-                (self.api().confirm_absence(&self.kind.type_key, error)).await?;
+                self.api()
+                    .confirm_absence(&self.kind.type_key, error)
+                    .await?;
                 Err(ApiError::Status(status))
             }
             answer => answer,
@@ -84,21 +85,27 @@ impl<K: Object> Objects<K> {
 
     /// Sends a request that creates an object, or conflicts.
     pub(super) async fn insert(&self, request: Request<'_>) -> Result<Insertion, Error> {
-        let call = (request.call.clone()).parameter("fieldManager", self.manager());
+        let call = request
+            .call
+            .clone()
+            .parameter("fieldManager", self.manager());
         match self.transmit(&request, call).await? {
             (permit, Err(error)) if error.code() == Some(409) => {
                 self.report(permit, None);
                 Ok(Insertion::Refused(self.refusal(&request, error, true)))
             }
-            (permit, answer) => {
-                (self.stored(&request, permit, answer, Echo::IfRead)).map(Insertion::Stored)
-            }
+            (permit, answer) => self
+                .stored(&request, permit, answer, Echo::IfRead)
+                .map(Insertion::Stored),
         }
     }
 
     /// Sends an update, and returns the object that results.
     pub(super) async fn store(&self, request: Request<'_>, echo: Echo) -> Result<Known, Error> {
-        let call = (request.call.clone()).parameter("fieldManager", self.manager());
+        let call = request
+            .call
+            .clone()
+            .parameter("fieldManager", self.manager());
         let (permit, answer) = self.transmit(&request, call).await?;
         // If the object is still there, what is missing is the subresource, and that is no conflict.
         if let (Err(error), Some(_)) = (&answer, request.based_on)
@@ -149,7 +156,7 @@ impl<K: Object> Objects<K> {
             let based_on = request.based_on.filter(|_| echo != Echo::Wakes).cloned();
             Write::Updated { object, based_on }
         };
-        self.report_change(permit, write, echo);
+        self.report_change(permit, write, &json, echo);
         let mut known = self.recognise(name, version, &json)?;
         known.replaced.extend(request.based_on.cloned());
         self.remember(known.clone());
@@ -157,19 +164,23 @@ impl<K: Object> Objects<K> {
     }
 
     /// Reports an answer that shows that nothing was written.
-    pub(super) fn report(&self, permit: Permit<'_>, conflict: Option<Write>) {
+    pub(super) fn report(&self, permit: Permit<'_>, conflict: Option<Write<Bytes>>) {
         permit.settle(conflict.filter(|_| self.run.remote.is_none()), false);
     }
 
     /// Reports a write that was carried out, and has the primary run again if its code is now wrong.
-    pub(super) fn report_change(&self, permit: Permit<'_>, write: Write, echo: Echo) {
+    pub(super) fn report_change(&self, permit: Permit<'_>, write: Write, json: &Bytes, echo: Echo) {
         let outdated = self.note_write(&write);
         let counts = echo != Echo::Ignored && !self.run.shared.operator.ignores_own_writes;
         // The index knows nothing of polled reads.
         if counts && outdated.polled {
             self.run.again();
         }
-        let watched = self.run.remote.is_none().then_some(write);
+        let watched = self
+            .run
+            .remote
+            .is_none()
+            .then(|| write.map(|_| json.clone()));
         permit.settle(watched, counts && outdated.indexed);
     }
 

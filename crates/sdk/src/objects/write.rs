@@ -2,8 +2,8 @@
 
 use http::Method;
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use knockon_model::ObjectName;
-use knockon_service::kubernetes::{Call, is_segment};
+use knockon_core::ObjectName;
+use knockon_kube::{Call, is_segment};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

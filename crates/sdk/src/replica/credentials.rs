@@ -2,7 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use knockon_service::{access::AUDIENCE, describe, kubernetes::Api, read_credential, tls};
+use knockon_core::describe;
+use knockon_kube::{Api, access::AUDIENCE};
+use knockon_runtime::{read_credential, tls};
 use tokio::time::Instant;
 use tonic::{
     Request, Status,
@@ -43,7 +45,9 @@ pub(super) struct Bearer(AsciiMetadataValue);
 
 impl Interceptor for Bearer {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        (request.metadata_mut()).insert("authorization", self.0.clone());
+        request
+            .metadata_mut()
+            .insert("authorization", self.0.clone());
         Ok(request)
     }
 }
@@ -69,7 +73,9 @@ impl Credentials {
     pub async fn bearer(&mut self, operator: &str) -> Result<Bearer, String> {
         let token = match &self.options.token_file {
             Some(file) => read_credential(file).map_err(|error| error.to_string())?,
-            None => (self.request(operator).await)
+            None => self
+                .request(operator)
+                .await
                 .map_err(|reason| format!("without --token-file, {reason}"))?,
         };
         let header = format!("Bearer {token}").parse();
@@ -93,7 +99,7 @@ impl Credentials {
         let stored = stored
             .map_err(|error| describe(&error))?
             .ok_or_else(missing)?;
-        let account = &stored.spec.service_account;
+        let account = &stored.spec.fields.service_account;
         let token = self.api.request_token(account, &[AUDIENCE], TOKEN_SECONDS);
         let token = token.await.map_err(|error| describe(&error))?;
         self.requested = Some((token.clone(), Instant::now()));

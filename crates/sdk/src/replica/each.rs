@@ -3,14 +3,14 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{TryStreamExt, stream::FuturesUnordered};
-use knockon_service::Service;
+use knockon_runtime::Service;
 use tokio::{
     sync::watch,
     task::JoinSet,
     time::{Instant, sleep},
 };
 
-use super::{Meters, Options, Performer, Route, prepare, start};
+use super::{Metrics, Options, Route, Runner, prepare, start};
 use crate::{
     Operator, Result,
     manifests::account_for,
@@ -29,7 +29,7 @@ pub async fn serve_each(
     options: &Options,
 ) -> Result {
     let (service, starting) = Service::start("knockon-reconciler", &options.service).await?;
-    let meters = Meters::new(service.metrics());
+    let metrics = Metrics::new(service.registry());
     let Some(connection) = options.connect(&service).await else {
         return Ok(());
     };
@@ -38,9 +38,9 @@ pub async fn serve_each(
             return Ok(());
         };
         let account = account_for(std::slice::from_ref(&operator), "knockon")?;
-        let performer = prepare(operator, account, &service, &meters, options)?;
+        let runner = prepare(operator, account, &service, &metrics, options)?;
         let mut tasks = JoinSet::new();
-        start(performer, &service, &connection, options, false, &mut tasks).await?;
+        start(runner, &service, &connection, options, false, &mut tasks).await?;
         drop(finding);
         while let Some(finished) = tasks.join_next().await {
             finished?;
@@ -51,7 +51,7 @@ pub async fn serve_each(
     let serving: FuturesUnordered<_> = operators.into_iter().map(found).map(serve).collect();
     drop(starting);
     let result = serving.try_collect().await;
-    knockon_service::traces::flush().await;
+    knockon_telemetry::traces::flush().await;
     result
 }
 
@@ -59,13 +59,13 @@ pub async fn serve_each(
 /// know an operator whose declaration has gone, so losing the route is the cue to look.
 pub(super) async fn keep_declared(
     service: Service,
-    performer: Arc<Performer>,
+    runner: Arc<Runner>,
     mut route: watch::Receiver<Option<Route>>,
 ) {
-    let Some(spec) = &performer.own_declaration else {
+    let Some(spec) = &runner.own_declaration else {
         return;
     };
-    let (operator, api) = (&performer.name, service.clusters().named(""));
+    let (operator, api) = (&runner.name, service.clusters().named(""));
     let keep = async {
         let (mut insist_from, mut last_error) = (Instant::now(), String::new());
         loop {

@@ -3,11 +3,11 @@
 use std::{convert::Infallible, error::Error as _, sync::Arc, time::Duration};
 
 use knockon_bus::Connection;
-use knockon_model::Revision;
+use knockon_core::{Revision, describe};
 use knockon_proto::v1::{
-    GetOperatorRequest, GetOperatorResponse, indexer_service_client::IndexerServiceClient,
+    GetOperatorRequest, GetOperatorResponse, run_service_client::RunServiceClient,
 };
-use knockon_service::{Dependency, Service, describe};
+use knockon_runtime::{Dependency, Service};
 use tokio::{sync::watch, time::timeout};
 use tonic::{
     Code, Status,
@@ -16,7 +16,7 @@ use tonic::{
 };
 
 use super::{
-    Options, Performer,
+    Options, Runner,
     credentials::{Bearer, Credentials},
     streams::Streams,
 };
@@ -25,7 +25,7 @@ const CHECK_WHILE_READY: Duration = Duration::from_secs(1);
 const CHECK_WHILE_WAITING: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_secs(5);
 
-pub(super) type Indexer = IndexerServiceClient<InterceptedService<Channel, Bearer>>;
+pub(super) type Indexer = RunServiceClient<InterceptedService<Channel, Bearer>>;
 
 /// Where to get work and where to run it.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ pub(super) fn find(
     service: &Service,
     connection: &Connection,
     options: &Options,
-    performer: &Performer,
+    runner: &Runner,
     admits: bool,
 ) -> (
     watch::Receiver<Option<Route>>,
@@ -58,9 +58,9 @@ pub(super) fn find(
     let (route, current) = watch::channel(None);
     let api = service.clusters().named("");
     let mut finder = Finder {
-        operator: performer.name.clone(),
+        operator: runner.name.clone(),
         replica: fastrand::u64(..),
-        revision: performer.revision.clone(),
+        revision: runner.revision.clone(),
         warning: String::new(),
         credentials: Credentials::new(options.credentials.clone(), api),
         connection: connection.clone(),
@@ -72,7 +72,7 @@ pub(super) fn find(
     // Spreads the replicas over the indexers.
     fastrand::shuffle(&mut endpoints);
     // One that is held up must not keep the process, and so the others, from being rolled out.
-    let is_hosted = performer.own_declaration.is_some();
+    let is_hosted = runner.own_declaration.is_some();
     let check = async move {
         let (mut logged, mut has_worked) = (String::new(), false);
         for endpoint in endpoints.iter().cycle() {
@@ -131,13 +131,18 @@ impl Finder {
     async fn stay_with(&mut self, endpoint: &Endpoint) -> Result<Infallible, Missing> {
         let at_indexer = |reason| format!("the indexer at {}: {reason}", endpoint.uri());
         let unusable = |reason| Missing::Service(at_indexer(reason));
-        let tls = (self.credentials.tls()).map_err(|error| unusable(describe(&error)))?;
+        let tls = self
+            .credentials
+            .tls()
+            .map_err(|error| unusable(describe(&error)))?;
         let secured = endpoint.clone().tls_config(tls);
-        let channel = (secured.map_err(|error| unusable(describe(&error)))?).connect_lazy();
+        let channel = secured
+            .map_err(|error| unusable(describe(&error)))?
+            .connect_lazy();
         loop {
             let bearer = self.credentials.bearer(&self.operator).await;
             let bearer = bearer.map_err(|reason| Missing::Service(format!("a token: {reason}")))?;
-            let mut indexer = IndexerServiceClient::with_interceptor(channel.clone(), bearer);
+            let mut indexer = RunServiceClient::with_interceptor(channel.clone(), bearer);
             let answer = self.ask(&mut indexer).await;
             if !self.connection.is_up() {
                 return Err(Missing::Service(self.nats.clone()));
@@ -180,6 +185,8 @@ impl Finder {
         ) {
             self.credentials.forget();
         }
-        (status.source()).map_or_else(|| status.message().to_owned(), describe)
+        status
+            .source()
+            .map_or_else(|| status.message().to_owned(), describe)
     }
 }

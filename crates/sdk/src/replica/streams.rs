@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use futures::FutureExt;
-use knockon_proto::v1::{
-    RunRequest, RunResponse,
-    run_request::{Begin, Kind as Request},
-    run_response::Kind as Response,
-};
+use futures::{FutureExt, StreamExt, TryFutureExt, stream::BoxStream};
+use knockon_client::{Request, Response, Transport};
+use knockon_proto::v1::{RunRequest, RunResponse};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::{Status, Streaming};
+use tonic::Status;
 
 use super::indexers::Indexer;
 
@@ -22,12 +19,9 @@ pub(super) struct Streams {
 }
 
 pub(super) struct Stream {
-    pub requests: Requests,
-    responses: Streaming<RunResponse>,
+    requests: mpsc::UnboundedSender<RunRequest>,
+    responses: BoxStream<'static, Result<RunResponse, Status>>,
 }
-
-#[derive(Clone)]
-pub(super) struct Requests(mpsc::UnboundedSender<RunRequest>);
 
 impl Streams {
     pub fn new(indexer: Indexer) -> Arc<Self> {
@@ -35,58 +29,48 @@ impl Streams {
         Arc::new(Self { indexer, idle })
     }
 
-    /// Returns the answer to `begin`, and the stream that it came on.
-    pub async fn begin(&self, begin: Begin) -> Result<(Response, Stream), Status> {
-        let mut stream = match self.take_idle() {
-            Some(stream) => {
-                stream.requests.send(Request::Begin(begin));
-                stream
-            }
-            None => self.open(begin).await?,
-        };
-        Ok((stream.receive().await?, stream))
-    }
-
-    /// Passes over those that the indexer has closed.
-    fn take_idle(&self) -> Option<Stream> {
+    /// An idle stream that the indexer has not closed, or else a new one.
+    pub fn take(&self) -> Stream {
         let mut idle = self.idle.lock();
+        let open = |mut it: Stream| it.receive().now_or_never().is_none().then_some(it);
         std::iter::from_fn(|| idle.pop())
-            .find_map(|mut it| it.receive().now_or_never().is_none().then_some(it))
+            .find_map(open)
+            .unwrap_or_else(|| self.open())
     }
 
-    async fn open(&self, begin: Begin) -> Result<Stream, Status> {
-        let (requests, outgoing) = mpsc::unbounded_channel();
-        let (requests, mut indexer) = (Requests(requests), self.indexer.clone());
-        requests.send(Request::Begin(begin));
-        let call = indexer.run(UnboundedReceiverStream::new(outgoing)).await?;
-        Ok(Stream {
+    /// The call is made at the first `receive`, so `Begin` travels with it.
+    fn open(&self) -> Stream {
+        let ((requests, outgoing), mut indexer) = (mpsc::unbounded_channel(), self.indexer.clone());
+        let call = async move { indexer.run(UnboundedReceiverStream::new(outgoing)).await };
+        let responses = call
+            .map_ok(tonic::Response::into_inner)
+            .try_flatten_stream()
+            .boxed();
+        Stream {
             requests,
-            responses: call.into_inner(),
-        })
+            responses,
+        }
     }
 
-    /// Takes back a stream on which its last run can no longer send.
+    /// Takes back a stream whose run is over.
     pub fn keep(&self, stream: Stream) {
         self.idle.lock().push(stream);
     }
 }
 
-impl Stream {
-    pub async fn receive(&mut self) -> Result<Response, Status> {
+impl Transport for Stream {
+    fn send(&mut self, kind: Request) {
+        let _ = self.requests.send(RunRequest { kind: Some(kind) });
+    }
+
+    async fn receive(&mut self) -> Result<Response, Status> {
         loop {
-            match self.responses.message().await? {
+            match self.responses.next().await.transpose()? {
                 Some(RunResponse { kind: Some(kind) }) => return Ok(kind),
                 // From a later release.
                 Some(RunResponse { kind: None }) => {}
                 None => return Err(Status::aborted("the indexer closed the stream")),
             }
         }
-    }
-}
-
-impl Requests {
-    /// A request that cannot be sent means a broken stream, which [`Stream::receive`] reports.
-    pub fn send(&self, kind: Request) {
-        let _ = self.0.send(RunRequest { kind: Some(kind) });
     }
 }

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use knockon_model::{Cause, Outcome, RunKey, Trace};
-use knockon_service::{
-    metrics::{Counter, Family, Gauge, Histogram, Metrics, seconds},
-    traces::{Span, SpanKind},
+use knockon_core::{Cause, Outcome, RunKey, Trace};
+use knockon_telemetry::{
+    metrics::{Counter, Family, Gauge, Histogram, Registry, seconds},
+    traces::{self, Span, SpanKind},
 };
 use tokio::time::Instant;
 use tonic::Status;
 
 #[derive(Clone)]
-pub(super) struct Meters {
+pub(super) struct Metrics {
     runs: Family<Counter, 3>,
     durations: Family<Histogram, 1>,
     active: Family<Gauge, 1>,
@@ -19,7 +19,7 @@ pub(super) struct Meters {
 
 /// A run under way.
 pub(super) struct Watched<'a> {
-    meters: &'a Meters,
+    metrics: &'a Metrics,
     key: RunKey,
     cause: Cause,
     started: Instant,
@@ -29,12 +29,12 @@ pub(super) struct Watched<'a> {
     active: Gauge,
 }
 
-impl Meters {
-    pub fn new(metrics: &Metrics) -> Self {
+impl Metrics {
+    pub fn new(registry: &Registry) -> Self {
         Self {
-            runs: metrics.register("runs", "Runs ended", Family::default()),
-            active: metrics.register("active_runs", "Runs under way", Family::default()),
-            durations: metrics.register(
+            runs: registry.register("runs", "Runs ended", Family::default()),
+            active: registry.register("active_runs", "Runs under way", Family::default()),
+            durations: registry.register(
                 "run_duration_seconds",
                 "From a claim to its receipt",
                 Family::new_with_constructor(seconds),
@@ -54,7 +54,7 @@ impl Meters {
         let active = self.active.get_or_create_owned(&[operator(&key)]);
         active.inc();
         Watched {
-            meters: self,
+            metrics: self,
             key,
             cause,
             started: Instant::now(),
@@ -71,11 +71,15 @@ impl Watched<'_> {
         self.trace
     }
 
-    /// What the operator's own log lines carry.
+    /// What the operator's own log lines carry, and the parent of its own spans.
     pub fn log_context(&self) -> tracing::Span {
         let (operator, primary) = (&*self.key.operator, self.key.primary.to_string());
         let trace_id = self.trace.map(|trace| trace.id.to_string());
-        tracing::info_span!("run", operator, primary, trace_id)
+        let span = tracing::info_span!("run", operator, primary, trace_id);
+        if let Some(trace) = self.trace {
+            traces::attach(&span, trace);
+        }
+        span
     }
 
     /// An error means that the run has no receipt.
@@ -83,9 +87,9 @@ impl Watched<'_> {
         let elapsed = self.started.elapsed();
         let outcome = result.as_ref().map_or("abandoned", Outcome::kind);
         let (cause, labels) = (self.cause.kind(), [operator(&self.key)]);
-        let Meters {
+        let Metrics {
             runs, durations, ..
-        } = self.meters;
+        } = self.metrics;
         durations
             .get_or_create(&labels)
             .observe(elapsed.as_secs_f64());

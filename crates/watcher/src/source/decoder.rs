@@ -3,13 +3,13 @@
 use std::{sync::Arc, time::SystemTime};
 
 use knockon_bus::Bus;
-use knockon_model::{Action, Object, Origin, Projection, Version, View};
-use knockon_service::kubernetes::ApiError;
+use knockon_core::{Action, Object, Origin, Projection, Version, View};
+use knockon_kube::ApiError;
 use kube::core::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::mirror::Event;
+use crate::published::Event;
 
 pub(super) struct Decoder {
     pub view: View,
@@ -72,7 +72,7 @@ impl Decoder {
     }
 
     fn passes_a_filter(&self, facts: &Object) -> bool {
-        (self.view.filters.iter()).any(|filter| filter.admits(facts))
+        self.view.filters.iter().any(|filter| filter.admits(facts))
     }
 
     /// The object to publish, if it passes a filter.

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use futures::{Stream, StreamExt, stream};
-use knockon_model::SyncState;
+use knockon_core::SyncState;
 use tokio::time::{Instant, sleep_until};
 
-use crate::mirror::Event;
+use crate::published::Event;
 
 /// What a list-and-watch says of itself.
 pub(super) enum Report {
@@ -42,7 +42,8 @@ impl Outage {
 
     /// When there is something new to announce.
     fn due(&self) -> Option<Instant> {
-        (self.deadline).filter(|_| self.announced.as_ref() != Some(&self.cause))
+        self.deadline
+            .filter(|_| self.announced.as_ref() != Some(&self.cause))
     }
 
     fn announce(&mut self) -> Event {

@@ -66,7 +66,10 @@ async fn read_synthetic(app: App, run: Run, journal: Arc<Writer>) -> Result {
     };
     let config_map = Held::now(&config_map.ok_or("no ConfigMap")?);
     let secrets = run.objects(&synthetic::<Secret>());
-    (secrets.get_metadata(&app.spec.secret).await?).ok_or("no Secret")?;
+    secrets
+        .get_metadata(&app.spec.secret)
+        .await?
+        .ok_or("no Secret")?;
     journal.record(run.name(), config_map.clone(), config_map)?;
     Ok(())
 }

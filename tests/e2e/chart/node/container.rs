@@ -90,7 +90,11 @@ impl Container {
         command.env("PATH", path).env("HOME", &self.root);
         command.env("TMPDIR", self.root.join("tmp"));
         command.env("KUBECONFIG", self.root.join("kubeconfig"));
-        command.envs((variables.iter()).map(|(name, value)| (name, self.localize(value))));
+        command.envs(
+            variables
+                .iter()
+                .map(|(name, value)| (name, self.localize(value))),
+        );
         Process::start(stack.dir(), &self.pod.name_any(), command).unwrap()
     }
 
@@ -112,7 +116,9 @@ impl Container {
     fn localize(&self, text: &str) -> String {
         let mounts = spec_of(&self.pod).volume_mounts.iter().flatten();
         let is_mounted = |word: &str| {
-            (mounts.clone()).any(|mount| Path::new(word).starts_with(&mount.mount_path))
+            mounts
+                .clone()
+                .any(|mount| Path::new(word).starts_with(&mount.mount_path))
         };
         let ends_path = |c: char| !c.is_alphanumeric() && !"/._-".contains(c);
         let moved = text.split_inclusive(ends_path).map(|word| {
@@ -141,9 +147,11 @@ async fn program_in(image: &str) -> PathBuf {
 /// Replaces `$(NAME)` by the variable, and `$$` by `$`.
 fn expand(text: &str, variables: &BTreeMap<String, String>) -> String {
     let expand_part = |part: &str| {
-        (variables.iter()).fold(part.to_owned(), |part, (name, value)| {
-            part.replace(&format!("$({name})"), value)
-        })
+        variables
+            .iter()
+            .fold(part.to_owned(), |part, (name, value)| {
+                part.replace(&format!("$({name})"), value)
+            })
     };
     let parts: Vec<_> = text.split("$$").map(expand_part).collect();
     parts.join("$")

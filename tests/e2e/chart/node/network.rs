@@ -108,7 +108,9 @@ impl Network {
         let policies = Api::all(client.clone()).list(&all).await;
         let pods = pods.unwrap().items;
         *self.policies.lock() = policies.unwrap().items;
-        *self.backends.lock() = (services.unwrap().iter())
+        *self.backends.lock() = services
+            .unwrap()
+            .iter()
             .flat_map(|service| addresses_of(service, &pods))
             .collect();
     }
@@ -274,7 +276,8 @@ fn addresses_of(service: &Service, pods: &[Pod]) -> Vec<(String, Vec<Backend>)> 
                 even_unready: spec.publish_not_ready_addresses == Some(true),
             })
         };
-        let backends: Vec<_> = (pods.iter())
+        let backends: Vec<_> = pods
+            .iter()
             .filter(|pod| pod.namespace() == service.namespace() && selector.matches(pod.labels()))
             .filter_map(backend)
             .collect();
@@ -294,7 +297,10 @@ fn addresses_of(service: &Service, pods: &[Pod]) -> Vec<(String, Vec<Backend>)> 
 fn port_number(pod: &Pod, port: &IntOrString) -> Option<i32> {
     match port {
         IntOrString::Int(number) => Some(*number),
-        IntOrString::String(name) => (spec_of(pod).ports.iter().flatten())
+        IntOrString::String(name) => spec_of(pod)
+            .ports
+            .iter()
+            .flatten()
             .find(|port| port.name.as_ref() == Some(name))
             .map(|port| port.container_port),
     }
@@ -322,11 +328,16 @@ fn admits(policies: &[NetworkPolicy], backend: &Backend, caller: Option<&Pod>) -
         is_in_namespace && selects(&peer.pod_selector, caller.labels())
     };
     let port = Some(IntOrString::Int(backend.port));
-    (policies.iter())
+    policies
+        .iter()
         .filter(|policy| policy.namespace() == backend.pod.namespace())
         .filter_map(|policy| policy.spec.as_ref())
         .filter(|policy| selects(&policy.pod_selector, backend.pod.labels()))
         .flat_map(|policy| policy.ingress.iter().flatten())
         .filter(|rule| rule.ports.iter().flatten().any(|it| it.port == port))
-        .any(|rule| (rule.from.as_ref()).is_none_or(|peers| peers.iter().any(is_caller)))
+        .any(|rule| {
+            rule.from
+                .as_ref()
+                .is_none_or(|peers| peers.iter().any(is_caller))
+        })
 }

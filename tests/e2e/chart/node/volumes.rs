@@ -78,7 +78,7 @@ impl Files {
 pub async fn secret(name: &str, pod: &Pod, client: &Client) -> Texts {
     let secrets = Api::<Secret>::namespaced(client.clone(), &pod.namespace().unwrap());
     let data = secrets.get(name).await.unwrap().data.unwrap();
-    (data.into_iter())
+    data.into_iter()
         .map(|(key, bytes)| (key, String::from_utf8(bytes.0).unwrap()))
         .collect()
 }
@@ -87,7 +87,8 @@ fn select(all: Texts, items: Option<&[KeyToPath]>) -> Texts {
     let Some(items) = items else {
         return all;
     };
-    (items.iter())
+    items
+        .iter()
         .map(|item| (item.path.clone(), all[&item.key].clone()))
         .collect()
 }

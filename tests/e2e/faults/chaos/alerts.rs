@@ -39,7 +39,8 @@ impl Scrapes {
         let replicas = stack.replicas();
         let pages = join_all(replicas.iter().map(series_of)).await;
         let second = self.started.elapsed().as_secs();
-        (self.samples).insert(second, pages.into_iter().flatten().collect());
+        self.samples
+            .insert(second, pages.into_iter().flatten().collect());
     }
 
     /// The alerts whose expressions hold at the last scrape, however long they are to wait.
@@ -72,7 +73,8 @@ impl Scrapes {
         let output = command.kill_on_drop(true).output().await.unwrap();
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         let found = text.split("alertname=\"").skip(1);
-        let found: BTreeSet<_> = (found.filter_map(|it| it.split('"').next()))
+        let found: BTreeSet<_> = found
+            .filter_map(|it| it.split('"').next())
             .map(String::from)
             .collect();
         assert_eq!(found.is_empty(), output.status.success(), "{text}");

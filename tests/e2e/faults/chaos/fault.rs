@@ -258,7 +258,9 @@ impl Rig {
             tokio::time::sleep(Duration::from_millis(30)).await;
             victim.pause();
             let runs = self.journal.since(since);
-            let is_caught = (runs.iter()).any(|it| it.pid == pid && it.run.writes.is_empty());
+            let is_caught = runs
+                .iter()
+                .any(|it| it.pid == pid && it.run.writes.is_empty());
             if !is_caught {
                 victim.resume();
             }
@@ -271,7 +273,9 @@ impl Rig {
     /// An indexer that believed what is left would find no input, no child and no receipt.
     async fn delete_messages(&self) -> Vec<String> {
         let copies = self.stack.objects(API_VERSION, "Copy").list("").await;
-        let mut names = (copies.iter()).map(|it| it["metadata"]["name"].as_str().unwrap());
+        let mut names = copies
+            .iter()
+            .map(|it| it["metadata"]["name"].as_str().unwrap());
         let copy = names.find(|name| name.starts_with(UNTOUCHED)).unwrap();
         let subjects = vec![
             streams::object("configmaps", UNTOUCHED),

@@ -76,7 +76,8 @@ impl Rig {
         mut rule: impl FnMut(&mut Asked) -> Option<Response> + Send + 'static,
     ) -> impl Future<Output = ()> {
         let (answered, mut has_answered) = watch::channel(false);
-        (self.detours().gateway)
+        self.detours()
+            .gateway
             .intercept(move |request| rule(request).inspect(|_| _ = answered.send_replace(true)));
         eventually("the fault to meet a request", async move || {
             *has_answered.borrow_and_update()
@@ -94,14 +95,19 @@ impl Rig {
 
     /// Copies come to be stored in a version that only a webhook can turn into the watched one.
     pub async fn break_the_conversion_webhook(&self) {
-        let crds = (self.stack).objects("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+        let crds = self
+            .stack
+            .objects("apiextensions.k8s.io/v1", "CustomResourceDefinition");
         let mut old = crds.get(COPIES).await["spec"]["versions"][0].take();
         let mut new = old.clone();
         (old["storage"], new["storage"], new["name"]) = (false.into(), true.into(), "v2".into());
-        (crds.patch(COPIES, json!({"spec": {"versions": [old, new]}}))).await;
+        crds.patch(COPIES, json!({"spec": {"versions": [old, new]}}))
+            .await;
         let copies = self.stack.objects("chaos.knockon.dev/v2", "Copy");
         let stranger = copies.in_namespace("default");
-        (stranger.create(json!({"metadata": {"name": "stranger"}}))).await;
+        stranger
+            .create(json!({"metadata": {"name": "stranger"}}))
+            .await;
 
         let closed = Port::reserve(self.stack.dir(), "no-webhook").unwrap();
         let webhook = json!({

@@ -1,7 +1,7 @@
 //! One operator's or one primary's trouble stays its own.
 
 use futures::StreamExt;
-use knockon_model::Record;
+use knockon_core::Record;
 use serde_json::json;
 
 use super::{
@@ -62,7 +62,7 @@ async fn fatal_primary(rig: &Rig) {
     let streams = rig.streams().await;
     let subject = streams::run(recorder::NAME, FATAL);
     let failures = async || match streams.read(&subject).await.1 {
-        Record::Claim(_, claim) => claim.history.failures,
+        Record::Claim(_, claim) => claim.counters.failures,
         other => panic!("a run of it has ended: {other:?}"),
     };
     let scenario = async {

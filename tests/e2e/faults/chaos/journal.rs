@@ -149,7 +149,9 @@ impl Reading {
             Note::Answered(version) => {
                 entry.run.writes.last_mut().unwrap().answered = Some((now, version));
             }
-            Note::Withheld => drop(entry.run.writes.pop()),
+            Note::Withheld => {
+                entry.run.writes.pop();
+            }
             Note::Started { .. } | Note::Unanswered => {}
         }
     }

@@ -44,7 +44,8 @@ impl Proxy {
 
     /// Silences new connections too. When the block is lifted, those that it met are closed.
     pub fn block(&self, blocked: bool) {
-        (self.silences).send_if_modified(|was| std::mem::replace(was, blocked) != blocked);
+        self.silences
+            .send_if_modified(|was| std::mem::replace(was, blocked) != blocked);
     }
 }
 

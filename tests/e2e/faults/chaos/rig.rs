@@ -9,7 +9,7 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use knockon_model::CLAIM_LENGTH;
+use knockon_core::CLAIM_LENGTH;
 use knockon_sandbox::Port;
 use kube::{
     Api, ResourceExt,
@@ -154,7 +154,10 @@ impl Rig {
     }
 
     pub async fn add_reconciler(&self, operator: &str, mut command: Command) -> Replica {
-        let urls = (self.indexer_ports.each_ref()).map(|it| format!("https://{}", it.address()));
+        let urls = self
+            .indexer_ports
+            .each_ref()
+            .map(|it| format!("https://{}", it.address()));
         command.args(["--indexer-url", &urls.join(",")]);
         self.add(operator, command).await
     }

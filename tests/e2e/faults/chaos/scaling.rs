@@ -62,7 +62,10 @@ async fn replicas_are_restarted_added_and_removed_and_nothing_is_lost_or_repeate
 /// No run of the recorder failed, met a conflict or lost its claim.
 pub fn assert_every_run_succeeded(rig: &Rig) {
     let replicas = rig.stack.replicas_of(recorder::NAME);
-    let ended = (replicas.iter().flat_map(Replica::logs)).filter(|it| it["cause"].is_string());
+    let ended = replicas
+        .iter()
+        .flat_map(Replica::logs)
+        .filter(|it| it["cause"].is_string());
     let (succeeded, others): (Vec<_>, Vec<_>) = ended.partition(|it| it["outcome"] == "succeeded");
     assert!(others.is_empty(), "{others:?}");
     assert_eq!(succeeded.len(), rig.journal.since(0).len());

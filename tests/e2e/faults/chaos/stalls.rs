@@ -151,7 +151,10 @@ impl Rig {
         let has_writer = !self.running("indexer").is_empty();
         if let (Ok(Ok(declaration)), true) = (declaration, has_writer) {
             let conditions = declaration.data["status"]["conditions"].as_array();
-            let unmet = (conditions.into_iter().flatten()).filter(|it| it["status"] != "True");
+            let unmet = conditions
+                .into_iter()
+                .flatten()
+                .filter(|it| it["status"] != "True");
             let causes = unmet.map(|it| format!("{}: {}", it["reason"], it["message"]));
             return causes.collect();
         }

@@ -1,7 +1,7 @@
 //! Looking into the streams, and damaging them, from outside the services.
 
 use async_nats::jetstream;
-use knockon_model::Record;
+use knockon_core::Record;
 use knockon_proto::v1;
 use prost::Message;
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::{StreamExt, TryStreamExt};
-use knockon_model::{CLAIM_LENGTH, Cause, Record, SyncState};
+use knockon_core::{CLAIM_LENGTH, Cause, Record, SyncState};
 use serde_json::json;
 
 use super::{
@@ -47,7 +47,9 @@ async fn measure_a_killed_reconciler() {
 
         let runs = rig.journal.since(start);
         let wait_of = |primary: &str, from: SystemTime| {
-            let next = (runs.iter()).find(|it| it.run.primary == primary && it.at > from);
+            let next = runs
+                .iter()
+                .find(|it| it.run.primary == primary && it.at > from);
             next?.at.duration_since(from).ok()
         };
         let mut held = lapsed_primaries(&rig);
@@ -59,7 +61,7 @@ async fn measure_a_killed_reconciler() {
         });
         let longest_wait = |from: SystemTime| {
             let edits = rig.editor.accepted.borrow();
-            let edits = (edits.iter()).filter(|(name, at)| {
+            let edits = edits.iter().filter(|(name, at)| {
                 !held.contains(name) && (from..from + CLAIM_LENGTH).contains(at)
             });
             edits
@@ -85,7 +87,8 @@ fn lapsed_primaries(rig: &Rig) -> Vec<String> {
     let lapsed = Cause::Lapsed.to_string();
     let replicas = rig.stack.replicas_of(recorder::NAME);
     let lines = replicas.iter().flat_map(Replica::logs);
-    (lines.filter(|line| line["cause"] == lapsed))
+    lines
+        .filter(|line| line["cause"] == lapsed)
         .filter_map(|line| Some(line["primary"].as_str()?.rsplit('/').next()?.to_owned()))
         .collect()
 }

@@ -3,8 +3,8 @@
 use std::{cell::Cell, time::Duration};
 
 use knockon_control_plane::catalogue::Catalogue;
+use knockon_core::CLAIM_LENGTH;
 use knockon_local::{Manifests, Understudy, placeholder_images};
-use knockon_model::CLAIM_LENGTH;
 use kube::{
     Api,
     api::{DynamicObject, Patch, PatchParams},
@@ -65,7 +65,8 @@ impl Tenants {
             "client",
             "placement",
         ];
-        let kinds = (catalogue.kinds())
+        let kinds = catalogue
+            .kinds()
             .filter(|kind| groups.iter().any(|it| kind.api_version.starts_with(it)));
         let tenants = Self {
             links: [hub(stack).await, policy(stack).await, plane(stack).await],

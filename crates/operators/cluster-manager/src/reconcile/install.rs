@@ -145,7 +145,9 @@ impl Pass<'_> {
         for server in certificates::SERVERS {
             let name = server.serving_secret();
             match certificates::need(hub, server, balancer.as_ref()) {
-                Need::Nothing => drop(run.of::<Secret>().delete_named(&name).await?),
+                Need::Nothing => {
+                    run.of::<Secret>().delete_named(&name).await?;
+                }
                 Need::Address => {
                     if let Some(earlier) = run.get::<Secret>(&name).await? {
                         enforce(
@@ -189,7 +191,9 @@ impl Pass<'_> {
             }
             let file = files.get(name).filter(|_| needed);
             match crds::plan(self.hub, bundle, file, live.as_ref()) {
-                Plan::Install(crd) => drop(self.note(over_live(&objects, &crd, CONTENT).await)),
+                Plan::Install(crd) => {
+                    self.note(over_live(&objects, &crd, CONTENT).await);
+                }
                 Plan::Maintain(crd, protection) => {
                     self.note(over_live(&objects, &crd, &[]).await);
                     match protection {

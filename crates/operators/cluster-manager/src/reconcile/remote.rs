@@ -88,7 +88,9 @@ impl Remote {
         let token = match live.and_then(|live| Token::still_good(&live, &account, Timestamp::now()))
         {
             Some(token) => token,
-            None => (self.request_token(&hub.namespace, &account_name).await)
+            None => self
+                .request_token(&hub.namespace, &account_name)
+                .await
                 .map_err(|error| format!("cannot get a token for {account_name}: {error}"))?,
         };
         enforce(

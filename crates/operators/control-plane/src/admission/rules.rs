@@ -31,7 +31,10 @@ pub(crate) fn harmful_changes(draft: &Draft, before: &Value) -> Vec<Violation> {
     for rule in rules(draft).filter(is_on_change) {
         for key in draft.keys_for(&rule.path) {
             let path = rule.path.with_key(key.as_deref());
-            let is_new_entry = (rule.path.starred_map().zip(key))
+            let is_new_entry = rule
+                .path
+                .starred_map()
+                .zip(key)
                 .is_some_and(|(map, key)| map.key(&key).get(before).is_none());
             let old = draft.child.schema.effective(before, &path);
             let (Some(old), Some(new), false) = (old, draft.get(&path), is_new_entry) else {

@@ -32,7 +32,9 @@ pub(super) fn check(schedule: &str) -> Result<(), String> {
             let (range, step) = item.split_once('/').unwrap_or((item, "1"));
             let (first, last) = range.split_once('-').unwrap_or((range, range));
             let is_range = matches!(range, "*" | "?")
-                || (value(first).zip(value(last))).is_some_and(|(first, last)| first <= last);
+                || value(first)
+                    .zip(value(last))
+                    .is_some_and(|(first, last)| first <= last);
             is_range && step.parse::<u32>().is_ok_and(|step| step > 0)
         };
         if !word.split(',').all(is_valid) {

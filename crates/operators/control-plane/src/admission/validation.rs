@@ -53,7 +53,9 @@ pub(super) fn update_violations(
         for draft in Draft::all(service, new) {
             let kind = draft.child.kind;
             let is_same = |other: &&Draft| other.child.kind == kind && other.name == draft.name;
-            let changes = (earlier.iter().find(is_same))
+            let changes = earlier
+                .iter()
+                .find(is_same)
                 .map(|before| rules::harmful_changes(&draft, &before.spec))
                 .unwrap_or_default();
             if changes.is_empty() {

@@ -214,7 +214,9 @@ impl Child {
     /// defaults inside them.
     #[must_use]
     pub fn always_has(self, paths: &[&str]) -> Self {
-        (paths.iter()).fold(self, |child, path| child.fill(path, json!({})))
+        paths
+            .iter()
+            .fold(self, |child, path| child.fill(path, json!({})))
     }
 
     /// `apiTimeout` has this default in the schema, and `0` stands for it too.

@@ -151,14 +151,19 @@ fn every_path_that_an_entry_writes_is_in_its_childs_crd() {
                 .iter()
                 .filter_map(|group| Some(&group.certificate.as_ref()?.1)),
         );
-        let checked: Vec<_> = (child.rules.iter())
+        let checked: Vec<_> = child
+            .rules
+            .iter()
             .map(|rule| match rule.demand {
                 Demand::Having(field) => rule.path.join(field),
                 Demand::Probe => rule.path.to_string().trim_end_matches('*').into(),
                 _ => rule.path.clone(),
             })
             .collect();
-        let paths = (child.inherits.iter().map(|(_, path)| path))
+        let paths = child
+            .inherits
+            .iter()
+            .map(|(_, path)| path)
             .chain(child.images.iter().map(|image| &image.to))
             .chain(
                 leaves

@@ -54,9 +54,13 @@ pub(super) fn configuration<'a>(
         _ => return error("the namespace has more than one KeystoneAPI"),
     }
     let await_it = |kind, name| waiting_for(&format!("the {kind} {name}"));
-    let config_map = (found.config_map.as_ref())
+    let config_map = found
+        .config_map
+        .as_ref()
         .ok_or_else(|| await_it("ConfigMap", &spec.open_stack_config_map))?;
-    let secret = (found.secret.as_ref())
+    let secret = found
+        .secret
+        .as_ref()
         .ok_or_else(|| await_it("Secret", &spec.open_stack_config_secret))?;
     let bundle = bundle(&spec.ca_bundle_secret_name, found.bundle.as_ref())
         .map_err(|cause| State::Error(cause).condition(TLS_READY, "TLS input"))?;
@@ -78,7 +82,9 @@ fn bundle<'a>(name: &str, secret: Option<&'a DynamicObject>) -> Result<Option<&'
     }
     let secret = secret.ok_or_else(|| format!("Secret {name} does not exist"))?;
     let bundle = secret.data["data"][BUNDLE_KEY].as_str();
-    (bundle.map(Some)).ok_or_else(|| format!("Secret {name} has no {BUNDLE_KEY}"))
+    bundle
+        .map(Some)
+        .ok_or_else(|| format!("Secret {name} has no {BUNDLE_KEY}"))
 }
 
 fn is_ready(object: &DynamicObject) -> bool {

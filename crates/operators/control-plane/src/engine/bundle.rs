@@ -142,7 +142,11 @@ fn extend<'t>(stored: &str, more: impl Iterator<Item = &'t Trusted>, now: Timest
     let blocks: Vec<_> = Trusted::blocks(stored).collect();
     let more: Vec<_> = more.collect();
     let all = distinct(blocks.iter().flatten().chain(more), now);
-    let is_same = (all.iter().copied().map(Some)).eq(blocks.iter().map(Option::as_ref));
+    let is_same = all
+        .iter()
+        .copied()
+        .map(Some)
+        .eq(blocks.iter().map(Option::as_ref));
     Contents {
         text: if is_same {
             stored.into()

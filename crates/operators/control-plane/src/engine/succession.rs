@@ -24,7 +24,9 @@ pub(super) fn handover(
 ) -> Option<Handover> {
     let reference = format!("k:{}", json!({"uid": plane.metadata.uid}));
     let is_predecessor = |entry: &&ManagedFieldsEntry| {
-        let made_it_the_planes = (entry.fields_v1.iter())
+        let made_it_the_planes = entry
+            .fields_v1
+            .iter()
             .any(|fields| fields.0["f:metadata"]["f:ownerReferences"][&reference].is_object());
         entry.operation.as_deref() == Some("Update")
             && entry.subresource.is_none()
@@ -44,9 +46,14 @@ pub(super) fn handover(
 /// All of the content, and the labels and annotations that the plane sets.
 fn paths(kind: Kind, live: &DynamicObject, wanted: &DynamicObject) -> Vec<Vec<String>> {
     let path = |steps: &[&str]| steps.iter().copied().map(String::from).collect();
-    let labels = (wanted.labels().keys()).map(|key| path(&["metadata", "labels", key]));
-    let annotations =
-        (wanted.annotations().keys()).map(|key| path(&["metadata", "annotations", key]));
+    let labels = wanted
+        .labels()
+        .keys()
+        .map(|key| path(&["metadata", "labels", key]));
+    let annotations = wanted
+        .annotations()
+        .keys()
+        .map(|key| path(&["metadata", "annotations", key]));
     let mut paths: Vec<_> = labels.chain(annotations).collect();
     if kind == ROUTE && wanted.data["spec"]["host"].is_null() {
         // An assigned host is not the plane's to remove.

@@ -30,7 +30,9 @@ pub(super) fn objection(
             "only an OpenStack in the namespace {namespace} installs anything"
         ));
     }
-    let oldest = (all.iter()).min_by_key(|it| (it.creation_timestamp(), it.name_any()))?;
+    let oldest = all
+        .iter()
+        .min_by_key(|it| (it.creation_timestamp(), it.name_any()))?;
     (oldest.uid() != openstack.uid()).then(|| {
         format!(
             "the OpenStack {} is older, and installs the operators",
@@ -56,7 +58,9 @@ pub(super) fn predecessor<'a>(
             .is_some_and(|it| it == "openstack-init")
     };
     let is_owned = |it: &&Deployment| {
-        (it.owner_references().iter()).any(|owner| Some(&owner.uid) == openstack.uid().as_ref())
+        it.owner_references()
+            .iter()
+            .any(|owner| Some(&owner.uid) == openstack.uid().as_ref())
     };
     let name = deployment::name(UPSTREAM);
     let plane_controller = deployments.iter().find(|it| it.name_any() == name);
@@ -84,7 +88,10 @@ pub(super) fn role_of(binding: &DynamicObject) -> [&Value; 2] {
 pub(super) fn establishment(crd: &DynamicObject) -> State {
     let conditions = crd.data["status"]["conditions"].as_array();
     let find = |type_: &str, status: &str| {
-        (conditions.into_iter().flatten()).find(|it| it["type"] == type_ && it["status"] == status)
+        conditions
+            .into_iter()
+            .flatten()
+            .find(|it| it["type"] == type_ && it["status"] == status)
     };
     match find("NamesAccepted", "False") {
         Some(refusal) => State::Error(format!("CRD {}: {}", crd.name_any(), refusal["message"])),

@@ -43,12 +43,15 @@ pub(super) struct Variables {
 impl Variables {
     pub fn new(variables: &Strings) -> Result<Self, String> {
         let given = |value: &str| Some(value.trim().to_owned()).filter(|it| !it.is_empty());
-        let images = (variables.iter())
+        let images = variables
+            .iter()
             .filter(|(name, _)| name.starts_with(IMAGE_PREFIX))
             .filter_map(|(name, value)| Some((name.clone(), given(value)?)));
         let seconds = |(name, default)| match variables.get(name).and_then(|it| given(it)) {
             None => Ok((name, default)),
-            Some(text) => (text.parse().map(|seconds| (name, seconds)))
+            Some(text) => text
+                .parse()
+                .map(|seconds| (name, seconds))
                 .map_err(|_| format!("{name}: {text:?} is not a whole number of seconds")),
         };
         Ok(Self {
@@ -64,7 +67,9 @@ impl Variables {
     }
 
     pub fn service_images(&self) -> impl Iterator<Item = (&String, &String)> {
-        (self.images.iter()).filter(|(name, _)| !name.ends_with(OPERATOR_IMAGE_SUFFIX))
+        self.images
+            .iter()
+            .filter(|(name, _)| !name.ends_with(OPERATOR_IMAGE_SUFFIX))
     }
 }
 

@@ -102,7 +102,9 @@ pub(super) fn inputs(yaml: &[u8]) -> Result<Inputs> {
 pub(super) fn outputs(yaml: &[u8]) -> Result<BTreeMap<ClusterType, Outputs>> {
     let document: OutputDocument = parse(yaml).context("output-resources")?;
     let validate = |key: &str, list: Option<OutputList>| {
-        (list.unwrap_or_default().validate()).with_context(|| format!("output-resources: {key}"))
+        list.unwrap_or_default()
+            .validate()
+            .with_context(|| format!("output-resources: {key}"))
     };
     let configuration = validate("configurationResources", document.configuration)?;
     let management = validate("managementResources", document.management)?;
@@ -127,7 +129,10 @@ fn each<E, T, All: FromIterator<T>>(
     entries: Option<Vec<E>>,
     validate: impl Fn(E) -> Result<T>,
 ) -> Result<All> {
-    (entries.into_iter().flatten().enumerate())
+    entries
+        .into_iter()
+        .flatten()
+        .enumerate()
         .map(|(index, entry)| validate(entry).with_context(|| format!("{key}[{index}]")))
         .collect()
 }

@@ -150,7 +150,10 @@ fn an_output_is_read_where_it_is_written() {
         user_workload: Some("guest".into()),
         ..Default::default()
     };
-    let homes: Vec<_> = (declaration.inputs.exact.iter())
+    let homes: Vec<_> = declaration
+        .inputs
+        .exact
+        .iter()
         .map(|object| declaration.homes_of(object, &clusters))
         .collect();
     assert_eq!(homes, [&["hub", "guest"][..], &["hub"], &["guest"]]);

@@ -69,7 +69,9 @@ impl Request {
     /// The values that the body gives to a field.
     fn stated(&self, pointer: &str) -> Vec<&Value> {
         let mut values: Vec<_> = match self.body.as_array() {
-            Some(operations) => (operations.iter().filter(|it| it["op"] != "test"))
+            Some(operations) => operations
+                .iter()
+                .filter(|it| it["op"] != "test")
                 .filter_map(|it| {
                     it.get("value")?
                         .pointer(pointer.strip_prefix(it["path"].as_str()?)?)

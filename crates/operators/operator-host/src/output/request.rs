@@ -151,7 +151,9 @@ impl Request {
         ) {
             write = write.of_status();
         }
-        (self.options.iter()).fold(write, |write, (name, value)| write.option(name, value))
+        self.options
+            .iter()
+            .fold(write, |write, (name, value)| write.option(name, value))
     }
 }
 
@@ -197,11 +199,11 @@ impl Options {
             .into_iter()
             .flatten()
             .map(|stage| ("dryRun", stage));
-        (single
+        single
             .into_iter()
-            .filter_map(|(name, value)| Some((name, value?))))
-        .chain(dry_run)
-        .collect()
+            .filter_map(|(name, value)| Some((name, value?)))
+            .chain(dry_run)
+            .collect()
     }
 }
 

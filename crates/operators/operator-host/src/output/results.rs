@@ -31,11 +31,15 @@ struct Detail {
 impl Results {
     /// One line for each controller that neither succeeded nor was skipped.
     pub fn failures(&self) -> impl Iterator<Item = String> {
-        (self.controller_results.iter().flatten())
+        self.controller_results
+            .iter()
+            .flatten()
             .filter(|controller| !matches!(&*controller.status, "Succeeded" | "Skipped"))
             .map(|controller| {
                 let errors = controller.errors.iter().flatten();
-                let stack = (controller.panic_stack.as_deref())
+                let stack = controller
+                    .panic_stack
+                    .as_deref()
                     .map(|stack| &stack[..stack.floor_char_boundary(MAX_STACK_LENGTH)]);
                 let details = errors.filter_map(|it| it.message.as_deref()).chain(stack);
                 let head = controller.to_string();

@@ -54,7 +54,10 @@ pub fn accepted_by_peer<'a>(
 
 /// The plan's ClusterServiceVersions that are neither accepted nor needed by one that is.
 pub fn uncovered<'a>(plan: &'a InstallPlan, accepted: &[&str]) -> Vec<&'a str> {
-    let bundles: Vec<_> = (plan.status.bundle_lookups.iter())
+    let bundles: Vec<_> = plan
+        .status
+        .bundle_lookups
+        .iter()
         .map(|bundle| {
             (
                 bundle.identifier.as_str(),

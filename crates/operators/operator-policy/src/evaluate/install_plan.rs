@@ -124,7 +124,8 @@ fn current_plan<'a>(
             && matches!(plan.status.phase.as_str(), "Installing" | "Complete")
     });
     under_way.min_by_key(|plan| plan.name_any()).or_else(|| {
-        (related.iter())
+        related
+            .iter()
             .filter(|plan| holds(plan, &status.current_csv) || holds(plan, &status.installed_csv))
             .min_by_key(|plan| (Reverse(plan.spec.generation), plan.name_any()))
     })
@@ -133,7 +134,7 @@ fn current_plan<'a>(
 /// A shared plan can fail on another operator's account.
 fn failure_concerns(plan: &InstallPlan, csv: &str) -> bool {
     plan.spec.cluster_service_version_names.len() == 1
-        || (plan.status.plan.iter()).any(|step| {
+        || plan.status.plan.iter().any(|step| {
             step.resolving == csv && !matches!(step.status.as_str(), "Created" | "Present")
         })
 }

@@ -108,7 +108,7 @@ impl Pass<'_> {
             subscription: subscription.as_ref(),
             namespace: self.settings.default_namespace.as_deref(),
         };
-        let intent = (request.resolve(self.policy, defaults)).and_then(|intent| {
+        let intent = request.resolve(self.policy, defaults).and_then(|intent| {
             rendered
                 .check_secret_reads(&intent.namespace)
                 .map(|()| intent)

@@ -27,7 +27,9 @@ impl Refusal<'_> {
             );
         }
         // A key in a path can come from a Secret too.
-        let fields: BTreeSet<_> = (self.fields.iter())
+        let fields: BTreeSet<_> = self
+            .fields
+            .iter()
             .filter_map(|field| {
                 let path = format!("{source}.{}", field.strip_prefix("spec.")?);
                 Some(secrets.field_holding(&path).unwrap_or(&path).to_owned())
@@ -45,7 +47,8 @@ impl Refusal<'_> {
 fn without_suffix(reason: &str, prefix: &str) -> String {
     let prefix = prefix.get(..MAX_GENERATED_PREFIX).unwrap_or(prefix);
     let is_generated = |word: &str| {
-        (word.strip_prefix(prefix)).is_some_and(|suffix| suffix.len() == GENERATED_SUFFIX)
+        word.strip_prefix(prefix)
+            .is_some_and(|suffix| suffix.len() == GENERATED_SUFFIX)
     };
     let mut words = reason.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
     match words.find(|word| is_generated(word)) {

@@ -44,7 +44,7 @@ impl Request {
             if let Some(manifest) = from.manifest {
                 self.fill_from_manifest(&manifest.status)
                     .map_err(Invalid::Unresolved)?;
-                let fallback = (remembered_namespace(policy))
+                let fallback = remembered_namespace(policy)
                     .or_else(|| self.suggested_namespace(&manifest.status))
                     .or(from.namespace);
                 self.namespace = self.namespace.take().or(fallback.map(str::to_owned));

@@ -18,7 +18,9 @@ fn cluster(policy: &OperatorPolicy) -> [&str; 2] {
 /// Selects every policy that `policy` could overlap with.
 pub fn candidates(policy: &OperatorPolicy) -> Selector {
     // A selector cannot say "absent or empty", so such a label narrows nothing.
-    (CLUSTER_LABELS.into_iter().zip(cluster(policy)))
+    CLUSTER_LABELS
+        .into_iter()
+        .zip(cluster(policy))
         .filter(|(_, value)| !value.is_empty())
         .map(|(key, value)| Expression::Equal(key.into(), value.into()))
         .collect()
@@ -66,7 +68,9 @@ pub fn find(policy: &OperatorPolicy, operator_key: &str, all: &[OperatorPolicy])
             && other.is_enforced()
             && id(other) != id(policy)
             && cluster(other) == cluster(policy)
-            && (other.status.as_ref())
+            && other
+                .status
+                .as_ref()
                 .is_some_and(|s| s.resolved_subscription_label == operator_key)
     };
     let mut set: Vec<_> = all.iter().filter(overlaps).map(id).collect();

@@ -60,11 +60,11 @@ impl Rendered {
             self.versions = versions;
             renderer.mapping(shape::SUBSCRIPTION, &spec.subscription)
         });
-        self.group = (spec
+        self.group = spec
             .operator_group
             .as_ref()
-            .filter(|_| subscription.is_ok()))
-        .map(|group| renderer.mapping(shape::GROUP, group));
+            .filter(|_| subscription.is_ok())
+            .map(|group| renderer.mapping(shape::GROUP, group));
         self.subscription = subscription.map_err(Invalid::Unresolved);
         self.provenance = renderer.provenance;
     }

@@ -99,7 +99,9 @@ impl Reader<'_> {
             (Value::Object(fields), Some("object")) => {
                 self.fields(path, name, schema, fields).map(Value::Object)
             }
-            (Value::Array(items), Some("array")) => (items.into_iter().enumerate())
+            (Value::Array(items), Some("array")) => items
+                .into_iter()
+                .enumerate()
                 .map(|(i, item)| self.value(&format!("{path}[{i}]"), "", &schema["items"], item))
                 .collect(),
             // Serde would read a struct from a list of its fields.
@@ -114,7 +116,8 @@ impl Reader<'_> {
         let text = value
             .as_str()
             .map_or_else(|| value.to_string(), str::to_owned);
-        (quantity::canonical(text.trim()).map(Value::String))
+        quantity::canonical(text.trim())
+            .map(Value::String)
             .ok_or_else(|| self.fault(path, &format!("{value} is not a quantity")))
     }
 

@@ -78,7 +78,9 @@ impl<'c> Context<'c> {
     }
 
     pub fn ask<T>(&mut self, request: impl FnOnce(&mut dyn Cluster) -> Result<T>) -> Result<T> {
-        self.lookups_left = (self.lookups_left.checked_sub(1))
+        self.lookups_left = self
+            .lookups_left
+            .checked_sub(1)
             .ok_or_else(|| format!("the policy makes more than {MAX_LOOKUPS} lookups"))?;
         self.budget.excuse(|| request(&mut *self.cluster))
     }

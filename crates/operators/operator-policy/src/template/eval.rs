@@ -139,7 +139,9 @@ impl<'c> Evaluator<'c> {
     }
 
     fn write(&mut self, text: &str) -> Result<()> {
-        self.output_left = (self.output_left.checked_sub(text.len()))
+        self.output_left = self
+            .output_left
+            .checked_sub(text.len())
             .ok_or_else(|| format!("the output exceeds {MAX_OUTPUT_BYTES} bytes"))?;
         self.output.push_str(text);
         Ok(())
@@ -170,7 +172,10 @@ impl<'c> Evaluator<'c> {
     }
 
     fn otherwise(&mut self, branch: &BranchNode, dot: &Traced) -> Result<Flow> {
-        (branch.else_body.as_ref()).map_or(Ok(Flow::Next), |body| self.list(body, dot))
+        branch
+            .else_body
+            .as_ref()
+            .map_or(Ok(Flow::Next), |body| self.list(body, dot))
     }
 
     fn range(&mut self, branch: &BranchNode, dot: &Traced) -> Result<Flow> {
@@ -208,7 +213,10 @@ impl<'c> Evaluator<'c> {
     }
 
     fn template(&mut self, call: &TemplateNode, dot: &Traced) -> Result<Flow> {
-        let body = (self.defines.get(call.name.as_str()).cloned())
+        let body = self
+            .defines
+            .get(call.name.as_str())
+            .cloned()
             .ok_or_else(|| format!("the template {:?} is not defined", call.name.as_str()))?;
         let dot = match &call.pipe {
             Some(pipe) => self.pipe(pipe, dot)?,
@@ -235,11 +243,10 @@ impl<'c> Evaluator<'c> {
     }
 
     fn variable(&mut self, name: &str) -> Result<&mut Variable> {
-        (self
-            .variables
+        self.variables
             .iter_mut()
-            .rfind(|variable| variable.name == name))
-        .ok_or_else(|| format!("the variable `{name}` is not defined"))
+            .rfind(|variable| variable.name == name)
+            .ok_or_else(|| format!("the variable `{name}` is not defined"))
     }
 
     fn recall(&mut self, name: &str) -> Result<Traced> {
@@ -374,7 +381,9 @@ impl<'c> Evaluator<'c> {
             output: &self.output,
             context: &mut self.context,
         };
-        let value = (function.apply(&mut call)).map_err(|cause| format!("{name}: {cause}"))?;
+        let value = function
+            .apply(&mut call)
+            .map_err(|cause| format!("{name}: {cause}"))?;
         Ok(Traced {
             value,
             secret: call.secret,

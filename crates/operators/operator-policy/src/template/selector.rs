@@ -10,7 +10,9 @@ pub fn parse(text: &str) -> Result<Selector, String> {
         in_set = c == '(' || (in_set && c != ')');
         c == ',' && !in_set
     });
-    (terms.map(str::trim).filter(|term| !term.is_empty()))
+    terms
+        .map(str::trim)
+        .filter(|term| !term.is_empty())
         .map(|term| expression(term).ok_or_else(|| format!("{term:?} is not a label selector")))
         .collect()
 }

@@ -47,7 +47,9 @@ impl Template {
             calls_in_list(&define.body, &mut called);
         }
         // As in Go, even in a branch that is not taken.
-        (called.iter()).try_for_each(|name| functions::find(name).map(drop))?;
+        called
+            .iter()
+            .try_for_each(|name| functions::find(name).map(drop))?;
         let converts = called.iter().any(|name| CONVERSIONS.contains(name));
         Ok(Self {
             body,

@@ -154,15 +154,20 @@ impl Value {
             Self::Bool(value) => (*value).into(),
             Self::Int(number) | Self::Named(number, _) => (*number).into(),
             // Go writes a whole float without a fraction.
-            Self::Float(number) => (number.to_string().parse())
+            Self::Float(number) => number
+                .to_string()
+                .parse()
                 .map_err(|_| "JSON cannot hold a number that is not finite")?,
             Self::Text(text) => (**text).into(),
             Self::Time(time) => format_time("2006-01-02T15:04:05.999999999Z07:00", time)?.into(),
             Self::Version(version) => version.to_string().into(),
-            Self::List(items) => (items.iter())
+            Self::List(items) => items
+                .iter()
                 .map(|item| item.to_json_at(depth, budget))
                 .collect::<Result<_>>()?,
-            Self::Dict(dict) => (dict.borrow().iter())
+            Self::Dict(dict) => dict
+                .borrow()
+                .iter()
                 .map(|(key, value)| {
                     budget.spend(key.len())?;
                     Ok((key.to_string(), value.to_json_at(depth, budget)?))

@@ -26,18 +26,24 @@ impl Api {
     }
 
     async fn write(&self, method: Method, path: &str, format: &str, body: &Value) -> Result<()> {
-        let request = (Request::builder().method(method).uri(path))
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
             .header(header::CONTENT_TYPE, format)
             .header(header::ACCEPT, METADATA)
             .body(body.to_string().into_bytes())?;
         let answer = self.0.request_text(request).await;
-        (answer.map(drop)).with_context(|| format!("cannot write {path}"))
+        answer
+            .map(drop)
+            .with_context(|| format!("cannot write {path}"))
     }
 
     pub async fn delete(&self, path: &str) -> Result<()> {
         let request = Request::delete(path).body(Vec::new())?;
         let answer = self.0.request_text(request).await;
-        (answer.map(drop)).with_context(|| format!("cannot delete {path}"))
+        answer
+            .map(drop)
+            .with_context(|| format!("cannot delete {path}"))
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -73,7 +79,8 @@ impl Api {
     async fn sum(&self, metric: &str, is_wanted: impl Fn(&str) -> bool) -> Result<f64> {
         let request = Request::get("/metrics").body(Vec::new())?;
         let metrics = self.0.request_text(request).await?;
-        (metrics.lines())
+        metrics
+            .lines()
             .filter_map(|line| line.strip_prefix(metric)?.rsplit_once(' '))
             .filter(|(labels, _)| is_wanted(labels))
             .map(|(_, count)| Ok(count.parse::<f64>()?))

@@ -18,7 +18,7 @@ use async_nats::{
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 use knockon_bench::FAN_OUT;
-use knockon_model::{Claim, Record};
+use knockon_core::{Claim, Record};
 use knockon_proto::v1::{self, record::Kind};
 use prost::Message;
 use tokio::time::{Instant, timeout};
@@ -71,7 +71,7 @@ pub async fn rate(bench: &Bench, platform: &Platform) -> Result<f64> {
     let slots = (0..SLOTS).map(|_| work(&pulls, &pull_subject, &state, &runs));
     let mut slots: FuturesUnordered<_> = slots.collect();
     tokio::select! {
-        done = timeout(PATIENCE, async { tokio::try_join!(offer, follow) }) => drop(done??),
+        done = timeout(PATIENCE, async { tokio::try_join!(offer, follow) }) => { done??; }
         Some(failed) = slots.next() => failed?,
     }
     Ok(runs.len() as f64 / started.elapsed().as_secs_f64())
@@ -84,7 +84,9 @@ async fn read_runs(state: &jetstream::Context) -> Result<(pull::Stream, HashMap<
         memory_storage: true,
         ..Default::default()
     };
-    let consumer = (state.create_consumer_on_stream(config, "knockon_STATE")).await?;
+    let consumer = state
+        .create_consumer_on_stream(config, "knockon_STATE")
+        .await?;
     let feed = consumer.stream().max_messages_per_batch(1024);
     let (mut feed, mut runs) = (feed.messages().await?, HashMap::new());
     for _ in 0..consumer.cached_info().num_pending {
@@ -97,15 +99,20 @@ async fn read_runs(state: &jetstream::Context) -> Result<(pull::Stream, HashMap<
         let claim = Claim {
             uid: receipt.uid,
             revision: receipt.revision,
-            history: receipt.history,
+            counters: receipt.counters,
             writes: Vec::new(),
         };
         let claim = Record::Claim(key, claim);
-        let (_, name) = (message.subject.split_once(&format!(".{FAN_OUT}.")))
+        let (_, name) = message
+            .subject
+            .split_once(&format!(".{FAN_OUT}."))
             .context("a receipt of another operator")?;
         let run = Run {
             subject: message.subject.to_string(),
-            sequence: (message.info().map_err(anyhow::Error::from_boxed)?).stream_sequence,
+            sequence: message
+                .info()
+                .map_err(anyhow::Error::from_boxed)?
+                .stream_sequence,
             work_tokens: name.to_owned(),
             claim: v1::Record::from(&claim).encode_to_vec().into(),
             receipt: message.payload.clone(),
@@ -144,7 +151,9 @@ async fn work(
     let mut closing = None;
     loop {
         let request = Bytes::from_static(br#"{"batch":1,"expires":5000000000}"#);
-        (client.publish_with_reply(pull_subject.to_owned(), inbox.clone(), request)).await?;
+        client
+            .publish_with_reply(pull_subject.to_owned(), inbox.clone(), request)
+            .await?;
         let message = replies.next().await.context("the connection closed")?;
         let Some(acknowledgement) = message.reply else {
             continue;
@@ -152,7 +161,8 @@ async fn work(
         client.publish(acknowledgement, Bytes::new()).await?;
         let run = runs.get(&message.payload).context("an unknown primary")?;
         let publish = |payload: &Bytes, replaces| {
-            let record = (PublishMessage::build().payload(payload.clone()))
+            let record = PublishMessage::build()
+                .payload(payload.clone())
                 .expected_last_subject_sequence(replaces);
             state.send_publish(run.subject.clone(), record)
         };

@@ -95,9 +95,10 @@ impl Bench {
         self.say("creating ConfigMaps and Secrets");
         for name in workload::namespaces() {
             let namespace = json!({"metadata": {"name": name}});
-            (self.api.create("/api/v1/namespaces/", &namespace)).await?;
+            self.api.create("/api/v1/namespaces/", &namespace).await?;
         }
-        let inputs = (workload::shuffled(self.objects(), Input::Read).take(2 * self.objects()))
+        let inputs = workload::shuffled(self.objects(), Input::Read)
+            .take(2 * self.objects())
             .chain(workload::shuffled(UNREAD, Input::Unread).take(2 * UNREAD))
             .chain([Input::Trigger]);
         let creates = stream::iter(inputs).map(async |input| {
@@ -105,7 +106,10 @@ impl Bench {
             self.contents.lock().insert(input, first);
             self.api.create(&input.path(), &input.object(0)).await
         });
-        (creates.buffer_unordered(CREATES_AT_ONCE).try_collect()).await
+        creates
+            .buffer_unordered(CREATES_AT_ONCE)
+            .try_collect()
+            .await
     }
 
     /// Creates each operator's type and Apps, and the peers' rights.
@@ -113,15 +117,22 @@ impl Bench {
         self.say("creating primaries");
         let operators = (0..self.options.operators.get()).map(workload::operator_name);
         let operators: Vec<_> = operators.collect();
-        let crds = (operators.iter()).map(|name| serde_json::from_value(workload::app_crd(name)));
+        let crds = operators
+            .iter()
+            .map(|name| serde_json::from_value(workload::app_crd(name)));
         crd::install_missing(&self.api.0, &crds.collect::<Result<Vec<_>, _>>()?).await?;
-        let apps = (operators.iter().enumerate())
+        let apps = operators
+            .iter()
+            .enumerate()
             .flat_map(|(at, name)| self.apps_of(at..at + 1).map(move |number| (name, number)));
         let creates = stream::iter(apps).map(async |(operator, number)| {
             let path = workload::app_path(operator, number);
-            (self.api.create(&path, &workload::app(operator, number))).await
+            self.api
+                .create(&path, &workload::app(operator, number))
+                .await
         });
-        (creates.buffer_unordered(CREATES_AT_ONCE))
+        creates
+            .buffer_unordered(CREATES_AT_ONCE)
             .try_collect::<()>()
             .await?;
         self.create_peer_account(&self.peer_kubeconfig).await
@@ -148,7 +159,7 @@ impl Bench {
         ] {
             self.api.create(&collection, &object).await?;
         }
-        (self.cluster)
+        self.cluster
             .write_kubeconfig_for("default", PEER, kubeconfig)
             .await
     }
@@ -197,8 +208,10 @@ impl Bench {
             let group = group_of(&workload::operator_name(operator));
             wait_for(&format!("the statuses in {group}"), || async {
                 let apps: ObjectList<App> = self.api.get(&format!("/apis/{group}/v1/apps")).await?;
-                let statuses: HashMap<_, _> =
-                    (apps.iter().map(|app| (app.name_any(), &app.status))).collect();
+                let statuses: HashMap<_, _> = apps
+                    .iter()
+                    .map(|app| (app.name_any(), &app.status))
+                    .collect();
                 for number in self.apps_of(operator..operator + 1) {
                     let (name, expected) = (workload::name_of(number), self.expected(number));
                     let status = statuses.get(&name);

@@ -90,7 +90,9 @@ impl<'a> Fleet<'a> {
         let command = || {
             let mut command =
                 Command::new(self.bench.program(&format!("{}-operator", self.system)));
-            (command.env_clear().envs(settings.iter().copied()))
+            command
+                .env_clear()
+                .envs(settings.iter().copied())
                 // Gives Knockon's operator one thread, as the kube-rs one has.
                 .env("TOKIO_WORKER_THREADS", "1")
                 .env("BENCH_OPERATOR", operator)
@@ -103,7 +105,8 @@ impl<'a> Fleet<'a> {
             None => command(),
         };
         let name = format!("{operator}-{}", self.replicas.len());
-        (self.replicas).push(Process::start(self.dir.path(), &name, command)?);
+        self.replicas
+            .push(Process::start(self.dir.path(), &name, command)?);
         Ok(())
     }
 
@@ -114,7 +117,9 @@ impl<'a> Fleet<'a> {
 
     /// Every process whose cost is the system's.
     pub fn parts(&self) -> Parts {
-        (self.processes().map(|(part, it)| (part, it.pid()))).collect()
+        self.processes()
+            .map(|(part, it)| (part, it.pid()))
+            .collect()
     }
 
     /// Stops every process with SIGTERM, and then starts them all again.
@@ -122,12 +127,14 @@ impl<'a> Fleet<'a> {
         for (_, process) in self.processes() {
             process.stop().await;
         }
-        (self.processes()).try_for_each(|(_, process)| process.start_again())
+        self.processes()
+            .try_for_each(|(_, process)| process.start_again())
     }
 
     /// The reconciles since the last call. It fails if a process has ended.
     pub fn entries(&mut self) -> Result<Vec<Entry>> {
-        (self.processes()).try_for_each(|(_, process)| process.ensure_running())?;
+        self.processes()
+            .try_for_each(|(_, process)| process.ensure_running())?;
         let mut entries = Vec::new();
         while self.journal.read_line(&mut self.line)? > 0 && self.line.ends_with('\n') {
             entries.push(std::mem::take(&mut self.line).parse()?);

@@ -27,8 +27,9 @@ pub async fn all(bench: &Bench, figures: &mut Figures) -> Result<()> {
     if wants_ours(FanOut) || wants_ours(ScaleOut) {
         fan_out::measure(bench, figures).await?;
     }
-    let wants_fleet =
-        ([Growth, ApiServer, Latency, Load, Restart].iter()).any(|it| options.wants(*it));
+    let wants_fleet = [Growth, ApiServer, Latency, Load, Restart]
+        .iter()
+        .any(|it| options.wants(*it));
     if wants_fleet || options.wants(Failover) {
         bench.create_apps().await?;
     }

@@ -8,8 +8,8 @@ use std::{
 
 use anyhow::{Context, Result};
 use knockon_bench::{FAN_OUT, SYNTHETIC};
+use knockon_core::spec::ServiceAccountName;
 use knockon_local::{Environment, Identities, Manifests};
-use knockon_model::resource::ServiceAccountName;
 use knockon_sandbox::{Nats, Port, Process};
 
 use crate::{bench::Bench, workload};

@@ -71,20 +71,25 @@ impl<'a> Report<'a> {
         let ours = |name| figures.median(System::Knockon, name);
         let against = |peer| -> Ratios {
             let ratio = |name| quotient(ours(name), figures.median(peer, name));
-            (AGAINST_PEERS.into_iter())
+            AGAINST_PEERS
+                .into_iter()
                 .filter_map(|(key, name)| Some((key, ratio(name)?)))
                 .collect()
         };
         let mut ratios = against(System::ControllerRuntime);
         ratios.extend(
-            (AGAINST_OURSELVES.into_iter())
+            AGAINST_OURSELVES
+                .into_iter()
                 .filter_map(|(key, above, below)| Some((key, quotient(ours(above), ours(below))?))),
         );
-        let memory_curves: BTreeMap<_, _> = (figures.0.keys())
+        let memory_curves: BTreeMap<_, _> = figures
+            .0
+            .keys()
             .map(|system| (*system, curve(&figures, *system, options.operators.get())))
             .collect();
         let ours = memory_curves.get(&System::Knockon);
-        let break_even_operators = (memory_curves.iter())
+        let break_even_operators = memory_curves
+            .iter()
             .filter(|(system, curve)| **system != System::Knockon && curve.len() > 1)
             .filter_map(|(peer, theirs)| Some((*peer, break_even(ours?, theirs))))
             .collect();
@@ -108,14 +113,17 @@ fn quotient(above: Option<f64>, below: Option<f64>) -> Option<f64> {
 
 fn curve(figures: &Figures, system: System, operators: usize) -> Curve {
     let fewer = (1..operators).map(|count| (count, format!("memory_with_{count}_mb")));
-    (fewer.chain([(operators, "memory_mb".into())]))
+    fewer
+        .chain([(operators, "memory_mb".into())])
         .filter_map(|(count, name)| Some((count, figures.median(system, &name)?)))
         .collect()
 }
 
 /// Where the line between our points comes below theirs to stay.
 fn break_even(ours: &Curve, theirs: &Curve) -> Option<f64> {
-    let excess = (ours.iter().rev())
+    let excess = ours
+        .iter()
+        .rev()
         .filter_map(|(count, ours)| Some((*count as f64, ours - theirs.get(count)?)));
     let mut ahead = None;
     for (count, excess) in excess {
@@ -131,7 +139,9 @@ fn break_even(ours: &Curve, theirs: &Curve) -> Option<f64> {
 fn describe_machine() -> Result<String> {
     let field = |file, name: &str| -> Result<String> {
         let text = fs::read_to_string(file)?;
-        let value = (text.lines()).find_map(|line| line.strip_prefix(name)?.split_once(':'));
+        let value = text
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.split_once(':'));
         Ok(value.map_or("unknown", |(_, value)| value.trim()).into())
     };
     Ok(format!(

@@ -148,7 +148,10 @@ async fn collection(
     if parameters.watch {
         let (events, watch) = mpsc::unbounded_channel();
         let mut log = cluster.log.lock();
-        let missed = (log.events.iter()).skip(parameters.resource_version.saturating_sub(1));
+        let missed = log
+            .events
+            .iter()
+            .skip(parameters.resource_version.saturating_sub(1));
         for (_, line) in missed.filter(|(of, _)| *of == resource) {
             let _ = events.send(line.clone());
         }
@@ -157,7 +160,9 @@ async fn collection(
         return Body::from_stream(lines).into_response();
     }
     cluster.first_listed_at.get_or_init(journal::now);
-    let end = (cluster.objects).min(parameters.r#continue + parameters.limit);
+    let end = cluster
+        .objects
+        .min(parameters.r#continue + parameters.limit);
     let items = (parameters.r#continue..end).map(|number| match resource.as_str() {
         "apps" => workload::app(SYNTHETIC, number),
         "configmaps" => Input::Read(Kind::ConfigMap, number).object(0),

@@ -19,7 +19,7 @@ const WORDS: &str = "account address agent alert archive audit auth backend back
     codec compression connection consumer cookie credential currency cursor database deadline \
     delivery discovery domain driver duration endpoint engine event expiry export failure feature \
     filter format gateway graph group handler header health history host idle image index ingest \
-    interval inventory invoice issuer journal latency ledger level limit listener locale lock logging \
+    interval inventory invoice issuer journal latency recorder level limit listener locale lock logging \
     mail mapping media metric migration mode monitor network offset order origin parser partition \
     payment policy pool prefix pricing priority probe producer profile proxy queue quota rate region \
     registry replica report request retention retry route sampling scheduler schema scope search \
@@ -82,7 +82,7 @@ impl Input {
     }
 
     pub fn content(self, revision: u64) -> Vec<u8> {
-        let identity = knockon_model::Digest::of(self.path()).number(revision);
+        let identity = knockon_core::Digest::of(self.path()).number(revision);
         let mut random = Rng::with_seed(identity.0);
         match self.kind() {
             Kind::ConfigMap => settings_file(&mut random).into_bytes(),

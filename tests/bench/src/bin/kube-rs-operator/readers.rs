@@ -35,7 +35,9 @@ impl Readers {
             return;
         };
         let mut apps = self.apps.lock();
-        let readers = (apps.entry((app.namespace(), (self.field)(app).clone()))).or_default();
+        let readers = apps
+            .entry((app.namespace(), (self.field)(app).clone()))
+            .or_default();
         if matches!(event, Event::Delete(_)) {
             readers.remove(&ObjectRef::from_obj(app));
         } else {

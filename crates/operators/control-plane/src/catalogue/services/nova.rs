@@ -76,7 +76,7 @@ pub(super) fn nova() -> Service {
             "Memcached",
             "RabbitMQ",
             "Keystone",
-            "Glance",
+            "PrimarySummary",
             "Neutron",
             "Placement",
         ])

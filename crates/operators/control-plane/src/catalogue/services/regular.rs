@@ -222,7 +222,7 @@ pub(super) fn octavia() -> Service {
             "Memcached",
             "RabbitMQ",
             "Keystone",
-            "Glance",
+            "PrimarySummary",
             "Neutron",
             "Nova",
         ])

@@ -27,11 +27,11 @@ fn a_child_gets_the_defaults_of_its_services_webhook() {
         ("Barbican", "messagingBus.cluster", json!("rabbitmq")),
         ("Cinder", "dbPurge", nightly.clone()),
         ("Cyborg", "messagingBus.cluster", json!("rabbitmq")),
-        ("Glance", "dbPurge", nightly.clone()),
-        ("Glance", "glanceAPIs.a.apiTimeout", json!(70)),
-        ("Glance", "glanceAPIs.b.apiTimeout", json!(5)),
-        ("Glance", "glanceAPIs.b.imageCache", cache),
-        ("Glance", "storage.external", json!(true)),
+        ("PrimarySummary", "dbPurge", nightly.clone()),
+        ("PrimarySummary", "glanceAPIs.a.apiTimeout", json!(70)),
+        ("PrimarySummary", "glanceAPIs.b.apiTimeout", json!(5)),
+        ("PrimarySummary", "glanceAPIs.b.imageCache", cache),
+        ("PrimarySummary", "storage.external", json!(true)),
         (
             "Heat",
             "dbPurge",
@@ -60,7 +60,9 @@ fn a_field_that_the_childs_crd_lacks_is_dropped_with_one_warning() {
     let version =
         json!({"name": "v1beta1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
     let crd = CRD.object("crd", json!({"spec": {"versions": [version]}}));
-    (world.structures).insert(kind, Structure::of_spec(kind, &crd).into());
+    world
+        .structures
+        .insert(kind, Structure::of_spec(kind, &crd).into());
     let warning = || {
         let plane = world.get(PLANE, NAME);
         let pass = engine::pass(&world, &world.environment, &plane, world.now);

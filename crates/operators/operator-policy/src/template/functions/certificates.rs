@@ -160,6 +160,8 @@ fn alternative_names(call: &Call) -> Result<Vec<SanType>> {
     let hosts = texts(2)?
         .into_iter()
         .map(|text| text.try_into().ok().map(SanType::DnsName));
-    (addresses.chain(hosts).collect::<Option<_>>())
+    addresses
+        .chain(hosts)
+        .collect::<Option<_>>()
         .ok_or_else(|| "an IP address or a DNS name is not valid".into())
 }

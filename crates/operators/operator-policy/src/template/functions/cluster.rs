@@ -58,12 +58,16 @@ fn discreetly(call: &mut Call, body: fn(&mut Call) -> Result<Value>) -> Result<V
 fn read(call: &mut Call, lookup: &Lookup) -> Result<(Rc<[Json]>, bool)> {
     call.secret |= lookup.is_secret();
     call.context.trace.secret |= lookup.is_secret();
-    (call.context.read(lookup)).map_err(|cause| format!("{lookup} cannot be read: {cause}"))
+    call.context
+        .read(lookup)
+        .map_err(|cause| format!("{lookup} cannot be read: {cause}"))
 }
 
 /// A template gets its own copy each time, since it may change it. Only the first is free.
 fn pay_for_copies(call: &Call, objects: &[Json], is_repeated: bool) -> Result<()> {
-    (objects.iter().filter(|_| is_repeated))
+    objects
+        .iter()
+        .filter(|_| is_repeated)
         .try_for_each(|it| call.reserve(it.to_string().len(), 4))
 }
 
@@ -141,7 +145,9 @@ fn nodes(call: &mut Call, metadata_only: bool) -> Result<Vec<Json>> {
         matches!(label.strip_prefix(NODE_ROLE), None | Some("/worker")) || labels.contains(label)
     };
     let is_exact = |node: &&Json| {
-        (node["metadata"]["labels"].as_object()).is_some_and(|labels| labels.keys().all(fits))
+        node["metadata"]["labels"]
+            .as_object()
+            .is_some_and(|labels| labels.keys().all(fits))
     };
     Ok(found.iter().filter(is_exact).cloned().collect())
 }

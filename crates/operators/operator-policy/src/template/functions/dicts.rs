@@ -147,7 +147,9 @@ fn copy(call: &Call, value: &Value, depth: usize) -> Result<Value> {
             let items = items.iter().map(|item| copy(call, item, depth));
             ok(items.collect::<Result<Vec<_>>>()?)
         }
-        Value::Dict(dict) => (dict.borrow().iter())
+        Value::Dict(dict) => dict
+            .borrow()
+            .iter()
             .map(|(key, item)| Ok((Rc::clone(key), copy(call, item, depth)?)))
             .collect::<Result<Vec<_>>>()
             .map(Value::dict),

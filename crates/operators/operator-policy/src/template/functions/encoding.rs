@@ -87,7 +87,8 @@ pub fn base64(text: &str) -> Result<Vec<u8>> {
 
 /// Go's decoders skip line breaks, which `base64` on the command line adds.
 fn decode(encoding: &Encoding, name: &str, text: &str) -> Result<Vec<u8>> {
-    (encoding.decode(text.replace(['\r', '\n'], "").as_bytes()))
+    encoding
+        .decode(text.replace(['\r', '\n'], "").as_bytes())
         .map_err(|_| format!("the value is not {name}"))
 }
 
@@ -120,7 +121,9 @@ fn from_yaml(call: &mut Call) -> Result<Value> {
 }
 
 fn safe_in_html(json: &str) -> String {
-    (['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter()).fold(json.to_owned(), |json, special| {
-        json.replace(special, &format!("\\u{:04x}", u32::from(special)))
-    })
+    ['<', '>', '&', '\u{2028}', '\u{2029}']
+        .into_iter()
+        .fold(json.to_owned(), |json, special| {
+            json.replace(special, &format!("\\u{:04x}", u32::from(special)))
+        })
 }

@@ -79,7 +79,9 @@ fn slice(call: &mut Call) -> Result<Value> {
         return Ok(Value::Nil);
     }
     let position = |i: usize, default| {
-        (call.args.get(i)).map_or(Some(default), |arg| usize::try_from(int(arg)).ok())
+        call.args
+            .get(i)
+            .map_or(Some(default), |arg| usize::try_from(int(arg)).ok())
     };
     let range = position(1, 0).zip(position(2, items.len()));
     ok(range

@@ -146,7 +146,10 @@ fn fold_decimals(
             Some(total) => operation(total, operand).ok_or(BY_ZERO)?,
             None => operand,
         };
-        result = (next.to_string().parse().ok())
+        result = next
+            .to_string()
+            .parse()
+            .ok()
             .filter(|number: &f64| number.is_finite())
             .ok_or(TOO_LARGE)?;
         // What has underflowed would otherwise keep an ever longer exponent.

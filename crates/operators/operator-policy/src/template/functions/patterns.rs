@@ -72,10 +72,14 @@ fn compile(call: &Call) -> Result<Regex> {
     call.budget()
         .step(COMPILE_STEPS + pattern.len() + states * text.len() / BYTES_PER_STEP)?;
     let mut builder = RegexBuilder::new(&translate(pattern));
-    (builder.octal(true).size_limit(MAX_COMPILED_BYTES).build()).map_err(|error| match error {
-        regex::Error::CompiledTooBig(_) => "the regular expression is too large".into(),
-        _ => INVALID.into(),
-    })
+    builder
+        .octal(true)
+        .size_limit(MAX_COMPILED_BYTES)
+        .build()
+        .map_err(|error| match error {
+            regex::Error::CompiledTooBig(_) => "the regular expression is too large".into(),
+            _ => INVALID.into(),
+        })
 }
 
 /// Rewrites what the two dialects read differently. In Go, `\d`, `\s`, `\w` and `\b` know only
@@ -164,7 +168,9 @@ fn replace(call: &Call, mut replacement: impl Replacer) -> Result<Value> {
 /// An empty match at either end makes no empty part.
 fn split(call: &mut Call) -> Result<Value> {
     let (regex, text, most) = (compile(call)?, call.text(1)?, call.limit(2)?);
-    let separators = (regex.find_iter(text).map(|found| found.range()))
+    let separators = regex
+        .find_iter(text)
+        .map(|found| found.range())
         .filter(|found| !found.is_empty() || (1..text.len()).contains(&found.start))
         .take(most.saturating_sub(1))
         .chain(std::iter::once(text.len()..text.len()));

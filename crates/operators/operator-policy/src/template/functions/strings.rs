@@ -97,7 +97,8 @@ pub const ALL: &[Function] = &[
 ];
 
 pub fn cut(text: &str, start: usize, end: usize) -> Result<&str> {
-    (text.get(start..end)).ok_or_else(|| "a position is out of range, or inside a character".into())
+    text.get(start..end)
+        .ok_or_else(|| "a position is out of range, or inside a character".into())
 }
 
 fn repeat(call: &Call, text: &str, count: usize) -> Result<String> {

@@ -100,7 +100,9 @@ fn now(call: &mut Call) -> Timestamp {
 }
 
 fn year_one() -> Result<Zoned> {
-    (civil::date(1, 1, 1).to_zoned(TimeZone::UTC)).map_err(|_| OUT_OF_RANGE.into())
+    civil::date(1, 1, 1)
+        .to_zoned(TimeZone::UTC)
+        .map_err(|_| OUT_OF_RANGE.into())
 }
 
 fn time<'a>(call: &Call<'a, '_>, i: usize) -> Result<&'a Zoned> {

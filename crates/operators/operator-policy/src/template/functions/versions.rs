@@ -159,7 +159,8 @@ fn terms(text: &str) -> Option<Vec<Term>> {
                 .operator = ">=";
             ("<=", "")
         } else {
-            (OPERATORS.into_iter())
+            OPERATORS
+                .into_iter()
                 .find_map(|operator| Some((operator, word.strip_prefix(operator)?)))
                 .unwrap_or(("=", word))
         };

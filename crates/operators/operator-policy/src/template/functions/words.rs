@@ -58,7 +58,8 @@ fn ends_title_word(letter: char) -> bool {
 
 fn at_word_starts(text: &str, ends_word: fn(char) -> bool, change: fn(char) -> char) -> String {
     let previous = " ".chars().chain(text.chars());
-    (previous.zip(text.chars()))
+    previous
+        .zip(text.chars())
         .map(|(before, letter)| {
             if ends_word(before) {
                 change(letter)

@@ -99,7 +99,8 @@ impl UnreadChanges {
     }
 
     async fn ask(&self, method: &str, body: &impl Serialize) -> Result<Value> {
-        let request = (Request::builder().method(Method::POST))
+        let request = Request::builder()
+            .method(Method::POST)
             .uri(format!("/v3/kv/{method}"))
             .body(serde_json::to_vec(body)?)?;
         let answer = self.etcd.request(request).await;

@@ -23,9 +23,13 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     let mut fleet = Fleet::start(bench, system).await?;
     for operator in operators.clone().chain(operators.clone()) {
         let name = workload::operator_name(operator);
-        (fleet.add(&name, &[("BENCH_LEADER_ELECTION", "true")])).await?;
+        fleet
+            .add(&name, &[("BENCH_LEADER_ELECTION", "true")])
+            .await?;
     }
-    (fleet.until_each(bench.apps_of(operators.clone()), |_| true)).await?;
+    fleet
+        .until_each(bench.apps_of(operators.clone()), |_| true)
+        .await?;
     fleet.settle().await?;
 
     let victims = operators.clone().map(|operator| {
@@ -52,7 +56,8 @@ pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Re
     let takeovers = fleet.until("the interrupted work ran", |entries| {
         resumed.extend(entries);
         let first_run = |primary| resumed.iter().find(|entry| entry.primary == primary);
-        (killed.iter())
+        killed
+            .iter()
             .map(|(primary, killed)| Some((*killed, first_run(*primary)?.clone())))
             .collect::<Option<Vec<_>>>()
     });

@@ -100,7 +100,9 @@ async fn start_operators(
         let expected = bench.expected(entry.primary);
         entry.config_map.checksum == expected.config_map && entry.secret.checksum == expected.secret
     };
-    (fleet.until_each(bench.apps_of(operators), is_current)).await?;
+    fleet
+        .until_each(bench.apps_of(operators), is_current)
+        .await?;
     fleet.settle().await.map(drop)
 }
 
@@ -119,7 +121,8 @@ async fn one_at_a_time(
     let options = &bench.options;
     let (count, rate) = (options.changes(CALM), options.rate.get().div_ceil(CALM));
     let changes = change(bench, count, rate).await?;
-    let writes: Vec<_> = (changes.iter())
+    let writes: Vec<_> = changes
+        .iter()
         .map(|it| (it.input.kind(), (it.answered_at - it.at) as f64 / 1e3))
         .collect();
     let (latencies, _) = fleet.latencies(&changes).await?;

@@ -178,7 +178,10 @@ impl Recording {
             ("metric-storage-alertmanager", app),
             ("metric-storage-prometheus", app),
         ] {
-            if (self.objects).contains_key(&(CERTIFICATE, format!("{name}-svc"))) {
+            if self
+                .objects
+                .contains_key(&(CERTIFICATE, format!("{name}-svc")))
+            {
                 let metadata = json!({"name": name, "labels": {key: name.trim_end_matches("-internal")}, "annotations": {"endpoint": "internal"}});
                 let service = serde_json::from_value(json!({"metadata": metadata}));
                 world.put(SERVICE, service.unwrap());

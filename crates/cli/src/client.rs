@@ -1,0 +1,195 @@
+//! The way to the indexer: through the API server, with the user's own credentials.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, anyhow, bail};
+use futures::AsyncBufRead;
+use http::{Request, header::CONTENT_TYPE};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig},
+    core::discovery::v2::APIGroupDiscovery,
+};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::time::timeout;
+
+use knockon_api::explain::{self as api, GROUP, Object, Type, VERSION};
+
+use crate::kinds::{Kinds, split_words};
+
+/// The API server gives up on a request after a minute.
+const PATIENCE: Duration = Duration::from_secs(70);
+
+/// The flags that kubectl has too.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Connection {
+    /// The namespace
+    #[arg(short, long, env = "KNOCKON_NAMESPACE")]
+    pub namespace: Option<String>,
+
+    /// The kubeconfig to use [default: as kubectl]
+    #[arg(long, env = "KNOCKON_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+
+    /// The kubeconfig's context to use
+    #[arg(long, env = "KNOCKON_CONTEXT", value_name = "NAME")]
+    context: Option<String>,
+
+    /// The user to impersonate
+    #[arg(long = "as", env = "KNOCKON_AS", value_name = "USER")]
+    user: Option<String>,
+}
+
+impl Connection {
+    async fn configure(&self) -> Result<Config> {
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let mut config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer().await?,
+        };
+        // A person would rather hear of a failure than wait for retries.
+        config.default_retry = false;
+        let agent = http::HeaderValue::from_static(concat!("knockon/", env!("CARGO_PKG_VERSION")));
+        config.headers.push((http::header::USER_AGENT, agent));
+        if self.user.is_some() {
+            config.auth_info.impersonate.clone_from(&self.user);
+        }
+        Ok(config)
+    }
+}
+
+/// A cluster that has Knockon's API.
+pub(crate) struct Client {
+    kube: kube::Client,
+    pub kinds: Kinds,
+    given_namespace: Option<String>,
+}
+
+impl Client {
+    pub async fn connect(connection: &Connection) -> Result<Self> {
+        let config = connection
+            .configure()
+            .await
+            .context("cannot use the kubeconfig")?;
+        let server = config.cluster_url.to_string();
+        let server = server.trim_end_matches('/');
+        let kube = kube::Client::try_from(config).context("cannot use the kubeconfig")?;
+        let discovery = futures::future::try_join(
+            kube.list_core_api_versions_aggregated(),
+            kube.list_api_groups_aggregated(),
+        );
+        let (core, groups) = patiently(discovery)
+            .await
+            .with_context(|| format!("cannot ask the cluster at {server}"))?;
+        let has_group = |name| groups.items.iter().any(|group| is_named(group, name));
+        match (has_group(GROUP), has_group("knockon.dev")) {
+            (true, _) => {}
+            (false, true) => bail!(
+                "the cluster at {server} has Knockon's CRD, but not the APIService \
+                 {VERSION}.{GROUP}; the chart and `knockon manifests platform --api-service` add it"
+            ),
+            (false, false) => bail!(
+                "Knockon is not installed in the cluster at {server}; choose another with --context"
+            ),
+        }
+        Ok(Self {
+            kinds: Kinds::new(core.items.into_iter().chain(groups.items)),
+            given_namespace: connection.namespace.clone(),
+            kube,
+        })
+    }
+
+    /// The namespace of an object that names none, given whether its type is namespaced.
+    pub fn namespace(&self, namespaced: Option<bool>) -> String {
+        let given = self.given_namespace.as_deref();
+        match namespaced {
+            Some(true) => given.unwrap_or(self.kube.default_namespace()),
+            Some(false) => "",
+            None => given.unwrap_or_default(),
+        }
+        .to_owned()
+    }
+
+    /// The type that a command's arguments name, and the object if they name one.
+    pub fn select(&self, words: &[String]) -> Result<(Type, Option<Object>)> {
+        let (type_, name) = split_words(words)?;
+        let (type_, namespaced) = self.kinds.resolve(type_)?;
+        let object = name.map(|name| Object {
+            type_: type_.clone(),
+            namespace: self.namespace(namespaced),
+            name: name.to_owned(),
+        });
+        Ok((type_, object))
+    }
+
+    /// The object that a command's arguments name.
+    pub fn object(&self, words: &[String]) -> Result<Object> {
+        if let (word, None) = split_words(words)? {
+            bail!("{word:?} is not TYPE/NAME, such as secret/db");
+        }
+        self.select(words)?.1.context("name one object")
+    }
+
+    pub async fn ask<T: DeserializeOwned>(&self, what: &str, body: &impl Serialize) -> Result<T> {
+        self.post(&format!("{}/{what}", api::QUESTIONS), body).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, to: &str, body: &impl Serialize) -> Result<T> {
+        let request = Request::post(api::path(to))
+            .header(CONTENT_TYPE, "application/json")
+            .body(serde_json::to_vec(body)?)?;
+        let answer = patiently(self.kube.request_text(request)).await?;
+        serde_json::from_str(&answer)
+            .context("cannot read the answer; use the indexer's version of knockon")
+    }
+
+    pub async fn watch(&self) -> Result<impl AsyncBufRead + use<>> {
+        let request = Request::get(api::path(api::RUNS) + "?watch=true").body(Vec::new())?;
+        patiently(self.kube.request_stream(request)).await
+    }
+}
+
+fn is_named(group: &APIGroupDiscovery, name: &str) -> bool {
+    group
+        .metadata
+        .as_ref()
+        .is_some_and(|it| it.name.as_deref() == Some(name))
+}
+
+/// The API server refuses the caller, so asking again will not help.
+#[derive(Debug)]
+pub(crate) struct Refused(String);
+
+impl std::fmt::Display for Refused {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    let answer = timeout(PATIENCE, request).await;
+    answer
+        .map_err(|_| anyhow!("the API server does not answer"))?
+        .map_err(|error| match error {
+            kube::Error::Api(status) => match status.code {
+                401 | 403 => anyhow!(Refused(status.message)),
+                // The indexer's own refusals name its group; the aggregator's do not.
+                503 if status.details.is_none_or(|it| it.group != GROUP) => anyhow!(
+                    "no indexer answers ({}); see `kubectl describe apiservice {VERSION}.{GROUP}`",
+                    status.message
+                ),
+                _ => anyhow!(status.message),
+            },
+            other => {
+                let causes =
+                    std::iter::successors(Some(&other as &dyn std::error::Error), |it| it.source());
+                anyhow!(causes.last().map(ToString::to_string).unwrap_or_default())
+            }
+        })
+}

@@ -1,0 +1,18 @@
+//! `knockon status`, `why`, `impact`, `graph`, `watch` and `trigger`.
+//!
+//! ```text
+//! command ──kubeconfig──▶ API server ──aggregation──▶ indexer
+//!    │  ◀───────────── an answer from `knockon_api::explain`, cut to what the caller may list
+//!    └─▶ show ──▶ Text, in which no name can act on a terminal
+//! ```
+
+mod client;
+mod command;
+mod kinds;
+mod output;
+mod proposals;
+mod show;
+mod text;
+mod watch;
+
+pub use command::Command;

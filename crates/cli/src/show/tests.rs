@@ -1,0 +1,121 @@
+//! The layouts that the end-to-end tests do not reach.
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::*;
+use knockon_api::explain::{Doubt, Graph, Why};
+
+use crate::{kinds::tests::kinds, text::Page};
+
+fn typed<T: DeserializeOwned>(json: Value) -> T {
+    serde_json::from_value(json).unwrap()
+}
+
+fn plain(page: &Page) -> String {
+    anstream::adapter::strip_str(&page.to_string()).to_string()
+}
+
+fn target(name: &str) -> Value {
+    json!({"operator": "op", "group": "a.dev", "resource": "targets", "namespace": "n", "name": name})
+}
+
+fn graph(edges: &[(&str, &str)]) -> Graph {
+    let query = json!({"kind": "List", "namespace": "n", "selector": "app=x"});
+    let edge = |(from, to): &(&str, &str)| json!({"from": target(from), "to": target(to), "query": query, "absent": false});
+    let edges: Vec<_> = edges.iter().map(edge).collect();
+    typed(json!({"root": target("a"), "edges": edges, "truncated": false, "partial": false}))
+}
+
+#[test]
+fn a_tree_follows_a_cycle_once_and_then_lists_the_readers() {
+    let graph = graph(&[("a", "b"), ("a", "c"), ("b", "a"), ("b", "c"), ("d", "a")]);
+    let expected = "\
+target/a -n n
+├── target/b         listed with app=x
+│   ├── target/a     listed with app=x
+│   └── target/c     listed with app=x
+└── target/c         listed with app=x
+
+target/a -n n
+└── wakes target/d   listed with app=x
+";
+    assert_eq!(plain(&tree(&graph, &kinds())), expected);
+}
+
+#[test]
+fn a_name_cannot_leave_its_label() {
+    let graph = graph(&[("a", "\"]\n<b>&lt;\\N")]);
+    let mermaid = mermaid(&graph, &kinds());
+    let node = r#"  n1["target/#34;#93;#92;n#60;b#62;#38;lt#59;#92;N"]"#;
+    assert_eq!(mermaid.lines().nth(2), Some(node));
+    let dot = dot(&graph, &kinds());
+    let node = r#"  n1 [label="target/\"]\\n<b>&amp;lt;\\N"]"#;
+    assert_eq!(dot.lines().nth(4), Some(node));
+}
+
+#[test]
+fn a_waiting_primary_says_what_for() {
+    let (now, soon) = ("2026-01-01T00:00:00Z", "2026-01-01T00:05:00Z");
+    for (state, expected) in [
+        (
+            json!({"kind": "Scheduled", "at": soon, "cause": {"kind": "Timer"}}),
+            "in 5m (timer)",
+        ),
+        (
+            json!({"kind": "Scheduled", "at": soon, "cause": {"kind": "Triggered", "by": "x"}}),
+            "in 5m, when the rate limit allows (triggered by x)",
+        ),
+        (
+            json!({"kind": "Due", "cause": {"kind": "New"}}),
+            "due, and waiting for a free replica (first run)",
+        ),
+        (
+            json!({"kind": "Blocked", "message": "Waiting for secrets.v1"}),
+            "when the operator is ready. Waiting for secrets.v1",
+        ),
+    ] {
+        let explanation = json!({
+            "primary": target("a"), "state": state, "replicas": 1, "failures": 0,
+            "reads": [], "fights": [], "partial": false,
+        });
+        let page = why(
+            &typed(json!({"now": now, "explanations": [explanation]})),
+            &kinds(),
+        );
+        assert!(
+            plain(&page).ends_with(&format!("Next run:   {expected}\n")),
+            "{page}"
+        );
+    }
+}
+
+#[test]
+fn many_reads_by_name_share_a_line() {
+    let read = |n: usize| {
+        let query = json!({"kind": "Get", "namespace": "m", "name": format!("s{n}")});
+        json!({"type": {"resource": "secrets"}, "query": query, "declared": true, "count": n % 2, "found": []})
+    };
+    let now = "2026-01-01T00:00:00Z";
+    let explanation = json!({
+        "primary": target("a"), "state": {"kind": "Idle"}, "replicas": 1, "failures": 0,
+        "lastRun": {"cause": {"kind": "New"}, "outcome": "Succeeded", "startedAt": now, "endedAt": now, "writes": []},
+        "reads": (0..7).map(read).collect::<Vec<_>>(), "fights": [], "partial": false,
+    });
+    let mut answer: Why = typed(json!({"now": now, "explanations": [explanation]}));
+    let page = plain(&why(&answer, &kinds()));
+    let expected = "Read:       7 secrets by name in m (4 absent)\nWrote:      nothing\n";
+    assert!(page.contains(expected), "{page}");
+
+    for read in &mut answer.explanations[0].reads {
+        read.doubt = Some(Doubt::NotSynced);
+    }
+    for reads in [7, 1] {
+        answer.explanations[0].reads.truncate(reads);
+        let page = plain(&why(&answer, &kinds()));
+        assert!(
+            page.contains("not synced") && !page.contains("absent"),
+            "{page}"
+        );
+    }
+}

@@ -1,0 +1,50 @@
+//! The vocabulary that every Knockon service shares. Nothing here does I/O.
+//!
+//! ```text
+//! OperatorInputs ──validate──▶ Declaration ──▶ a View of each type ──▶ answers a Query
+//! API server JSON ──Projection──▶ Object ──▶ Delta, Checkpoint ──┐
+//!                                             Claim, Receipt ────┴──▶ Record, on the STATE stream
+//! ```
+
+mod body;
+mod declaration;
+mod digest;
+mod error;
+mod filter;
+mod key;
+mod labels;
+mod object;
+mod projection;
+mod provenance;
+mod query;
+mod reference;
+mod revision;
+mod run;
+mod selector;
+mod sharing;
+pub mod spec;
+mod state;
+mod time;
+mod view;
+
+pub use body::{Body, compress, decompress};
+pub use declaration::{Declaration, Invalid, Primary};
+pub use digest::Digest;
+pub use error::describe;
+pub use filter::Filter;
+pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Version};
+pub use labels::Labels;
+pub use object::{Edition, Object};
+pub use projection::{Detail, Projection};
+pub use provenance::{Action, Change, Origin, Trace, TraceId, Written};
+pub use query::{ApiRequest, Query};
+pub use reference::{Link, Rule};
+pub use revision::Revision;
+pub use run::{
+    Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, Outcome, Read, Receipt, RunCounters,
+    Stage, Write,
+};
+pub use selector::{InvalidSelector, Requirement, Selector, Test, is_dns_label};
+pub use state::{Checkpoint, Coverage, Delta, Denial, Progress, Record, Summary, SyncState};
+pub use time::Time;
+pub use view::View;

@@ -1,0 +1,278 @@
+//! From the API server's JSON to an [`Object`].
+//!
+//! Only `metadata` is ever parsed into types. The rest passes through as text, so no object is too
+//! odd or too deeply nested to be published.
+
+use std::{collections::BTreeMap, io};
+
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, value::RawValue};
+
+use crate::{Body, Object, ObjectName, Version, View, body::compress};
+
+const SEARCH_DEPTH: usize = 32;
+const MANAGERS_NAMED: usize = 4;
+
+/// How much of an object's JSON goes on the bus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detail {
+    /// `metadata`, without `managedFields`.
+    Metadata,
+    /// Everything but `managedFields`.
+    Full,
+    /// Everything.
+    WithManagedFields,
+}
+
+/// One object's JSON, reduced to what a [`View`] allows.
+pub struct Projection<'a> {
+    view: &'a View,
+    fields: Fields<'a>,
+    metadata: Box<RawValue>,
+    managed_fields: Option<&'a RawValue>,
+    facts: Object,
+}
+
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+    generation: u64,
+    deletion_timestamp: Option<IgnoredAny>,
+    labels: Option<BTreeMap<String, String>>,
+    finalizers: Option<Vec<String>>,
+    owner_references: Option<Vec<Owner>>,
+}
+
+#[derive(Deserialize)]
+struct Owner {
+    uid: String,
+}
+
+#[derive(Deserialize)]
+struct ManagedFields {
+    manager: Option<String>,
+    /// In UTC and whole seconds, so it sorts as text.
+    time: Option<String>,
+}
+
+impl<'a> Projection<'a> {
+    /// Reads one object. It fails only if the JSON has no valid `metadata`.
+    pub fn new(view: &'a View, json: &'a [u8]) -> serde_json::Result<Self> {
+        let mut fields: Fields<'a> = serde_json::from_slice(json)?;
+        let metadata = fields.remove("metadata").map_or("null", RawValue::get);
+        let facts = serde_json::from_str::<Metadata>(metadata)?.into();
+        let mut metadata: Fields<'a> = serde_json::from_str(metadata)?;
+        let managed_fields = metadata.get("managedFields").copied();
+        if view.sensitive || view.detail != Detail::WithManagedFields {
+            metadata.remove("managedFields");
+        }
+        if view.sensitive {
+            // `kubectl apply` keeps a copy of the whole object in an annotation.
+            metadata.remove("annotations");
+            fields.clear();
+        }
+        // Lists omit these from built-in objects and watches do not; readers know the type anyway.
+        fields.remove("apiVersion");
+        fields.remove("kind");
+        let mut projection = Self {
+            view,
+            fields,
+            metadata: serde_json::value::to_raw_value(&metadata)?,
+            managed_fields,
+            facts,
+        };
+        projection.find_links();
+        Ok(projection)
+    }
+
+    /// The object without a body.
+    pub fn facts(&self) -> &Object {
+        &self.facts
+    }
+
+    /// The field managers that wrote last: several, if they did so within one second.
+    pub fn latest_managers(&self) -> Vec<String> {
+        let json = self.managed_fields.map_or("[]", RawValue::get);
+        let entries: Vec<ManagedFields> = serde_json::from_str(json).unwrap_or_default();
+        let latest = entries.iter().filter_map(|entry| entry.time.clone()).max();
+        let mut managers: Vec<_> = entries
+            .into_iter()
+            .filter(|entry| entry.time == latest)
+            .filter_map(|entry| entry.manager)
+            .collect();
+        managers.sort();
+        managers.dedup();
+        managers.truncate(MANAGERS_NAMED);
+        managers
+    }
+
+    /// The object with as much of its body as the view wants and `fits` accepts.
+    pub fn into_object(self, fits: impl Fn(&Object) -> bool) -> io::Result<Object> {
+        let mut object = self.facts.clone();
+        if !self.view.sensitive && self.view.detail != Detail::Metadata {
+            object.body = Body::Full(compress(&self.json(&self.fields)?)?);
+            if fits(&object) {
+                return Ok(object);
+            }
+        }
+        object.body = Body::Metadata(compress(&self.json(&Fields::new())?)?);
+        if fits(&object) {
+            return Ok(object);
+        }
+        object.body = Body::Absent;
+        Ok(if fits(&object) {
+            object
+        } else {
+            object.into_opaque()
+        })
+    }
+
+    fn json(&self, fields: &Fields<'_>) -> serde_json::Result<Vec<u8>> {
+        let mut fields = fields.clone();
+        fields.insert("metadata".into(), &self.metadata);
+        serde_json::to_vec(&fields)
+    }
+
+    fn find_links(&mut self) {
+        if self.view.rules.is_empty() {
+            return;
+        }
+        let fields = self.fields.iter().map(|(key, raw)| (key.as_str(), *raw));
+        let fields = fields.chain([("metadata", &*self.metadata)]);
+        let value: Value = fields
+            .map(|(key, raw)| (key, searchable(raw, SEARCH_DEPTH)))
+            .collect();
+        for rule in self.view.rules.values() {
+            let links = rule.links(&value, &self.facts.name.namespace);
+            self.facts.links.extend(links);
+        }
+        self.facts.links.sort();
+        self.facts.links.dedup();
+    }
+}
+
+/// Parses a value, or as many levels of it as are searched if it is too deep for the parser.
+fn searchable(raw: &RawValue, levels: usize) -> Value {
+    let (json, deeper) = (raw.get(), |raw| searchable(raw, levels - 1));
+    match serde_json::from_str(json) {
+        Ok(value) => value,
+        Err(_) if levels == 0 => Value::Null,
+        Err(_) => match serde_json::from_str::<Fields<'_>>(json) {
+            Ok(fields) => fields
+                .into_iter()
+                .map(|(key, raw)| (key, deeper(raw)))
+                .collect(),
+            Err(_) => serde_json::from_str::<Vec<&RawValue>>(json)
+                .into_iter()
+                .flatten()
+                .map(deeper)
+                .collect(),
+        },
+    }
+}
+
+impl From<Metadata> for Object {
+    fn from(metadata: Metadata) -> Self {
+        let owners = metadata.owner_references.into_iter().flatten();
+        Self {
+            name: ObjectName::new(&metadata.namespace, &metadata.name),
+            uid: metadata.uid.into(),
+            version: Version(metadata.resource_version),
+            generation: metadata.generation,
+            terminating: metadata.deletion_timestamp.is_some(),
+            labels: metadata.labels.into_iter().flatten().collect(),
+            finalizers: metadata.finalizers.unwrap_or_default(),
+            owners: owners.map(|owner| owner.uid).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::declaration::tests::view_of;
+
+    fn sample() -> String {
+        json!({
+            "apiVersion": "v1",
+            "kind": "Thing",
+            "metadata": {
+                "name": "s", "uid": "u", "resourceVersion": "7", "labels": {"a": "b"},
+                "annotations": {"copy": "hunter2"}, "managedFields": [{"manager": "m"}],
+            },
+            "data": {"password": "hunter2"},
+        })
+        .to_string()
+    }
+
+    fn project(input: Value, json: &str, fits: impl Fn(&Object) -> bool) -> Object {
+        let view = view_of(input);
+        let projection = Projection::new(&view, json.as_bytes()).unwrap();
+        projection.into_object(fits).unwrap()
+    }
+
+    fn body(object: &Object) -> Value {
+        serde_json::from_slice(&object.body.json().unwrap()).unwrap()
+    }
+
+    #[test]
+    fn a_secret_keeps_neither_values_nor_annotations() {
+        let input = json!({"version": "v1", "resource": "secrets", "managedFields": true});
+        let expected =
+            json!({"name": "s", "uid": "u", "resourceVersion": "7", "labels": {"a": "b"}});
+        let object = project(input, &sample(), |_| true);
+        assert_eq!(body(&object), json!({"metadata": expected}));
+    }
+
+    #[test]
+    fn managed_fields_are_kept_only_on_request() {
+        for wanted in [false, true] {
+            let input = json!({"version": "v1", "resource": "things", "managedFields": wanted});
+            let body = body(&project(input, &sample(), |_| true));
+            assert_eq!(body["metadata"].get("managedFields").is_some(), wanted);
+            assert_eq!(body["data"]["password"], "hunter2");
+        }
+    }
+
+    #[test]
+    fn the_latest_managers_are_known_even_of_a_secret() {
+        let entry = |manager, second| json!({"manager": manager, "time": format!("2026-01-01T00:00:0{second}Z")});
+        let entries = [entry("b", 2), entry("old", 1), entry("a", 2), entry("b", 2)];
+        let json = json!({"metadata": {"managedFields": entries}}).to_string();
+        let view = view_of(json!({"version": "v1", "resource": "secrets"}));
+        let projection = Projection::new(&view, json.as_bytes()).unwrap();
+        assert_eq!(projection.latest_managers(), ["a", "b"]);
+    }
+
+    #[test]
+    fn an_object_sheds_its_body_then_its_metadata_then_its_labels_to_fit() {
+        let input = || json!({"version": "v1", "resource": "things"});
+        let object = project(input(), &sample(), |o| !matches!(o.body, Body::Full(_)));
+        assert!(matches!(object.body, Body::Metadata(_)));
+        let object = project(input(), &sample(), |o| o.body == Body::Absent);
+        assert_eq!((object.opaque, object.labels.iter().count()), (false, 1));
+        let object = project(input(), &sample(), |o| o.labels.get("a").is_none());
+        assert_eq!((object.opaque, &*object.uid), (true, "u"));
+    }
+
+    #[test]
+    fn an_object_too_deep_to_parse_still_has_its_links() {
+        let nested = format!("{}{}", "[".repeat(5000), "]".repeat(5000));
+        let json =
+            format!(r#"{{"metadata": {{"name": "deep"}}, "spec": {{"a": "b", "x": {nested}}}}}"#);
+        let input =
+            json!({"version": "v1", "resource": "things", "references": [{"name": "$.spec.a"}]});
+        let object = project(input, &json, |_| true);
+        let targets: Vec<_> = object.links.iter().map(|link| &*link.target.name).collect();
+        assert_eq!((object.opaque, targets), (false, vec!["b"]));
+    }
+}

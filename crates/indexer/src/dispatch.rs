@@ -1,0 +1,6 @@
+//! What each operator needs besides its runs: a work queue, a count of its replicas, and a status.
+
+pub(crate) mod queues;
+pub(crate) mod replicas;
+mod status_update;
+pub(crate) mod status_writer;

@@ -1,0 +1,217 @@
+//! Keeping the status of each `OperatorInputs`, also while the bus or the watchers are away.
+//!
+//! Every indexer does this, by compare-and-set. They agree because each writes only what it has
+//! just seen.
+
+use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
+
+use http::Method;
+use k8s_openapi::jiff::Timestamp;
+use knockon_api::OperatorInputsStatus;
+use knockon_core::{Coverage, TypeKey, Version, describe};
+use knockon_index::{Index, LONGEST_WAIT, STALE_AFTER};
+use knockon_kube::{ApiError, Call};
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{queues::next_change, status_update::StatusUpdate};
+use crate::{Context, shared_index::SharedIndex};
+
+const RETRY: Duration = Duration::from_secs(1);
+/// Finding troubles takes a look at every primary.
+const CENSUS_INTERVAL: Duration = Duration::from_secs(2);
+/// An indexer that was itself paused has caught up by then.
+const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(1);
+const API_TIMEOUT: Duration = Duration::from_secs(15);
+
+struct StatusWriter<'a> {
+    context: &'a Context,
+    /// Each declaration's last write, until the index moves on from the version that it was for.
+    written: HashMap<Arc<str>, LastWrite>,
+    next_census: Instant,
+    /// Since when the index has not been current.
+    behind_since: Option<Instant>,
+    /// This indexer may be the only one, or only cut off while another works. So it gives each
+    /// declaration a cause once, and leaves the last word to the other.
+    told: HashMap<Arc<str>, (Coverage, String)>,
+}
+
+struct LastWrite {
+    version: Version,
+    /// The status that was sent, if the API server dropped all that was new in it.
+    ignored: Option<OperatorInputsStatus>,
+}
+
+pub(crate) async fn keep(context: &Context) -> Infallible {
+    let mut changes = context.reports_changed.subscribe();
+    let mut writer = StatusWriter {
+        context,
+        written: HashMap::new(),
+        next_census: Instant::now(),
+        behind_since: None,
+        told: HashMap::new(),
+    };
+    loop {
+        next_change(&mut changes).await;
+        if let Err(error) = writer.look().await {
+            tracing::warn!(error, "cannot keep the statuses");
+            sleep(RETRY).await;
+        }
+    }
+}
+
+impl StatusWriter<'_> {
+    async fn look(&mut self) -> Result<(), String> {
+        let shared = self.context.shared_index();
+        let (is_current, outage) = shared.as_ref().map_or((false, None), |it| {
+            let index = it.index.lock();
+            (index.is_current(), index.outage())
+        });
+        if let Some(shared) = shared.as_ref().filter(|_| is_current) {
+            self.behind_since = None;
+            self.told.clear();
+            let updates = self.updates(shared);
+            return self.write_all(updates).await;
+        }
+        let behind = self.behind_since.get_or_insert_with(Instant::now).elapsed();
+        let cause = match (outage, &shared) {
+            (Some(cause), _) if behind >= BENEFIT_OF_DOUBT => cause,
+            // Only an indexer that knows the operators reports their replicas' calls.
+            _ if behind < STALE_AFTER || self.context.replicas.has_any() => return Ok(()),
+            (_, Some(_)) => "the indexer has not got the declarations from NATS".into(),
+            (_, None) => "the indexer cannot read from NATS".into(),
+        };
+        // The index's copies are out of date.
+        let mut updates = self.list().await?;
+        let shared = self.context.shared_index();
+        match shared.as_ref().map(|it| it.index.lock()) {
+            Some(index) if index.is_current() => return Ok(()),
+            index => mark_stale(&mut updates, index.as_deref(), &cause),
+        }
+        updates.retain(|update| {
+            let news = (update.coverage.clone(), cause.clone());
+            if update.differs() {
+                return self.told.get(&update.name) != Some(&news);
+            }
+            self.told.insert(update.name.clone(), news);
+            false
+        });
+        for update in updates {
+            let written = self.write(&update).await;
+            if written.map_err(|error| describe(&error))?.is_some() {
+                self.told
+                    .insert(update.name, (update.coverage, cause.clone()));
+            }
+        }
+        sleep(RETRY).await;
+        Ok(())
+    }
+
+    fn updates(&mut self, shared: &SharedIndex) -> Vec<StatusUpdate> {
+        let (index, now) = (shared.index.lock(), Timestamp::now());
+        let mut earlier = std::mem::take(&mut self.written);
+        let mut updates = Vec::new();
+        for report in index.reports() {
+            let (name, version) = (&report.object.name.name, &report.object.version);
+            if let Some(last) = earlier.remove(name).filter(|it| it.version == *version) {
+                let would_conflict = last.ignored.is_none();
+                self.written.insert(name.clone(), last);
+                if would_conflict {
+                    continue;
+                }
+            }
+            let mut update = StatusUpdate::of(&report.object, now);
+            if let Some(declared) = index.declaration(name) {
+                let (roster, builds) = (&self.context.replicas, &mut update.wanted.builds);
+                *builds = roster.builds(name, &declared.revision, builds);
+            }
+            update.set_readiness(report);
+            updates.push(update);
+        }
+        if updates.iter().any(StatusUpdate::differs) || self.next_census <= Instant::now() {
+            self.next_census = Instant::now() + CENSUS_INTERVAL;
+            let troubles = index.troubles(self.context.clock.now());
+            let young = shared.born.elapsed() < LONGEST_WAIT + CENSUS_INTERVAL;
+            for update in &mut updates {
+                if let Some(troubles) = troubles.get(&update.name) {
+                    update.set_health(&index, troubles, young);
+                }
+            }
+        }
+        updates
+    }
+
+    async fn list(&self) -> Result<Vec<StatusUpdate>, String> {
+        let (api, mut updates) = (self.context.service.clusters().named(""), Vec::new());
+        let call = Call::collection(&TypeKey::declarations(), "");
+        let collect = |json: &[u8]| updates.extend(StatusUpdate::parse(json, Timestamp::now()));
+        let listed = timeout(API_TIMEOUT, api.list(&call, collect)).await;
+        listed
+            .map_err(Into::into)
+            .flatten()
+            .map_err(|error: ApiError| describe(&error))?;
+        Ok(updates)
+    }
+
+    /// One that fails spares the rest.
+    async fn write_all(&mut self, updates: Vec<StatusUpdate>) -> Result<(), String> {
+        let mut outcome = Ok(());
+        for update in updates.into_iter().filter(StatusUpdate::differs) {
+            let last = self.written.get(&update.name);
+            if last.is_some_and(|it| it.ignored.as_ref() == Some(&update.wanted)) {
+                continue;
+            }
+            match self.write(&update).await {
+                Ok(stored) => {
+                    let ignored =
+                        (stored.as_ref() == Some(&update.version)).then_some(update.wanted);
+                    let version = update.version;
+                    self.written
+                        .insert(update.name, LastWrite { version, ignored });
+                }
+                Err(error) => outcome = Err(format!("{}: {}", update.name, describe(&error))),
+            }
+        }
+        outcome
+    }
+
+    /// Returns the version that is now stored, unless the update was out of date.
+    async fn write(&self, update: &StatusUpdate) -> Result<Option<Version>, ApiError> {
+        let patch =
+            json!({"metadata": {"resourceVersion": update.version.0}, "status": update.wanted});
+        let call = Call::collection(&TypeKey::declarations(), "")
+            .segment(&update.name)
+            .segment("status")
+            .parameter("fieldManager", "knockon-indexer")
+            .with_body(Method::PATCH, "application/merge-patch+json", &patch);
+        let api = self.context.service.clusters().named("");
+        let (_, stored) = match timeout(API_TIMEOUT, api.send(call)).await? {
+            // The object has changed or gone, and the index will follow.
+            Err(error) if error.code() == Some(409) || error.is_object_not_found() => {
+                return Ok(None);
+            }
+            other => other?,
+        };
+        if let Some(health) = update.new_health() {
+            let (operator, reason) = (&*update.name, &health.reason);
+            tracing::info!(operator, reason, "{}", health.message);
+        }
+        Ok(StatusUpdate::parse(&stored, Timestamp::now()).map(|it| it.version))
+    }
+}
+
+fn mark_stale(updates: &mut [StatusUpdate], index: Option<&Index>, cause: &str) {
+    let index = index.filter(|index| index.outage().is_some());
+    for update in updates {
+        let report = index.and_then(|index| index.report(&update.name));
+        let report = report.filter(|it| Coverage::from(&*it.object) == update.coverage);
+        match index.zip(report) {
+            Some((index, report)) => {
+                let troubles = report.trouble().map(|it| (it, 1)).into_iter().collect();
+                update.set_readiness(report);
+                update.set_health(index, &troubles, false);
+            }
+            None => update.set_stale(cause),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Asking the API server who someone is, and what they may do.
+
+use http::Method;
+use k8s_openapi::api::{
+    authentication::v1::{SelfSubjectReview, TokenReview, UserInfo},
+    authorization::v1::SubjectAccessReview,
+};
+use knockon_core::{ObjectName, TypeKey, spec::ServiceAccountName};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{Api, ApiError, Call};
+
+/// The audience of the tokens that reconcilers show. The API server does not take them, so an
+/// indexer cannot act as its callers.
+pub const AUDIENCE: &str = "knockon.dev";
+
+const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
+const AUTHENTICATION: &str = "authentication.k8s.io";
+
+/// The user that a ServiceAccount's tokens stand for.
+pub fn user_of(account: &ServiceAccountName) -> UserInfo {
+    let ServiceAccountName { namespace, name } = account;
+    UserInfo {
+        username: Some(format!("{ACCOUNT_PREFIX}{namespace}:{name}")),
+        groups: Some(vec![
+            "system:serviceaccounts".into(),
+            format!("system:serviceaccounts:{namespace}"),
+            "system:authenticated".into(),
+        ]),
+        ..Default::default()
+    }
+}
+
+fn account_of(user: UserInfo) -> Option<ServiceAccountName> {
+    let username = user.username?;
+    let (namespace, name) = username.strip_prefix(ACCOUNT_PREFIX)?.split_once(':')?;
+    let (namespace, name) = (namespace.to_owned(), name.to_owned());
+    Some(ServiceAccountName { namespace, name })
+}
+
+impl Api {
+    /// Whether `user` may do `verb` to the objects in `scope`, where an empty part stands for all.
+    pub async fn allows(
+        &self,
+        user: &UserInfo,
+        verb: &str,
+        type_key: &TypeKey,
+        scope: &ObjectName,
+    ) -> Result<bool, ApiError> {
+        let spec = json!({
+            "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
+            "resourceAttributes": {
+                "verb": verb,
+                "group": *type_key.group, "version": *type_key.version, "resource": *type_key.resource,
+                "namespace": *scope.namespace, "name": *scope.name,
+            },
+        });
+        let call = reviews("authorization.k8s.io", "subjectaccessreviews");
+        let review: SubjectAccessReview = self.ask(call, json!({"spec": spec})).await?;
+        let status = review.status.ok_or(ApiError::Malformed)?;
+        match status.evaluation_error.filter(|error| !error.is_empty()) {
+            // The authorizer that failed might have allowed it.
+            Some(error) if !status.allowed => Err(ApiError::NoVerdict(error)),
+            _ => Ok(status.allowed),
+        }
+    }
+
+    /// The ServiceAccount of a token, if it is valid and for [`AUDIENCE`].
+    pub async fn authenticate(&self, token: &str) -> Result<Option<ServiceAccountName>, ApiError> {
+        let body = json!({"spec": {"token": token, "audiences": [AUDIENCE]}});
+        let review: TokenReview = self
+            .ask(reviews(AUTHENTICATION, "tokenreviews"), body)
+            .await?;
+        let status = review.status.unwrap_or_default();
+        let is_for_knockon = status.audiences.iter().flatten().any(|it| it == AUDIENCE);
+        let is_valid = is_for_knockon && status.authenticated == Some(true);
+        Ok(status.user.filter(|_| is_valid).and_then(account_of))
+    }
+
+    /// The ServiceAccount that this connection speaks as, if it is one.
+    pub async fn own_account(&self) -> Result<Option<ServiceAccountName>, ApiError> {
+        let call = reviews(AUTHENTICATION, "selfsubjectreviews");
+        let review: SelfSubjectReview = self.ask(call, json!({})).await?;
+        Ok(review
+            .status
+            .and_then(|status| status.user_info)
+            .and_then(account_of))
+    }
+
+    /// A token of `account` that is good for `seconds`: for `audiences`, or else for the API server.
+    pub async fn request_token(
+        &self,
+        account: &ServiceAccountName,
+        audiences: &[&str],
+        seconds: u64,
+    ) -> Result<String, ApiError> {
+        let accounts = TypeKey::local("", "v1", "serviceaccounts");
+        let call = Call::object(
+            &accounts,
+            &ObjectName::new(&account.namespace, &account.name),
+        );
+        let call = call.ok_or(ApiError::Malformed)?.segment("token");
+        let body = json!({"spec": {"audiences": audiences, "expirationSeconds": seconds}});
+        let granted: Value = self.ask(call, body).await?;
+        let token = granted["status"]["token"].as_str();
+        token.map(str::to_owned).ok_or(ApiError::Malformed)
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, call: Call, body: Value) -> Result<T, ApiError> {
+        let call = call.with_body(Method::POST, "application/json", &body);
+        Ok(serde_json::from_slice(&self.send(call).await?.1)?)
+    }
+}
+
+fn reviews(group: &str, resource: &str) -> Call {
+    Call::collection(&TypeKey::local(group, "v1", resource), "")
+}

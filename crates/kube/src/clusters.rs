@@ -1,0 +1,48 @@
+//! The cluster that Knockon runs in, and any others by name.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use crate::{Api, ConfigError};
+
+/// A connection to each cluster.
+#[derive(Clone)]
+pub struct Clusters {
+    local: Api,
+    named: Arc<BTreeMap<String, Api>>,
+}
+
+impl Clusters {
+    /// Reads the credentials and connects to nothing, so an unreachable cluster holds up no other.
+    pub async fn configure(
+        local: Option<&Path>,
+        others: &[(String, PathBuf)],
+    ) -> Result<Self, ConfigError> {
+        let mut named = BTreeMap::new();
+        for (name, kubeconfig) in others {
+            if named
+                .insert(name.clone(), Api::configure(Some(kubeconfig)).await?)
+                .is_some()
+            {
+                return Err(ConfigError::Repeated(name.clone()));
+            }
+        }
+        Ok(Self {
+            local: Api::configure(local).await?,
+            named: Arc::new(named),
+        })
+    }
+
+    /// The cluster of this name; the empty name is the one that Knockon runs in. Every request to a
+    /// cluster that no flag names fails, and says so.
+    pub fn named(&self, name: &str) -> Api {
+        match self.named.get(name) {
+            Some(api) => api.clone(),
+            None if name.is_empty() => self.local.clone(),
+            None => Api::unknown(name),
+        }
+    }
+}

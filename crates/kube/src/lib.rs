@@ -1,0 +1,26 @@
+//! Untyped requests to the API server, with discovery, access reviews and RBAC objects.
+//!
+//! Kube's typed calls hide the status code, retry writes and log bodies that they cannot parse.
+//! Knockon needs the first and must not have the others, so it uses kube only for credentials.
+
+pub mod access;
+mod api;
+mod backoff;
+mod call;
+mod clusters;
+mod connection;
+mod discovery;
+mod error;
+mod items;
+mod list;
+pub mod rbac;
+mod warnings;
+
+pub use api::Api;
+pub use backoff::Backoff;
+pub use call::{Call, is_segment};
+pub use clusters::Clusters;
+pub use connection::Keepalive;
+pub use discovery::Absent;
+pub use error::{ApiError, ConfigError, UnknownCluster};
+pub use list::Pages;

@@ -1,9 +1,0 @@
-//! The promises under faults: two suites, and one set of checks.
-
-mod chaos;
-pub mod checks;
-mod copies;
-pub mod gateway;
-pub mod link;
-mod simulation;
-pub mod storage;
