@@ -26,11 +26,25 @@ jobs:
       # The other projects' data that the conformance tests read is not in this repository.
       - run: .ci/run --without-conformance
 
+  # Apart from .ci/run, because it needs the advisory database and can fail with no change here.
+  advisories:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - name: Check the dependencies
+        run: |
+          deny=$(sh crates/sandbox/install.sh cargo-deny)
+          "$deny" --locked check advisories
+
   publish:
     if: github.ref_type == 'tag'
-    needs: check
-    # The oldest runner, so that the archive's binary asks for the oldest C library.
-    runs-on: ubuntu-22.04
+    needs: [check, advisories]
+    # Not `latest`: the runner decides which C library the archive's binary asks for.
+    runs-on: ubuntu-24.04
     timeout-minutes: 90
     permissions:
       contents: write
