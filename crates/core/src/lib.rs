@@ -44,7 +44,9 @@ pub use run::{
     Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, Outcome, Read, Receipt, RunCounters,
     Stage, Write,
 };
-pub use selector::{InvalidSelector, Requirement, Selector, Test, is_dns_label};
+pub use selector::{
+    InvalidSelector, Requirement, Selector, Test, is_dns_label, is_label_key, is_label_value,
+};
 pub use state::{Checkpoint, Coverage, Delta, Denial, Progress, Record, Summary, SyncState};
 pub use time::Time;
 pub use view::View;

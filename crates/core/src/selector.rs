@@ -156,7 +156,8 @@ impl fmt::Display for Selector {
     }
 }
 
-pub(crate) fn is_label_key(key: &str) -> bool {
+/// Whether Kubernetes accepts this as the key of a label.
+pub fn is_label_key(key: &str) -> bool {
     let is_name = |name: &str| !name.is_empty() && is_label_value(name);
     match key.split_once('/') {
         Some((prefix, name)) => is_dns_subdomain(prefix) && is_name(name),
@@ -164,7 +165,8 @@ pub(crate) fn is_label_key(key: &str) -> bool {
     }
 }
 
-fn is_label_value(value: &str) -> bool {
+/// Whether Kubernetes accepts this as the value of a label.
+pub fn is_label_value(value: &str) -> bool {
     const PUNCTUATION: [char; 3] = ['-', '_', '.'];
     value.len() <= 63
         && value.trim_matches(PUNCTUATION) == value

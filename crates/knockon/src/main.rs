@@ -21,8 +21,9 @@ use crate::operators::Choice;
 #[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Start a local cluster with everything on it, and give a short tour
-    Demo(knockon_local::DemoOptions),
+    Demo(knockon_demo::DemoOptions),
     /// Run the whole system as local processes
+    #[command(mut_arg("operators", |flag| flag.help(operators::CHOICE_HELP)))]
     Up(knockon_local::UpOptions),
     #[command(flatten)]
     Explain(knockon_cli::Command),
@@ -78,8 +79,8 @@ fn main() -> ExitCode {
 
 async fn dispatch(command: Command) -> Result {
     match command {
-        Command::Demo(options) => knockon_local::demo(options).await?,
-        Command::Up(options) => knockon_local::up(options, &operators::names()).await?,
+        Command::Demo(options) => knockon_demo::demo(options).await?,
+        Command::Up(options) => knockon_local::up(options, &operators::profiles()).await?,
         Command::Explain(command) => command.run().await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => Box::pin(knockon_indexer::serve(&options)).await?,

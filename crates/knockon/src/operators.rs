@@ -2,14 +2,18 @@
 
 use clap::{Args, Subcommand};
 use knockon_control_plane::{catalogue::Catalogue, client, installer};
+use knockon_local::OperatorProfile;
 use knockon_sdk::{ManifestOptions, Operator, Result};
 
-/// Every operator's name.
-pub(crate) fn names() -> Vec<String> {
+/// The help of `up --operators`.
+pub(crate) const CHOICE_HELP: &str = "The operators to run [default: all but openstack-installer]";
+
+/// Every operator, as `up` runs it.
+pub(crate) fn profiles() -> Vec<OperatorProfile> {
     let command = Choice::<ManifestOptions>::augment_subcommands(clap::Command::default());
     let operators = command.get_subcommands();
     operators
-        .map(|operator| operator.get_name().to_owned())
+        .map(|operator| knockon_demo::profile(operator.get_name()))
         .collect()
 }
 

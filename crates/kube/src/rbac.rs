@@ -25,14 +25,50 @@ pub fn account(account: &ServiceAccountName) -> Value {
     })
 }
 
-/// Allows `verbs` on one resource.
-pub fn rule(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
-    PolicyRule {
-        api_groups: Some(vec![group.into()]),
-        resources: Some(vec![resource.into()]),
-        verbs: verbs.iter().map(ToString::to_string).collect(),
-        ..Default::default()
+/// A `PolicyRule` that can be written in a constant table.
+#[derive(Clone, Copy, Debug)]
+pub struct Rule<'a> {
+    groups: &'a [&'a str],
+    resources: &'a str,
+    verbs: &'a str,
+    names: &'a [&'a str],
+}
+
+impl<'a> Rule<'a> {
+    /// Allows `verbs` on `resources`. Both are lists separated by spaces.
+    pub const fn new(groups: &'a [&'a str], resources: &'a str, verbs: &'a str) -> Self {
+        Self {
+            groups,
+            resources,
+            verbs,
+            names: &[],
+        }
     }
+
+    /// Limits the rule to the objects with these names.
+    #[must_use]
+    pub const fn only(self, names: &'a [&'a str]) -> Self {
+        Self { names, ..self }
+    }
+}
+
+impl From<Rule<'_>> for PolicyRule {
+    fn from(rule: Rule) -> Self {
+        let words = |text: &str| text.split_whitespace().map(String::from).collect();
+        let owned = |texts: &[&str]| texts.iter().copied().map(String::from).collect();
+        Self {
+            api_groups: Some(owned(rule.groups)),
+            resources: Some(words(rule.resources)),
+            verbs: words(rule.verbs),
+            resource_names: (!rule.names.is_empty()).then(|| owned(rule.names)),
+            non_resource_urls: None,
+        }
+    }
+}
+
+/// Shorthand for a [`Rule`] on one resource.
+pub fn rule(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
+    Rule::new(&[group], resource, &verbs.join(" ")).into()
 }
 
 /// A role and its binding called `name`, in one namespace or for the whole cluster.

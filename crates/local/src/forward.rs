@@ -6,16 +6,12 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
 };
 
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream},
-    time::sleep,
 };
-
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Gives each connection to the next replica that accepts it.
 pub(crate) async fn forward(
@@ -24,10 +20,7 @@ pub(crate) async fn forward(
     was_called: Arc<AtomicBool>,
 ) {
     while !replicas.is_empty() {
-        let Ok((mut caller, _)) = listener.accept().await else {
-            sleep(ACCEPT_RETRY).await;
-            continue;
-        };
+        let (mut caller, _) = knockon_runtime::accept(&listener).await;
         was_called.store(true, Ordering::Relaxed);
         replicas.rotate_left(1);
         if let Ok(mut replica) = TcpStream::connect(&replicas[..]).await {

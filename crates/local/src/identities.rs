@@ -28,7 +28,7 @@ use kube::{
 use parking_lot::Mutex;
 use serde_json::json;
 
-use crate::{webhooks::is_local, write_loopback_certificate};
+use crate::loopback::{is_local, write_loopback_certificate};
 
 const TOKEN_SECONDS: u64 = 24 * 3600;
 

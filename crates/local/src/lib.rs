@@ -1,31 +1,28 @@
-//! The whole system as local processes: `knockon up` and `knockon demo`.
+//! The whole system as local processes: `knockon up`. The binary says which operators there are.
 //!
-//! The end-to-end tests assemble their systems from the same parts.
+//! The demo and the end-to-end tests assemble their systems from the same parts.
 
 mod access;
 mod accounts;
-mod demo;
 mod directory;
 mod explain;
 mod forward;
 mod identities;
+mod loopback;
 mod manifests;
-mod openstack;
 mod plan;
 mod service;
-mod stand_ins;
 mod supervisor;
 mod system;
-mod terminal;
+pub mod terminal;
 mod up;
 mod webhooks;
 
-pub use demo::{DemoOptions, demo};
 pub use explain::{explain_api_answers, register_explain_api};
 pub use identities::{Environment, Identities};
+pub use loopback::write_loopback_certificate;
 pub use manifests::Manifests;
-pub use openstack::{Understudy, placeholder_images};
+pub use plan::{OperatorProfile, Plan};
 pub use service::Service;
-pub use stand_ins::stand_ins;
-pub use up::{UpOptions, up};
-pub use webhooks::write_loopback_certificate;
+pub use system::System;
+pub use up::{UpOptions, run_in_sandbox, up};

@@ -3,12 +3,11 @@
 use std::{collections::BTreeMap, str::FromStr};
 
 use anyhow::{Context, Error, Result, ensure};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 pub(crate) const WATCHER: &str = "watcher";
 pub(crate) const INDEXER: &str = "indexer";
 const HOST: &str = "operator-host";
-/// Its rights amount to an administrator's, so it runs only if it is named.
-const INSTALLER: &str = "openstack-installer";
 const MAX_REPLICAS: usize = 32;
 
 /// One `--replicas SERVICE=N`.
@@ -38,32 +37,63 @@ impl FromStr for Replicas {
     }
 }
 
+/// What must be known about an operator to run it locally.
+#[derive(Debug, Default)]
+pub struct OperatorProfile {
+    /// Its name after `knockon run`.
+    pub name: String,
+    /// Whether it is left out unless `--operators` names it.
+    pub only_if_named: bool,
+    /// The CRDs of other projects that it needs. Only a sandbox gets them.
+    pub sandbox_crds: Vec<CustomResourceDefinition>,
+    /// Variables for every service in a sandbox, since related operators share them.
+    pub sandbox_environment: BTreeMap<String, String>,
+}
+
 /// What a system runs.
 #[derive(Debug, Default)]
-pub(crate) struct Plan<'a> {
+pub struct Plan<'a> {
+    known: &'a [OperatorProfile],
     pub(crate) operators: Vec<&'a str>,
     /// Environment for every service, on top of this program's own.
-    pub(crate) settings: Vec<(&'static str, &'a str)>,
+    pub settings: Vec<(&'static str, &'a str)>,
     replicas: BTreeMap<String, usize>,
 }
 
 impl<'a> Plan<'a> {
-    /// Runs the `chosen` operators among those `known`, or all but the installer if none is chosen.
-    pub(crate) fn new(known: &[&'a str], chosen: &[String], replicas: &[Replicas]) -> Result<Self> {
+    /// Runs one replica of each of these operators.
+    pub fn all(known: &'a [OperatorProfile]) -> Self {
+        let operators = known.iter().map(|it| it.name.as_str()).collect();
+        Self {
+            known,
+            operators,
+            ..Self::default()
+        }
+    }
+
+    /// Runs the `chosen` operators among those `known`, or the usual ones if none is chosen.
+    pub(crate) fn new(
+        known: &'a [OperatorProfile],
+        chosen: &[String],
+        replicas: &[Replicas],
+    ) -> Result<Self> {
+        let mut plan = Self::all(known);
         let chosen: Vec<_> = chosen.iter().map(|name| name.trim()).collect();
         for name in &chosen {
             ensure!(
-                known.contains(name),
+                plan.operators.contains(name),
                 "--operators: there is no operator {name:?}; choose from {}",
-                known.join(", ")
+                plan.operators.join(", ")
             );
         }
-        let mut plan = Self::default();
-        plan.operators.extend(
-            known
-                .iter()
-                .filter(|name| chosen.contains(name) || chosen.is_empty() && **name != INSTALLER),
-        );
+        let runs = |it: &&OperatorProfile| {
+            chosen.contains(&it.name.as_str()) || chosen.is_empty() && !it.only_if_named
+        };
+        plan.operators = known
+            .iter()
+            .filter(runs)
+            .map(|it| it.name.as_str())
+            .collect();
 
         let services = [&[WATCHER, INDEXER][..], &plan.operators].concat();
         for Replicas { service, count } in replicas {
@@ -99,6 +129,25 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    /// The CRDs that a sandbox needs for the operators to run.
+    pub(crate) fn sandbox_crds(&self) -> Vec<CustomResourceDefinition> {
+        let running = self
+            .known
+            .iter()
+            .filter(|it| self.operators.contains(&it.name.as_str()));
+        running.flat_map(|it| it.sandbox_crds.clone()).collect()
+    }
+
+    /// An operator with no replicas adds nothing here. The user runs it by hand, and its
+    /// declaration must be made from the same environment as it has then.
+    pub(crate) fn sandbox_environment(&self) -> impl Iterator<Item = (&String, &String)> {
+        let started = self
+            .known
+            .iter()
+            .filter(|it| self.replicas.get(&it.name) != Some(&0));
+        started.flat_map(|it| &it.sandbox_environment)
+    }
+
     /// The process names of a service's replicas.
     pub(crate) fn replicas_of(&self, service: &str) -> Vec<String> {
         let count = self.replicas.get(service).copied().unwrap_or(1);
@@ -110,7 +159,18 @@ impl<'a> Plan<'a> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::LazyLock;
+
     use super::*;
+
+    static KNOWN: LazyLock<[OperatorProfile; 3]> = LazyLock::new(|| {
+        ["a", "b", "risky"].map(|name| OperatorProfile {
+            name: name.into(),
+            only_if_named: name == "risky",
+            sandbox_crds: vec![CustomResourceDefinition::default()],
+            sandbox_environment: [(name.into(), "set".into())].into(),
+        })
+    });
 
     fn plan(operators: &[&str], replicas: &[&str]) -> Result<Plan<'static>> {
         let operators: Vec<_> = operators.iter().map(ToString::to_string).collect();
@@ -118,7 +178,7 @@ mod tests {
             .iter()
             .map(|text| text.parse())
             .collect::<Result<Vec<_>>>()?;
-        Plan::new(&["a", "b", INSTALLER], &operators, &replicas)
+        Plan::new(&*KNOWN, &operators, &replicas)
     }
 
     #[test]
@@ -129,9 +189,9 @@ mod tests {
     }
 
     #[test]
-    fn the_installer_runs_only_if_it_is_named() {
-        assert!(!plan(&[], &[]).unwrap().operators.contains(&INSTALLER));
-        assert_eq!(plan(&[INSTALLER], &[]).unwrap().operators, [INSTALLER]);
+    fn an_operator_can_be_left_out_unless_it_is_named() {
+        assert!(!plan(&[], &[]).unwrap().operators.contains(&"risky"));
+        assert_eq!(plan(&["risky"], &[]).unwrap().operators, ["risky"]);
     }
 
     #[test]
@@ -140,6 +200,14 @@ mod tests {
         assert_eq!(plan.operators, ["b"]);
         assert_eq!(plan.replicas_of(INDEXER), ["indexer-0", "indexer-1"]);
         assert!(plan.replicas_of("b").is_empty());
+    }
+
+    #[test]
+    fn an_operator_that_is_run_by_hand_gets_its_crds_and_no_environment() {
+        let plan = plan(&["a"], &["a=0"]).unwrap();
+        assert_eq!(plan.sandbox_crds().len(), 1);
+        let names: Vec<_> = plan.sandbox_environment().map(|(name, _)| name).collect();
+        assert_eq!(names, ["b", "risky"]);
     }
 
     #[test]

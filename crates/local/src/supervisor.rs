@@ -1,30 +1,22 @@
 //! Starting a process again when it ends, or has stopped working for good.
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
 
+use knockon_runtime::Retry;
 use knockon_sandbox::{Nats, Process};
-use tokio::time::{Instant, sleep};
 
 use crate::terminal::note;
 
-const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-
 /// Restarts `process` whenever it ends, with growing pauses while it keeps ending soon.
 pub(crate) async fn keep_running(process: &Process) -> Infallible {
-    let mut pause = SHORTEST_PAUSE;
+    let mut retry = Retry::default();
     loop {
-        let started = Instant::now();
         let status = process.exited().await;
-        if started.elapsed() > LONGEST_PAUSE {
-            pause = SHORTEST_PAUSE;
-        }
         let (name, log) = (process.name(), process.log().display());
         note(format_args!(
             "{name} ended ({status}); restarting it. Its log is {log}"
         ));
-        sleep(pause).await;
-        pause = LONGEST_PAUSE.min(pause * 2);
+        retry.pause().await;
         if let Err(error) = process.start_again() {
             note(format_args!("{name}: {error:#}"));
         }

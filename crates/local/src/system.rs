@@ -22,12 +22,11 @@ use crate::{
     accounts::Accounts,
     directory::Directory,
     explain::ExplainApi,
-    openstack::sandbox_images,
+    loopback::is_local,
     plan::{INDEXER, Plan, WATCHER},
-    stand_ins,
     supervisor::{keep_running, stop_after_failed_writes},
     terminal::note,
-    webhooks::{Webhooks, is_local},
+    webhooks::Webhooks,
 };
 
 /// The one setting that other commands need in order to find this system on its bus.
@@ -38,7 +37,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 const NOTE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Everything that `up` runs. Dropping it kills every process.
-pub(crate) struct System {
+pub struct System {
     operators: Vec<Service>,
     indexers: Vec<Service>,
     watchers: Vec<Service>,
@@ -167,16 +166,18 @@ impl System {
         })
     }
 
-    pub(crate) fn dir(&self) -> &Path {
+    /// Where its state and logs are.
+    pub fn dir(&self) -> &Path {
         self.directory.path()
     }
 
-    pub(crate) fn client(&self) -> &Client {
+    /// The administrator's client.
+    pub fn client(&self) -> &Client {
         &self.client
     }
 
     /// Every process, in the order in which they started.
-    pub(crate) fn processes(&self) -> Vec<&Process> {
+    pub fn processes(&self) -> Vec<&Process> {
         let cluster = self
             .sandbox
             .iter()
@@ -195,7 +196,7 @@ impl System {
     }
 
     /// Waits until operators can run, saying what it waits for. Fails if a process ends first.
-    pub(crate) async fn ready(&self) -> Result<()> {
+    pub async fn ready(&self) -> Result<()> {
         let mut noted = Instant::now();
         loop {
             for process in self.processes() {
@@ -233,7 +234,7 @@ impl System {
     }
 
     /// Restarts any process that ends and renews the tokens, for as long as this is polled.
-    pub(crate) async fn supervise(&self) -> Infallible {
+    pub async fn supervise(&self) -> Infallible {
         let processes = self.processes().into_iter();
         let kept = select_all(processes.map(|process| Box::pin(keep_running(process))));
         tokio::select! {
@@ -277,7 +278,7 @@ impl Knockon<'_> {
         }
         if self.on_loopback {
             command.env_remove("HTTPS_PROXY").env_remove("https_proxy");
-            command.envs(sandbox_images(self.plan));
+            command.envs(self.plan.sandbox_environment());
         }
         command
     }
@@ -312,11 +313,7 @@ async fn start_sandbox(directory: &Directory, plan: &Plan<'_>) -> Result<Cluster
         directory.path().display()
     ));
     let cluster = Cluster::start(directory.path()).await?;
-    let crds: Vec<_> = plan
-        .operators
-        .iter()
-        .flat_map(|operator| stand_ins(operator))
-        .collect();
+    let crds = plan.sandbox_crds();
     crd::install_missing(&cluster.client().await?, &crds).await?;
     Ok(cluster)
 }

@@ -9,12 +9,12 @@ use std::{
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Prints a result. Unlike `println!`, it carries on when the reader has gone, as `grep -m1 ready` does.
-pub(crate) fn say(line: impl Display) {
+pub fn say(line: impl Display) {
     let _ = writeln!(io::stdout(), "{line}");
 }
 
 /// Prints progress or a warning.
-pub(crate) fn note(line: impl Display) {
+pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }
 
@@ -27,7 +27,8 @@ pub(crate) fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-pub(crate) fn quote_path(path: &Path) -> String {
+/// A path as one word for a shell.
+pub fn quote_path(path: &Path) -> String {
     quote(&path.to_string_lossy())
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{
     directory::Directory,
-    plan::{Plan, Replicas},
+    plan::{OperatorProfile, Plan, Replicas},
     system::System,
     terminal::{Interrupts, note, quote_path, say},
 };
@@ -22,7 +22,7 @@ pub struct UpOptions {
     #[arg(long, env = "KNOCKON_DIR")]
     dir: Option<PathBuf>,
 
-    /// The operators to run [default: all but openstack-installer]
+    /// The operators to run
     #[arg(
         long,
         env = "KNOCKON_OPERATORS",
@@ -45,11 +45,10 @@ pub struct UpOptions {
     hosted_operator: Vec<String>,
 }
 
-/// Runs the whole system until SIGINT or SIGTERM. `operators` names all that this binary has.
-pub async fn up(options: UpOptions, operators: &[String]) -> Result<()> {
-    let operators: Vec<_> = operators.iter().map(String::as_str).collect();
+/// Runs the whole system until SIGINT or SIGTERM. `operators` are all that this binary has.
+pub async fn up(options: UpOptions, operators: &[OperatorProfile]) -> Result<()> {
     let hosted = options.hosted_operator.join(",");
-    let mut plan = Plan::new(&operators, &options.operators, &options.replicas)?;
+    let mut plan = Plan::new(operators, &options.operators, &options.replicas)?;
     plan.host(&hosted)?;
     let directory = options
         .dir
@@ -69,8 +68,16 @@ pub async fn up(options: UpOptions, operators: &[String]) -> Result<()> {
     .await
 }
 
+/// Runs `plan` in a temporary sandbox, until `work` is done or a signal comes.
+pub async fn run_in_sandbox(
+    plan: &Plan<'_>,
+    work: impl AsyncFnOnce(&System) -> Result<()>,
+) -> Result<()> {
+    run_system(Directory::temporary()?, None, plan, work).await
+}
+
 /// Starts a system, and stops it when `work` is done or a signal comes. A second signal kills it.
-pub(crate) async fn run_system(
+async fn run_system(
     directory: Directory,
     kubeconfig: Option<&Path>,
     plan: &Plan<'_>,

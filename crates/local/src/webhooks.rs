@@ -5,9 +5,6 @@
 
 use std::{
     ffi::OsString,
-    fs,
-    net::IpAddr,
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     process::Command,
     sync::{
@@ -29,7 +26,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Manifests, explain, forward::forward, terminal::note};
+use crate::{Manifests, forward::forward, loopback::write_loopback_certificate, terminal::note};
 
 const GROUP: &str = "admissionregistration.k8s.io";
 
@@ -41,29 +38,6 @@ pub(crate) struct Webhooks {
     was_called: Arc<AtomicBool>,
     front: Port,
     _forwarding: AbortOnDropHandle<()>,
-}
-
-/// Writes a new self-signed `tls.crt` and its `tls.key` for 127.0.0.1, and for the Service through
-/// which a sandbox reaches the indexers.
-pub fn write_loopback_certificate(dir: &Path) -> Result<()> {
-    let issued =
-        rcgen::generate_simple_self_signed(["127.0.0.1".to_owned(), explain::host_name()])?;
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(dir)
-        .and_then(|()| fs::write(dir.join("tls.key"), issued.signing_key.serialize_pem()))
-        .and_then(|()| fs::write(dir.join("tls.crt"), issued.cert.pem()))
-        .with_context(|| format!("cannot write a certificate to {}", dir.display()))
-}
-
-/// Whether an API server at this URL could share this program's loopback interface.
-pub(crate) fn is_local(server: &http::Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
 }
 
 impl Webhooks {

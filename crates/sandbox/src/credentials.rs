@@ -9,10 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
-    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
-};
+use knockon_pki::{FOREVER, Identity, new_key};
 use serde_json::json;
 
 pub(crate) const CA: &str = "ca.crt";
@@ -38,8 +35,8 @@ impl Credentials {
     /// Uses the credentials in `dir`, making them if they are not all there.
     pub(crate) fn open(dir: &Path) -> Result<Self> {
         if ![PROXY_KEY, TOKENS].iter().all(|it| dir.join(it).exists()) {
-            for (name, text) in generate()? {
-                write_private(&dir.join(name), &text)?;
+            for (name, content) in generate()? {
+                write_private(&dir.join(name), &content)?;
             }
         }
         Ok(Self(dir.to_owned()))
@@ -65,7 +62,7 @@ impl Credentials {
             "contexts": [{"name": NAME, "context": {"cluster": NAME, "user": NAME}}],
             "current-context": NAME,
         });
-        write_private(path, &format!("{kubeconfig:#}\n"))
+        write_private(path, format!("{kubeconfig:#}\n").as_bytes())
     }
 
     fn read(&self, name: &str) -> Result<String> {
@@ -75,54 +72,24 @@ impl Credentials {
 }
 
 /// Every file's name and content. The tokens come last, so they mark a complete set.
-fn generate() -> Result<[(&'static str, String); 9]> {
-    let ca = authority("knockon-sandbox")?;
-    let mut serving = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
-    serving.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    let (serving, serving_key) = issue(serving, "kube-apiserver", &ca)?;
-
-    let proxy_ca = authority("knockon-sandbox-front-proxy")?;
-    let mut proxy = CertificateParams::default();
-    proxy.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
-    let (proxy, proxy_key) = issue(proxy, PROXY, &proxy_ca)?;
-
+fn generate() -> Result<[(&'static str, Vec<u8>); 9]> {
+    let ca = Identity::new_ca("knockon-sandbox", FOREVER)?;
+    let serving = ca.issue(&["127.0.0.1".into(), "localhost".into()], FOREVER)?;
+    let proxy_ca = Identity::new_ca("knockon-sandbox-front-proxy", FOREVER)?;
+    let proxy = proxy_ca.issue_client(PROXY, FOREVER)?;
     let signing_key = new_key()?;
+    let tokens = token_row(ADMIN)? + &token_row(CONTROLLER_MANAGER)?;
     Ok([
-        (CA, ca.pem()),
-        (SERVING_CERTIFICATE, serving),
-        (SERVING_KEY, serving_key),
-        (PROXY_CA, proxy_ca.pem()),
-        (PROXY_CERTIFICATE, proxy),
-        (PROXY_KEY, proxy_key),
-        (SIGNING_KEY, signing_key.serialize_pem()),
-        (VERIFYING_KEY, signing_key.public_key_pem()),
-        (TOKENS, token_row(ADMIN)? + &token_row(CONTROLLER_MANAGER)?),
+        (CA, ca.chain_pem),
+        (SERVING_CERTIFICATE, serving.certificate.pem().into()),
+        (SERVING_KEY, serving.key_pem),
+        (PROXY_CA, proxy_ca.chain_pem),
+        (PROXY_CERTIFICATE, proxy.certificate.pem().into()),
+        (PROXY_KEY, proxy.key_pem),
+        (SIGNING_KEY, signing_key.serialize_pem().into()),
+        (VERIFYING_KEY, signing_key.public_key_pem().into()),
+        (TOKENS, tokens.into()),
     ])
-}
-
-/// A handshake costs several times as much with rcgen's default, P-384.
-fn new_key() -> Result<KeyPair> {
-    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
-}
-
-fn authority(name: &str) -> Result<CertifiedIssuer<'static, KeyPair>> {
-    let mut ca = CertificateParams::default();
-    ca.distinguished_name.push(DnType::CommonName, name);
-    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-    Ok(CertifiedIssuer::self_signed(ca, new_key()?)?)
-}
-
-/// The PEM of a new certificate, and of its key.
-fn issue(
-    mut params: CertificateParams,
-    name: &str,
-    ca: &CertifiedIssuer<'_, KeyPair>,
-) -> Result<(String, String)> {
-    params.distinguished_name.push(DnType::CommonName, name);
-    params.use_authority_key_identifier_extension = true;
-    let key = new_key()?;
-    Ok((params.signed_by(&key, ca)?.pem(), key.serialize_pem()))
 }
 
 fn token_row(user: &str) -> Result<String> {
@@ -133,7 +100,7 @@ fn token_row(user: &str) -> Result<String> {
 }
 
 /// Replaces a file in one step with one that only its owner can read.
-fn write_private(path: &Path, text: &str) -> Result<()> {
+fn write_private(path: &Path, content: &[u8]) -> Result<()> {
     let draft = path.with_added_extension("new");
     let file = File::options()
         .write(true)
@@ -141,7 +108,7 @@ fn write_private(path: &Path, text: &str) -> Result<()> {
         .truncate(true)
         .mode(0o600)
         .open(&draft);
-    file.and_then(|mut file| file.write_all(text.as_bytes()))
+    file.and_then(|mut file| file.write_all(content))
         .and_then(|()| fs::rename(&draft, path))
         .with_context(|| format!("cannot write {}", path.display()))
 }

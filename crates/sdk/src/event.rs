@@ -80,7 +80,7 @@ impl Run {
         reason: &str,
         message: &str,
     ) {
-        let mut message = self.shared.secrets.redact(message.to_owned());
+        let mut message = self.shared.secrets.redact(message);
         let (operator, now) = (&self.shared.operator, Timestamp::now());
         let about = (object.uid.clone().unwrap_or_default(), severity);
         let series = operator

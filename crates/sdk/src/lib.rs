@@ -27,9 +27,13 @@ mod manifests;
 mod objects;
 mod operator;
 mod own_declaration;
+pub mod quantity;
+pub mod rbac;
+mod redactor;
 mod replica;
 mod run;
 mod secrets;
+pub mod selector;
 pub mod stored;
 
 pub use command::main;
@@ -38,10 +42,13 @@ pub use event::Severity;
 pub use files::{InvalidFile, ManifestFile};
 pub use input::Input;
 pub use kind::{Kind, Object, Typed};
+#[cfg(feature = "pki")]
+pub use knockon_pki as pki;
 pub use kube::core::{Expression, Selector};
 pub use lifecycle::Cleanup;
 pub use manifests::{ManifestOptions, manifests};
 pub use objects::{Objects, RawWrite, Verb};
 pub use operator::{Builder, Operator, Singleton};
+pub use redactor::Redactor;
 pub use replica::{Options, serve, serve_each, serve_until};
 pub use run::Run;

@@ -59,7 +59,7 @@ impl Run {
     /// there. Failure is logged and fails nothing.
     pub async fn announce(&self, severity: Severity, reason: &str, message: &str) {
         let (run, name) = (self.at_home(), &self.shared.operator.name);
-        let mut text = self.shared.secrets.redact(format!("{reason}: {message}"));
+        let mut text = self.shared.secrets.redact(&format!("{reason}: {message}"));
         text.truncate(text.floor_char_boundary(MAX_ANNOUNCEMENT_LENGTH));
         let announce = async {
             let stored = fetch(&run.api(""), name).await;

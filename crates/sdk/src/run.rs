@@ -183,7 +183,7 @@ impl Run {
         let conflicts = self.shared.conflicts.lock().clone();
         let mut conflicts = conflicts
             .into_iter()
-            .map(|it| self.shared.secrets.redact(it));
+            .map(|it| self.shared.secrets.redact(&it));
         match error {
             Some(error) if conflicts.any(|it| error.contains(&it)) => Outcome::Conflicted(error),
             Some(error) => Outcome::Failed(error),

@@ -7,9 +7,10 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::redactor::Redactor;
+
 /// Shorter values turn up in any text by chance.
 const SHORTEST: usize = 4;
-const REDACTED: &str = "[redacted]";
 
 #[derive(Default)]
 pub(crate) struct Secrets(Mutex<Vec<Arc<Value>>>);
@@ -27,34 +28,21 @@ impl Secrets {
     }
 
     /// Replaces each whole value, in any of the ways that formatting or JSON would spell it.
-    pub fn redact(&self, mut text: String) -> String {
+    pub fn redact(&self, text: &str) -> String {
         let secrets = self.0.lock();
         let data = secrets.iter().filter_map(|it| it["data"].as_object());
-        let mut spellings: Vec<_> = data.flat_map(|it| it.values()).flat_map(spell).collect();
-        // One value may be part of another.
-        spellings.sort_by_key(|spelling| std::cmp::Reverse(spelling.len()));
-        for spelling in spellings {
-            text = text.replace(&spelling, REDACTED);
+        let mut redactor = Redactor::default();
+        for encoded in data.flat_map(|it| it.values()) {
+            let ByteString(bytes) = ByteString::deserialize(encoded).unwrap_or_default();
+            let value = String::from_utf8_lossy(&bytes);
+            if value.trim().len() >= SHORTEST {
+                redactor.add(&value);
+                redactor.add(encoded.as_str().unwrap_or_default());
+                redactor.add(&format!("{bytes:?}"));
+            }
         }
-        text
+        redactor.redact(text)
     }
-}
-
-fn spell(encoded: &Value) -> Vec<String> {
-    let ByteString(bytes) = ByteString::deserialize(encoded).unwrap_or_default();
-    let text = String::from_utf8_lossy(&bytes);
-    let text = text.trim();
-    if text.len() < SHORTEST {
-        return Vec::new();
-    }
-    let unquoted = |quoted: String| quoted[1..quoted.len() - 1].to_owned();
-    vec![
-        encoded.as_str().unwrap_or(text).to_owned(),
-        text.to_owned(),
-        unquoted(format!("{text:?}")),
-        unquoted(Value::from(text).to_string()),
-        format!("{bytes:?}"),
-    ]
 }
 
 #[cfg(test)]
@@ -75,7 +63,7 @@ mod tests {
             json!(bytes)
         );
         assert_eq!(
-            secrets.redact(error),
+            secrets.redact(&error),
             r#"not [redacted], "[redacted]\n", ByteString([redacted]) or "[redacted]""#
         );
     }

@@ -1,12 +1,12 @@
 //! Objects as the API server stores them. [`apply`](crate::Objects::apply) compares exactly, so it
 //! sends nothing only if a value is spelt as the stored one is.
 
-mod quantity;
+mod resources;
 
 use kube::api::{DynamicObject, ObjectMeta};
 use serde_json::{Value, json};
 
-pub use self::quantity::spell_resources;
+pub use self::resources::spell_resources;
 
 /// Drops the namespace and what a cluster adds, so that the output of `kubectl get` can be applied.
 pub fn without_history(mut object: DynamicObject) -> DynamicObject {

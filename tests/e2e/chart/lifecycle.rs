@@ -5,6 +5,7 @@ use std::fs::read_to_string;
 use async_nats::{ConnectErrorKind, ConnectOptions};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use knockon_local::Manifests;
+use knockon_pki::{FOREVER, Identity};
 use serde_json::{Value, json};
 
 use super::{
@@ -206,8 +207,11 @@ impl Release {
         let password = |user| read_to_string(stack.identities().password_file(user)).unwrap();
         let passwords = Value::from_iter(users.map(|user| (user, password(user))));
         let nats_ca = read_to_string(stack.identities().ca_file()).unwrap();
-        let own = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
-        let (certificate, key) = (own.cert.pem(), own.signing_key.serialize_pem());
+        let own = Identity::self_signed("own", &["localhost".into()], FOREVER).unwrap();
+        let (certificate, key) = (
+            own.certificate.pem(),
+            String::from_utf8(own.key_pem).unwrap(),
+        );
         for (name, data) in [
             ("own-passwords", passwords),
             ("own-nats", json!({"ca.crt": nats_ca})),

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, os::unix::fs::PermissionsExt};
 
 use knockon_control_plane::catalogue::Catalogue;
-use knockon_local::{Manifests, Understudy, placeholder_images, stand_ins};
+use knockon_demo::{FakeOperators, placeholder_images, stand_ins};
+use knockon_local::Manifests;
 use kube::{ResourceExt, api::PostParams};
 use serde_json::{Value, json};
 
@@ -118,9 +119,9 @@ pub async fn control_plane(stack: &Stack) {
     planes.create(plane(memcached)).await;
     let catalogue = Catalogue::openstack();
     let kinds = catalogue.kinds().filter(|kind| kind.name == "Memcached");
-    let others = Understudy::new(stack.client(), stack.namespace(), kinds);
+    let others = FakeOperators::new(stack.client(), stack.namespace(), kinds);
     eventually("the plane", async || {
-        others.play().await.unwrap();
+        others.reconcile_once().await.unwrap();
         is_true(
             &planes.get("openstack").await,
             "OpenStackControlPlaneMemcachedReady",

@@ -102,7 +102,7 @@ pub fn everything() -> Value {
 }
 
 pub fn stand_ins() -> Vec<Value> {
-    let all = knockon_local::stand_ins(OPERATOR);
+    let all = knockon_demo::stand_ins(OPERATOR);
     all.iter().map(|crd| json!(crd)).collect()
 }
 

@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, path::PathBuf, process::Command};
 
 use knockon_control_plane::catalogue::Catalogue;
-use knockon_local::{Manifests, placeholder_images, write_loopback_certificate};
+use knockon_demo::placeholder_images;
+use knockon_local::{Manifests, write_loopback_certificate};
 use knockon_sandbox::Port;
 use serde_json::json;
 

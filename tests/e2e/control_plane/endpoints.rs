@@ -1,6 +1,7 @@
 //! Routes and TLS.
 
 use k8s_openapi::ByteString;
+use knockon_pki::{FOREVER, Identity};
 use serde_json::{Value, json};
 
 use super::{base, everything, plane::Plane, strings_under};
@@ -215,16 +216,9 @@ async fn scenario_19_tls_can_be_turned_off_at_each_level() {
         .await;
 }
 
-fn certificate(name: &str, expires: impl FnOnce(&mut rcgen::CertificateParams)) -> String {
-    let mut params = rcgen::CertificateParams::default();
-    params
-        .distinguished_name
-        .push(rcgen::DnType::CommonName, name);
-    expires(&mut params);
-    params
-        .self_signed(&rcgen::KeyPair::generate().unwrap())
-        .unwrap()
-        .pem()
+fn certificate(name: &str, not_after: i64) -> String {
+    let identity = Identity::self_signed(name, &[], 0..not_after).unwrap();
+    identity.certificate.pem()
 }
 
 pub async fn secret_text(plane: &Plane, name: &str, key: &str) -> String {
@@ -242,10 +236,8 @@ async fn scenario_20_the_bundle_gains_only_what_is_new_and_unexpired() {
         bundle("internal-ca-bundle.pem").await,
         bundle("tls-ca-bundle.pem").await,
     );
-    let new = certificate("new", |_| {});
-    let expired = certificate("expired", |params| {
-        params.not_after = rcgen::date_time_ymd(2001, 1, 1);
-    });
+    let new = certificate("new", FOREVER.end);
+    let expired = certificate("expired", 1);
     let data = json!({"a": format!("{expired}{new}"), "b": secret_text(&plane, "rootca-ovn", "ca.crt").await});
     plane
         .objects("Secret")
@@ -278,8 +270,13 @@ async fn a_certificate_leaves_the_bundle_when_it_expires_with_no_other_event() {
     };
     // On a busy machine one may expire before any pass has seen it.
     eventually("a short-lived certificate in the bundle", async || {
-        let soon = std::time::SystemTime::now() + std::time::Duration::from_secs(4);
-        secrets.patch("extra", json!({"stringData": {"a": certificate("brief", |params| params.not_after = soon.into())}})).await;
+        let soon = k8s_openapi::jiff::Timestamp::now().as_second() + 4;
+        secrets
+            .patch(
+                "extra",
+                json!({"stringData": {"a": certificate("brief", soon)}}),
+            )
+            .await;
         plane.pass().await;
         has_it().await
     })

@@ -6,7 +6,7 @@ use std::{
 };
 
 use knockon_control_plane::catalogue::{Catalogue, Kind};
-use knockon_local::Understudy;
+use knockon_demo::FakeOperators;
 use kube::{api::PostParams, core::Status};
 use serde_json::{Value, json};
 
@@ -112,7 +112,7 @@ pub fn fields(status: &Status) -> Vec<&str> {
 
 pub struct Plane {
     pub stack: Stack,
-    pub others: Understudy,
+    pub others: FakeOperators,
     /// The kinds of child that it can have.
     pub kinds: Vec<Kind>,
 }
@@ -155,7 +155,7 @@ impl Plane {
             .chain(further)
             .collect();
         Self {
-            others: Understudy::new(stack.client(), stack.namespace(), kinds.clone()),
+            others: FakeOperators::new(stack.client(), stack.namespace(), kinds.clone()),
             stack,
             kinds,
         }
@@ -222,7 +222,7 @@ impl Plane {
         eventually(
             &format!("{suffix} to have the reason {reason}"),
             async || {
-                self.others.play().await.unwrap();
+                self.others.reconcile_once().await.unwrap();
                 self.has_reason(suffix, reason).await
             },
         )
@@ -244,7 +244,7 @@ impl Plane {
     /// Plays every part until the plane is Ready and nobody has anything left to do.
     pub async fn settle(&self) {
         let is_quiet = async || {
-            if self.others.play().await.unwrap() {
+            if self.others.reconcile_once().await.unwrap() {
                 Err("the others are busy".into())
             } else {
                 self.has_reason("Ready", "Ready").await

@@ -83,7 +83,7 @@ impl Regular {
             "the child is not ready"
         );
 
-        plane.others.play().await.unwrap();
+        plane.others.reconcile_once().await.unwrap();
         let credential = credentials.wait_until_present(&name).await;
         let expected = json!({
             "userName": self.section, "secret": "s1", "passwordSelector": format!("{}Password", self.kind),

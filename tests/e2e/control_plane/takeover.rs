@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::ByteString;
 use knockon_control_plane::catalogue::Catalogue;
-use knockon_local::Understudy;
+use knockon_demo::FakeOperators;
 use kube::api::PostParams;
 use serde_json::{Value, json};
 
@@ -117,7 +117,7 @@ fn services_of(spec: &Value, found: &mut Vec<Value>) {
 }
 
 /// Gives a Route or the bundle what upstream would have copied into it from other Secrets.
-async fn unredact(stack: &Stack, others: &Understudy, object: &mut Value) {
+async fn unredact(stack: &Stack, others: &FakeOperators, object: &mut Value) {
     others.issue_certificates().await.unwrap();
     let secrets = objects(stack, "Secret");
     let text = async |name: &str, key: &str| {
@@ -150,7 +150,7 @@ async fn unredact(stack: &Stack, others: &Understudy, object: &mut Value) {
 }
 
 /// Recreates the recording, and returns the objects as they were stored.
-async fn restore(stack: &Stack, others: &Understudy) -> Vec<Value> {
+async fn restore(stack: &Stack, others: &FakeOperators) -> Vec<Value> {
     let (mut uids, mut stored, mut services) = (BTreeMap::new(), Vec::new(), Vec::new());
     for mut object in recorded(stack.namespace()) {
         let kind = object["kind"].as_str().unwrap().to_owned();
@@ -185,7 +185,7 @@ async fn conformance_a_takeover_changes_nothing_and_then_removals_arrive() {
         .install_crds(read_yaml(&upstream("control-plane/crds")))
         .await;
     let kinds: Vec<_> = Catalogue::openstack().kinds().collect();
-    let others = Understudy::new(stack.client(), stack.namespace(), []);
+    let others = FakeOperators::new(stack.client(), stack.namespace(), []);
     let before = restore(&stack, &others).await;
     let plane = Plane {
         stack,
@@ -195,7 +195,7 @@ async fn conformance_a_takeover_changes_nothing_and_then_removals_arrive() {
     for kind in &plane.kinds {
         plane.others.report_ready(*kind).await.unwrap();
     }
-    plane.others.play().await.unwrap();
+    plane.others.reconcile_once().await.unwrap();
 
     // It has other images and another trust store than upstream had.
     let deployment = Deployment::new(&plane.stack, &Catalogue::openstack(), "2");

@@ -17,7 +17,7 @@ use crate::support::{Stack, eventually};
 #[tokio::test]
 async fn scenario_12_a_missing_image_fails_its_own_service_only() {
     let stack = Stack::start().await;
-    let mut crds = knockon_local::stand_ins(OPERATOR);
+    let mut crds = knockon_demo::stand_ins(OPERATOR);
     let late = crds.remove(
         crds.iter()
             .position(|crd| crd.spec.names.kind == "Redis")

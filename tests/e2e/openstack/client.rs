@@ -35,7 +35,7 @@ async fn a_client_has_one_pod_which_follows_its_configuration() {
         .await;
     says(&clients, "tools", "waiting for the KeystoneAPI").await;
 
-    let mut crds = knockon_local::stand_ins(OPERATOR);
+    let mut crds = knockon_demo::stand_ins(OPERATOR);
     crds.retain(|crd| crd.spec.names.kind == "KeystoneAPI");
     stack.install_crds(crds).await;
     let keystones = stack.objects("keystone.openstack.org/v1beta1", "KeystoneAPI");

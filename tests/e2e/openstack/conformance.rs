@@ -64,7 +64,7 @@ async fn the_installer_applies_upstreams_crds_and_its_status_fits_upstreams_sche
 #[ignore = "reads upstream's data"]
 async fn a_client_becomes_ready_under_upstreams_crd_and_keeps_its_pod() {
     let stack = Stack::start().await;
-    let mut crds = knockon_local::stand_ins(client::OPERATOR);
+    let mut crds = knockon_demo::stand_ins(client::OPERATOR);
     crds.retain(|crd| crd.spec.names.kind == "KeystoneAPI");
     let own = read("crds/client.openstack.org_openstackclients.yaml").remove(0);
     stack.install_crds([json!(crds[0]), own]).await;

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use knockon_local::{Manifests, stand_ins};
+use knockon_demo::stand_ins;
+use knockon_local::Manifests;
 use serde_json::{Value, json};
 
 use super::{assert_idle, controller, says};

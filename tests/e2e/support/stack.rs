@@ -333,7 +333,7 @@ impl Stack {
 
     /// Installs the stand-in CRDs that `knockon up` gives this operator.
     pub async fn install_stand_ins(&self, operator: &str) {
-        self.install_crds(knockon_local::stand_ins(operator)).await;
+        self.install_crds(knockon_demo::stand_ins(operator)).await;
     }
 
     /// Runs kubectl as the administrator in this test's namespace, and returns its output. For

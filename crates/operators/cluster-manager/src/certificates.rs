@@ -1,15 +1,13 @@
 //! The hub's CA, the bundle of CAs that are trusted, and the serving certificates: which of those
 //! that exist are kept, and what replaces the others. Times are Unix seconds.
 
-mod x509;
-
 use std::{collections::BTreeSet, net::IpAddr};
 
 use k8s_openapi::{
     ByteString,
     api::core::v1::{ConfigMap, Secret, Service},
 };
-use x509::{Certificate, Identity};
+use knockon_sdk::pki::{self, Certificate, Identity};
 
 use crate::{api::EndpointType, component::Component, hub::Hub};
 
@@ -43,14 +41,13 @@ impl Authority {
         signer: Option<&Secret>,
         bundle: Option<&ConfigMap>,
         now: i64,
-    ) -> Result<Self, rcgen::Error> {
+    ) -> Result<Self, pki::Error> {
         let usable = |ca: &Identity| ca.certificate.is_ca && now < ca.certificate.renewal();
         let signer = match signer.and_then(load).filter(usable) {
             Some(signer) => signer,
             None => Identity::new_ca(
                 &format!("cluster-manager-webhook@{now}"),
-                now - 1,
-                now + CA_LIFE,
+                now - 1..now + CA_LIFE,
             )?,
         };
         let earlier = bundle.and_then(|bundle| bundle.data.as_ref()?.get(BUNDLE_KEY));
@@ -93,7 +90,7 @@ impl Authority {
         name: &str,
         hosts: &[String],
         live: Option<&Secret>,
-    ) -> Result<Secret, rcgen::Error> {
+    ) -> Result<Secret, pki::Error> {
         let wanted: BTreeSet<_> = hosts.iter().cloned().collect();
         let serves = |Identity { certificate, .. }: &Identity| {
             self.now < certificate.renewal()
@@ -104,7 +101,7 @@ impl Authority {
             Some(leaf) => leaf,
             None => self
                 .signer
-                .issue(hosts, self.now - 1, self.now + SERVING_LIFE)?,
+                .issue(hosts, self.now - 1..self.now + SERVING_LIFE)?,
         };
         self.next_change = self.next_change.min(leaf.certificate.renewal());
         Ok(store(hub, name, &leaf))

@@ -20,7 +20,6 @@ mod hub;
 mod labels;
 mod objects;
 mod reconcile;
-mod selector;
 mod settings;
 mod status;
 mod tls;

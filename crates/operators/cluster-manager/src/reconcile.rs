@@ -13,7 +13,7 @@ use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
     rbac::v1::{ClusterRole, ClusterRoleBinding},
 };
-use knockon_sdk::{Error, Expression, Input, Kind, Operator, Run, Selector, Typed};
+use knockon_sdk::{Error, Expression, Input, Kind, Operator, Run, Selector, Typed, rbac::Rule};
 use kube::ResourceExt;
 
 use crate::{
@@ -25,11 +25,7 @@ use crate::{
     hosted,
     hub::{self, Hub},
     labels,
-    objects::{
-        WORK_DRIVER_SECRET, policies,
-        rules::{self, rule},
-        webhooks,
-    },
+    objects::{WORK_DRIVER_SECRET, policies, rules, webhooks},
     tls,
 };
 
@@ -80,9 +76,9 @@ pub fn operator(settings: &Settings, files: Definitions) -> Operator {
         )
         .manages(Input::<MutatingWebhookConfiguration>::all().names([webhooks::MUTATING.name]))
         // The hub's roles grant more than the operator itself uses.
-        .allow(rule(rules::RBAC, "clusterroles", "escalate bind").into());
+        .allow(Rule::new(rules::RBAC, "clusterroles", "escalate bind").into());
     if settings.deployment_replicas <= 0 {
-        let selector = settings.control_plane_node_label_selector.0.clone();
+        let selector = settings.control_plane_node_label_selector.clone();
         builder = builder.reads(Input::<Node>::all().labels(selector).metadata_only());
     }
 

@@ -1,8 +1,7 @@
 use std::{convert::Infallible, path::PathBuf, time::Duration};
 
 use clap::{ArgAction, builder::BoolishValueParser};
-
-use crate::selector::NodeSelector;
+use knockon_sdk::{Selector, selector};
 
 const PULL_SECRET: &str = "open-cluster-management-image-pull-credentials";
 
@@ -46,10 +45,11 @@ pub struct Settings {
     #[arg(
         long,
         env = "KNOCKON_CONTROL_PLANE_NODE_LABEL_SELECTOR",
-        value_name = "SELECTOR"
+        value_name = "SELECTOR",
+ value_parser = selector::parse
     )]
     #[arg(default_value = "node-role.kubernetes.io/master=")]
-    pub(crate) control_plane_node_label_selector: NodeSelector,
+    pub(crate) control_plane_node_label_selector: Selector,
 
     /// The pull Secret in the operator's namespace, used if it exists
     #[arg(long, env = "KNOCKON_IMAGE_PULL_SECRET_NAME", value_name = "NAME")]

@@ -7,8 +7,8 @@ mod webhooks;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::rbac::v1::PolicyRule;
 use k8s_openapi::jiff::Timestamp;
+use knockon_sdk::rbac::rule;
 use knockon_sdk::{Cleanup, Input, Operator, Result, Run, Severity};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
@@ -99,15 +99,6 @@ fn version_operator(environment: &Arc<Environment>) -> Result<Operator> {
     .mutate(sharing(environment, webhooks::mutate_version))
     .validate(sharing(environment, webhooks::validate_version))
     .reconcile(move |version, run| reconcile((version, run))))
-}
-
-fn rule(group: &str, resource: &str, verbs: &[&str]) -> PolicyRule {
-    PolicyRule {
-        api_groups: Some(vec![group.into()]),
-        resources: Some(vec![resource.into()]),
-        verbs: verbs.iter().map(|verb| (*verb).into()).collect(),
-        ..PolicyRule::default()
-    }
 }
 
 async fn reconcile_plane(

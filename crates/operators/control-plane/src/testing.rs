@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use k8s_openapi::ByteString;
 use k8s_openapi::jiff::Timestamp;
+use knockon_sdk::pki::Identity;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
@@ -83,15 +84,9 @@ pub fn plane_object(spec: &Value) -> DynamicObject {
 
 /// A self-signed certificate that expires at the start of `year`.
 pub fn certificate(name: &str, year: i32) -> String {
-    let mut params = rcgen::CertificateParams::default();
-    params
-        .distinguished_name
-        .push(rcgen::DnType::CommonName, name);
-    params.not_after = rcgen::date_time_ymd(year, 1, 1);
-    params
-        .self_signed(&rcgen::KeyPair::generate().unwrap())
-        .unwrap()
-        .pem()
+    let end: Timestamp = format!("{year}-01-01T00:00:00Z").parse().unwrap();
+    let identity = Identity::self_signed(name, &[], 0..end.as_second()).unwrap();
+    identity.certificate.pem()
 }
 
 pub struct World {

@@ -1,9 +1,10 @@
 //! Whether a live spec has the fields that a policy sets, and the patch that gives it them.
 
+use knockon_sdk::quantity;
 use serde_json::Value;
 
 use crate::api::Fields;
-use crate::quantity;
+use crate::names;
 
 /// The merge patch that gives `live` every wanted field. It is empty if they match.
 pub fn patch(wanted: &Fields, live: &Fields) -> Fields {
@@ -41,7 +42,7 @@ fn canonical(parent: &str, key: &str, value: &Value) -> Option<Value> {
     if matches!(parent, "nodeSelector" | "matchLabels" | "annotations") && value.is_string() {
         return Some(value.clone());
     }
-    if quantity::is_field(parent, key) {
+    if names::is_quantity_field(parent, key) {
         let text = value
             .as_str()
             .map_or_else(|| value.to_string(), str::to_owned);

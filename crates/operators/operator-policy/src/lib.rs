@@ -21,11 +21,10 @@ mod finding;
 mod fixtures;
 mod names;
 mod olm;
-mod quantity;
 mod reconcile;
 mod report;
 mod resolve;
-mod secrecy;
+mod secrets;
 mod settings;
 mod template;
 

@@ -29,6 +29,15 @@ pub fn operator_key(package: &str, namespace: &str) -> String {
     key.trim_end_matches(['.', '_', '-']).to_owned()
 }
 
+/// Whether the field `key` of an object under `parent` holds a quantity in a Subscription's config.
+pub fn is_quantity_field(parent: &str, key: &str) -> bool {
+    matches!(parent, "limits" | "requests")
+        || matches!(
+            (parent, key),
+            ("emptyDir", "sizeLimit") | ("resourceFieldRef", "divisor")
+        )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,7 +12,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::api::{Compliance, HistoryEvent, OperatorPolicy, OperatorPolicyStatus, RelatedObject};
 use crate::finding::{Entry, Finding, NO_NAME, topic};
-use crate::secrecy::Secrets;
+use crate::secrets::Secrets;
 
 const MAX_MESSAGE_BYTES: usize = 4096;
 // The API server refuses a status with a condition past these.

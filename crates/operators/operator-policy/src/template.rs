@@ -12,7 +12,6 @@ mod context;
 mod eval;
 mod functions;
 mod lookup;
-mod selector;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -30,7 +29,7 @@ pub use self::lookup::{Cluster, Lookup};
 use self::syntax::{Template, UNPAIRED};
 use crate::api::Fields;
 use crate::names;
-use crate::secrecy::Secrets;
+use crate::secrets::Secrets;
 
 pub const CLUSTER_CLAIM_API: &str = "cluster.open-cluster-management.io/v1alpha1";
 /// How a missing key prints.

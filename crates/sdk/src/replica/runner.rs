@@ -112,7 +112,7 @@ impl Runner {
                 humantime::format_duration(self.timeout)
             ),
         };
-        let mut error = secrets.redact(error);
+        let mut error = secrets.redact(&error);
         error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
         Err(error)
     }

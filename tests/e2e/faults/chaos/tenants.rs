@@ -4,7 +4,8 @@ use std::{cell::Cell, time::Duration};
 
 use knockon_control_plane::catalogue::Catalogue;
 use knockon_core::CLAIM_LENGTH;
-use knockon_local::{Manifests, Understudy, placeholder_images};
+use knockon_demo::{FakeOperators, placeholder_images};
+use knockon_local::Manifests;
 use kube::{
     Api,
     api::{DynamicObject, Patch, PatchParams},
@@ -20,7 +21,7 @@ const PAUSE: Duration = Duration::from_millis(400);
 pub struct Tenants {
     links: [Link; 3],
     /// Plays the operators that a control plane waits for.
-    others: Understudy,
+    others: FakeOperators,
     groups: Objects,
     edits: Cell<usize>,
 }
@@ -70,7 +71,7 @@ impl Tenants {
             .filter(|kind| groups.iter().any(|it| kind.api_version.starts_with(it)));
         let tenants = Self {
             links: [hub(stack).await, policy(stack).await, plane(stack).await],
-            others: Understudy::new(stack.client(), stack.namespace(), kinds),
+            others: FakeOperators::new(stack.client(), stack.namespace(), kinds),
             groups: stack.objects("operators.coreos.com/v1", "OperatorGroup"),
             edits: Cell::new(0),
         };
@@ -96,7 +97,12 @@ impl Tenants {
     /// Waits until each operator has caught up with its primary.
     pub async fn converge(&self) {
         eventually("the real operators", async || {
-            if self.others.play().await.map_err(|it| it.to_string())? {
+            if self
+                .others
+                .reconcile_once()
+                .await
+                .map_err(|it| it.to_string())?
+            {
                 return Err("a control plane's children are not ready".into());
             }
             for Link { from, to, .. } in &self.links {

@@ -87,9 +87,9 @@ fn a_leaf_is_replaced_for_other_names_an_unknown_signer_or_a_wrong_key() {
 
 #[test]
 fn a_leaf_is_followed_by_its_ca_and_does_not_outlive_it() {
-    let ca = Identity::new_ca("short", START, START + DAY).unwrap();
+    let ca = Identity::new_ca("short", START..START + DAY).unwrap();
     let leaf = ca
-        .issue(&["a".into()], START, START + SERVING_LIFE)
+        .issue(&["a".into()], START..START + SERVING_LIFE)
         .unwrap();
     assert_eq!(leaf.certificate.not_after, START + DAY);
     assert_eq!(

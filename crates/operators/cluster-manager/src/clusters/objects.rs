@@ -5,13 +5,14 @@ use k8s_openapi::api::{
     core::v1::Namespace,
     rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding, Subject},
 };
+use knockon_sdk::rbac::Rule;
 use kube::api::ObjectMeta;
 
 use crate::{
     labels::{self, Labels},
     objects::{
         access::{RBAC_GROUP, cluster_role},
-        rules::{self, Rule, expand, rule},
+        rules::{self, expand},
     },
 };
 
@@ -24,15 +25,15 @@ pub const WORK: &str = "work";
 #[rustfmt::skip]
 const SHARED_ROLES: [(&str, &[Rule]); 2] = [
     (REGISTRATION, &[
-        rule(rules::COORDINATION, "leases", "get list watch update"),
-        rule(rules::ADDON, "managedclusteraddons", "get list watch"),
-        rule(rules::ADDON, "managedclusteraddons/status", "patch update"),
-        rule(&["events.k8s.io"], "events", "create"),
+        Rule::new(rules::COORDINATION, "leases", "get list watch update"),
+        Rule::new(rules::ADDON, "managedclusteraddons", "get list watch"),
+        Rule::new(rules::ADDON, "managedclusteraddons/status", "patch update"),
+        Rule::new(&["events.k8s.io"], "events", "create"),
     ]),
     (WORK, &[
-        rule(rules::EVENTS, "events", "create patch update"),
-        rule(rules::WORK, "manifestworks", "get list watch update patch"),
-        rule(rules::WORK, "manifestworks/status", "patch update"),
+        Rule::new(rules::EVENTS, "events", "create patch update"),
+        Rule::new(rules::WORK, "manifestworks", "get list watch update patch"),
+        Rule::new(rules::WORK, "manifestworks/status", "patch update"),
     ]),
 ];
 
@@ -81,15 +82,15 @@ impl Access<'_> {
 
     pub fn role(&self, accepted: bool) -> ClusterRole {
         let itself = [self.cluster];
-        let own = |resource, verbs| rule(rules::CLUSTER, resource, verbs).only(&itself);
+        let own = |resource, verbs| Rule::new(rules::CLUSTER, resource, verbs).only(&itself);
         let table: &[Rule] = if accepted {
             &[
-                rule(
+                Rule::new(
                     rules::CERTIFICATES,
                     "certificatesigningrequests",
                     "create get list watch",
                 ),
-                rule(
+                Rule::new(
                     rules::REGISTER,
                     "managedclusters/clientcertificates",
                     "renew",

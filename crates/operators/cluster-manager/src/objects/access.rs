@@ -4,10 +4,11 @@ use k8s_openapi::api::{
     core::v1::ServiceAccount,
     rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, RoleRef, Subject},
 };
+use knockon_sdk::rbac::Rule;
 
 use super::{
     Planned,
-    rules::{self, Rule, expand, rule},
+    rules::{self, expand},
 };
 use crate::{api::AuthType, component::Component, gates, hub::Hub};
 
@@ -57,8 +58,12 @@ fn optional_registration_rules(hub: &Hub) -> Vec<PolicyRule> {
     ];
     let mut table = Vec::new();
     if hub.gates.registration.is_on(gates::CLUSTER_IMPORTER) {
-        table.push(rule(&["cluster.x-k8s.io"], "clusters", "get list watch"));
-        table.push(rule(rules::CORE, "secrets", "get").only(&secrets));
+        table.push(Rule::new(
+            &["cluster.x-k8s.io"],
+            "clusters",
+            "get list watch",
+        ));
+        table.push(Rule::new(rules::CORE, "secrets", "get").only(&secrets));
     }
     if hub.gates.registration.is_on(gates::CLUSTER_PROFILE) {
         table.extend(rules::CLUSTER_PROFILES);

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// An unreachable hub should show in the status, and not use up the run's time.
-const PATIENCE: Duration = Duration::from_secs(10);
+const REMOTE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Remote {
     pub run: Run,
@@ -42,7 +42,8 @@ impl Remote {
         )
         .await;
         let mut config = config.map_err(|error| unusable(&error.to_string()))?;
-        (config.connect_timeout, config.read_timeout) = (Some(PATIENCE), Some(PATIENCE));
+        (config.connect_timeout, config.read_timeout) =
+            (Some(REMOTE_TIMEOUT), Some(REMOTE_TIMEOUT));
         let run = local.remote(config.clone(), hub.settings.hosted_poll_interval)?;
         Ok(Self {
             run,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::secrecy::Secrets;
+use crate::secrets::Secrets;
 
 /// How many characters the API server adds to a `generateName`.
 const GENERATED_SUFFIX: usize = 5;

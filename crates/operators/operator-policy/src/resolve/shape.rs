@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use k8s_openapi::api::core::v1 as core;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use knockon_sdk::quantity;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use serde_json::Value;
 
 use crate::api::Fields;
 use crate::compare::merge;
-use crate::quantity;
+use crate::names;
 use crate::template::Provenance;
 
 pub const SUBSCRIPTION: &str = "spec.subscription";
@@ -79,7 +80,7 @@ impl Reader<'_> {
                 (None, Some(entry), value) => (&key, entry, value),
                 (None, None, _) => return Err(self.fault(&path, "is not a known field")),
             };
-            let value = if quantity::is_field(name, key) {
+            let value = if names::is_quantity_field(name, key) {
                 self.quantity(&path, &value)?
             } else {
                 self.value(&path, key, schema, value)?

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use knockon_sdk::selector;
 use kube::core::{GroupVersionKind, Selector};
 use serde_json::Value;
 
-use super::selector;
 use crate::names;
 
 /// All that a template can learn from outside. An error says why a request is not allowed.
@@ -53,7 +53,7 @@ impl Lookup {
             kind: GroupVersionKind::gvk(group, version, kind),
             namespace: namespace.to_owned(),
             name: (!name.is_empty()).then(|| name.to_owned()),
-            selector: selector::parse(&selectors.join(","))?,
+            selector: all_of(selectors)?,
             metadata_only: false,
         })
     }
@@ -74,4 +74,11 @@ impl fmt::Display for Lookup {
         }
         Ok(())
     }
+}
+
+/// One selector from a function's arguments. An empty argument selects everything.
+fn all_of(selectors: &[&str]) -> Result<Selector, String> {
+    let mut selectors = selectors.to_vec();
+    selectors.retain(|text| !text.trim().is_empty());
+    selector::parse(&selectors.join(",")).map_err(|error| error.to_string())
 }

@@ -69,7 +69,7 @@ fn a_named_secret_must_exist_and_hold_only_certificates() {
     );
     let (good, key) = (
         certificate("a", 2040),
-        rcgen::KeyPair::generate().unwrap().serialize_pem(),
+        knockon_sdk::pki::new_key().unwrap().serialize_pem(),
     );
     for bad in [key.as_str(), &good[..100]] {
         world.put_secret("extra", &[("a.pem", &format!("{good}{bad}"))]);

@@ -5,8 +5,8 @@ use knockon_control_plane::catalogue::Catalogue;
 use kube::{Api, api::DynamicObject};
 use serde_json::{Value, json};
 
-use super::tour::{Step, Tour, apply, show, until};
-use crate::Understudy;
+use super::step::{DemoCluster, Step, apply, show, until};
+use crate::openstack::FakeOperators;
 
 const API_VERSION: &str = "core.openstack.org/v1beta1";
 const NAME: &str = "openstack";
@@ -24,21 +24,23 @@ pub(super) const STEP: Step = Step {
     title: "Cyborg joins an OpenStack control plane; the tour plays the other operators",
     operator: "control-plane",
     settings: &[],
-    run: |tour| Box::pin(run(tour)),
+    run: |cluster| Box::pin(run(cluster)),
     things_to_try: &[
         "kubectl get openstackcontrolplanes,cyborgs,routes,certificates",
         "kubectl delete cyborg cyborg && kubectl wait --for create cyborg/cyborg",
     ],
 };
 
-async fn run(tour: &Tour) -> Result<()> {
-    let planes = tour.objects(API_VERSION, "OpenStackControlPlane").await?;
-    let cyborgs = tour
+async fn run(cluster: &DemoCluster) -> Result<()> {
+    let planes = cluster
+        .objects(API_VERSION, "OpenStackControlPlane")
+        .await?;
+    let cyborgs = cluster
         .objects("cyborg.openstack.org/v1beta1", "Cyborg")
         .await?;
     let catalogue = Catalogue::openstack();
-    let others = Understudy::new(
-        tour.client(),
+    let others = FakeOperators::new(
+        cluster.client(),
         "default",
         catalogue
             .kinds()
@@ -77,7 +79,7 @@ async fn run(tour: &Tour) -> Result<()> {
     .await?;
     show("its operator creates two Services", async || {
         let url = until(async || {
-            others.play().await?;
+            others.reconcile_once().await?;
             let cyborg = cyborgs.get("cyborg").await?;
             let url = cyborg
                 .data
@@ -109,9 +111,9 @@ fn plane(cyborg: bool, placement: bool) -> Value {
     })
 }
 
-async fn become_ready(planes: &Api<DynamicObject>, others: &Understudy) -> Result<String> {
+async fn become_ready(planes: &Api<DynamicObject>, others: &FakeOperators) -> Result<String> {
     until(async || {
-        let is_idle = !others.play().await?;
+        let is_idle = !others.reconcile_once().await?;
         let plane = planes.get(NAME).await?;
         let conditions = plane.data["status"]["conditions"]
             .as_array()

@@ -10,13 +10,12 @@ use knockon_control_plane::{
     catalogue::{Catalogue, Kind},
     image_variables,
 };
+use knockon_pki::{FOREVER, Identity};
 use kube::{
     Api, Client, ResourceExt,
     api::{DynamicObject, ListParams, Patch, PatchParams, PostParams},
 };
 use serde_json::{Value, json};
-
-use crate::plan::Plan;
 
 const IMAGE_SUFFIX: &str = "_IMAGE_URL_DEFAULT";
 
@@ -48,25 +47,24 @@ pub fn placeholder_images(catalogue: &Catalogue, tag: &str) -> BTreeMap<String, 
         .collect()
 }
 
-/// The images for a sandbox, in which nothing is pulled: placeholders, unless the user gives any or
-/// runs the operator by hand, with an environment that must match its declaration's.
-pub(crate) fn sandbox_images(plan: &Plan<'_>) -> BTreeMap<String, String> {
+/// The images for a sandbox, in which nothing is pulled: placeholders, unless the user gives any.
+pub(crate) fn sandbox_images() -> BTreeMap<String, String> {
     let is_image = |(name, _): (OsString, _)| name.to_string_lossy().ends_with(IMAGE_SUFFIX);
-    if plan.replicas_of("control-plane").is_empty() || std::env::vars_os().any(is_image) {
+    if std::env::vars_os().any(is_image) {
         return BTreeMap::new();
     }
     placeholder_images(&Catalogue::openstack(), "sandbox")
 }
 
-/// Plays cert-manager, OpenShift's router and the service operators in one namespace. Each method
+/// Fakes cert-manager, OpenShift's router and the service operators in one namespace. Each method
 /// does what is due, and returns whether there was anything.
-pub struct Understudy {
+pub struct FakeOperators {
     client: Client,
     namespace: String,
     kinds: Vec<Kind>,
 }
 
-impl Understudy {
+impl FakeOperators {
     /// Stands in for the operators of these kinds of child.
     pub fn new(client: Client, namespace: &str, kinds: impl IntoIterator<Item = Kind>) -> Self {
         Self {
@@ -76,8 +74,8 @@ impl Understudy {
         }
     }
 
-    /// Plays every part once.
-    pub async fn play(&self) -> Result<bool> {
+    /// Does the work of every faked operator once.
+    pub async fn reconcile_once(&self) -> Result<bool> {
         let mut acted = self.issue_certificates().await?
             | self.admit_routes().await?
             | self.report_ready(CREDENTIAL).await?;
@@ -103,7 +101,7 @@ impl Understudy {
                 continue;
             };
             let ca = if spec["isCA"] == true {
-                self_signed(name)?
+                Identity::self_signed(name, &[], FOREVER)?.certificate.pem()
             } else {
                 format!("CA of {name}")
             };
@@ -238,12 +236,4 @@ fn service(overrides: &Value, path: &[&str]) -> (String, Value) {
         name.clone(),
         json!({"metadata": {"name": name, "labels": labels, "annotations": annotations}, "spec": spec}),
     )
-}
-
-fn self_signed(name: &str) -> Result<String> {
-    let mut params = rcgen::CertificateParams::default();
-    params
-        .distinguished_name
-        .push(rcgen::DnType::CommonName, name);
-    Ok(params.self_signed(&rcgen::KeyPair::generate()?)?.pem())
 }

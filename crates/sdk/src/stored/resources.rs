@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{api::apps::v1::Deployment, apimachinery::pkg::api::resource::Quantity};
 
+use crate::quantity;
+
 type Amounts = Option<BTreeMap<String, Quantity>>;
 
 /// Gives each request and limit in `wanted` the spelling that the same amount has in `live`.
@@ -43,39 +45,9 @@ fn is_stored_as(wanted: &str, live: &str) -> bool {
 }
 
 /// The amount in thousandths, rounded up as the API server does.
-fn thousandths(quantity: &str) -> Option<u128> {
-    let quantity = quantity.trim_start_matches('+');
-    let end = quantity.find(|c: char| !c.is_ascii_digit() && c != '.');
-    let (number, suffix) = quantity.split_at(end.unwrap_or(quantity.len()));
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let step = |suffixes: &[&str]| {
-        (0..)
-            .zip(suffixes)
-            .find(|(_, s)| **s == suffix)
-            .map(|(i, _)| i)
-    };
-    let (twos, tens): (u32, i32) =
-        if let Some(step) = step(&["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]) {
-            (10 * u32::try_from(step).ok()?, 0)
-        } else if let Some(step) = step(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]) {
-            (0, 3 * step - 9)
-        } else {
-            (
-                0,
-                suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(),
-            )
-        };
-    let digits = format!("{whole}{fraction}")
-        .parse::<u128>()
-        .ok()?
-        .checked_mul(1 << twos)?;
-    let tens = tens + 3 - i32::from(u16::try_from(fraction.len()).ok()?);
-    let scale = 10u128.checked_pow(tens.unsigned_abs())?;
-    if tens < 0 {
-        Some(digits.div_ceil(scale))
-    } else {
-        digits.checked_mul(scale)
-    }
+fn thousandths(text: &str) -> Option<u128> {
+    let billionths = u128::try_from(quantity::parse(text)?).ok()?;
+    Some(billionths.div_ceil(1_000_000))
 }
 
 #[cfg(test)]

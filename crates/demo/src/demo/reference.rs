@@ -4,7 +4,7 @@ use anyhow::Result;
 use kube::{Api, api::DynamicObject};
 use serde_json::{Value, json};
 
-use super::tour::{Step, Tour, apply, show, until};
+use super::step::{DemoCluster, Step, apply, show, until};
 
 const API_VERSION: &str = "example.knockon.dev/v1";
 
@@ -12,16 +12,16 @@ pub(super) const STEP: Step = Step {
     title: "A reference moves from one primary to another",
     operator: "example",
     settings: &[],
-    run: |tour| Box::pin(run(tour)),
+    run: |cluster| Box::pin(run(cluster)),
     things_to_try: &[
         r#"kubectl patch configs.example.knockon.dev greeting --type merge -p '{"spec":{"targetNames":["a"]}}'"#,
         "kubectl get targets -o custom-columns=NAME:.metadata.name,VALUE:.status.value",
     ],
 };
 
-async fn run(tour: &Tour) -> Result<()> {
-    let targets = tour.objects(API_VERSION, "Target").await?;
-    let configs = tour.objects(API_VERSION, "Config").await?;
+async fn run(cluster: &DemoCluster) -> Result<()> {
+    let targets = cluster.objects(API_VERSION, "Target").await?;
+    let configs = cluster.objects(API_VERSION, "Config").await?;
 
     show("create Targets a and b", async || {
         apply(&targets, target("a")).await?;

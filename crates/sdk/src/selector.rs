@@ -1,31 +1,29 @@
 //! Label selectors as they are typed after `kubectl -l`.
 
-use std::str::FromStr;
-
+use knockon_core::{is_label_key, is_label_value};
 use kube::core::{Expression, Selector};
 
-#[derive(Clone, Debug)]
-pub struct NodeSelector(pub Selector);
+/// A term of a selector that Kubernetes would refuse.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "{0:?} is not a label selector such as key, !key, key=value, key!=value, key in (a,b) or key notin (a,b)"
+)]
+pub struct InvalidSelector(String);
 
-impl FromStr for NodeSelector {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if text.trim().is_empty() {
-            return Ok(Self(Selector::default()));
-        }
-        let mut in_set = false;
-        let terms = text.split(|c| {
-            in_set = (in_set || c == '(') && c != ')';
-            c == ',' && !in_set
-        });
-        let parse = |term: &str| {
-            expression(term.trim()).ok_or_else(|| {
-                format!("{term:?} is none of key, !key, key=value, key!=value, key in (a,b), key notin (a,b)")
-            })
-        };
-        terms.map(parse).collect::<Result<_, _>>().map(Self)
+/// Parses a selector such as `app=web,tier in (a,b),!legacy`. Empty text selects everything.
+pub fn parse(text: &str) -> Result<Selector, InvalidSelector> {
+    if text.trim().is_empty() {
+        return Ok(Selector::default());
     }
+    let mut in_set = false;
+    let terms = text.split(|c| {
+        in_set = (in_set || c == '(') && c != ')';
+        c == ',' && !in_set
+    });
+    terms
+        .map(str::trim)
+        .map(|term| expression(term).ok_or_else(|| InvalidSelector(term.to_owned())))
+        .collect()
 }
 
 fn expression(term: &str) -> Option<Expression> {
@@ -52,20 +50,12 @@ fn expression(term: &str) -> Option<Expression> {
 
 fn key(text: &str) -> Option<String> {
     let key = text.trim();
-    let valid = |part: &str| !part.is_empty() && part.chars().all(is_label_character);
-    key.splitn(2, '/').all(valid).then(|| key.to_owned())
+    is_label_key(key).then(|| key.to_owned())
 }
 
 fn value(text: &str) -> Option<String> {
     let value = text.trim();
-    value
-        .chars()
-        .all(is_label_character)
-        .then(|| value.to_owned())
-}
-
-fn is_label_character(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "-_.".contains(c)
+    is_label_value(value).then(|| value.to_owned())
 }
 
 #[cfg(test)]
@@ -81,19 +71,28 @@ mod tests {
             ("a,! b", "a,!b"),
             ("a in (x, y),b notin(z),c", "a in (x,y),b notin (z),c"),
         ] {
-            assert_eq!(
-                typed.parse::<NodeSelector>().unwrap().0.to_string(),
-                meaning
-            );
+            assert_eq!(parse(typed).unwrap().to_string(), meaning);
         }
     }
 
     #[test]
     fn a_malformed_selector_is_refused() {
         for typed in [
-            "a,", "=b", "a in (x", "a in x", "a b", "a=b=c", "a/b/c", "a>1",
+            "a,",
+            "=b",
+            "a in (x",
+            "a in x",
+            "a b",
+            "a=b=c",
+            "a/b/c",
+            "a>1",
+            "a within (x)",
+            "a=b&watch=1",
+            "-a",
+            "a=b-",
+            "A_/b",
         ] {
-            assert!(typed.parse::<NodeSelector>().is_err(), "{typed}");
+            assert!(parse(typed).is_err(), "{typed}");
         }
     }
 }

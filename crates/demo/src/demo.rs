@@ -5,23 +5,21 @@ mod explain;
 mod labels;
 mod policy;
 mod reference;
-mod tour;
+mod step;
 
 use std::{path::Path, time::Duration};
 
 use anyhow::{Context, Result};
 use clap::builder::BoolishValueParser;
+use knockon_local::{
+    OperatorProfile, Plan, System, run_in_sandbox,
+    terminal::{quote_path, say},
+};
 use knockon_sandbox::{Process, programs};
 use tokio::time::{Instant, timeout};
 
-use self::tour::{Step, Tour};
-use crate::{
-    directory::Directory,
-    plan::Plan,
-    system::System,
-    terminal::{quote_path, say},
-    up::run_system,
-};
+use self::step::{DemoCluster, Step};
+use crate::profiles::profile;
 
 /// The tour, in order.
 const STEPS: &[Step] = &[
@@ -32,7 +30,7 @@ const STEPS: &[Step] = &[
     explain::STEP,
 ];
 
-const START_LIMIT: Duration = Duration::from_mins(3);
+const START_TIMEOUT: Duration = Duration::from_mins(3);
 
 /// The flags of `knockon demo`.
 #[derive(Debug, clap::Args)]
@@ -44,19 +42,21 @@ pub struct DemoOptions {
 
 /// Starts a sandbox, gives the tour, and stays up until SIGINT or SIGTERM.
 pub async fn demo(options: DemoOptions) -> Result<()> {
-    let mut plan = Plan::default();
+    let mut operators: Vec<OperatorProfile> = Vec::new();
+    for step in STEPS {
+        if operators.iter().all(|it| it.name != step.operator) {
+            operators.push(profile(step.operator));
+        }
+    }
+    let mut plan = Plan::all(&operators);
     // The tour's traces do not belong in whatever collector the user's shell names.
     plan.settings.push(("OTEL_SDK_DISABLED", "true"));
-    for step in STEPS {
-        if !plan.operators.contains(&step.operator) {
-            plan.operators.push(step.operator);
-        }
-        plan.settings.extend(step.settings);
-    }
+    plan.settings
+        .extend(STEPS.iter().flat_map(|step| step.settings));
 
     let started = Instant::now();
-    run_system(Directory::temporary()?, None, &plan, async |system| {
-        timeout(START_LIMIT, system.ready())
+    run_in_sandbox(&plan, async |system| {
+        timeout(START_TIMEOUT, system.ready())
             .await
             .context("the services did not become ready")??;
         let names: Vec<_> = system.processes().into_iter().map(Process::name).collect();
@@ -75,13 +75,13 @@ pub async fn demo(options: DemoOptions) -> Result<()> {
 }
 
 async fn present(system: &System, options: &DemoOptions) -> Result<()> {
-    let tour = Tour::new(system.client().clone(), system.dir().join("kubeconfig"));
+    let cluster = DemoCluster::new(system.client().clone(), system.dir().join("kubeconfig"));
     for step in STEPS {
         say(format_args!(
             "\n{} ({} operator)",
             step.title, step.operator
         ));
-        (step.run)(&tour).await.with_context(|| {
+        (step.run)(&cluster).await.with_context(|| {
             let name = format!("{}-0", step.operator);
             let operator = system
                 .processes()

@@ -4,15 +4,6 @@ const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BILLION: i128 = 1_000_000_000;
 
-/// Whether the field `key` of an object under `parent` holds a quantity in a Subscription's config.
-pub fn is_field(parent: &str, key: &str) -> bool {
-    matches!(parent, "limits" | "requests")
-        || matches!(
-            (parent, key),
-            ("emptyDir", "sizeLimit") | ("resourceFieldRef", "divisor")
-        )
-}
-
 /// The quantity in billionths, which is Kubernetes' precision.
 pub fn parse(text: &str) -> Option<i128> {
     let (negative, text) = match text.strip_prefix('-') {
@@ -36,7 +27,7 @@ pub fn parse(text: &str) -> Option<i128> {
     Some(if negative { -nanos } else { nanos })
 }
 
-/// As Kubernetes writes it: a whole number before the largest suffix of the same family.
+/// The quantity as Kubernetes writes it: a whole number before the largest suffix of the same family.
 pub fn canonical(text: &str) -> Option<String> {
     let nanos = parse(text)?;
     if nanos == 0 {

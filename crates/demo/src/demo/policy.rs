@@ -7,7 +7,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::tour::{Step, Tour, apply, show, until};
+use super::step::{DemoCluster, Step, apply, show, until};
 
 const POLICY_API: &str = "policy.open-cluster-management.io/v1beta1";
 const OLM_API: &str = "operators.coreos.com/v1alpha1";
@@ -19,19 +19,19 @@ pub(super) const STEP: Step = Step {
     title: "A policy approves only the versions that a ConfigMap allows",
     operator: "operator-policy",
     settings: &[],
-    run: |tour| Box::pin(run(tour)),
+    run: |cluster| Box::pin(run(cluster)),
     things_to_try: &[
         r#"kubectl patch configmap allowed --type merge -p '{"data":{"versions":"widgets.v3"}}'"#,
         "kubectl get operatorpolicy widgets -o jsonpath='{.status.history[0].message}'",
     ],
 };
 
-async fn run(tour: &Tour) -> Result<()> {
-    let policies = tour.objects(POLICY_API, "OperatorPolicy").await?;
-    let config_maps = tour.objects("v1", "ConfigMap").await?;
-    let subscriptions = tour.objects(OLM_API, "Subscription").await?;
-    let plans = tour.objects(OLM_API, "InstallPlan").await?;
-    let csvs = tour.objects(OLM_API, "ClusterServiceVersion").await?;
+async fn run(cluster: &DemoCluster) -> Result<()> {
+    let policies = cluster.objects(POLICY_API, "OperatorPolicy").await?;
+    let config_maps = cluster.objects("v1", "ConfigMap").await?;
+    let subscriptions = cluster.objects(OLM_API, "Subscription").await?;
+    let plans = cluster.objects(OLM_API, "InstallPlan").await?;
+    let csvs = cluster.objects(OLM_API, "ClusterServiceVersion").await?;
 
     show("enforce a policy that allows only v1", async || {
         apply(&config_maps, allowing("widgets.v1")).await?;

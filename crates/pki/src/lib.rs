@@ -1,8 +1,9 @@
 //! Reading and making certificates. Times are Unix seconds.
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::{collections::BTreeSet, net::IpAddr, ops::Range};
 
 use pem::{EncodeConfig, LineEnding, Pem};
+pub use rcgen::Error;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SignatureAlgorithm, SigningKey,
@@ -10,12 +11,17 @@ use rcgen::{
 use ring::{rand::SystemRandom, signature};
 use x509_parser::prelude::{ASN1Time, FromDer, GeneralName, X509Certificate};
 
+/// From 1975 to 4096, for certificates that nothing renews.
+pub const FOREVER: Range<i64> = 157_766_400..67_090_118_400;
+
 /// A certificate that is known to parse.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Certificate {
     der: Vec<u8>,
     not_before: i64,
+    /// When it expires.
     pub not_after: i64,
+    /// Whether it may sign others.
     pub is_ca: bool,
     /// Its subject alternative names.
     pub names: BTreeSet<String>,
@@ -46,6 +52,7 @@ impl Certificate {
             .collect()
     }
 
+    /// Its PEM block.
     pub fn pem(&self) -> String {
         let block = Pem::new("CERTIFICATE", self.der.clone());
         pem::encode_config(&block, EncodeConfig::new().set_line_ending(LineEnding::LF))
@@ -56,6 +63,7 @@ impl Certificate {
         self.not_after - (self.not_after - self.not_before) / 5
     }
 
+    /// Whether `ca` issued it.
     pub fn is_signed_by(&self, ca: &Self) -> bool {
         let parsed = (
             X509Certificate::from_der(&self.der),
@@ -80,13 +88,17 @@ fn host(name: &GeneralName) -> Option<String> {
 
 /// A certificate with the key that belongs to it, and the two as they are stored.
 pub struct Identity {
+    /// The first certificate of the chain.
     pub certificate: Certificate,
     key: Key,
+    /// The contents of `tls.crt`.
     pub chain_pem: Vec<u8>,
+    /// The contents of `tls.key`.
     pub key_pem: Vec<u8>,
 }
 
 impl Identity {
+    /// Reads the two, if both parse and the key belongs to the certificate.
     pub fn load(chain_pem: &[u8], key_pem: &[u8]) -> Option<Self> {
         let certificate = Certificate::all_in(chain_pem).into_iter().next()?;
         let key = Key::load(key_pem)?;
@@ -98,47 +110,74 @@ impl Identity {
         })
     }
 
-    pub fn new_ca(name: &str, from: i64, until: i64) -> Result<Self, rcgen::Error> {
-        let mut params = params(name, Vec::new(), from, until)?;
+    /// A new certificate authority.
+    pub fn new_ca(name: &str, validity: Range<i64>) -> Result<Self, Error> {
+        let mut params = params(name, &[], validity)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages.push(KeyUsagePurpose::KeyCertSign);
-        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        Self::made(&params.self_signed(&key)?.pem(), &key)
+        params.key_usages = vec![
+            KeyUsagePurpose::DigitalSignature,
+            KeyUsagePurpose::KeyCertSign,
+        ];
+        Self::sign_itself(&params)
+    }
+
+    /// A certificate for `hosts` that signs itself, and that its clients trust directly.
+    pub fn self_signed(name: &str, hosts: &[String], validity: Range<i64>) -> Result<Self, Error> {
+        Self::sign_itself(&params(name, hosts, validity)?)
     }
 
     /// A serving certificate that does not outlive this CA, and has it next in its chain.
-    pub fn issue(&self, names: &[String], from: i64, until: i64) -> Result<Self, rcgen::Error> {
-        let until = until.min(self.certificate.not_after);
-        let subject = names.first().map_or("", String::as_str);
-        let mut params = params(subject, names.to_vec(), from, until)?;
-        params.is_ca = IsCa::ExplicitNoCa;
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-        params.use_authority_key_identifier_extension = true;
-        let ca = self.certificate.pem();
-        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
-        let leaf = params.signed_by(&key, &Issuer::from_ca_cert_pem(&ca, &self.key)?)?;
-        Self::made(&(leaf.pem() + &ca), &key)
+    pub fn issue(&self, hosts: &[String], validity: Range<i64>) -> Result<Self, Error> {
+        let name = hosts.first().map_or("", String::as_str);
+        self.sign(name, hosts, validity, ExtendedKeyUsagePurpose::ServerAuth)
     }
 
-    fn made(chain: &str, key: &KeyPair) -> Result<Self, rcgen::Error> {
+    /// As [`Identity::issue`], for the client called `name`.
+    pub fn issue_client(&self, name: &str, validity: Range<i64>) -> Result<Self, Error> {
+        self.sign(name, &[], validity, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn sign(
+        &self,
+        name: &str,
+        hosts: &[String],
+        validity: Range<i64>,
+        usage: ExtendedKeyUsagePurpose,
+    ) -> Result<Self, Error> {
+        let end = validity.end.min(self.certificate.not_after);
+        let mut params = params(name, hosts, validity.start..end)?;
+        params.is_ca = IsCa::ExplicitNoCa;
+        params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        params.extended_key_usages = vec![usage];
+        params.use_authority_key_identifier_extension = true;
+        let (ca, key) = (self.certificate.pem(), new_key()?);
+        let leaf = params.signed_by(&key, &Issuer::from_ca_cert_pem(&ca, &self.key)?)?;
+        Self::from_new(&(leaf.pem() + &ca), &key)
+    }
+
+    fn sign_itself(params: &CertificateParams) -> Result<Self, Error> {
+        let key = new_key()?;
+        Self::from_new(&params.self_signed(&key)?.pem(), &key)
+    }
+
+    fn from_new(chain: &str, key: &KeyPair) -> Result<Self, Error> {
         Self::load(chain.as_bytes(), key.serialize_pem().as_bytes())
-            .ok_or(rcgen::Error::CouldNotParseCertificate)
+            .ok_or(Error::CouldNotParseCertificate)
     }
 }
 
-fn params(
-    subject: &str,
-    names: Vec<String>,
-    from: i64,
-    until: i64,
-) -> Result<CertificateParams, rcgen::Error> {
-    let time = |seconds| ASN1Time::from_timestamp(seconds).map_err(|_| rcgen::Error::Time);
-    let mut params = CertificateParams::new(names)?;
+/// A new P-256 key. A handshake costs several times as much with rcgen's default, P-384.
+pub fn new_key() -> Result<KeyPair, Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
+fn params(name: &str, hosts: &[String], validity: Range<i64>) -> Result<CertificateParams, Error> {
+    let time = |seconds| ASN1Time::from_timestamp(seconds).map_err(|_| Error::Time);
+    let mut params = CertificateParams::new(hosts)?;
     params.distinguished_name = DistinguishedName::new();
-    params.distinguished_name.push(DnType::CommonName, subject);
-    params.not_before = time(from)?.to_datetime();
-    params.not_after = time(until)?.to_datetime();
-    params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+    params.distinguished_name.push(DnType::CommonName, name);
+    params.not_before = time(validity.start)?.to_datetime();
+    params.not_after = time(validity.end)?.to_datetime();
     Ok(params)
 }
 
@@ -180,7 +219,7 @@ impl PublicKeyData for Key {
 }
 
 impl SigningKey for Key {
-    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, rcgen::Error> {
+    fn sign(&self, message: &[u8]) -> Result<Vec<u8>, Error> {
         match self {
             Self::Pkcs8(key) => key.sign(message),
             Self::Pkcs1(key) => {
@@ -191,9 +230,27 @@ impl SigningKey for Key {
                     message,
                     &mut signed,
                 )
-                .map_err(|_| rcgen::Error::RingUnspecified)?;
+                .map_err(|_| Error::RingUnspecified)?;
                 Ok(signed)
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leaf_is_signed_by_its_ca_and_does_not_outlive_it() {
+        let ca = Identity::new_ca("ca", 0..1000).unwrap();
+        let other = Identity::new_ca("ca", FOREVER).unwrap();
+        let hosts = ["127.0.0.1".to_owned(), "localhost".to_owned()];
+        let server = ca.issue(&hosts, 0..2000).unwrap().certificate;
+        assert_eq!(server.names, hosts.into());
+        for leaf in [server, ca.issue_client("me", 0..2000).unwrap().certificate] {
+            assert!(leaf.is_signed_by(&ca.certificate) && !leaf.is_signed_by(&other.certificate));
+            assert_eq!((leaf.not_after, leaf.is_ca), (1000, false));
         }
     }
 }

@@ -1,40 +1,26 @@
 //! Keeps what templates took from Secrets out of everything that a policy publishes.
 
-use std::collections::BTreeSet;
-use std::ops::Bound::Included;
-
+use knockon_sdk::Redactor;
 use serde_json::Value;
 
 use crate::names;
-
-const HIDDEN: &str = "[redacted]";
 
 /// The fields of a policy whose templates read a Secret, and what they rendered to.
 #[derive(Clone, Default)]
 pub struct Secrets {
     fields: Vec<String>,
-    /// A value sorts after those that it starts with.
-    values: BTreeSet<String>,
+    values: Redactor,
 }
 
 impl Secrets {
     pub fn add(&mut self, field: &str, rendered: &Value) {
         self.fields.push(field.to_owned());
         self.add_strings(rendered);
-        self.values.remove("");
     }
 
     fn add_strings(&mut self, value: &Value) {
         match value {
-            Value::String(text) => {
-                // A message that puts a value in quotes also escapes it.
-                let quoted = Value::from(text.trim()).to_string();
-                let escaped = quoted
-                    .strip_prefix('"')
-                    .and_then(|rest| rest.strip_suffix('"'));
-                self.values
-                    .extend(escaped.into_iter().chain([text.trim()]).map(str::to_owned));
-            }
+            Value::String(text) => self.values.add(text),
             Value::Array(items) => items.iter().for_each(|item| self.add_strings(item)),
             Value::Object(fields) => fields.values().for_each(|item| self.add_strings(item)),
             _ => {}
@@ -58,25 +44,7 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let mut clean = String::new();
-        let mut rest = text;
-        // One pass, so that a short value is never found inside an earlier replacement.
-        while let Some(next) = rest.chars().next() {
-            // The longest, so that hiding a part never leaves the rest of a value behind.
-            if let Some(after) = self
-                .values
-                .range::<str, _>((Included(&rest[..next.len_utf8()]), Included(rest)))
-                .rev()
-                .find_map(|value| rest.strip_prefix(value))
-            {
-                clean.push_str(HIDDEN);
-                rest = after;
-            } else {
-                clean.push(next);
-                rest = &rest[next.len_utf8()..];
-            }
-        }
-        clean
+        self.values.redact(text)
     }
 }
 

@@ -4,6 +4,8 @@ use std::{fmt::Display, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
+use knockon_local::terminal::{note, say};
+use knockon_runtime::Retry;
 use kube::{
     Api, Client,
     api::{DynamicObject, Patch, PatchParams},
@@ -16,11 +18,8 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::terminal::{note, say};
-
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
-const PATIENCE: Duration = Duration::from_mins(2);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(5);
+const STEP_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// One part of the tour.
 pub(super) struct Step {
@@ -29,18 +28,18 @@ pub(super) struct Step {
     pub(super) operator: &'static str,
     /// Environment for that operator.
     pub(super) settings: &'static [(&'static str, &'static str)],
-    pub(super) run: fn(&Tour) -> LocalBoxFuture<'_, Result<()>>,
+    pub(super) run: fn(&DemoCluster) -> LocalBoxFuture<'_, Result<()>>,
     /// Shell commands for afterwards.
     pub(super) things_to_try: &'static [&'static str],
 }
 
-/// The steps' way into the sandbox.
-pub(super) struct Tour {
+/// The sandbox, as the steps reach it.
+pub(super) struct DemoCluster {
     client: Client,
     kubeconfig: PathBuf,
 }
 
-impl Tour {
+impl DemoCluster {
     pub(super) fn new(client: Client, kubeconfig: PathBuf) -> Self {
         Self { client, kubeconfig }
     }
@@ -121,7 +120,7 @@ pub(super) async fn until<T>(mut look: impl AsyncFnMut() -> Result<Option<T>>) -
             return Ok(found);
         }
         // Keeps the error of a timing near 5%, without competing with what is being timed.
-        sleep(SHORTEST_PAUSE.max(started.elapsed() / 20)).await;
+        sleep(MIN_POLL_INTERVAL.max(started.elapsed() / 20)).await;
     }
 }
 
@@ -144,17 +143,18 @@ pub(super) async fn until_conditions(
 }
 
 /// Does `work`, again if it fails: a cluster on a busy machine drops a request now and then.
-pub(super) async fn persist<T>(action: &str, work: impl AsyncFn() -> Result<T>) -> Result<T> {
+pub(super) async fn retry<T>(action: &str, work: impl AsyncFn() -> Result<T>) -> Result<T> {
     let attempts = async {
+        let mut retry = Retry::default();
         loop {
             match work().await {
                 Ok(done) => return done,
                 Err(error) => note(format_args!("Trying again ({action}): {error:#}")),
             }
-            sleep(RETRY_PAUSE).await;
+            retry.pause().await;
         }
     };
-    let done = timeout(PATIENCE, attempts).await;
+    let done = timeout(STEP_TIMEOUT, attempts).await;
     done.with_context(|| format!("{action}: its effect never came"))
 }
 
@@ -164,7 +164,7 @@ pub(super) async fn show<Effect: Display>(
     work: impl AsyncFn() -> Result<Effect>,
 ) -> Result<()> {
     let started = Instant::now();
-    let effect = persist(action, work).await?;
+    let effect = retry(action, work).await?;
     let elapsed = started.elapsed().as_millis();
     say(format_args!(
         "  {action:<38} -> {effect:<44} {elapsed:>5} ms"

@@ -11,7 +11,7 @@ use kube::{
 };
 use serde_json::{Value, json};
 
-use super::tour::{Step, Tour, apply, show, until, until_conditions};
+use super::step::{DemoCluster, Step, apply, show, until, until_conditions};
 
 const API_VERSION: &str = "operator.open-cluster-management.io/v1";
 const NAME: &str = "cluster-manager";
@@ -47,22 +47,24 @@ pub(super) const STEP: Step = Step {
         ("KNOCKON_ENABLE_SYNC_LABELS", "true"),
         ("KNOCKON_MANAGE_CLUSTER_ACCESS", "true"),
     ],
-    run: |tour| Box::pin(run(tour)),
+    run: |cluster| Box::pin(run(cluster)),
     things_to_try: &[
         "kubectl label clustermanager cluster-manager team=green",
         "kubectl get deployments,services,clusterroles -A -l team=green",
     ],
 };
 
-async fn run(tour: &Tour) -> Result<()> {
-    let managers = tour.objects(API_VERSION, "ClusterManager").await?;
-    let clusters = tour.objects(CLUSTER_API_VERSION, "ManagedCluster").await?;
+async fn run(cluster: &DemoCluster) -> Result<()> {
+    let managers = cluster.objects(API_VERSION, "ClusterManager").await?;
+    let clusters = cluster
+        .objects(CLUSTER_API_VERSION, "ManagedCluster")
+        .await?;
     let mut kinds = Vec::new();
     for (api_version, kind) in KINDS {
-        kinds.push(tour.objects_everywhere(api_version, kind).await?);
+        kinds.push(cluster.objects_everywhere(api_version, kind).await?);
     }
     tokio::spawn(play_deployment_controller(Api::namespaced(
-        tour.client(),
+        cluster.client(),
         HUB_NAMESPACE,
     )));
 

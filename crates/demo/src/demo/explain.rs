@@ -5,8 +5,8 @@ use knockon_api::explain::{State, Why};
 use kube::{Api, api::DynamicObject};
 use serde_json::{Value, json};
 
-use super::tour::{Step, Tour, apply, persist, show, until};
-use crate::terminal::say;
+use super::step::{DemoCluster, Step, apply, retry, show, until};
+use knockon_local::terminal::say;
 
 const API_VERSION: &str = "example.knockon.dev/v1";
 const TARGETS: [&str; 2] = ["a", "b"];
@@ -15,7 +15,7 @@ pub(super) const STEP: Step = Step {
     title: "Knockon says why a primary ran, and what a change would wake",
     operator: "example",
     settings: &[],
-    run: |tour| Box::pin(run(tour)),
+    run: |cluster| Box::pin(run(cluster)),
     things_to_try: &[
         "knockon status",
         "knockon graph target/a",
@@ -24,9 +24,9 @@ pub(super) const STEP: Step = Step {
     ],
 };
 
-async fn run(tour: &Tour) -> Result<()> {
-    let targets = tour.objects(API_VERSION, "Target").await?;
-    let secrets = tour.objects("v1", "Secret").await?;
+async fn run(cluster: &DemoCluster) -> Result<()> {
+    let targets = cluster.objects(API_VERSION, "Target").await?;
+    let secrets = cluster.objects("v1", "Secret").await?;
 
     show("have a and b read the Secret db", async || {
         apply(&secrets, secret(&json!({"user": "demo"}))).await?;
@@ -36,18 +36,18 @@ async fn run(tour: &Tour) -> Result<()> {
         keys_become(&targets, &["user"]).await
     })
     .await?;
-    until_idle(tour).await?;
+    until_idle(cluster).await?;
     show("add a key to the Secret", async || {
         apply(&secrets, secret(&json!({"user": "demo", "host": "db"}))).await?;
         keys_become(&targets, &["host", "user"]).await
     })
     .await?;
-    until_idle(tour).await?;
+    until_idle(cluster).await?;
 
     for args in [["why", "target/b"], ["impact", "secret/db"]] {
         say(format_args!("\n$ knockon {}", args.join(" ")));
-        persist(args[0], async || {
-            let status = tour.knockon(&args)?.status().await?;
+        retry(args[0], async || {
+            let status = cluster.knockon(&args)?.status().await?;
             ensure!(status.success(), "it ended with {status}");
             Ok(())
         })
@@ -76,16 +76,16 @@ async fn keys_become(targets: &Api<DynamicObject>, keys: &[&str]) -> Result<Stri
 }
 
 /// A run's receipt comes a moment after its last write.
-async fn until_idle(tour: &Tour) -> Result<()> {
+async fn until_idle(cluster: &DemoCluster) -> Result<()> {
     for name in TARGETS {
-        let idle = async || until(async || Ok(is_idle(tour, name).await?.then_some(()))).await;
-        persist("wait for the receipts", idle).await?;
+        let idle = async || until(async || Ok(is_idle(cluster, name).await?.then_some(()))).await;
+        retry("wait for the receipts", idle).await?;
     }
     Ok(())
 }
 
-async fn is_idle(tour: &Tour, target: &str) -> Result<bool> {
-    let mut why = tour.knockon(&["why", "target", target, "-o", "json"])?;
+async fn is_idle(cluster: &DemoCluster, target: &str) -> Result<bool> {
+    let mut why = cluster.knockon(&["why", "target", target, "-o", "json"])?;
     let output = why.output().await?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", complaint.trim());

@@ -1,0 +1,31 @@
+//! Serving on the loopback interface.
+
+use std::{fs, net::IpAddr, os::unix::fs::DirBuilderExt, path::Path};
+
+use anyhow::{Context, Result};
+use knockon_pki::{FOREVER, Identity};
+
+use crate::explain;
+
+/// Writes a new self-signed `tls.crt` and its `tls.key` for 127.0.0.1, and for the Service through
+/// which a sandbox reaches the indexers.
+pub fn write_loopback_certificate(dir: &Path) -> Result<()> {
+    let hosts = ["127.0.0.1".to_owned(), explain::host_name()];
+    let issued = Identity::self_signed("knockon", &hosts, FOREVER)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(dir)
+        .and_then(|()| fs::write(dir.join("tls.key"), &issued.key_pem))
+        .and_then(|()| fs::write(dir.join("tls.crt"), &issued.chain_pem))
+        .with_context(|| format!("cannot write a certificate to {}", dir.display()))
+}
+
+/// Whether an API server at this URL could share this program's loopback interface.
+pub(crate) fn is_local(server: &http::Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
+}
