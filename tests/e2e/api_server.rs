@@ -4,6 +4,5 @@ mod absence;
 mod connection;
 mod content;
 pub mod gadgets;
-pub mod gateway;
 mod load;
 mod outages;

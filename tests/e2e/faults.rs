@@ -3,6 +3,5 @@
 mod chaos;
 pub mod checks;
 mod copies;
-pub mod gateway;
 pub mod link;
 pub mod storage;

@@ -12,6 +12,7 @@ mod credentials;
 mod disk;
 mod eventually;
 mod foreground;
+pub mod gateway;
 mod healing;
 mod metrics;
 mod objects;

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use knockon_core::{
     Body, Coverage, Object, ObjectName, Projection, TypeKey, Version, View, compress,
 };
-use knockon_watcher::plan::{Plan, plans};
+use knockon_watcher::plan::{WatchPlan, plans};
 use serde_json::json;
 
 use super::{operator::Request, rollout::declared_in};
@@ -103,8 +103,8 @@ impl Kind {
             .unwrap()
     }
 
-    pub fn plan(self) -> &'static Plan {
-        static PLANS: LazyLock<[Plan; 4]> = LazyLock::new(|| {
+    pub fn plan(self) -> &'static WatchPlan {
+        static PLANS: LazyLock<[WatchPlan; 4]> = LazyLock::new(|| {
             let plans = plans(&[&DECLARED[0]], |_| None);
             Kind::ALL.map(|kind| {
                 let mut plan = plans[kind.key()].clone();

@@ -3,7 +3,10 @@
 use std::{collections::VecDeque, time::Duration};
 
 use knockon_core::{CLAIM_LENGTH, Origin, Record, SyncState, Time, Version};
-use knockon_watcher::published::{Event, PublishedState, Start};
+use knockon_watcher::{
+    event::{Event, Start},
+    published::PublishedState,
+};
 
 use super::{World, bus, cluster::Kind};
 

@@ -13,7 +13,11 @@ use knockon_runtime::{read_credential, tls};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::{Action, Error, names::inbox_prefix, routes};
+use crate::{
+    error::{Action, Error},
+    names::inbox_prefix,
+    routes,
+};
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
 const PING_INTERVAL: Duration = Duration::from_secs(5);

@@ -12,7 +12,10 @@ use knockon_proto::v1;
 use prost::Message;
 use tokio::{runtime::Handle, sync::watch};
 
-use crate::{Action, Bus, Error};
+use crate::{
+    error::{Action, Error},
+    names::Names,
+};
 
 const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: usize = 16 << 20;
@@ -71,17 +74,20 @@ pub struct Entry {
     pub(crate) subject: async_nats::Subject,
 }
 
-impl Bus {
-    /// Starts reading from the beginning, creating the stream if need be.
-    pub async fn follow(&self, scope: Scope<'_>) -> Result<Feed, Error> {
-        let mut losses = self.connection.losses.clone();
-        let stream = self.ensure_state().await?;
+impl Feed {
+    /// `losses` changes whenever the connection is lost.
+    pub(crate) async fn start(
+        stream: Stream,
+        names: &Names,
+        scope: Scope<'_>,
+        mut losses: watch::Receiver<()>,
+    ) -> Result<Self, Error> {
         losses.mark_unchanged();
         let config = pull::Config {
             filter_subject: match scope {
                 Scope::Everything => String::new(),
-                Scope::Type(type_key) => format!("{}.>", self.names.type_prefix(type_key)),
-                Scope::Checkpoints => self.names.all_checkpoints(),
+                Scope::Type(type_key) => format!("{}.>", names.type_prefix(type_key)),
+                Scope::Checkpoints => names.all_checkpoints(),
             },
             ack_policy: AckPolicy::None,
             inactive_threshold: ABANDONED_AFTER,
@@ -98,7 +104,7 @@ impl Bus {
             .max_bytes_per_batch(BATCH_BYTES)
             .heartbeat(HEARTBEAT)
             .messages();
-        Ok(Feed {
+        Ok(Self {
             messages: messages.await.to("read STATE")?,
             losses,
             delivered: 0,
@@ -113,9 +119,7 @@ impl Bus {
             _consumer: guard,
         })
     }
-}
 
-impl Feed {
     /// The next message. Dropping the future loses none.
     pub async fn next(&mut self) -> Result<Entry, Error> {
         let message = tokio::select! {

@@ -9,7 +9,7 @@ use async_nats::{Client, Message, ServerInfo};
 use futures::{FutureExt, StreamExt};
 use tokio::time::sleep;
 
-use crate::{Action, Error};
+use crate::error::{Action, Error};
 
 /// Every server within reach answers this with its ID, and a few counters of the asker's account.
 pub(crate) const PING_SERVERS: &str = "$SYS.REQ.ACCOUNT.PING.STATZ";

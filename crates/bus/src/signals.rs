@@ -1,11 +1,15 @@
-//! Messages in no stream. One that is lost is sent again.
+//! Messages that no stream stores.
 
+use async_nats::Client;
 use futures::{Stream, StreamExt};
 use knockon_core::TypeKey;
 use knockon_proto::v1::GetOperatorRequest;
 use prost::Message;
 
-use crate::{Action, Bus, Error};
+use crate::{
+    error::{Action, Error},
+    names::Names,
+};
 
 /// What a watcher replica says of itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,13 +20,21 @@ pub enum Presence {
     Leaving,
 }
 
-impl Bus {
+/// What the services tell each other directly. A lost message is made up for by the next.
+#[derive(Clone)]
+pub struct Signals {
+    client: Client,
+    names: Names,
+}
+
+impl Signals {
+    pub(crate) fn new(client: Client, names: Names) -> Self {
+        Self { client, names }
+    }
+
     /// Tells a type's watcher that STATE differs from its checkpoint.
     pub async fn request_relist(&self, type_key: &TypeKey) -> Result<(), Error> {
-        let sent = self
-            .connection
-            .client
-            .publish(self.names.relist(type_key), "".into());
+        let sent = self.client.publish(self.names.relist(type_key), "".into());
         sent.await.to("request a relist")
     }
 
@@ -31,30 +43,27 @@ impl Bus {
         &self,
         type_key: &TypeKey,
     ) -> Result<impl Stream<Item = ()> + use<>, Error> {
-        let requests = self
-            .connection
-            .client
-            .subscribe(self.names.relist(type_key));
+        let requests = self.client.subscribe(self.names.relist(type_key));
         Ok(requests.await.to("listen for relist requests")?.map(drop))
     }
 
     /// Tells every indexer, this one included, that a reconciler has called.
     pub async fn report_call(&self, call: &GetOperatorRequest) -> Result<(), Error> {
         let (subject, payload) = (self.names.reconcilers(), call.encode_to_vec());
-        let sent = self.connection.client.publish(subject, payload.into());
+        let sent = self.client.publish(subject, payload.into());
         sent.await.to("report a reconciler")
     }
 
     /// Yields each such call.
     pub async fn calls(&self) -> Result<impl Stream<Item = GetOperatorRequest> + use<>, Error> {
-        let reports = self.connection.client.subscribe(self.names.reconcilers());
+        let reports = self.client.subscribe(self.names.reconcilers());
         let reports = reports.await.to("listen for reconcilers")?;
         Ok(reports.filter_map(|it| std::future::ready(Message::decode(it.payload).ok())))
     }
 
     /// Tells every watcher, this one included, about a replica.
     pub async fn announce(&self, replica: &str, presence: Presence) -> Result<(), Error> {
-        let client = &self.connection.client;
+        let client = &self.client;
         let subject = self.names.watchers(if presence == Presence::Alive {
             "alive"
         } else {
@@ -70,7 +79,7 @@ impl Bus {
 
     /// Yields each announcement.
     pub async fn watchers(&self) -> Result<impl Stream<Item = (String, Presence)> + use<>, Error> {
-        let announcements = self.connection.client.subscribe(self.names.watchers("*"));
+        let announcements = self.client.subscribe(self.names.watchers("*"));
         Ok(announcements
             .await
             .to("listen for watchers")?

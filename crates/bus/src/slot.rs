@@ -8,31 +8,34 @@ use knockon_core::RunKey;
 use knockon_proto::v1;
 use prost::Message;
 
-use crate::{Action, Connection, Error};
+use crate::{
+    connection::Connection,
+    error::{Action, Error},
+};
 
 const PULL_EXPIRY: Duration = Duration::from_secs(5);
 const PULL_GRACE: Duration = Duration::from_secs(1);
 
-/// Room for one run. It pulls a message at a time, so that work never waits behind a busy replica.
+/// Takes work for one run at a time. It pulls single messages, so that
+/// work never waits behind a busy replica.
 pub struct Slot {
     connection: Connection,
     inbox: String,
     replies: Subscriber,
 }
 
-impl Connection {
-    /// Opens a slot.
-    pub async fn slot(&self) -> Result<Slot, Error> {
-        let inbox = self.client.new_inbox();
-        Ok(Slot {
-            replies: self.client.subscribe(inbox.clone()).await.to("subscribe")?,
-            connection: self.clone(),
+impl Slot {
+    /// Subscribes to the replies to its pulls.
+    pub async fn open(connection: &Connection) -> Result<Self, Error> {
+        let inbox = connection.client.new_inbox();
+        let replies = connection.client.subscribe(inbox.clone()).await;
+        Ok(Self {
+            replies: replies.to("subscribe")?,
+            connection: connection.clone(),
             inbox,
         })
     }
-}
 
-impl Slot {
     /// Takes and acknowledges one message; `None` if none came within a few seconds.
     pub async fn pull(&mut self, pull_subject: &str) -> Result<Option<RunKey>, Error> {
         let Connection { client, losses } = &mut self.connection;

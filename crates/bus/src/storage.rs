@@ -13,7 +13,10 @@ use knockon_core::Object;
 use knockon_proto::v1;
 use prost::Message;
 
-use crate::{Action, Bus, Error};
+use crate::{
+    bus::Bus,
+    error::{Action, Error},
+};
 
 /// About what a delta's subject, header and other fields take, and NATS's own framing.
 const OVERHEAD_BYTES: usize = 320;
@@ -38,62 +41,64 @@ pub fn stored_size(object: &Object) -> u64 {
     (v1::Object::from(object).encoded_len() + in_subject + OVERHEAD_BYTES) as u64
 }
 
-impl Bus {
-    /// STATE's size right now.
-    pub async fn usage(&self) -> Result<Usage, Error> {
-        let stream = self.ensure_state().await?;
-        let account = self.jetstream.query_account().await;
-        let limit = account.to("read the account's limits")?.limits.max_storage;
-        let info = stream.cached_info();
-        // An account pays for every copy.
-        let copies = info.config.num_replicas.max(1) as u64;
-        Ok(Usage {
-            used: info.state.bytes,
-            allowed: limit
-                .and_then(|it| Some(u64::try_from(it).ok().filter(|it| *it > 0)? / copies)),
-        })
-    }
+/// STATE's size right now.
+pub async fn usage(bus: &Bus) -> Result<Usage, Error> {
+    let stream = bus.ensure_state().await?;
+    let account = bus.streams.jetstream.query_account().await;
+    let limit = account.to("read the account's limits")?.limits.max_storage;
+    let info = stream.cached_info();
+    // An account pays for every copy.
+    let copies = info.config.num_replicas.max(1) as u64;
+    Ok(Usage {
+        used: info.state.bytes,
+        allowed: limit.and_then(|it| Some(u64::try_from(it).ok().filter(|it| *it > 0)? / copies)),
+    })
+}
 
-    /// The servers' `max_file_store`; `None` if it is out of STATE's reach, or cannot be learnt.
-    ///
-    /// NATS tells only its system account, but refuses any stream a reservation beyond it. So this
-    /// finds the largest that an empty stream is granted, and deletes that stream.
-    pub async fn storage_limit(&self) -> Result<Option<u64>, Error> {
-        let config = stream::Config {
-            name: self.names.probe_stream(),
-            storage: stream::StorageType::File,
-            num_replicas: 1,
-            ..Default::default()
-        };
-        if !is_granted(self.jetstream.get_or_create_stream(config.clone()).await)? {
-            return Ok(None);
-        }
-        let limit = self.largest_reservation(config.clone()).await;
-        let deleted = self.jetstream.delete_stream(config.name).await;
-        // Another replica's probe may have deleted it, and the answer is as good.
-        if let Err(error) = deleted {
-            tracing::debug!(%error, "the probe of the storage limit was not deleted");
-        }
-        limit
+/// The servers' `max_file_store`; `None` if it is out of STATE's reach, or cannot be learnt.
+///
+/// NATS tells only its system account, but refuses any stream a reservation beyond it. So this
+/// finds the largest that an empty stream is granted, and deletes that stream.
+pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
+    let config = stream::Config {
+        name: bus.streams.names.probe_stream(),
+        storage: stream::StorageType::File,
+        num_replicas: 1,
+        ..Default::default()
+    };
+    if !is_granted(
+        bus.streams
+            .jetstream
+            .get_or_create_stream(config.clone())
+            .await,
+    )? {
+        return Ok(None);
     }
+    let limit = largest_reservation(bus, config.clone()).await;
+    let deleted = bus.streams.jetstream.delete_stream(config.name).await;
+    // Another replica's probe may have deleted it, and the answer is as good.
+    if let Err(error) = deleted {
+        tracing::debug!(%error, "the probe of the storage limit was not deleted");
+    }
+    limit
+}
 
-    async fn largest_reservation(&self, mut config: stream::Config) -> Result<Option<u64>, Error> {
-        let (mut granted, mut refused, mut bytes) = (None, PLENTY, PLENTY);
-        loop {
-            // One byte short of a round number, since a server with none left creates no stream.
-            config.max_bytes = bytes.cast_signed() - 1;
-            if is_granted(self.jetstream.update_stream(&config).await)? {
-                granted = Some(bytes);
-            } else {
-                refused = bytes;
-            }
-            let known = granted.unwrap_or(SMALLEST_LIMIT);
-            if refused - known <= known / PRECISION {
-                return Ok(granted.filter(|it| *it < PLENTY));
-            }
-            let geometric_mean = (u128::from(known) * u128::from(refused)).isqrt();
-            bytes = geometric_mean.try_into().unwrap_or(PLENTY);
+async fn largest_reservation(bus: &Bus, mut config: stream::Config) -> Result<Option<u64>, Error> {
+    let (mut granted, mut refused, mut bytes) = (None, PLENTY, PLENTY);
+    loop {
+        // One byte short of a round number, since a server with none left creates no stream.
+        config.max_bytes = bytes.cast_signed() - 1;
+        if is_granted(bus.streams.jetstream.update_stream(&config).await)? {
+            granted = Some(bytes);
+        } else {
+            refused = bytes;
         }
+        let known = granted.unwrap_or(SMALLEST_LIMIT);
+        if refused - known <= known / PRECISION {
+            return Ok(granted.filter(|it| *it < PLENTY));
+        }
+        let geometric_mean = (u128::from(known) * u128::from(refused)).isqrt();
+        bytes = geometric_mean.try_into().unwrap_or(PLENTY);
     }
 }
 

@@ -17,10 +17,12 @@ use knockon_proto::v1;
 use prost::Message;
 
 use crate::{
-    Action, Bus, Error, NatsOptions, Options,
-    connection::parse_user,
+    connection::{NatsOptions, parse_user},
+    error::{Action, Error},
     names::{Names, consumer, inbox_prefix, user_of},
+    options::Options,
     routes::PING_SERVERS,
+    streams::Streams,
 };
 
 /// A replica acknowledges at once, so a longer silence means that the message was lost.
@@ -58,9 +60,9 @@ impl WorkOptions {
     }
 }
 
-/// The offering end of the WORK streams. They belong in another NATS account than STATE: a reply
-/// goes to any subject of the account that its asker names, whatever the asker may publish to.
-pub struct Work(Bus);
+/// The indexer's end of the WORK streams. They belong in another NATS account than STATE, because
+/// NATS does not check reply subjects against permissions: a reconciler could overwrite STATE.
+pub struct Work(Streams);
 
 /// What [`Work::keep_queues`] remembers from one call to the next.
 #[derive(Default)]
@@ -100,10 +102,10 @@ impl Work {
     pub async fn connect(options: &Options, login: &WorkOptions) -> Result<Self, Error> {
         let mut options = options.clone();
         options.nats = login.on(&options.nats);
-        Bus::connect(&options).await.map(Self)
+        Streams::connect(&options).await.map(Self)
     }
 
-    /// As [`Bus::keep_copies`], in this account.
+    /// As [`Bus::keep_copies`](crate::Bus::keep_copies), in this account.
     pub async fn keep_copies(&self) -> Infallible {
         self.0.keep_copies().await
     }
@@ -114,7 +116,7 @@ impl Work {
         queues: &mut Queues,
         operators: &[(ServiceAccountName, impl AsRef<str>)],
     ) -> Result<(), Error> {
-        let Bus {
+        let Streams {
             jetstream, names, ..
         } = &self.0;
         let mut wanted = BTreeMap::<_, BTreeSet<_>>::new();
@@ -158,7 +160,7 @@ impl Work {
             max_age: MESSAGE_LIFE,
             ..Default::default()
         };
-        let stream = self.0.open_stream(config, "open a WORK stream").await?;
+        let stream = self.0.open(config, "open a WORK stream").await?;
         let consumers = stream.consumers().try_collect::<Vec<_>>().await;
         let mut existing = BTreeSet::new();
         for info in consumers.to("list the work queues")? {

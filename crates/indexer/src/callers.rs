@@ -8,7 +8,10 @@ use futures::{
 };
 use knockon_core::{describe, spec::ServiceAccountName};
 use knockon_index::Index;
-use knockon_kube::{Api, ApiError, access::AUDIENCE};
+use knockon_kube::{
+    Api, ApiError,
+    access::{self, AUDIENCE},
+};
 use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
@@ -126,7 +129,7 @@ impl Callers {
         let review = review.or_insert_with_key(|token| {
             let (api, tokens, token) = (self.api.clone(), self.tokens.clone(), token.clone());
             let verdict = async move {
-                let answer = api.authenticate(&token).await;
+                let answer = access::authenticate(&api, &token).await;
                 drop(turn);
                 tokens.lock().conclude(token, answer)
             };

@@ -215,7 +215,7 @@ impl Follower<'_> {
                 self.next_relist_request = now + RELIST_REQUEST_INTERVAL;
                 for type_key in types {
                     tracing::warn!(%type_key, "STATE is damaged; asking for a relist");
-                    self.context.bus.request_relist(type_key).await?;
+                    self.context.bus.signals().request_relist(type_key).await?;
                 }
             }
         }

@@ -113,7 +113,7 @@ impl RunService for Handler {
         };
         if is_declared {
             // The next call makes up for a lost report.
-            let _ = self.0.bus.report_call(&call).await;
+            let _ = self.0.bus.signals().report_call(&call).await;
         }
         Ok(Response::new(GetOperatorResponse {
             waiting_for,

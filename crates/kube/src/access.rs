@@ -39,78 +39,74 @@ fn account_of(user: UserInfo) -> Option<ServiceAccountName> {
     Some(ServiceAccountName { namespace, name })
 }
 
-impl Api {
-    /// Whether `user` may do `verb` to the objects in `scope`, where an empty part stands for all.
-    pub async fn allows(
-        &self,
-        user: &UserInfo,
-        verb: &str,
-        type_key: &TypeKey,
-        scope: &ObjectName,
-    ) -> Result<bool, ApiError> {
-        let spec = json!({
-            "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
-            "resourceAttributes": {
-                "verb": verb,
-                "group": *type_key.group, "version": *type_key.version, "resource": *type_key.resource,
-                "namespace": *scope.namespace, "name": *scope.name,
-            },
-        });
-        let call = reviews("authorization.k8s.io", "subjectaccessreviews");
-        let review: SubjectAccessReview = self.ask(call, json!({"spec": spec})).await?;
-        let status = review.status.ok_or(ApiError::Malformed)?;
-        match status.evaluation_error.filter(|error| !error.is_empty()) {
-            // The authorizer that failed might have allowed it.
-            Some(error) if !status.allowed => Err(ApiError::NoVerdict(error)),
-            _ => Ok(status.allowed),
-        }
+/// Whether `user` may do `verb` to the objects in `scope`, where an empty part stands for all.
+pub async fn allows(
+    api: &Api,
+    user: &UserInfo,
+    verb: &str,
+    type_key: &TypeKey,
+    scope: &ObjectName,
+) -> Result<bool, ApiError> {
+    let spec = json!({
+        "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
+        "resourceAttributes": {
+            "verb": verb,
+            "group": *type_key.group, "version": *type_key.version, "resource": *type_key.resource,
+            "namespace": *scope.namespace, "name": *scope.name,
+        },
+    });
+    let call = reviews("authorization.k8s.io", "subjectaccessreviews");
+    let review: SubjectAccessReview = ask(api, call, json!({"spec": spec})).await?;
+    let status = review.status.ok_or(ApiError::Malformed)?;
+    match status.evaluation_error.filter(|error| !error.is_empty()) {
+        // The authorizer that failed might have allowed it.
+        Some(error) if !status.allowed => Err(ApiError::NoVerdict(error)),
+        _ => Ok(status.allowed),
     }
+}
 
-    /// The ServiceAccount of a token, if it is valid and for [`AUDIENCE`].
-    pub async fn authenticate(&self, token: &str) -> Result<Option<ServiceAccountName>, ApiError> {
-        let body = json!({"spec": {"token": token, "audiences": [AUDIENCE]}});
-        let review: TokenReview = self
-            .ask(reviews(AUTHENTICATION, "tokenreviews"), body)
-            .await?;
-        let status = review.status.unwrap_or_default();
-        let is_for_knockon = status.audiences.iter().flatten().any(|it| it == AUDIENCE);
-        let is_valid = is_for_knockon && status.authenticated == Some(true);
-        Ok(status.user.filter(|_| is_valid).and_then(account_of))
-    }
+/// The ServiceAccount of a token, if it is valid and for [`AUDIENCE`].
+pub async fn authenticate(api: &Api, token: &str) -> Result<Option<ServiceAccountName>, ApiError> {
+    let body = json!({"spec": {"token": token, "audiences": [AUDIENCE]}});
+    let review: TokenReview = ask(api, reviews(AUTHENTICATION, "tokenreviews"), body).await?;
+    let status = review.status.unwrap_or_default();
+    let is_for_knockon = status.audiences.iter().flatten().any(|it| it == AUDIENCE);
+    let is_valid = is_for_knockon && status.authenticated == Some(true);
+    Ok(status.user.filter(|_| is_valid).and_then(account_of))
+}
 
-    /// The ServiceAccount that this connection speaks as, if it is one.
-    pub async fn own_account(&self) -> Result<Option<ServiceAccountName>, ApiError> {
-        let call = reviews(AUTHENTICATION, "selfsubjectreviews");
-        let review: SelfSubjectReview = self.ask(call, json!({})).await?;
-        Ok(review
-            .status
-            .and_then(|status| status.user_info)
-            .and_then(account_of))
-    }
+/// The ServiceAccount that this connection speaks as, if it is one.
+pub async fn own_account(api: &Api) -> Result<Option<ServiceAccountName>, ApiError> {
+    let call = reviews(AUTHENTICATION, "selfsubjectreviews");
+    let review: SelfSubjectReview = ask(api, call, json!({})).await?;
+    Ok(review
+        .status
+        .and_then(|status| status.user_info)
+        .and_then(account_of))
+}
 
-    /// A token of `account` that is good for `seconds`: for `audiences`, or else for the API server.
-    pub async fn request_token(
-        &self,
-        account: &ServiceAccountName,
-        audiences: &[&str],
-        seconds: u64,
-    ) -> Result<String, ApiError> {
-        let accounts = TypeKey::local("", "v1", "serviceaccounts");
-        let call = Call::object(
-            &accounts,
-            &ObjectName::new(&account.namespace, &account.name),
-        );
-        let call = call.ok_or(ApiError::Malformed)?.segment("token");
-        let body = json!({"spec": {"audiences": audiences, "expirationSeconds": seconds}});
-        let granted: Value = self.ask(call, body).await?;
-        let token = granted["status"]["token"].as_str();
-        token.map(str::to_owned).ok_or(ApiError::Malformed)
-    }
+/// A token of `account` that is good for `seconds`: for `audiences`, or else for the API server.
+pub async fn request_token(
+    api: &Api,
+    account: &ServiceAccountName,
+    audiences: &[&str],
+    seconds: u64,
+) -> Result<String, ApiError> {
+    let accounts = TypeKey::local("", "v1", "serviceaccounts");
+    let call = Call::object(
+        &accounts,
+        &ObjectName::new(&account.namespace, &account.name),
+    );
+    let call = call.ok_or(ApiError::Malformed)?.segment("token");
+    let body = json!({"spec": {"audiences": audiences, "expirationSeconds": seconds}});
+    let granted: Value = ask(api, call, body).await?;
+    let token = granted["status"]["token"].as_str();
+    token.map(str::to_owned).ok_or(ApiError::Malformed)
+}
 
-    async fn ask<T: DeserializeOwned>(&self, call: Call, body: Value) -> Result<T, ApiError> {
-        let call = call.with_body(Method::POST, "application/json", &body);
-        Ok(serde_json::from_slice(&self.send(call).await?.1)?)
-    }
+async fn ask<T: DeserializeOwned>(api: &Api, call: Call, body: Value) -> Result<T, ApiError> {
+    let call = call.with_body(Method::POST, "application/json", &body);
+    Ok(serde_json::from_slice(&api.send(call).await?.1)?)
 }
 
 fn reviews(group: &str, resource: &str) -> Call {

@@ -50,7 +50,7 @@ impl Api {
 
     /// Connects lazily.
     pub fn new(config: Config) -> Result<Self, ApiError> {
-        // On the socket, the answers to pings would keep this from expiring.
+        // Not set on the socket, where the answers to pings would keep it from expiring.
         let answer_timeout = config.read_timeout.unwrap_or(REQUEST_TIMEOUT);
         let client = Ok(connection::client(config)?);
         Ok(Self {
@@ -58,6 +58,15 @@ impl Api {
             client,
             trace: None,
         })
+    }
+
+    /// Sends every request through `client`, whose own settings decide keepalives and retries.
+    pub fn from_client(client: Client) -> Self {
+        Self {
+            answer_timeout: REQUEST_TIMEOUT,
+            client: Ok(client),
+            trace: None,
+        }
     }
 
     pub(crate) fn unknown(cluster: &str) -> Self {

@@ -53,7 +53,7 @@ impl Backoff {
         pause
     }
 
-    /// The pause before a read is sent again, if the server asks for that and patience remains.
+    /// The pause before a read is sent again, if the server asks for that and retries are left.
     pub(crate) fn retry(&mut self, error: &ApiError) -> Option<Duration> {
         let invited = match error.code()? {
             429 => true,

@@ -16,6 +16,12 @@ pub struct Clusters {
 }
 
 impl Clusters {
+    /// From existing connections: to the cluster that Knockon runs in, and to others by name.
+    pub fn new(local: Api, others: impl IntoIterator<Item = (String, Api)>) -> Self {
+        let named = Arc::new(others.into_iter().collect());
+        Self { local, named }
+    }
+
     /// Reads the credentials and connects to nothing, so an unreachable cluster holds up no other.
     pub async fn configure(
         local: Option<&Path>,
@@ -30,10 +36,7 @@ impl Clusters {
                 return Err(ConfigError::Repeated(name.clone()));
             }
         }
-        Ok(Self {
-            local: Api::configure(local).await?,
-            named: Arc::new(named),
-        })
+        Ok(Self::new(Api::configure(local).await?, named))
     }
 
     /// The cluster of this name; the empty name is the one that Knockon runs in. Every request to a

@@ -1,4 +1,4 @@
-//! Connections that notice their own death.
+//! Connections with keepalives, so that a dead one is noticed.
 //!
 //! Kube's default client has no keepalives and no way to add them, so this puts kube's TLS and
 //! credentials on a connector of its own. HTTP/2 pings reach the API server's process, through any
@@ -60,7 +60,7 @@ impl Keepalive {
     };
 
     /// How long a connection may have been dead by the time that it fails.
-    pub const fn notice(self) -> Duration {
+    pub const fn detection_time(self) -> Duration {
         self.interval.saturating_add(self.timeout)
     }
 
@@ -68,13 +68,13 @@ impl Keepalive {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(self.notice()));
+        tcp.set_connect_timeout(Some(self.detection_time()));
         tcp.set_keepalive(Some(self.interval));
         tcp.set_keepalive_interval(Some(self.timeout / 4));
         tcp.set_keepalive_retries(Some(4));
         // No keepalive is sent while data awaits its acknowledgement.
         #[cfg(target_os = "linux")]
-        tcp.set_tcp_user_timeout(Some(self.notice()));
+        tcp.set_tcp_user_timeout(Some(self.detection_time()));
         tcp
     }
 

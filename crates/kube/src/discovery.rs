@@ -52,65 +52,63 @@ struct Resource {
     short_names: Option<Vec<String>>,
 }
 
-impl Api {
-    /// Whether the type is served. It is `false` only if discovery answers and has the resource in
-    /// no version and under no other name. Discovery can lag a moment behind what is served.
-    pub async fn discover(&self, type_key: &TypeKey) -> Result<bool, ApiError> {
-        let mut versions = self.versions_of(&type_key.group).await?;
-        // The declared version goes first, so that trouble with another does not matter to it.
-        versions.sort_by_key(|version| **version != *type_key.version);
-        let mut others = Vec::new();
-        for version in versions {
-            let call = Call::group_version(&type_key.group, &version);
-            let Resources { resources } = self.document(call).await?;
-            for resource in resources.into_iter().flatten() {
-                if *version == *type_key.version && *resource.name == *type_key.resource {
-                    return Ok(true);
-                }
-                others.push((version.clone(), resource));
+/// Whether the type is served. It is `false` only if discovery answers and has the resource in
+/// no version and under no other name. Discovery can lag a moment behind what is served.
+pub async fn is_served(api: &Api, type_key: &TypeKey) -> Result<bool, ApiError> {
+    let mut versions = versions_of(api, &type_key.group).await?;
+    // The declared version goes first, so that trouble with another does not matter to it.
+    versions.sort_by_key(|version| **version != *type_key.version);
+    let mut others = Vec::new();
+    for version in versions {
+        let call = Call::group_version(&type_key.group, &version);
+        let Resources { resources } = document(api, call).await?;
+        for resource in resources.into_iter().flatten() {
+            if *version == *type_key.version && *resource.name == *type_key.resource {
+                return Ok(true);
             }
-        }
-        mistake(type_key, &others).map_or(Ok(false), Err)
-    }
-
-    /// What a failed request about this type proves to be absent. If it proves nothing, the error
-    /// says why, and its code is never 404.
-    pub async fn confirm_absence(
-        &self,
-        type_key: &TypeKey,
-        error: ApiError,
-    ) -> Result<Absent, ApiError> {
-        if error.is_object_not_found() {
-            Ok(Absent::Object)
-        } else if error.code() != Some(404) {
-            Err(error)
-        } else if Box::pin(self.discover(type_key)).await? {
-            Err(ApiError::StrayNotFound)
-        } else {
-            Ok(Absent::Type)
+            others.push((version.clone(), resource));
         }
     }
+    mistake(type_key, &others).map_or(Ok(false), Err)
+}
 
-    /// Read from the list of all groups, since a 404 for one group could be anybody's.
-    async fn versions_of(&self, group: &str) -> Result<Vec<String>, ApiError> {
-        if group.is_empty() {
-            let CoreVersions { versions } = self.document(Call::root("/api")).await?;
-            return Ok(versions);
-        }
-        let Groups { groups } = self.document(Call::root("/apis")).await?;
-        let groups = groups.into_iter().filter(|it| it.name == group);
-        Ok(groups
-            .flat_map(|it| it.versions)
-            .map(|it| it.version)
-            .collect())
+/// What a failed request about this type proves to be absent. If it proves nothing, the error
+/// says why, and its code is never 404.
+pub async fn confirm_absence(
+    api: &Api,
+    type_key: &TypeKey,
+    error: ApiError,
+) -> Result<Absent, ApiError> {
+    if error.is_object_not_found() {
+        Ok(Absent::Object)
+    } else if error.code() != Some(404) {
+        Err(error)
+    } else if Box::pin(is_served(api, type_key)).await? {
+        Err(ApiError::StrayNotFound)
+    } else {
+        Ok(Absent::Type)
     }
+}
 
-    async fn document<T: DeserializeOwned>(&self, call: Call) -> Result<T, ApiError> {
-        self.send(call)
-            .await
-            .and_then(|(_, json)| Ok(serde_json::from_slice(&json)?))
-            .map_err(|error| ApiError::Discovery(Box::new(error)))
+/// Read from the list of all groups, since a 404 for one group could come from a gateway.
+async fn versions_of(api: &Api, group: &str) -> Result<Vec<String>, ApiError> {
+    if group.is_empty() {
+        let CoreVersions { versions } = document(api, Call::root("/api")).await?;
+        return Ok(versions);
     }
+    let Groups { groups } = document(api, Call::root("/apis")).await?;
+    let groups = groups.into_iter().filter(|it| it.name == group);
+    Ok(groups
+        .flat_map(|it| it.versions)
+        .map(|it| it.version)
+        .collect())
+}
+
+async fn document<T: DeserializeOwned>(api: &Api, call: Call) -> Result<T, ApiError> {
+    api.send(call)
+        .await
+        .and_then(|(_, json)| Ok(serde_json::from_slice(&json)?))
+        .map_err(|error| ApiError::Discovery(Box::new(error)))
 }
 
 /// How the type differs from a resource of its group, given as a version and a resource each.

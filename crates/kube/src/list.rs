@@ -15,82 +15,71 @@ use crate::{Api, ApiError, Backoff, Call, api::REQUEST_TIMEOUT, items};
 const PAGE_SIZE: u32 = 500;
 const SMALLEST_PAGE: u32 = 10;
 
-/// How far a list has got.
-pub struct Pages {
-    call: Call,
-    size: u32,
-    token: String,
-    /// Whether the last attempt failed after the answer had begun.
-    broke_off: bool,
+/// How far a list has got. The default is its beginning.
+pub struct Cursor {
+    /// The most objects to ask for at a time.
+    pub limit: u32,
+    /// The `continue` token of the next page. It is empty before the first page and after the last.
+    pub token: String,
+    /// Whether the last page failed after it had begun to arrive.
+    pub broke_off: bool,
 }
 
-impl Pages {
-    /// A list that has not begun.
-    pub fn of(call: Call) -> Self {
-        Self::of_size(call, PAGE_SIZE)
-    }
-
-    /// Like [`of`](Self::of), with at most `size` objects on a page.
-    pub fn of_size(call: Call, size: u32) -> Self {
+impl Default for Cursor {
+    fn default() -> Self {
         Self {
-            call,
-            size,
+            limit: PAGE_SIZE,
             token: String::new(),
             broke_off: false,
         }
     }
+}
 
-    /// Whether the last page failed after it had begun to arrive.
-    pub fn broke_off(&self) -> bool {
-        self.broke_off
-    }
-
+impl Cursor {
     /// Whether a page has been read, and another follows it.
     pub fn has_more(&self) -> bool {
         !self.token.is_empty()
     }
 }
 
-impl Api {
-    /// Lists page by page, passing each object's JSON to `visit`. A page is asked for again as
-    /// [`send`](Self::send) would. After an error, what was visited is only part of the list.
-    pub async fn list(&self, call: &Call, mut visit: impl FnMut(&[u8])) -> Result<(), ApiError> {
-        let (mut pages, mut backoff) = (Pages::of(call.clone()), Backoff::default());
-        loop {
-            match self.page(&mut pages, &mut visit).await {
-                Ok(_) if pages.has_more() => backoff = Backoff::default(),
-                Ok(_) => return Ok(()),
-                Err(error) => sleep(backoff.retry(&error).ok_or(error)?).await,
-            }
+/// Lists page by page, passing each object's JSON to `visit`. A page is asked for again as
+/// [`Api::send`] would. After an error, what was visited is only part of the list.
+pub async fn all(api: &Api, call: &Call, mut visit: impl FnMut(&[u8])) -> Result<(), ApiError> {
+    let (mut cursor, mut backoff) = (Cursor::default(), Backoff::default());
+    loop {
+        match page(api, call, &mut cursor, &mut visit).await {
+            Ok(_) if cursor.has_more() => backoff = Backoff::default(),
+            Ok(_) => return Ok(()),
+            Err(error) => sleep(backoff.retry(&error).ok_or(error)?).await,
         }
     }
+}
 
-    /// Asks once for the next page, and returns the list's resource version. After an error the same
-    /// page is next, although part of it may have been visited.
-    pub async fn page(
-        &self,
-        pages: &mut Pages,
-        visit: &mut impl FnMut(&[u8]),
-    ) -> Result<Version, ApiError> {
-        if std::mem::take(&mut pages.broke_off) {
-            // The API server allows a page one minute, however large its objects are.
-            pages.size = (pages.size / 4).max(SMALLEST_PAGE).min(pages.size);
-        }
-        let call = pages
-            .call
-            .clone()
-            .parameter("limit", &pages.size.to_string())
-            .parameter("continue", &pages.token);
-        let broke_off = &mut pages.broke_off;
-        let exchange = self.exchange(call, move |body| {
-            *broke_off = true;
-            items::read(chunks(body), visit)
-        });
-        let (_, metadata) = exchange.await?;
-        pages.broke_off = false;
-        pages.token = metadata.continue_.unwrap_or_default();
-        Ok(Version(metadata.resource_version.unwrap_or_default()))
+/// Asks once for the next page, and returns the list's resource version. After an error the same
+/// page is next, although part of it may have been visited.
+pub async fn page(
+    api: &Api,
+    call: &Call,
+    cursor: &mut Cursor,
+    visit: &mut impl FnMut(&[u8]),
+) -> Result<Version, ApiError> {
+    if std::mem::take(&mut cursor.broke_off) {
+        // The API server allows a page one minute, however large its objects are.
+        cursor.limit = (cursor.limit / 4).max(SMALLEST_PAGE).min(cursor.limit);
     }
+    let call = call
+        .clone()
+        .parameter("limit", &cursor.limit.to_string())
+        .parameter("continue", &cursor.token);
+    let broke_off = &mut cursor.broke_off;
+    let exchange = api.exchange(call, move |body| {
+        *broke_off = true;
+        items::read(chunks(body), visit)
+    });
+    let (_, metadata) = exchange.await?;
+    cursor.broke_off = false;
+    cursor.token = metadata.continue_.unwrap_or_default();
+    Ok(Version(metadata.resource_version.unwrap_or_default()))
 }
 
 fn chunks(body: Body) -> BoxStream<'static, Result<Bytes, ApiError>> {
@@ -99,4 +88,44 @@ fn chunks(body: Body) -> BoxStream<'static, Result<Bytes, ApiError>> {
         Ok::<_, ApiError>(chunk.map(|chunk| (chunk, body)))
     });
     chunks.fuse().boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{convert::Infallible, sync::Arc};
+
+    use http::{Request, Response};
+    use knockon_core::TypeKey;
+    use parking_lot::Mutex;
+
+    use super::*;
+    use crate::Clusters;
+
+    #[tokio::test]
+    async fn a_page_that_broke_off_is_asked_for_again_in_a_smaller_size() {
+        let queries = Arc::<Mutex<Vec<String>>>::default();
+        let seen = queries.clone();
+        let server = tower::service_fn(move |request: Request<Body>| {
+            seen.lock().extend(request.uri().query().map(str::to_owned));
+            let body = Body::from(br#"{"items": [{}"#.to_vec());
+            std::future::ready(Ok::<_, Infallible>(Response::new(body)))
+        });
+        let api = Api::from_client(kube::Client::new(server, "default"));
+        let api = Clusters::new(api, []).named("");
+        let (call, mut cursor) = (
+            Call::collection(&TypeKey::declarations(), ""),
+            Cursor::default(),
+        );
+        for _ in 0..4 {
+            assert!(
+                page(&api, &call, &mut cursor, &mut |_: &[u8]| {})
+                    .await
+                    .is_err()
+            );
+        }
+        assert_eq!(
+            *queries.lock(),
+            ["limit=500", "limit=125", "limit=31", "limit=10"]
+        );
+    }
 }

@@ -20,7 +20,11 @@ use std::{
 use anyhow::{Context, Result};
 use knockon_bus::user_of;
 use knockon_core::spec::ServiceAccountName;
-use knockon_kube::{Api, access::AUDIENCE, rbac};
+use knockon_kube::{
+    Api,
+    access::{self, AUDIENCE},
+    rbac,
+};
 use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -157,7 +161,7 @@ async fn write_kubeconfig_and_tokens(
     }
     let api = Api::new(config)?;
     for (file, audiences) in [(api_token, &[][..]), (home.join("token"), &[AUDIENCE])] {
-        let token = api.request_token(account, audiences, TOKEN_SECONDS).await?;
+        let token = access::request_token(&api, account, audiences, TOKEN_SECONDS).await?;
         write_private(&file, &token)?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Kinds that a user names, as in a reference or a template.
 
 use knockon_core::TypeKey;
-use knockon_kube::{Api, ApiError, Call};
+use knockon_kube::{Api, ApiError, Call, list};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,9 +26,11 @@ pub(crate) async fn list_if_served(
     call: &Call,
     visit: impl FnMut(&[u8]),
 ) -> Result<(), Error> {
-    let listed = match api.list(call, visit).await {
+    let listed = match list::all(api, call, visit).await {
         Ok(()) => Ok(()),
-        Err(error) => api.confirm_absence(type_key, error).await.map(drop),
+        Err(error) => knockon_kube::discovery::confirm_absence(api, type_key, error)
+            .await
+            .map(drop),
     };
     listed.map_err(|error| Error::api(format!("list {type_key}"), &error))
 }
@@ -95,9 +97,9 @@ impl Run {
                 Err(error) => return Err(error),
             };
             // This fails if another version has the resource.
-            let is_served = match api.discover(named).await {
+            let is_served = match knockon_kube::discovery::is_served(&api, named).await {
                 Err(ApiError::NotPlural { plural, .. }) => {
-                    api.discover(&with_resource(&plural)).await?
+                    knockon_kube::discovery::is_served(&api, &with_resource(&plural)).await?
                 }
                 served => served?,
             };

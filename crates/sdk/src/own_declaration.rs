@@ -9,7 +9,7 @@ use knockon_core::{
     ObjectName, TypeKey,
     spec::{self, OperatorInputsSpec},
 };
-use knockon_kube::{Api, ApiError, Call};
+use knockon_kube::{Api, ApiError, Call, access};
 use kube::ResourceExt;
 use serde_json::json;
 
@@ -119,7 +119,7 @@ pub(crate) async fn restore(
     let stored = fetch(api, name).await?.map(|stored| stored.spec.fields);
     // Only the manifests know the account's namespace, so a replica that runs as it says which it is.
     let stored_account = stored.as_ref().map(|it| it.service_account.clone());
-    if let Some(account) = api.own_account().await?.or(stored_account) {
+    if let Some(account) = access::own_account(api).await?.or(stored_account) {
         spec.service_account = account;
     }
     match stored {

@@ -213,7 +213,7 @@ async fn start(
         route.clone(),
     ));
     for _ in 0..runner.slots {
-        let slot = connection.slot().await?;
+        let slot = Slot::open(connection).await?;
         tasks.spawn(work(service.clone(), slot, route.clone(), runner.clone()));
     }
     Ok(())

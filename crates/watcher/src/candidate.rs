@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_core::{Object, ObjectName, SyncState, Version};
 
-use crate::{inbox::Arrival, published::Event, room::Sizes};
+use crate::{budget::Sizes, event::Event, queue::QueueItem};
 
 /// What a list-and-watch has found, of which nothing is published yet.
 #[derive(Default)]
@@ -28,9 +28,9 @@ pub(crate) enum Contents {
 }
 
 impl Candidate {
-    pub fn apply(&mut self, arrival: Arrival) {
-        match arrival {
-            Arrival::Changes(changes) => {
+    pub fn apply(&mut self, item: QueueItem) {
+        match item {
+            QueueItem::Changes(changes) => {
                 self.sizes.apply(&changes);
                 let Contents::Listed(reached, objects) = &mut self.contents else {
                     return;
@@ -43,21 +43,21 @@ impl Candidate {
                     };
                 }
             }
-            Arrival::Other(Event::Listed(version, objects)) => {
+            QueueItem::Other(Event::Listed(version, objects)) => {
                 self.sizes = Sizes::of(objects.values());
                 let objects = objects.into_iter().map(|(name, it)| (name, Arc::new(it)));
                 self.contents = Contents::Listed(version, objects.collect());
                 self.failure = None;
             }
-            Arrival::Other(Event::Advanced(version)) => {
+            QueueItem::Other(Event::Advanced(version)) => {
                 if let Contents::Listed(reached, _) = &mut self.contents {
                     (*reached, self.failure) = (version, None);
                 }
             }
-            Arrival::Other(Event::NotServed) => self.contents = Contents::NotServed,
-            // A long list has not failed, and changes arrive in rows.
-            Arrival::Other(Event::Stalled(SyncState::Listing, _) | Event::Changed(..)) => {}
-            Arrival::Other(Event::Stalled(_, message)) => self.failure = Some(message),
+            QueueItem::Other(Event::NotServed) => self.contents = Contents::NotServed,
+            // A slow list is no failure, and the queue never yields a single `Changed`.
+            QueueItem::Other(Event::Stalled(SyncState::Listing, _) | Event::Changed(..)) => {}
+            QueueItem::Other(Event::Stalled(_, message)) => self.failure = Some(message),
         }
     }
 }

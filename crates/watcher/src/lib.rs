@@ -1,31 +1,33 @@
 //! Streams resource deltas from the API server onto the bus.
 //!
 //! ```text
-//! OperatorInputs on STATE ──▶ reviewer ──a Plan per type──▶ supervisor ──▶ keeper
-//!                                    API server ──▶ Source ──▶ Inbox ──events──▶ PublishedState ──▶ STATE
+//! OperatorInputs on STATE ──▶ AccessChecker ──a WatchPlan per type──▶ Supervisor ──▶ TypeWatcher
+//!
+//! Within a TypeWatcher, while this replica owns the type, a TypeSync drives:
+//! API server ──▶ ListWatch ──▶ EventQueue ──▶ PublishedState ──▶ Publisher ──▶ STATE
 //! ```
 //!
 //! Each type has one list-and-watch, however many operators want it. The watcher keeps nothing that
 //! STATE does not hold, so a restart resumes every watch without a list, and so does a replica that
 //! takes a type over.
 
+mod access;
+pub mod batch;
+mod budget;
 mod candidate;
-mod coverage;
+mod context;
 mod editions;
-mod inbox;
-mod keeper;
+pub mod event;
+mod list_watch;
 mod peers;
 pub mod plan;
-mod protobuf;
 pub mod published;
 mod publisher;
-mod reviewer;
-mod room;
-mod source;
+mod queue;
 mod supervisor;
 mod telemetry;
-mod tenure;
-mod watch_request;
+mod type_sync;
+mod type_watcher;
 
 use std::time::Duration;
 
@@ -33,10 +35,12 @@ use knockon_bus::{Bus, Presence};
 use knockon_runtime::Service;
 use tokio::sync::watch;
 
-use crate::{peers::Peers, reviewer::Reviewer, room::Room, telemetry::Metrics};
-
-/// How long each last word on the bus may take.
-const FAREWELL: Duration = Duration::from_secs(2);
+use crate::{
+    access::AccessChecker,
+    budget::StorageBudget,
+    context::{Context, SHUTDOWN_TIMEOUT},
+    telemetry::Metrics,
+};
 
 /// The flags of the watcher.
 #[derive(Clone, Debug, clap::Args)]
@@ -52,7 +56,7 @@ pub struct Options {
     watch_silence: Duration,
 
     #[command(flatten)]
-    access: reviewer::Options,
+    access: access::Options,
 
     #[command(flatten)]
     bus: knockon_bus::Options,
@@ -72,18 +76,6 @@ pub enum Error {
     Bus(#[from] knockon_bus::Error),
 }
 
-/// What every type's task shares.
-#[derive(Clone)]
-struct Context {
-    service: Service,
-    bus: Bus,
-    metrics: Metrics,
-    room: Room,
-    replica: String,
-    peers: watch::Receiver<Peers>,
-    watch_silence: Duration,
-}
-
 /// Runs the watcher until SIGTERM or SIGINT.
 pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start("knockon-watcher", &options.service).await?;
@@ -93,24 +85,28 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
     };
     let random = || format!("watcher-{:08x}", fastrand::u32(..));
     let replica = options.replica_name.clone().unwrap_or_else(random);
-    let (peers, room) = (watch::Sender::default(), Room::default());
-    let reviewer = Reviewer::new(service.clone(), options.access.clone());
+    let (peers, budget) = (watch::Sender::default(), StorageBudget::default());
+    let checker = AccessChecker::new(service.clone(), options.access.clone());
     let context = Context {
         metrics: Metrics::new(service.registry()),
         service,
         bus: bus.clone(),
-        room: room.clone(),
+        budget: budget.clone(),
         replica: replica.clone(),
         peers: peers.subscribe(),
         watch_silence: options.watch_silence,
     };
     tokio::select! {
-        () = supervisor::supervise(context, reviewer, starting) => {}
-        never = Box::pin(room.measure(&bus)) => match never {},
+        () = supervisor::supervise(context, checker, starting) => {}
+        never = Box::pin(budget.measure(&bus)) => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
     knockon_telemetry::traces::flush().await;
-    // Otherwise the others notice by themselves.
-    let _ = tokio::time::timeout(FAREWELL, bus.announce(&replica, Presence::Leaving)).await;
+    // If this is lost, the other replicas notice the missing heartbeats.
+    let _ = tokio::time::timeout(
+        SHUTDOWN_TIMEOUT,
+        bus.signals().announce(&replica, Presence::Leaving),
+    )
+    .await;
     Ok(())
 }

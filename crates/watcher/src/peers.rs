@@ -44,7 +44,7 @@ pub(crate) async fn track(
     own: &str,
     peers: &watch::Sender<Peers>,
 ) -> Result<Infallible, Error> {
-    let mut announcements = bus.watchers().await?;
+    let mut announcements = bus.signals().watchers().await?;
     let mut heard = BTreeMap::new();
     let (mut listening_since, mut next_beat) = (Instant::now(), Instant::now());
     loop {
@@ -62,7 +62,7 @@ pub(crate) async fn track(
             },
             () = tokio::time::sleep_until(next_beat) => {
                 next_beat = Instant::now() + HEARTBEAT;
-                bus.announce(own, Presence::Alive).await?;
+                bus.signals().announce(own, Presence::Alive).await?;
             }
         }
         let own_echo = heard.get(own).copied().unwrap_or(listening_since);

@@ -12,7 +12,7 @@ use knockon_core::{
 
 /// What all operators together want of one type.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Plan {
+pub struct WatchPlan {
     /// The inputs that they may read, merged. Without a filter, the type is not watched.
     pub view: View,
     /// The declarations of those inputs.
@@ -25,13 +25,13 @@ pub struct Plan {
 
 /// What a ServiceAccount must be allowed to list and watch for its inputs of one type.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Need {
+pub struct RequiredAccess {
     pub(crate) account: ServiceAccountName,
     pub(crate) type_key: TypeKey,
     pub(crate) scopes: BTreeSet<ObjectName>,
 }
 
-impl Plan {
+impl WatchPlan {
     pub(crate) fn of(view: View) -> Self {
         Self {
             view,
@@ -54,35 +54,75 @@ impl Plan {
             .set(view.rules.keys().copied())
     }
 
-    /// Otherwise bodies need not even reach the watcher.
+    /// Whether whole objects are needed. If not, only metadata is asked of the API server.
     pub(crate) fn needs_bodies(&self) -> bool {
         let view = &self.view;
         !view.sensitive && (view.detail != Detail::Metadata || !view.rules.is_empty())
     }
+
+    /// The same view, covering those of `wanted`'s declarations that ask for no more than it.
+    pub(crate) fn serving(&self, wanted: &Self) -> Self {
+        let is_enough_for = |view: &View| {
+            let mut both = Self::of(self.view.clone());
+            both.view.merge(view.clone());
+            both.digest() == self.digest()
+        };
+        let mut plan = Self {
+            view: self.view.clone(),
+            ..wanted.clone()
+        };
+        if self.digest() != wanted.digest() {
+            plan.covers
+                .retain(|it| wanted.views.get(&it.uid).is_some_and(is_enough_for));
+        }
+        plan
+    }
+
+    /// The plan for some of its declarations.
+    pub(crate) fn only_for(&self, type_key: &TypeKey, keep: impl Fn(&Coverage) -> bool) -> Self {
+        let mut plan = self.clone();
+        plan.covers.retain(keep);
+        plan.view = if *type_key == TypeKey::declarations() {
+            View::unrestricted(type_key)
+        } else {
+            View::empty(type_key)
+        };
+        plan.view.sensitive = self.view.sensitive;
+        for view in plan.covers.iter().filter_map(|it| self.views.get(&it.uid)) {
+            plan.view.merge(view.clone());
+        }
+        plan
+    }
+
+    /// Whether anyone depends on it. Knockon itself depends on the declarations.
+    pub(crate) fn has_readers(&self, type_key: &TypeKey) -> bool {
+        !self.covers.is_empty() || *type_key == TypeKey::declarations()
+    }
 }
 
 /// A plan for every type that these `OperatorInputs` declare, and for that type itself. An invalid
-/// one wants nothing; the indexer says why on its status. `lacking` names a right that is missing.
+/// one wants nothing; the indexer says why on its status. `missing_right` names a right
+/// that an operator lacks, if any.
 pub fn plans(
     declarations: &[&Object],
-    mut lacking: impl FnMut(Need) -> Option<String>,
-) -> BTreeMap<TypeKey, Plan> {
+    mut missing_right: impl FnMut(RequiredAccess) -> Option<String>,
+) -> BTreeMap<TypeKey, WatchPlan> {
     let own_type = TypeKey::declarations();
-    let own_plan = Plan::of(View::unrestricted(&own_type));
+    let own_plan = WatchPlan::of(View::unrestricted(&own_type));
     let mut plans = BTreeMap::from([(own_type, own_plan)]);
     for &object in declarations {
         let Ok(declared) = Declaration::from_object(object) else {
             continue;
         };
         for (type_key, view) in declared.views {
-            let missing = lacking(Need {
+            let missing = missing_right(RequiredAccess {
                 account: declared.service_account.clone(),
                 type_key: type_key.clone(),
                 scopes: view.scopes(),
             });
             let plan = plans
                 .entry(type_key)
-                .or_insert_with_key(|key| Plan::of(View::empty(key)));
+                .or_insert_with_key(|key| WatchPlan::of(View::empty(key)));
             let declaration = object.into();
             if let Some(reason) = missing {
                 plan.denials.push(Denial {
@@ -118,7 +158,7 @@ mod tests {
 
     /// The plan for ConfigMaps when each of `settings` is one operator's input. Nobody may read
     /// the namespace `closed`.
-    fn plan(settings: &[Value]) -> Plan {
+    fn plan(settings: &[Value]) -> WatchPlan {
         let declare = |setting: &Value| {
             let mut input = setting.clone();
             input["version"] = setting.get("version").cloned().unwrap_or(json!("v1"));
@@ -133,7 +173,7 @@ mod tests {
                 .unwrap()
         };
         let declarations: Vec<_> = settings.iter().map(declare).collect();
-        let closed = |need: Need| {
+        let closed = |need: RequiredAccess| {
             let asks = need.scopes.iter().any(|it| &*it.namespace == "closed");
             asks.then(|| "closed".to_owned())
         };

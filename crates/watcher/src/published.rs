@@ -1,6 +1,6 @@
 //! What STATE holds of one type, and what to publish so that it follows the API server. No I/O.
 
-mod adoption;
+mod objects;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -9,115 +9,54 @@ use std::{
 };
 
 use knockon_core::{
-    Action, Checkpoint, Delta, Digest, Object, ObjectName, Origin, Progress, Record, SyncState,
-    TypeKey, Version,
+    Action, Checkpoint, Coverage, Delta, Digest, Object, ObjectName, Origin, Progress, Record,
+    SyncState, TypeKey, Version,
 };
 
-use crate::{editions::Editions, plan::Plan};
+use self::objects::{StoredObjects, Wanted};
+use crate::{
+    batch::Batch,
+    event::{Change, Event, Start},
+    plan::WatchPlan,
+};
 
-/// A batch takes one round trip to NATS, and a checkpoint may have to wait for it.
-const BATCH_DELTAS: usize = 512;
-const BATCH_BYTES: usize = 4 << 20;
+/// Stands for the plan while the objects come from more than one.
+const MIXED: Digest = Digest(0);
 const LATE: &str = "the watcher is more than 10 s behind the API server";
 /// How late a change may be published before its type counts as failing.
-pub(crate) const MOST_LAG: Duration = Duration::from_secs(10);
+pub(crate) const MAX_LAG: Duration = Duration::from_secs(10);
 
-/// What a list-and-watch has found.
-pub enum Event {
-    /// Every page of a list has arrived.
-    Listed(Version, BTreeMap<ObjectName, Object>),
-    /// One key has a new state: `None` if it is deleted or passes no filter.
-    Changed(Version, ObjectName, Option<Arc<Object>>, Origin),
-    /// A watch is open, and nothing has changed up to this version.
-    Advanced(Version),
-    /// The API server does not know the type.
-    NotServed,
-    /// The type cannot be followed for now.
-    Stalled(SyncState, String),
-}
-
-/// The parts of an [`Event::Changed`].
-pub(crate) struct Change {
-    pub version: Version,
-    pub name: ObjectName,
-    pub object: Option<Arc<Object>>,
-    pub origin: Origin,
-}
-
-/// Where a list-and-watch begins.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Start {
-    /// With a list.
-    List,
-    /// With a watch from this version.
-    Watch(Version),
-    /// By waiting for the type to be served.
-    Discover,
-}
-
-/// Records on different subjects. They may be sent without waiting for each other, but in order, and
-/// only once the batch before them has been stored.
-pub type Batch = Vec<Record>;
-
-/// What each key should come to hold.
-type Wanted = BTreeMap<ObjectName, Option<Arc<Object>>>;
-
-/// How full a batch is.
-#[derive(Default)]
-pub(crate) struct BatchSize {
-    deltas: usize,
-    bytes: usize,
-}
-
-impl BatchSize {
-    pub fn add(&mut self, object: Option<&Object>) {
-        self.deltas += 1;
-        self.bytes += object.map_or(0, |it| it.body.compressed().len());
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.deltas >= BATCH_DELTAS || self.bytes >= BATCH_BYTES
-    }
-}
-
+/// What STATE holds of one type.
+///
 /// It assumes that every record it hands out gets stored, by compare-and-set. After any failure to
 /// do so it is wrong, and must be replaced by one replayed from STATE.
 pub struct PublishedState {
     type_key: TypeKey,
-    held: HashMap<ObjectName, Held>,
-    editions: Editions,
+    objects: StoredObjects,
     checkpoint: Checkpoint,
     checkpoint_sequence: u64,
     /// During the replay: what the last record said had been published.
     stated: Option<Progress>,
-    /// What a new plan's list has yet to change. Those who are covered need none of it.
+    /// What a new plan's list has yet to change. Covered declarations need none of it.
     backlog: Option<Wanted>,
     /// Why the declarations that are not covered have no list yet.
-    obstacle: Option<String>,
+    wait_reason: Option<String>,
     /// No watch has worked since the last list.
     awaits_watch: bool,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Held {
-    sequence: u64,
-    /// `None` for a tombstone.
-    fingerprint: Option<Digest>,
-}
-
 impl PublishedState {
-    /// An empty published, whose first checkpoint replaces the one with this sequence number.
+    /// An empty state, whose first checkpoint replaces the one with this sequence number.
     pub fn new(type_key: TypeKey, checkpoint_sequence: u64) -> Self {
         Self {
             type_key,
-            held: HashMap::new(),
-            editions: Editions::default(),
+            objects: StoredObjects::default(),
             checkpoint: Checkpoint::default(),
             checkpoint_sequence,
             stated: None,
             backlog: None,
             awaits_watch: false,
-            obstacle: None,
+            wait_reason: None,
         }
     }
 
@@ -125,8 +64,8 @@ impl PublishedState {
     pub fn replay(&mut self, sequence: u64, record: Record) {
         match record {
             Record::Delta(_, delta) => {
-                self.editions.replay(&delta);
-                self.hold(&delta.name, delta.object.as_deref()).sequence = sequence;
+                self.objects
+                    .replay(sequence, &delta, &mut self.checkpoint.progress.summary);
                 self.stated = delta.progress;
             }
             Record::Checkpoint(_, mut checkpoint) => {
@@ -157,7 +96,7 @@ impl PublishedState {
     }
 
     /// Where to begin following `plan`.
-    pub fn start(&self, plan: &Plan) -> Start {
+    pub fn start(&self, plan: &WatchPlan) -> Start {
         match self.checkpoint.state {
             _ if self.checkpoint.plan != plan.digest() => Start::List,
             SyncState::Synced => Start::Watch(self.checkpoint.progress.version.clone()),
@@ -168,7 +107,7 @@ impl PublishedState {
 
     /// The checkpoint as it stands. It covers the plan's declarations if they want nothing new, and
     /// stops covering any other at once.
-    pub fn checkpoint(&mut self, plan: &Plan) -> Record {
+    pub fn checkpoint(&mut self, plan: &WatchPlan) -> Record {
         if self.checkpoint.plan == plan.digest() {
             self.checkpoint.covers.clone_from(&plan.covers);
         } else {
@@ -194,11 +133,11 @@ impl PublishedState {
         self.snapshot()
     }
 
-    /// Whether `event` is a list that neither a new plan nor a newly served type called for.
+    /// Whether `event` repeats a list, and is not the first for a new plan or a newly served type.
     ///
     /// The API server starts its cache of a custom resource at the first request, and may then refuse
     /// to watch from that request's version. So a list counts only after a watch has worked.
-    pub fn is_relist(&self, event: &Event, plan: &Plan) -> bool {
+    pub fn is_relist(&self, event: &Event, plan: &WatchPlan) -> bool {
         matches!(event, Event::Listed(..))
             && !self.awaits_watch
             && self.checkpoint.plan == plan.digest()
@@ -206,7 +145,7 @@ impl PublishedState {
     }
 
     /// What to publish for an event.
-    pub fn apply(&mut self, event: Event, plan: &Plan) -> Vec<Batch> {
+    pub fn apply(&mut self, event: Event, plan: &WatchPlan) -> Vec<Batch> {
         match event {
             Event::Listed(version, objects) => {
                 let objects = objects.into_iter().map(|(name, it)| (name, Arc::new(it)));
@@ -257,7 +196,11 @@ impl PublishedState {
                 backlog.remove(&change.name);
             }
             self.checkpoint.progress.version = change.version;
-            let delta = self.change(change.name, change.object);
+            let delta = self.objects.change(
+                change.name,
+                change.object,
+                &mut self.checkpoint.progress.summary,
+            );
             deltas.extend(delta.map(|delta| Delta {
                 progress: skipped.is_empty().then(|| self.checkpoint.progress.clone()),
                 origin: Some(origin),
@@ -267,7 +210,7 @@ impl PublishedState {
         self.ending_in_progress(deltas)
     }
 
-    /// Says whether changes are being published later than [`MOST_LAG`].
+    /// Says whether changes are being published later than [`MAX_LAG`].
     pub(crate) fn set_late(&mut self, is_late: bool) -> Vec<Batch> {
         match self.checkpoint.state {
             SyncState::Synced if is_late => self.enter(SyncState::Failing, LATE.into()),
@@ -279,14 +222,14 @@ impl PublishedState {
     }
 
     /// Deletes every object, under a state that keeps readers from taking them for absent.
-    pub(crate) fn withdraw(&mut self, message: String, plan: &Plan) -> Vec<Batch> {
+    pub(crate) fn withdraw(&mut self, message: String, plan: &WatchPlan) -> Vec<Batch> {
         self.replace_all(BTreeMap::new(), plan, SyncState::Failing, message)
     }
 
     /// The sequence number that `record` must replace.
     pub fn replaces(&self, record: &Record) -> u64 {
         match record {
-            Record::Delta(_, delta) => self.held.get(&delta.name).map_or(0, |held| held.sequence),
+            Record::Delta(_, delta) => self.objects.sequence(&delta.name),
             _ => self.checkpoint_sequence,
         }
     }
@@ -294,31 +237,97 @@ impl PublishedState {
     /// Says that `record` was stored under this sequence number.
     pub fn stored(&mut self, record: &Record, sequence: u64) {
         match record {
-            Record::Delta(_, it) => {
-                self.held.entry(it.name.clone()).or_default().sequence = sequence;
-            }
+            Record::Delta(_, it) => self.objects.set_sequence(&it.name, sequence),
             _ => self.checkpoint_sequence = sequence,
         }
     }
 
     /// Forgets a tombstone that is about to be purged. False if it has been replaced since.
     pub fn forget(&mut self, name: &ObjectName, sequence: u64) -> bool {
-        let is_current = self
-            .held
-            .get(name)
-            .is_some_and(|held| held.sequence == sequence);
-        is_current && self.held.remove(name).is_some()
+        self.objects.forget(name, sequence)
     }
 
-    /// Forgets where the objects are stored, as they are about to be purged. Returns the last place.
+    /// Forgets where the objects are stored, as they are about to be purged. Returns the highest of
+    /// their sequence numbers.
     pub(crate) fn forget_stored(&mut self) -> u64 {
-        let sequences = self
-            .held
-            .values_mut()
-            .map(|it| std::mem::take(&mut it.sequence));
-        let last = sequences.max().unwrap_or(0);
-        self.held.retain(|_, held| held.fingerprint.is_some());
-        last
+        self.objects.forget_stored()
+    }
+
+    /// Whether the published objects were listed for this declaration.
+    pub(crate) fn covers(&self, declaration: &Coverage) -> bool {
+        self.checkpoint.covers.contains(declaration)
+    }
+
+    /// Lets a watch for `plan` go on from objects that were listed for another, which is good enough
+    /// for the declarations that both cover. Returns where, if that is possible and necessary.
+    pub(crate) fn borrow_for(&mut self, plan: &WatchPlan) -> Option<Version> {
+        let checkpoint = &mut self.checkpoint;
+        if checkpoint.state != SyncState::Synced || checkpoint.plan == plan.digest() {
+            return None;
+        }
+        checkpoint.plan = MIXED;
+        checkpoint.sensitive |= plan.view.sensitive;
+        Some(checkpoint.progress.version.clone())
+    }
+
+    /// Sets what the checkpoints of a synced type tell the declarations that they do not cover.
+    pub(crate) fn set_wait_reason(&mut self, wait_reason: Option<String>) {
+        self.wait_reason = wait_reason;
+    }
+
+    /// Moves to the list of a new plan, which has every change that has been published. A synced type
+    /// stays so: only what is newer goes out now, and the rest by [`PublishedState::backfill`].
+    pub(crate) fn adopt(
+        &mut self,
+        version: Version,
+        listed: BTreeMap<ObjectName, Arc<Object>>,
+        plan: &WatchPlan,
+    ) -> Vec<Batch> {
+        if self.checkpoint.state != SyncState::Synced {
+            return self.relist(version, listed, plan);
+        }
+        let reached = self.checkpoint.progress.version.position();
+        let wanted = self.objects.wanted_by(listed).into_iter();
+        let (newer, rest): (Wanted, Wanted) = wanted.partition(|(name, object)| match object {
+            // Without numbers for versions, any object may be newer.
+            Some(object) => !(1..=reached).contains(&object.version.position()),
+            None => plan.view.covers(name),
+        });
+        self.checkpoint.plan = MIXED;
+        self.checkpoint.sensitive |= plan.view.sensitive;
+        self.checkpoint.covers.retain(|it| plan.covers.contains(it));
+        let mut batches = self.in_batches(newer);
+        self.advance(version);
+        self.backlog = Some(rest);
+        batches.push(vec![self.snapshot()]);
+        batches
+    }
+
+    pub(crate) fn is_backfilling(&self) -> bool {
+        self.backlog.is_some()
+    }
+
+    /// Gives up an adopted list, whose watch has ended.
+    pub(crate) fn stop_backfilling(&mut self) {
+        self.backlog = None;
+    }
+
+    /// The next part of an adopted list. After the last, its plan's declarations are covered.
+    pub(crate) fn backfill(&mut self, plan: &WatchPlan) -> Vec<Batch> {
+        let Some(mut backlog) = self.backlog.take() else {
+            return Vec::new();
+        };
+        let mut wanted = std::iter::from_fn(|| backlog.pop_first());
+        let deltas = self
+            .objects
+            .next_deltas(&mut wanted, &mut self.checkpoint.progress.summary);
+        let mut batches = vec![self.ending_in_progress(deltas)];
+        if backlog.is_empty() {
+            batches.push(self.complete(plan));
+        } else {
+            self.backlog = Some(backlog);
+        }
+        batches
     }
 
     /// A watch that has taken over may begin behind the last bookmark of the one before it.
@@ -333,7 +342,7 @@ impl PublishedState {
         &mut self,
         version: Version,
         listed: BTreeMap<ObjectName, Arc<Object>>,
-        plan: &Plan,
+        plan: &WatchPlan,
     ) -> Vec<Batch> {
         let restored = version.position() < self.checkpoint.progress.version.position();
         self.checkpoint.epoch += u64::from(restored);
@@ -346,52 +355,33 @@ impl PublishedState {
     fn replace_all(
         &mut self,
         listed: BTreeMap<ObjectName, Arc<Object>>,
-        plan: &Plan,
+        plan: &WatchPlan,
         state: SyncState,
         message: String,
     ) -> Vec<Batch> {
         (self.checkpoint.state, self.checkpoint.message) = (SyncState::Listing, message);
         self.backlog = None;
-        let mut batches = self.in_batches(self.wanted_by(listed));
+        let mut batches = self.in_batches(self.objects.wanted_by(listed));
         self.checkpoint.state = state;
         batches.push(self.complete(plan));
         batches
     }
 
-    fn wanted_by(&self, listed: BTreeMap<ObjectName, Arc<Object>>) -> Wanted {
-        let mut wanted: Wanted = self.held.keys().map(|name| (name.clone(), None)).collect();
-        wanted.extend(listed.into_iter().map(|(name, it)| (name, Some(it))));
-        wanted
-    }
-
-    /// Deletions come first, to make room. A checkpoint is also its owner's heartbeat, so there is
+    /// Deletions come first, to free storage. A checkpoint is also its owner's heartbeat, so there is
     /// one before each batch.
     fn in_batches(&mut self, wanted: Wanted) -> Vec<Batch> {
         let (gone, present): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|it| it.1.is_none());
         let (mut wanted, mut batches) = (gone.into_iter().chain(present), Vec::new());
         loop {
-            let (checkpoint, deltas) = (self.snapshot(), self.next_deltas(&mut wanted));
+            let checkpoint = self.snapshot();
+            let deltas = self
+                .objects
+                .next_deltas(&mut wanted, &mut self.checkpoint.progress.summary);
             if deltas.is_empty() {
                 return batches;
             }
             batches.extend([vec![checkpoint], self.records(deltas)]);
         }
-    }
-
-    fn next_deltas(
-        &mut self,
-        wanted: &mut impl Iterator<Item = (ObjectName, Option<Arc<Object>>)>,
-    ) -> Vec<Delta> {
-        let (mut deltas, mut size) = (Vec::new(), BatchSize::default());
-        while !size.is_full()
-            && let Some((name, object)) = wanted.next()
-        {
-            if let Some(delta) = self.change(name, object) {
-                size.add(delta.object.as_deref());
-                deltas.push(delta);
-            }
-        }
-        deltas
     }
 
     /// A successor can resume only after a record that states the progress.
@@ -408,36 +398,9 @@ impl PublishedState {
     }
 
     /// The checkpoint that says that the objects are those of `plan`.
-    fn complete(&mut self, plan: &Plan) -> Batch {
+    fn complete(&mut self, plan: &WatchPlan) -> Batch {
         (self.checkpoint.plan, self.checkpoint.sensitive) = (plan.digest(), plan.view.sensitive);
         vec![self.checkpoint(plan)]
-    }
-
-    fn change(&mut self, name: ObjectName, object: Option<Arc<Object>>) -> Option<Delta> {
-        let object = self.editions.number(&name, object);
-        let held = self.held.get(&name).and_then(|held| held.fingerprint);
-        if held == object.as_deref().map(Object::fingerprint) {
-            return None;
-        }
-        self.hold(&name, object.as_deref());
-        Some(Delta {
-            name,
-            object,
-            ..Delta::default()
-        })
-    }
-
-    fn hold(&mut self, name: &ObjectName, object: Option<&Object>) -> &mut Held {
-        let (held, new) = (
-            self.held.entry(name.clone()).or_default(),
-            object.map(Object::fingerprint),
-        );
-        self.checkpoint
-            .progress
-            .summary
-            .replace(held.fingerprint, new);
-        held.fingerprint = new;
-        held
     }
 
     fn enter(&mut self, state: SyncState, message: String) -> Vec<Batch> {
@@ -450,8 +413,8 @@ impl PublishedState {
 
     fn snapshot(&self) -> Record {
         let mut checkpoint = self.checkpoint.clone();
-        if let (SyncState::Synced, Some(obstacle)) = (checkpoint.state, &self.obstacle) {
-            checkpoint.message.clone_from(obstacle);
+        if let (SyncState::Synced, Some(wait_reason)) = (checkpoint.state, &self.wait_reason) {
+            checkpoint.message.clone_from(wait_reason);
         }
         Record::Checkpoint(self.type_key.clone(), checkpoint)
     }

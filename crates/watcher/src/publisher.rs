@@ -7,20 +7,20 @@ use knockon_bus::{Bus, Error, Scope};
 use knockon_core::{CLAIM_LENGTH, ObjectName, Record, TypeKey};
 use tokio::time::Instant;
 
-use crate::{published::PublishedState, room::Sizes};
+use crate::{budget::Sizes, published::PublishedState};
 
 pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
 /// An indexer that lags further than this misses the deletion, and finds out by a checkpoint.
 pub(crate) const TOMBSTONE_LIFE: Duration = Duration::from_secs(30);
 const PURGES_AT_ONCE: usize = 64;
 
-/// After any error it must be dropped, as its published may be wrong.
+/// After any error it must be dropped, as its `state` may be wrong.
 pub(crate) struct Publisher {
     bus: Bus,
     type_key: TypeKey,
-    pub published: PublishedState,
-    /// Runs that were claimed on a wiped stream may write until then. A list that starts later has
-    /// all their writes, and no new run starts without one.
+    pub state: PublishedState,
+    /// No list starts before this. After NATS is wiped, runs with older claims may write until
+    /// then, and the list must see their writes.
     pub lists_from: Instant,
     pub next_checkpoint: Instant,
     tombstones: VecDeque<(Instant, ObjectName, u64)>,
@@ -38,7 +38,7 @@ impl Publisher {
         let mut this = Self {
             bus: bus.clone(),
             type_key: type_key.clone(),
-            published: PublishedState::new(type_key.clone(), sequence),
+            state: PublishedState::new(type_key.clone(), sequence),
             lists_from: Instant::now() + CLAIM_LENGTH.saturating_sub(feed.stream_age()),
             next_checkpoint: Instant::now(),
             tombstones: VecDeque::new(),
@@ -51,9 +51,9 @@ impl Publisher {
                         sizes.set(&delta.name, delta.object.as_deref());
                     }
                     this.note(&record, entry.sequence);
-                    this.published.replay(entry.sequence, record);
+                    this.state.replay(entry.sequence, record);
                 }
-                // It would refuse every later write to its subject.
+                // An unreadable record would fail every later compare-and-set on its subject.
                 None if entry.sequence != sequence => bus.purge_entry(&entry).await?,
                 None => {}
             }
@@ -65,11 +65,11 @@ impl Publisher {
     pub async fn publish(&mut self, batch: &[Record]) -> Result<u64, Error> {
         let records = batch
             .iter()
-            .map(|it| (it, self.published.replaces(it)))
+            .map(|it| (it, self.state.replaces(it)))
             .collect();
         let sequences = self.bus.publish_all(records).await?;
         for (record, sequence) in batch.iter().zip(&sequences) {
-            self.published.stored(record, *sequence);
+            self.state.stored(record, *sequence);
             self.note(record, *sequence);
             if matches!(record, Record::Checkpoint(..)) {
                 self.next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
@@ -88,10 +88,10 @@ impl Publisher {
         }
     }
 
-    /// Frees the room of all objects. Indexers keep them until their deletions are published.
+    /// Frees the storage of all objects. Indexers keep them until their deletions are published.
     pub async fn purge_objects(&mut self) -> Result<(), Error> {
         self.tombstones.clear();
-        let last = self.published.forget_stored();
+        let last = self.state.forget_stored();
         self.bus.purge_objects(&self.type_key, last).await
     }
 
@@ -104,7 +104,7 @@ impl Publisher {
         let now = Instant::now();
         let expired = std::iter::from_fn(|| self.tombstones.pop_front_if(|it| it.0 <= now));
         let mut expired: Vec<_> = expired.take(PURGES_AT_ONCE).collect();
-        expired.retain(|(_, name, sequence)| self.published.forget(name, *sequence));
+        expired.retain(|(_, name, sequence)| self.state.forget(name, *sequence));
         let purges = expired
             .iter()
             .map(|(_, name, sequence)| self.bus.purge_object(&self.type_key, name, *sequence));

@@ -1,33 +1,31 @@
-//! Starts and stops a keeper per type as the declarations change.
+//! Starts and stops a [`TypeWatcher`] per type as the declarations change.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 
 use knockon_bus::{Error, Scope};
 use knockon_core::{Checkpoint, Coverage, Object, Record, SyncState, TypeKey, describe};
-use knockon_runtime::Dependency;
+use knockon_runtime::{Dependency, Retry};
 use tokio::{sync::watch, task::JoinSet};
 use tracing::Instrument;
 
 use crate::{
-    Context, FAREWELL,
-    keeper::Keeper,
-    plan::{Plan, plans},
-    reviewer::{Declarations, Plans, Reviewer},
+    access::{AccessChecker, Declarations, Plans},
+    context::{Context, SHUTDOWN_TIMEOUT},
+    plan::{WatchPlan, plans},
+    type_watcher::TypeWatcher,
 };
-
-const RETRY: Duration = Duration::from_millis(500);
 
 struct Supervisor {
     context: Context,
     declarations_needed: Dependency,
     declared: watch::Sender<Declarations>,
     planned: watch::Receiver<Plans>,
-    plans: BTreeMap<TypeKey, watch::Sender<Option<Plan>>>,
-    keepers: JoinSet<TypeKey>,
+    plans: BTreeMap<TypeKey, watch::Sender<Option<WatchPlan>>>,
+    watchers: JoinSet<TypeKey>,
 }
 
 /// The declarations come from STATE like any other objects, so a restart need not list them.
-pub(crate) async fn supervise(context: Context, reviewer: Reviewer, starting: Dependency) {
+pub(crate) async fn supervise(context: Context, checker: AccessChecker, starting: Dependency) {
     let (declared, planned) = (watch::Sender::default(), watch::Sender::default());
     let stopping = context.service.stopping().clone();
     let mut supervisor = Supervisor {
@@ -36,18 +34,19 @@ pub(crate) async fn supervise(context: Context, reviewer: Reviewer, starting: De
         planned: planned.subscribe(),
         declared,
         plans: BTreeMap::new(),
-        keepers: JoinSet::new(),
+        watchers: JoinSet::new(),
     };
     drop(starting);
     supervisor.assign(plans(&[], |_| None));
-    let planning = reviewer.plan(supervisor.declared.subscribe(), planned);
+    let planning = checker.plan(supervisor.declared.subscribe(), planned);
     let forever = async {
+        let mut retry = Retry::default();
         loop {
             let Err(error) = supervisor.follow_declarations().await;
             supervisor
                 .declarations_needed
                 .waiting(format!("NATS: {}", describe(&error)));
-            tokio::time::sleep(RETRY).await;
+            retry.pause().await;
         }
     };
     tokio::select! {
@@ -55,7 +54,7 @@ pub(crate) async fn supervise(context: Context, reviewer: Reviewer, starting: De
         () = forever => {}
         never = planning => match never {},
     }
-    let _ = tokio::time::timeout(FAREWELL, supervisor.keepers.join_all()).await;
+    let _ = tokio::time::timeout(SHUTDOWN_TIMEOUT, supervisor.watchers.join_all()).await;
 }
 
 impl Supervisor {
@@ -72,8 +71,8 @@ impl Supervisor {
         loop {
             let entry = tokio::select! {
                 entry = feed.next() => entry?,
-                Some(ended) = self.keepers.join_next() => {
-                    self.keeper_ended(ended);
+                Some(ended) = self.watchers.join_next() => {
+                    self.watcher_ended(ended);
                     continue;
                 }
                 Ok(()) = self.planned.changed() => {
@@ -108,7 +107,7 @@ impl Supervisor {
         }
     }
 
-    /// Some may have lost their last operator while no watcher was running.
+    /// The types in STATE. Some may have lost their last operator while no watcher was running.
     async fn published_types(&self) -> Result<Vec<TypeKey>, Error> {
         let mut feed = self.context.bus.follow(Scope::Checkpoints).await?;
         let mut types = Vec::new();
@@ -132,25 +131,25 @@ impl Supervisor {
         }
     }
 
-    fn start(&mut self, type_key: TypeKey, plan: Option<Plan>) {
+    fn start(&mut self, type_key: TypeKey, plan: Option<WatchPlan>) {
         if self.plans.contains_key(&type_key) {
             return;
         }
         let (sender, receiver) = watch::channel(plan);
         self.plans.insert(type_key.clone(), sender);
-        let keeper = Keeper {
+        let watcher = TypeWatcher {
             context: self.context.clone(),
             type_key: type_key.clone(),
             plan: receiver,
         };
         let span = tracing::info_span!("watch", %type_key);
-        self.keepers.spawn(async move {
-            Box::pin(keeper.keep().instrument(span)).await;
+        self.watchers.spawn(async move {
+            Box::pin(watcher.run().instrument(span)).await;
             type_key
         });
     }
 
-    fn keeper_ended(&mut self, ended: Result<TypeKey, tokio::task::JoinError>) {
+    fn watcher_ended(&mut self, ended: Result<TypeKey, tokio::task::JoinError>) {
         // A watcher that has silently lost a type is worse than one that restarts.
         let type_key = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         let wanted_again = self

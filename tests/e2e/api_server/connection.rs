@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use knockon_core::TypeKey;
-use knockon_kube::{Api, ApiError, Call};
+use knockon_kube::{Api, ApiError, Call, discovery};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional},
@@ -41,7 +41,7 @@ async fn a_proxy_is_used_with_its_credentials() {
         tokio::spawn(async move { copy_bidirectional(&mut client, &mut server).await });
     };
     let (api, declarations) = (Api::new(config).unwrap(), TypeKey::declarations());
-    let ((), found) = tokio::join!(tunnel, api.discover(&declarations));
+    let ((), found) = tokio::join!(tunnel, discovery::is_served(&api, &declarations));
     assert!(found.unwrap());
 }
 

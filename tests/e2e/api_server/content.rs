@@ -1,10 +1,11 @@
-//! Content that changes under one resource version.
+//! CRD edits, which change content under one resource version.
 
+use knockon_sandbox::Port;
 use knockon_sdk::{Input, Operator, Run};
 use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
-use super::gadgets::{Gadgets, lists, shared_stack};
+use super::gadgets::{Gadgets, input_becomes, lists, shared_stack};
 use crate::{
     pipeline::scripted::{Script, launch},
     support::{Stack, eventually},
@@ -28,7 +29,7 @@ fn with_a_default() -> impl FnOnce(&mut Value) {
 }
 
 #[tokio::test]
-async fn a_new_default_and_a_pruned_field_wake_readers_once() {
+async fn crd_edits_wake_readers_once_and_a_broken_conversion_fails_the_type() {
     let stack = Stack::start().await;
     let gadgets = Gadgets::install(&stack).await;
     let input = Input::of(gadgets.kind()).wake_on_generation();
@@ -52,6 +53,29 @@ async fn a_new_default_and_a_pruned_field_wake_readers_once() {
 
     gadgets.redefine(properties(json!({}))).await;
     script.expect(&["a {}"]).await;
+
+    a_conversion_webhook_that_is_down_fails_the_type(&stack, &gadgets, &script).await;
+}
+
+async fn a_conversion_webhook_that_is_down_fails_the_type(
+    stack: &Stack,
+    gadgets: &Gadgets,
+    script: &Script<'_>,
+) {
+    let closed = Port::reserve(stack.dir(), "no-webhook").unwrap();
+
+    let webhook = json!({
+        "clientConfig": {"url": format!("https://{}", closed.address())},
+        "conversionReviewVersions": ["v1"],
+    });
+    let convert = |to: Value| gadgets.redefine(move |crd| crd["conversion"] = to);
+    convert(json!({"strategy": "Webhook", "webhook": webhook})).await;
+    let cause = "conversion webhook";
+    input_becomes(stack, script.name(), "gadgets", "Failing", cause).await;
+
+    convert(json!({"strategy": "None", "webhook": null})).await;
+    input_becomes(stack, script.name(), "gadgets", "Synced", "").await;
+    script.expect(&[]).await;
 }
 
 /// A write just after the CRD's edit takes the watch past the version at which the API server's new

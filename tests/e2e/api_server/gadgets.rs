@@ -5,13 +5,22 @@ use kube::core::DynamicObject;
 use serde_json::{Value, json};
 
 use crate::{
-    pipeline::scripted::Script,
+    pipeline::{scripted::Script, targets::Example},
     support::{Objects, Stack, eventually},
 };
 
 /// The system that these tests share when they stop nothing.
 pub async fn shared_stack() -> Stack {
     Stack::shared("api-server", async |_| ()).await
+}
+
+/// Starts the platform and the example operator on a bare system.
+pub async fn start_example<'a>(stack: &'a Stack, watcher_flags: &[&str]) -> Example<'a> {
+    stack.install_operator("platform", &[]).await;
+    stack.start_watcher(watcher_flags).await;
+    stack.start_indexer(&[]).await.ready().await;
+    stack.run_operator("example", &[]).await;
+    Example::given(stack, &["a"], &[("s", &["a"])]).await
 }
 
 /// Gadgets, in a group of the test's own. They are stored as `v2`, and read as `v1`.

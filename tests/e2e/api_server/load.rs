@@ -1,26 +1,29 @@
-//! An API server that sheds load, and a type that is large.
+//! An API server that sheds load or stands behind a faulty gateway, and a type that is large.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use axum::{http::StatusCode, response::IntoResponse};
+use axum::{
+    http::StatusCode,
+    response::{Html, IntoResponse},
+};
 use knockon_core::TypeKey;
-use knockon_kube::{Api, Call};
+use knockon_kube::{Api, Call, list};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use super::{
-    gadgets::{input_becomes, lists, shared_stack},
-    gateway::{Asked, Gateway, asks},
-};
+use super::gadgets::{input_becomes, lists, shared_stack, start_example};
 use crate::{
     pipeline::{
         scripted::{Script, config_map, read_value},
         targets::Example,
     },
-    support::Stack,
+    support::{
+        Stack,
+        gateway::{Asked, Gateway, asks},
+    },
 };
 
 /// Makes each page one object long, and refuses every third request for one. Returns how long after
@@ -50,29 +53,6 @@ fn assert_as_told(pauses: &[Duration]) {
 }
 
 #[tokio::test]
-async fn a_list_goes_on_from_a_throttled_page_and_a_refused_watch_lists_nothing() {
-    let (stack, gateway) = Gateway::with_example(&[]).await;
-    let example = Example::given(&stack, &["a"], &[("x", &[]), ("y", &[])]).await;
-
-    let whole_lists = Arc::<Mutex<usize>>::default();
-    let counted = whole_lists.clone();
-    gateway.intercept(move |request| {
-        *counted.lock() += usize::from(asks(request, &["/configs", "limit=500"]));
-        let refusal = || StatusCode::BAD_GATEWAY.into_response();
-        asks(request, &["/configs", "watch=true"]).then(refusal)
-    });
-    gateway.cut();
-    gateway.wait_for_answers(4).await;
-    assert!(*whole_lists.lock() <= 1, "{whole_lists:?} lists");
-    input_becomes(&stack, "example", "configs", "Failing", "(502)").await;
-
-    example.point("z", &["a"]).await;
-    let pauses = throttle(&gateway, "/configs");
-    example.expect("a", "z").await;
-    assert_as_told(&pauses.lock());
-}
-
-#[tokio::test]
 async fn reads_are_retried_as_told_and_writes_never_and_both_name_their_sender() {
     let stack = shared_stack().await;
     for name in ["a", "b", "c"] {
@@ -85,7 +65,7 @@ async fn reads_are_retried_as_told_and_writes_never_and_both_name_their_sender()
 
     let (pauses, mut found) = (throttle(&gateway, "/configmaps"), 0);
     let paged = maps.clone().parameter("labelSelector", "paged");
-    api.list(&paged, |_| found += 1).await.unwrap();
+    list::all(&api, &paged, |_| found += 1).await.unwrap();
     assert_eq!(found, 3);
     assert_as_told(&pauses.lock());
 
@@ -139,11 +119,24 @@ async fn the_watcher_never_holds_a_whole_page() {
 }
 
 #[tokio::test]
-async fn a_review_with_an_evaluation_error_is_no_verdict_and_holds_up_nobody() {
-    let (stack, gateway) = Gateway::with_example(&["--access-review-interval", "2s"]).await;
-    let example = Example::given(&stack, &["a"], &[("s", &["a"])]).await;
+async fn the_watcher_loses_nothing_to_a_failing_authorizer_a_stray_404_or_throttling() {
+    let stack = Stack::bare().await;
+    stack.expect_faults();
+    let gateway = Gateway::start(&stack).await;
+    let flags = [gateway.flags(), ["--access-review-interval", "2s"]].concat();
+    let example = start_example(&stack, &flags).await;
 
-    let before = lists(&stack);
+    an_evaluation_error_is_no_denial_and_holds_up_nobody(&stack, &gateway, &example).await;
+    a_stray_404_empties_nothing(&stack, &gateway, &example).await;
+    a_list_goes_on_from_a_throttled_page(&gateway, &example).await;
+}
+
+async fn an_evaluation_error_is_no_denial_and_holds_up_nobody(
+    stack: &Stack,
+    gateway: &Gateway,
+    example: &Example<'_>,
+) {
+    let before = lists(stack);
     gateway.intercept(|request| {
         let status = json!({"allowed": false, "evaluationError": "the authorizer is down"});
         let body = String::from_utf8_lossy(request.body());
@@ -151,18 +144,18 @@ async fn a_review_with_an_evaluation_error_is_no_verdict_and_holds_up_nobody() {
         body.contains(":knockon-example")
             .then(|| review.into_response())
     });
-    gateway.wait_for_answers(1).await;
-    let other = Script::new(&stack).await;
+    gateway.wait_for_hit().await;
+    let other = Script::new(stack).await;
     other.start(async |_, _| Ok("runs".into())).await;
     other.widget("w", json!({})).await;
     other.expect(&["w runs"]).await;
 
-    // A watcher that has just started has no earlier verdict to go by.
-    let while_running = lists(&stack);
+    // A watcher that has just started has no earlier decision to go by.
+    let while_running = lists(stack);
     assert_eq!(while_running, before + 2, "Widgets and ConfigMaps are new");
     stack.replica("watcher-0").restart().await;
     input_becomes(
-        &stack,
+        stack,
         "example",
         "configs",
         "Forbidden",
@@ -171,5 +164,33 @@ async fn a_review_with_an_evaluation_error_is_no_verdict_and_holds_up_nobody() {
     .await;
     gateway.heal();
     assert_eq!(example.ran().await, [""; 0]);
-    assert_eq!(lists(&stack), while_running);
+    assert_eq!(lists(stack), while_running);
+}
+
+async fn a_stray_404_empties_nothing(stack: &Stack, gateway: &Gateway, example: &Example<'_>) {
+    for (lost, cause) in [
+        ("/configs", "although discovery lists"),
+        ("/apis?", "discovery does not answer"),
+    ] {
+        gateway.intercept(move |request| {
+            let page = (StatusCode::NOT_FOUND, Html("<h1>No route</h1>"));
+            (asks(request, &["/configs"]) || asks(request, &[lost])).then(|| page.into_response())
+        });
+        gateway.cut();
+        input_becomes(stack, "example", "configs", "Failing", cause).await;
+    }
+    gateway.heal();
+    assert_eq!(example.ran().await, [""; 0]);
+}
+
+async fn a_list_goes_on_from_a_throttled_page(gateway: &Gateway, example: &Example<'_>) {
+    // With this third Config, a list has a page that is refused.
+    example.point("z", &[]).await;
+    let pauses = throttle(gateway, "/configs");
+    // A custom resource whose watch ends early is listed again.
+    gateway.cut();
+    gateway.wait_for_hit().await;
+    example.point("r", &["a"]).await;
+    example.expect("a", "r").await;
+    assert_as_told(&pauses.lock());
 }

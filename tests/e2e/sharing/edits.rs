@@ -4,9 +4,11 @@ use axum::http::{StatusCode, Uri};
 use serde_json::{Value, json};
 
 use crate::{
-    faults::gateway::{Fault, Gateway, is_list_of},
     pipeline::targets::Example,
-    support::{Objects, Stack, account_of},
+    support::{
+        Objects, Stack, account_of,
+        gateway::{Fault, Gateway, is_list_of},
+    },
 };
 
 fn lists_configs(uri: &Uri) -> bool {

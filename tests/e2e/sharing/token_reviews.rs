@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use crate::{
-    faults::gateway::{Fault, Gateway, is_token_review},
     pipeline::targets::Example,
-    support::{Stack, eventually},
+    support::{
+        Stack, eventually,
+        gateway::{Fault, Gateway, is_token_review},
+    },
 };
 
 #[tokio::test]

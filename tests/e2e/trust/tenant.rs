@@ -1,7 +1,11 @@
 //! An operator that is only a ServiceAccount, rights and a declaration; the test makes its calls.
 
 use knockon_core::spec::ServiceAccountName;
-use knockon_kube::{Api, access::AUDIENCE, rbac};
+use knockon_kube::{
+    Api,
+    access::{self, AUDIENCE},
+    rbac,
+};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
@@ -86,7 +90,7 @@ impl<'a> Tenant<'a> {
             .unwrap();
         config.proxy_url = None;
         let api = Api::new(config).unwrap();
-        api.request_token(&self.account, audiences, 3600)
+        access::request_token(&api, &self.account, audiences, 3600)
             .await
             .unwrap()
     }

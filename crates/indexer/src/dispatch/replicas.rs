@@ -107,7 +107,7 @@ impl Replicas {
     pub async fn keep(&self, bus: &Bus) -> Infallible {
         let mut swept = Instant::now();
         loop {
-            if let Ok(calls) = bus.calls().await {
+            if let Ok(calls) = bus.signals().calls().await {
                 let mut calls = pin!(calls);
                 while let Some(call) = calls.next().await {
                     self.note(call);

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use knockon_api::OperatorInputsStatus;
 use knockon_core::{Coverage, TypeKey, Version, describe};
 use knockon_index::{Index, LONGEST_WAIT, STALE_AFTER};
-use knockon_kube::{ApiError, Call};
+use knockon_kube::{ApiError, Call, list};
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -145,7 +145,7 @@ impl StatusWriter<'_> {
         let (api, mut updates) = (self.context.service.clusters().named(""), Vec::new());
         let call = Call::collection(&TypeKey::declarations(), "");
         let collect = |json: &[u8]| updates.extend(StatusUpdate::parse(json, Timestamp::now()));
-        let listed = timeout(API_TIMEOUT, api.list(&call, collect)).await;
+        let listed = timeout(API_TIMEOUT, list::all(&api, &call, collect)).await;
         listed
             .map_err(Into::into)
             .flatten()

@@ -101,10 +101,13 @@ impl Asker {
 
     async fn review(&self, right: Right) -> Result<(Right, bool), Refusal> {
         let _turn = self.server.reviews.acquire().await;
-        let review = self
-            .server
-            .api
-            .allows(&self.user, right.verb, &right.type_key, &right.scope);
+        let review = knockon_kube::access::allows(
+            &self.server.api,
+            &self.user,
+            right.verb,
+            &right.type_key,
+            &right.scope,
+        );
         match review.await {
             Ok(allowed) => Ok((right, allowed)),
             Err(error) => Err(Refusal::unavailable(format!(

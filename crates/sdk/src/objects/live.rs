@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use knockon_client::{ApiReader, Document, Part};
 use knockon_core::{ObjectName, TypeKey};
-use knockon_kube::{Api, Call, is_segment};
+use knockon_kube::{Api, Call, discovery, is_segment};
 
 use crate::{Error, Kind, discovery::list_if_served};
 
@@ -27,9 +27,7 @@ impl ApiReader for LiveReader {
         };
         let found = match self.api.send(call).await {
             Ok((_, json)) => Document::parse(json).map(Some).map_err(Into::into),
-            Err(error) => self
-                .api
-                .confirm_absence(self.type_key(), error)
+            Err(error) => discovery::confirm_absence(&self.api, self.type_key(), error)
                 .await
                 .map(|_| None),
         };

@@ -51,7 +51,7 @@ impl<K: Object> Objects<K> {
         let type_key = &self.kind.type_key;
         if let Some(every) = self.run.poll {
             self.run.requeue_after(every);
-            let served = self.api().discover(type_key).await;
+            let served = knockon_kube::discovery::is_served(&self.api(), type_key).await;
             return served.map_err(|error| Error::api(format!("discover {type_key}"), &error));
         }
         Ok(self.run.shared.session.is_served(type_key).await?)

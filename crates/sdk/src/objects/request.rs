@@ -4,7 +4,7 @@ use bytes::Bytes;
 use http::StatusCode;
 use knockon_client::Permit;
 use knockon_core::{ObjectName, Projection, Version, Write};
-use knockon_kube::{ApiError, Call};
+use knockon_kube::{ApiError, Call, discovery};
 use knockon_telemetry::traces::Span;
 
 use super::{Known, Objects};
@@ -66,9 +66,7 @@ impl<K: Object> Objects<K> {
         match answer {
             Err(ApiError::Status(status)) if status.code == 404 => {
                 let error = ApiError::Status(status.clone());
-                self.api()
-                    .confirm_absence(&self.kind.type_key, error)
-                    .await?;
+                discovery::confirm_absence(&self.api(), &self.kind.type_key, error).await?;
                 Err(ApiError::Status(status))
             }
             answer => answer,

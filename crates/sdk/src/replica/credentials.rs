@@ -3,7 +3,10 @@
 use std::{path::PathBuf, time::Duration};
 
 use knockon_core::describe;
-use knockon_kube::{Api, access::AUDIENCE};
+use knockon_kube::{
+    Api,
+    access::{self, AUDIENCE},
+};
 use knockon_runtime::{read_credential, tls};
 use tokio::time::Instant;
 use tonic::{
@@ -100,7 +103,7 @@ impl Credentials {
             .map_err(|error| describe(&error))?
             .ok_or_else(missing)?;
         let account = &stored.spec.fields.service_account;
-        let token = self.api.request_token(account, &[AUDIENCE], TOKEN_SECONDS);
+        let token = access::request_token(&self.api, account, &[AUDIENCE], TOKEN_SECONDS);
         let token = token.await.map_err(|error| describe(&error))?;
         self.requested = Some((token.clone(), Instant::now()));
         Ok(token)

@@ -1,4 +1,4 @@
-use knockon_core::{Coverage, Summary, View};
+use knockon_core::{Summary, View};
 
 use super::*;
 
@@ -7,8 +7,8 @@ fn key() -> TypeKey {
 }
 
 /// A plan for these namespaces, with a declaration named after each.
-fn plan(namespaces: &[&str]) -> Plan {
-    let mut plan = Plan::of(View::empty(&key()));
+fn plan(namespaces: &[&str]) -> WatchPlan {
+    let mut plan = WatchPlan::of(View::empty(&key()));
     for &namespace in namespaces {
         plan.view.filters.insert(knockon_core::Filter {
             namespaces: [namespace.to_owned()].into(),
@@ -78,19 +78,19 @@ impl Reader {
     }
 }
 
-fn synced(plan: &Plan) -> (PublishedState, Reader) {
-    let (mut published, mut reader) = (PublishedState::new(key(), 0), Reader::default());
-    let listed = published.apply(Event::Listed(version(1), BTreeMap::new()), plan);
+fn synced(plan: &WatchPlan) -> (PublishedState, Reader) {
+    let (mut state, mut reader) = (PublishedState::new(key(), 0), Reader::default());
+    let listed = state.apply(Event::Listed(version(1), BTreeMap::new()), plan);
     for record in listed.into_iter().flatten() {
         reader.read(record);
     }
-    (published, reader)
+    (state, reader)
 }
 
 #[test]
 fn a_batch_has_one_delta_per_object_and_claims_only_versions_that_it_has_reached() {
     let mut random = fastrand::Rng::with_seed(1);
-    let (mut published, mut reader) = synced(&plan(&["a"]));
+    let (mut state, mut reader) = synced(&plan(&["a"]));
     let mut history = vec![BTreeMap::new(); 2];
     for _ in 0..500 {
         let mut changes = Vec::new();
@@ -106,7 +106,7 @@ fn a_batch_has_one_delta_per_object_and_claims_only_versions_that_it_has_reached
             changes.push(change(name, object, at));
         }
         let (mut names, mut reached) = (Vec::new(), Some(0));
-        for record in published.apply_changes(changes) {
+        for record in state.apply_changes(changes) {
             if let Record::Delta(_, delta) = &record {
                 assert!(!names.contains(&delta.name));
                 names.push(delta.name.clone());
@@ -124,7 +124,7 @@ fn a_batch_has_one_delta_per_object_and_claims_only_versions_that_it_has_reached
 #[test]
 fn a_wider_list_is_published_between_changes_and_covers_the_newcomer_last() {
     let (narrow, wide) = (plan(&["a"]), plan(&["a", "b"]));
-    let (mut published, mut reader) = synced(&narrow);
+    let (mut state, mut reader) = synced(&narrow);
     let mut listed: BTreeMap<_, _> = (0..2000).map(|n| object("b", n, 1)).collect();
     listed.extend([object("a", 0, 5)]);
     let mut read = |batches: Vec<Batch>| {
@@ -137,47 +137,47 @@ fn a_wider_list_is_published_between_changes_and_covers_the_newcomer_last() {
             assert!(reader.checkpoint.covers.len() == 1 || reader.objects.len() == 2000);
         }
     };
-    read(published.adopt(version(5), listed, &wide));
-    read(published.backfill(&wide));
+    read(state.adopt(version(5), listed, &wide));
+    read(state.backfill(&wide));
     // Neither plan may be resumed as if it were whole.
     assert_eq!(
-        [&narrow, &wide].map(|it| published.start(it)),
+        [&narrow, &wide].map(|it| state.start(it)),
         [Start::List, Start::List]
     );
 
     let deletion = change(ObjectName::new("b", "999"), None, 6);
-    read(vec![published.apply_changes(vec![deletion])]);
-    while published.is_backfilling() {
-        read(vec![vec![published.checkpoint(&wide)]]);
-        read(published.backfill(&wide));
+    read(vec![state.apply_changes(vec![deletion])]);
+    while state.is_backfilling() {
+        read(vec![vec![state.checkpoint(&wide)]]);
+        read(state.backfill(&wide));
     }
     assert_eq!(reader.checkpoint.covers, wide.covers);
-    assert_eq!(published.start(&wide), Start::Watch(version(6)));
+    assert_eq!(state.start(&wide), Start::Watch(version(6)));
 }
 
 #[test]
 fn a_list_that_is_behind_a_bookmark_is_not_taken_for_a_restore() {
-    let (mut published, mut reader) = synced(&plan(&["a"]));
+    let (mut state, mut reader) = synced(&plan(&["a"]));
     let wide = plan(&["a", "b"]);
-    published.apply(Event::Advanced(version(9)), &plan(&["a"]));
-    published.adopt(version(5), BTreeMap::new(), &wide);
-    published.apply(Event::Advanced(version(5)), &wide);
-    assert_eq!(reader.read(published.checkpoint(&wide)), Some(9));
+    state.apply(Event::Advanced(version(9)), &plan(&["a"]));
+    state.adopt(version(5), BTreeMap::new(), &wide);
+    state.apply(Event::Advanced(version(5)), &wide);
+    assert_eq!(reader.read(state.checkpoint(&wide)), Some(9));
     assert_eq!(reader.checkpoint.epoch, 0);
 }
 
 #[test]
 fn a_list_is_a_relist_only_after_a_watch_has_worked() {
     let plan = plan(&["a"]);
-    let (mut published, _) = synced(&plan);
+    let (mut state, _) = synced(&plan);
     let listed = Event::Listed(version(2), BTreeMap::new());
-    assert!(!published.is_relist(&listed, &plan));
-    published.apply(Event::Advanced(version(1)), &plan);
-    assert!(published.is_relist(&listed, &plan));
+    assert!(!state.is_relist(&listed, &plan));
+    state.apply(Event::Advanced(version(1)), &plan);
+    assert!(state.is_relist(&listed, &plan));
 }
 
-fn stated(published: &mut PublishedState, plan: &Plan) -> Checkpoint {
-    match published.checkpoint(plan) {
+fn stated(state: &mut PublishedState, plan: &WatchPlan) -> Checkpoint {
+    match state.checkpoint(plan) {
         Record::Checkpoint(_, checkpoint) => checkpoint,
         other => panic!("{other:?}"),
     }
@@ -186,23 +186,23 @@ fn stated(published: &mut PublishedState, plan: &Plan) -> Checkpoint {
 #[test]
 fn a_late_type_fails_until_it_has_caught_up_and_hides_no_other_failure() {
     let plan = plan(&["a"]);
-    let (mut published, _) = synced(&plan);
-    assert_eq!(published.set_late(true).len(), 1);
-    assert_eq!(stated(&mut published, &plan).state, SyncState::Failing);
-    published.set_late(false);
-    assert_eq!(stated(&mut published, &plan).state, SyncState::Synced);
+    let (mut state, _) = synced(&plan);
+    assert_eq!(state.set_late(true).len(), 1);
+    assert_eq!(stated(&mut state, &plan).state, SyncState::Failing);
+    state.set_late(false);
+    assert_eq!(stated(&mut state, &plan).state, SyncState::Synced);
 
-    published.apply(Event::Stalled(SyncState::Failing, "429".into()), &plan);
-    published.set_late(true);
-    published.set_late(false);
-    assert_eq!(stated(&mut published, &plan).message, "429");
+    state.apply(Event::Stalled(SyncState::Failing, "429".into()), &plan);
+    state.set_late(true);
+    state.set_late(false);
+    assert_eq!(stated(&mut state, &plan).message, "429");
 }
 
 #[test]
 fn a_type_is_said_to_be_sensitive_before_any_object_loses_its_links() {
     let (plain, mut sensitive) = (plan(&["a"]), plan(&["a"]));
     sensitive.view.sensitive = true;
-    let (mut published, _) = synced(&plain);
-    published.borrow_for(&sensitive).unwrap();
-    assert!(stated(&mut published, &sensitive).sensitive);
+    let (mut state, _) = synced(&plain);
+    state.borrow_for(&sensitive).unwrap();
+    assert!(stated(&mut state, &sensitive).sensitive);
 }

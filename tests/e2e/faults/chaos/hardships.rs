@@ -1,6 +1,6 @@
 //! Ordinary events that could stop every wake-up, though no process dies.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use axum::{
     http::{Method, StatusCode},
@@ -13,13 +13,14 @@ use tokio::sync::watch;
 
 use super::{recorder, rig::Rig};
 use crate::{
-    api_server::gateway::{Asked, Gateway, asks},
     faults::{
-        gateway::{self as delaying, is_token_review},
         link::Link,
         storage::{Hog, limit_account},
     },
-    support::{Stack, account_of, eventually},
+    support::{
+        Stack, account_of, eventually,
+        gateway::{Asked, Fault, Gateway, asks, is_token_review},
+    },
 };
 
 const COPIES: &str = "copies.chaos.knockon.dev";
@@ -31,32 +32,24 @@ const DISTANCE_TO_NATS: Duration = Duration::from_millis(20);
 pub struct Detours {
     /// For watchers and recorders.
     gateway: Gateway,
-    kubeconfig: PathBuf,
     /// For indexers.
-    reviews: delaying::Gateway,
+    reviews: Gateway,
     pub nats: Link,
 }
 
 impl Detours {
     pub async fn start(stack: &Stack) -> Self {
-        let (gateway, kubeconfig) = (Gateway::start(stack).await, stack.dir().join("detour"));
-        let config = json!({
-            "clusters": [{"name": "detour", "cluster": {"server": gateway.url()}}],
-            "contexts": [{"name": "detour", "context": {"cluster": "detour"}}],
-            "current-context": "detour",
-        });
-        std::fs::write(&kubeconfig, config.to_string()).unwrap();
+        stack.expect_faults();
         Self {
-            gateway,
-            kubeconfig,
-            reviews: delaying::Gateway::start(stack).await,
+            gateway: Gateway::start(stack).await,
+            reviews: Gateway::start(stack).await,
             nats: Link::start(&stack.nats().url(), DISTANCE_TO_NATS).await,
         }
     }
 
     /// The flags that send a service this way.
     pub fn flags(&self, service: &str) -> Vec<&str> {
-        let through_gateway = ["--kubeconfig", self.kubeconfig.to_str().unwrap()];
+        let through_gateway = self.gateway.flags();
         match service {
             "indexer" => self.reviews.flags().into(),
             "watcher" => [through_gateway, ["--access-review-interval", "5s"]].concat(),
@@ -202,7 +195,7 @@ impl Rig {
 
     /// The recorders restart with new tokens, one after the other.
     pub async fn slow_token_reviews(&self) {
-        let delay = delaying::Fault::Delay(Duration::from_secs(6));
+        let delay = Fault::Delay(Duration::from_secs(6));
         self.detours().reviews.inject(is_token_review, delay);
         for replica in self.running(recorder::NAME) {
             replica.stop().await;

@@ -2,18 +2,20 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use knockon_bus::Bus;
 use knockon_core::{Action, Object, Origin, Projection, Version, View};
 use knockon_kube::ApiError;
 use kube::core::Status;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::published::Event;
+use crate::event::Event;
+
+/// Whether an object is small enough to publish.
+pub(crate) type SizeCheck = Box<dyn Fn(&Object) -> bool + Send + Sync>;
 
 pub(super) struct Decoder {
     pub view: View,
-    pub bus: Bus,
+    pub fits: SizeCheck,
 }
 
 #[derive(Deserialize)]
@@ -57,7 +59,7 @@ impl Decoder {
             seen_at,
             ..Origin::default()
         };
-        // Neither a deletion nor its mark leaves an entry in `managedFields`.
+        // Neither a deletion nor a `deletionTimestamp` is recorded in `managedFields`.
         if action != Action::Deleted && !facts.terminating && self.passes_a_filter(facts) {
             origin.managers = projection.latest_managers();
         }
@@ -80,7 +82,7 @@ impl Decoder {
         if !self.passes_a_filter(projection.facts()) {
             return Ok(None);
         }
-        let object = projection.into_object(|object| self.bus.fits_object(object));
+        let object = projection.into_object(&self.fits);
         object.map(Some).map_err(|_| ApiError::Malformed)
     }
 }

@@ -1,7 +1,24 @@
-//! One type's list-and-watch, as a stream of events.
+//! One type's list-and-watch: a state machine that turns API calls into a stream of events.
+//!
+//! ```text
+//! Discover ──▶ List ──▶ Page ──▶ FirstWatch ──▶ Read
+//!    ▲          ▲                               ▲  │
+//!    │          └──────── Resume ──▶ Watch ─────┘  │ the watch ends
+//! Confirm ◀── any 404       ▲──────────────────────┘
+//! ```
+//!
+//! It never reports part of a list, and reports a type as absent only when discovery agrees. It may
+//! skip intermediate states of an object, because a list replaces a watch that cannot be resumed.
 
+mod api;
 mod decoder;
 mod health;
+mod kubernetes;
+mod protobuf;
+#[cfg(test)]
+mod scripted;
+#[cfg(test)]
+mod tests;
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -11,15 +28,18 @@ use std::{
 
 use futures::{Stream, StreamExt, stream};
 use knockon_core::{Object, ObjectName, SyncState, TypeKey, Version, describe};
-use knockon_kube::{Absent, Api, ApiError, Backoff, Call, Keepalive, Pages};
+use knockon_kube::{ApiError, Backoff, Keepalive, discovery::Absent, list::Cursor};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use self::{decoder::Decoder, health::Report};
+pub(crate) use self::kubernetes::Kubernetes;
+use self::{
+    api::{TypeApi, Watch},
+    decoder::{Decoder, SizeCheck},
+    health::Report,
+};
 use crate::{
-    Context,
-    plan::Plan,
-    published::{Event, Start},
-    watch_request::{self, Watch},
+    event::{Event, Start},
+    plan::WatchPlan,
 };
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
@@ -32,173 +52,185 @@ const TRIAL: Duration = Duration::from_secs(1);
 /// After this many failures of one page, its list starts over.
 const PAGE_ATTEMPTS: u32 = 10;
 
-/// What the source does next.
-enum Step {
-    /// Ask discovery whether the type has appeared, which unlike a list is nearly free.
+/// What the list-and-watch does next.
+enum State {
+    /// The type is not served. Ask discovery whether it has appeared, which costs less than a list.
     Discover,
-    /// Empty the type and ask nothing, as nobody who declares it may read it.
-    Withhold,
-    Rest,
+    /// No operator that declares the type may read it. Report it as empty.
+    Denied,
+    /// Nothing more to do under this plan.
+    Idle,
+    /// Begin a list.
     List,
     /// Get the next page of a list, which has found these objects so far.
-    Page(Box<Pages>, BTreeMap<ObjectName, Object>),
-    /// Make sure that the cluster has got as far as this version, before watching from it.
+    Page(Cursor, BTreeMap<ObjectName, Object>),
+    /// Decide whether a watch from this version is safe, or a list is needed.
     Resume(Version),
     /// Open a watch from this version.
     Watch(Version),
-    /// The same, from the version of a list that has just ended.
+    /// Open a watch from the version of a list that has just ended. It is on trial.
     FirstWatch(Version),
-    /// Ask discovery whether the 404 for this verb means that the type has gone, and else retry.
-    Confirm(&'static str, ApiError, Box<Step>),
+    /// This verb got a 404. Ask discovery whether the type has gone, and if not go to this state.
+    Confirm(&'static str, ApiError, Box<State>),
     /// Read the open watch, which has got to this version.
     Read(Version, Watch),
 }
 
-struct Source {
-    api: Api,
-    type_key: TypeKey,
-    plan: Plan,
+/// What to follow.
+pub(crate) struct Config<'a> {
+    pub type_key: &'a TypeKey,
+    pub plan: &'a WatchPlan,
+    /// Whether an object is small enough to be published with its body.
+    pub fits: SizeCheck,
+    /// A watch without data for this long is opened again.
+    pub silence_timeout: Duration,
+}
+
+struct ListWatch<A> {
+    api: A,
     decoder: Decoder,
-    watch_silence: Duration,
-    /// What the last step has to say.
+    silence_timeout: Duration,
+    /// An edit of the type's CRD could change what is published.
+    depends_on_crd: bool,
+    /// What the last step found.
     reports: VecDeque<Report>,
     /// No request is sent before this.
     not_before: Instant,
     backoff: Backoff,
-    /// A watch could skip changes, so a list is owed. It waits until watches work again.
-    owes_list: bool,
+    /// Resuming could skip changes. The list is put off until a watch works again.
+    needs_list: bool,
     allow_protobuf: bool,
 }
 
 /// Follows a type for ever, retrying whatever fails. Whenever that has not worked for ten seconds,
 /// there is a `Stalled` with the cause.
-pub(crate) fn follow(
-    context: &Context,
-    type_key: &TypeKey,
-    plan: &Plan,
+pub(crate) fn follow<A: TypeApi>(
+    api: A,
+    config: Config<'_>,
     start: Start,
     not_before: Instant,
-) -> impl Stream<Item = Event> + use<> {
-    let mut source = Source {
-        api: context.service.clusters().named(&type_key.cluster),
-        type_key: type_key.clone(),
-        plan: plan.clone(),
+) -> impl Stream<Item = Event> + use<A> {
+    let Config {
+        type_key,
+        plan,
+        fits,
+        silence_timeout,
+    } = config;
+    let mut machine = ListWatch {
+        api,
         decoder: Decoder {
             view: plan.view.clone(),
-            bus: context.bus.clone(),
+            fits,
         },
-        watch_silence: context.watch_silence,
+        silence_timeout,
+        // The group of a custom resource has a dot.
+        depends_on_crd: type_key.group.contains('.') && plan.needs_bodies(),
         reports: VecDeque::new(),
         not_before,
         backoff: Backoff::default(),
-        owes_list: false,
+        needs_list: false,
         allow_protobuf: true,
     };
     let delay = not_before.saturating_duration_since(Instant::now());
-    source.expect_answer(delay + UNCONFIRMED_TIMEOUT);
+    machine.expect_answer(delay + UNCONFIRMED_TIMEOUT);
     let first = match start {
-        _ if plan.view.filters.is_empty() => Step::Withhold,
-        Start::List => Step::List,
-        Start::Watch(version) => Step::Resume(version),
-        Start::Discover => Step::Discover,
+        _ if plan.view.filters.is_empty() => State::Denied,
+        Start::List => State::List,
+        Start::Watch(version) => State::Resume(version),
+        Start::Discover => State::Discover,
     };
-    let reports = stream::unfold((source, first), |(mut source, mut step)| async move {
+    let reports = stream::unfold((machine, first), |(mut machine, mut state)| async move {
         loop {
-            match source.reports.pop_front() {
-                Some(report) => return Some((report, (source, step))),
-                None => step = source.take(step).await,
+            match machine.reports.pop_front() {
+                Some(report) => return Some((report, (machine, state))),
+                None => state = machine.step(state).await,
             }
         }
     });
     health::events(reports.boxed())
 }
 
-impl Source {
-    async fn take(&mut self, step: Step) -> Step {
-        if !matches!(step, Step::Read(..)) && self.not_before > Instant::now() {
+impl<A: TypeApi> ListWatch<A> {
+    async fn step(&mut self, state: State) -> State {
+        if !matches!(state, State::Read(..)) && self.not_before > Instant::now() {
             sleep_until(self.not_before).await;
         }
-        match step {
-            Step::Discover => self.discover().await,
-            Step::Withhold => {
+        match state {
+            State::Discover => self.discover().await,
+            State::Denied => {
                 self.found(Event::NotServed);
-                Step::Rest
+                State::Idle
             }
-            Step::Rest => std::future::pending().await,
-            Step::List => self.list(),
-            Step::Page(pages, objects) => self.page(pages, objects).await,
-            Step::Resume(version) => self.resume(version).await,
-            Step::Watch(version) => self.watch(version, self.backoff.failures() > 0).await,
-            Step::FirstWatch(version) => self.watch(version, true).await,
-            Step::Confirm(verb, error, retry) => self.confirm(verb, error, *retry).await,
-            Step::Read(version, mut watch) => {
+            State::Idle => std::future::pending().await,
+            State::List => self.list(),
+            State::Page(cursor, objects) => self.page(cursor, objects).await,
+            State::Resume(version) => self.resume(version).await,
+            State::Watch(version) => self.watch(version, self.backoff.failures() > 0).await,
+            State::FirstWatch(version) => self.watch(version, true).await,
+            State::Confirm(verb, error, retry) => self.confirm(verb, error, *retry).await,
+            State::Read(version, mut watch) => {
                 let silent = |_| Some(Err(ErrorKind::TimedOut.into()));
-                let next = timeout(self.watch_silence, watch.events.next()).await;
+                let next = timeout(self.silence_timeout, watch.events.next()).await;
                 self.read(version, watch, next.unwrap_or_else(silent))
             }
         }
     }
 
-    /// Discovery alone never empties a type: it may lack one that is served, while the API server
-    /// starts.
-    async fn discover(&mut self) -> Step {
-        match self.api.discover(&self.type_key).await {
+    /// Discovery alone never empties a type: while the API server starts, it may omit a served one.
+    async fn discover(&mut self) -> State {
+        match self.api.is_served().await {
             Ok(false) => self.absent(None),
-            _ => Step::List,
+            _ => State::List,
         }
     }
 
-    fn absent(&mut self, event: Option<Event>) -> Step {
+    fn absent(&mut self, event: Option<Event>) -> State {
         self.reports.push_back(Report::Working(event));
         self.expect_answer(UNCONFIRMED_TIMEOUT);
         self.backoff = Backoff::default();
         self.not_before = Instant::now() + DISCOVERY_INTERVAL;
-        Step::Discover
+        State::Discover
     }
 
-    fn list(&mut self) -> Step {
+    fn list(&mut self) -> State {
         if self.backoff.failures() == 0 {
             self.expect_list();
         }
-        let mut call = Call::collection(&self.type_key, "");
-        if !self.plan.needs_bodies() {
-            call = call.metadata_list();
-        }
-        Step::Page(Box::new(Pages::of(call)), BTreeMap::new())
+        State::Page(Cursor::default(), BTreeMap::new())
     }
 
     async fn page(
         &mut self,
-        mut pages: Box<Pages>,
+        mut cursor: Cursor,
         mut objects: BTreeMap<ObjectName, Object>,
-    ) -> Step {
-        if !pages.has_more() {
-            // Another attempt at the first page is another list.
+    ) -> State {
+        if !cursor.has_more() {
+            // A retry of the first page is a new list, at a new version.
             objects.clear();
         }
         let decoder = &self.decoder;
         let mut collect =
             |json: &[u8]| objects.extend(decoder.item(json).map(|it| (it.name.clone(), it)));
-        match self.api.page(&mut pages, &mut collect).await {
-            Ok(_) if pages.has_more() => {
+        match self.api.list_page(&mut cursor, &mut collect).await {
+            Ok(_) if cursor.has_more() => {
                 self.backoff = Backoff::default();
                 self.expect_list();
-                Step::Page(pages, objects)
+                State::Page(cursor, objects)
             }
             Ok(version) => {
                 tracing::info!(objects = objects.len(), "listed");
-                self.owes_list = false;
+                self.needs_list = false;
                 self.found(Event::Listed(version.clone(), objects));
                 self.expect_answer(UNCONFIRMED_TIMEOUT);
-                Step::FirstWatch(version)
+                State::FirstWatch(version)
             }
             Err(error) => {
-                // An API server that cannot be reached may come back on a restored etcd.
-                let is_there = pages.broke_off() || matches!(error.code(), Some(429 | 500..));
-                let retry = if is_there && self.backoff.failures() < PAGE_ATTEMPTS {
-                    Step::Page(pages, objects)
+                // An unreachable API server may return on a restored etcd, so the list starts over.
+                let is_reachable = cursor.broke_off || matches!(error.code(), Some(429 | 500..));
+                let retry = if is_reachable && self.backoff.failures() < PAGE_ATTEMPTS {
+                    State::Page(cursor, objects)
                 } else {
-                    Step::List
+                    State::List
                 };
                 self.failed("list", error, retry)
             }
@@ -206,35 +238,30 @@ impl Source {
     }
 
     /// After an etcd restore, a watch from a version of the lost history is accepted and stays
-    /// silent. A list of one object tells how far the etcd that holds this type has got.
-    async fn resume(&mut self, version: Version) -> Step {
+    /// silent. So the version is first compared with the current one.
+    async fn resume(&mut self, version: Version) -> State {
         // A watch from no version would leave out what has been deleted.
-        self.owes_list |= version.0.is_empty();
-        if self.owes_list {
+        self.needs_list |= version.0.is_empty();
+        if self.needs_list {
             // While watches fail, each list would be wasted.
             return match self.backoff.failures() {
-                0 => Step::List,
-                _ => Step::Watch(version),
+                0 => State::List,
+                _ => State::Watch(version),
             };
         }
-        // The connection that requests share may have died with the watch's, and not know it yet.
-        let call = Call::collection(&self.type_key, "").on_own_connection();
-        let mut probe = Pages::of_size(call.metadata_list(), 1);
-        match self.api.page(&mut probe, &mut |_: &[u8]| {}).await {
-            Ok(current) if current.position() < version.position() => Step::List,
-            Ok(_) => Step::Watch(version),
+        match self.api.current_version().await {
+            Ok(current) if current.position() < version.position() => State::List,
+            Ok(_) => State::Watch(version),
             Err(error) if error.code() == Some(429) => {
-                self.failed("list", error, Step::Resume(version))
+                self.failed("list", error, State::Resume(version))
             }
-            Err(error) => self.failed("list", error, Step::List),
+            Err(error) => self.failed("list", error, State::List),
         }
     }
 
     /// A watch on trial counts as working only once it has had an event, or lasted.
-    async fn watch(&mut self, version: Version, on_trial: bool) -> Step {
-        let (api, type_key, plan) = (&self.api, &self.type_key, &self.plan);
-        let opened = watch_request::open(api, type_key, plan, &version, self.allow_protobuf).await;
-        let mut watch = match opened {
+    async fn watch(&mut self, version: Version, on_trial: bool) -> State {
+        let mut watch = match self.api.watch(&version, self.allow_protobuf).await {
             Ok(watch) => watch,
             Err(error) => return self.watch_failed(version, error),
         };
@@ -250,20 +277,20 @@ impl Source {
             }
             self.backoff = Backoff::default();
         }
-        if self.owes_list {
-            return Step::List;
+        if self.needs_list {
+            return State::List;
         }
         self.found(Event::Advanced(version.clone()));
-        Step::Read(version, watch)
+        State::Read(version, watch)
     }
 
-    fn read(&mut self, version: Version, watch: Watch, next: Option<io::Result<String>>) -> Step {
+    fn read(&mut self, version: Version, watch: Watch, next: Option<io::Result<String>>) -> State {
         let grace = match next {
             Some(Ok(line)) => {
                 return match self.decoder.interpret(&line) {
                     Ok((version, event)) => {
                         self.found(event);
-                        Step::Read(version, watch)
+                        State::Read(version, watch)
                     }
                     Err(error) => self.watch_failed(version, error),
                 };
@@ -272,48 +299,47 @@ impl Source {
                 tracing::info!(%error, "cannot read an event; watching in JSON from now on");
                 self.allow_protobuf = false;
                 self.expect_answer(UNCONFIRMED_TIMEOUT);
-                return Step::Resume(version);
+                return State::Resume(version);
             }
-            Some(Err(_)) => UNCONFIRMED_TIMEOUT.saturating_sub(Keepalive::WATCH.notice()),
+            Some(Err(_)) => UNCONFIRMED_TIMEOUT.saturating_sub(Keepalive::WATCH.detection_time()),
             None => {
                 // The API server ends the watches of a custom resource when its CRD is edited. Any
                 // object may then read differently, and no event would say so.
-                let may_be_custom = self.type_key.group.contains('.');
-                self.owes_list |= may_be_custom && self.plan.needs_bodies() && watch.ended_early();
+                self.needs_list |= self.depends_on_crd && watch.ended_early();
                 UNCONFIRMED_TIMEOUT
             }
         };
         if watch.opened_at.elapsed() < TRIAL {
             let error = ApiError::WatchEnded;
-            return self.failed("watch", error, Step::Resume(version));
+            return self.failed("watch", error, State::Resume(version));
         }
         self.expect_answer(grace);
-        Step::Resume(version)
+        State::Resume(version)
     }
 
-    fn watch_failed(&mut self, version: Version, error: ApiError) -> Step {
+    fn watch_failed(&mut self, version: Version, error: ApiError) -> State {
         let is_expired = matches!(&error, ApiError::Status(status)
             if status.code == 410 || status.message.contains("Too large resource version"));
         if is_expired {
-            // This is routine, and so has no cause to report; a list that repeats it backs off.
+            // Expiry is routine, so no failure is reported. Repeated expiries still back off.
             self.not_before = Instant::now() + self.backoff.after(&error);
             self.expect_list();
-            return Step::List;
+            return State::List;
         }
         // An API server that has been away may come back on a restored etcd, and would then accept
         // the version and skip changes.
-        self.owes_list |= !matches!(error.code(), Some(401 | 403 | 429));
-        self.failed("watch", error, Step::Resume(version))
+        self.needs_list |= !matches!(error.code(), Some(401 | 403 | 429));
+        self.failed("watch", error, State::Resume(version))
     }
 
     /// Goes on to `retry` after a pause, unless the error shows that the type has gone.
-    fn failed(&mut self, verb: &'static str, error: ApiError, retry: Step) -> Step {
+    fn failed(&mut self, verb: &'static str, error: ApiError, retry: State) -> State {
         let grace = match error.code() {
             Some(404) => {
                 if self.backoff.failures() == 0 {
                     self.expect_answer(UNCONFIRMED_TIMEOUT);
                 }
-                return Step::Confirm(verb, error, Box::new(retry));
+                return State::Confirm(verb, error, Box::new(retry));
             }
             Some(410 | 429) => GRACE,
             _ if matches!(error, ApiError::WatchEnded) => GRACE,
@@ -323,8 +349,8 @@ impl Source {
         retry
     }
 
-    async fn confirm(&mut self, verb: &str, error: ApiError, retry: Step) -> Step {
-        let error = match self.api.confirm_absence(&self.type_key, error).await {
+    async fn confirm(&mut self, verb: &str, error: ApiError, retry: State) -> State {
+        let error = match self.api.confirm_absence(error).await {
             Ok(Absent::Type) => return self.absent(Some(Event::NotServed)),
             Ok(Absent::Object) => ApiError::StrayNotFound,
             Err(error) => error,
@@ -349,12 +375,14 @@ impl Source {
         self.reports.push_back(Report::Working(Some(event)));
     }
 
+    /// Reports the type as listing, unless something works in time.
     fn expect_list(&mut self) {
         let message = "waiting for the API server to finish a list".into();
         let listing = Report::Waiting(UNCONFIRMED_TIMEOUT, SyncState::Listing, message);
         self.reports.push_back(listing);
     }
 
+    /// Reports the type as failing, unless something works in time.
     fn expect_answer(&mut self, within: Duration) {
         let message = "cannot watch: the API server is not answering in time".into();
         self.reports

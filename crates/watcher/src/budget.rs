@@ -1,33 +1,36 @@
-//! Shares out NATS's storage, so that STATE never reaches its limit.
+//! Divides NATS's storage among the types, so that STATE never reaches its limit.
 //!
-//! A type must leave free a part of what it takes. So the largest runs out first, and there is still
-//! room for the others, and for checkpoints, claims and receipts. Replicas need not agree on anything.
+//! Each type must leave free space in proportion to its own size. So the largest type runs out first,
+//! while the others, checkpoints, claims and receipts still fit. Replicas need no coordination.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
 use futures::TryFutureExt;
-use knockon_bus::{Bus, stored_size};
+use knockon_bus::{
+    Bus,
+    storage::{self, stored_size},
+};
 use knockon_core::{Object, ObjectName, TypeKey, describe};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::published::Change;
+use crate::event::Change;
 
 const MEASURE_INTERVAL: Duration = Duration::from_secs(2);
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 /// A list waits this long for the first measurement, and its type's checkpoints with it.
 const FIRST_MEASUREMENT_TIMEOUT: Duration = Duration::from_secs(3);
-/// A type stays while it leaves one part in this many of its own size free.
+/// A published type must leave its own size, divided by this, free.
 const MARGIN_TO_STAY: u64 = 8;
-/// It takes more to come in, or a type at the limit would come and go.
+/// A new type must leave more, or one at the limit would be added and withdrawn in turn.
 const MARGIN_TO_ENTER: u64 = 4;
-/// A type below one part in this many of the limit never has to make way for others.
+/// A type smaller than the limit divided by this is never withdrawn to make space for others.
 const SMALL: u64 = 16;
 
 /// What a replica knows of NATS's storage.
 #[derive(Clone, Default)]
-pub(crate) struct Room {
+pub(crate) struct StorageBudget {
     account: Arc<Mutex<Account>>,
     measured: CancellationToken,
 }
@@ -40,7 +43,7 @@ struct Account {
     /// The rest of STATE, when it was last measured.
     foreign: u64,
     /// The servers' limit may have changed since it was probed.
-    in_doubt: bool,
+    needs_probe: bool,
 }
 
 impl Account {
@@ -53,25 +56,29 @@ impl Account {
     }
 }
 
-impl Room {
+impl StorageBudget {
     /// Keeps up with STATE's size and NATS's limits.
     pub async fn measure(&self, bus: &Bus) -> Infallible {
         let (mut server_limit, mut next_probe) = (None, Instant::now());
-        self.doubt();
+        self.request_probe();
         loop {
-            if Instant::now() >= next_probe && std::mem::take(&mut self.account.lock().in_doubt) {
+            if Instant::now() >= next_probe && std::mem::take(&mut self.account.lock().needs_probe)
+            {
                 // Of two replicas that probe at once, one deletes the stream under the other.
-                match bus.storage_limit().or_else(|_| bus.storage_limit()).await {
+                match storage::server_limit(bus)
+                    .or_else(|_| storage::server_limit(bus))
+                    .await
+                {
                     Ok(limit) => server_limit = limit,
                     Err(error) => {
                         tracing::warn!(error = describe(&error), "NATS's limit is unknown");
-                        self.doubt();
+                        self.request_probe();
                     }
                 }
                 next_probe = Instant::now() + PROBE_INTERVAL;
             }
-            // The keepers report a NATS that is away.
-            if let Ok(usage) = bus.usage().await {
+            // Each type's watcher already reports an unreachable NATS.
+            if let Ok(usage) = storage::usage(bus).await {
                 let mut account = self.account.lock();
                 account.limit = server_limit.into_iter().chain(usage.allowed).min();
                 account.foreign = usage.used.saturating_sub(account.own);
@@ -82,8 +89,8 @@ impl Room {
     }
 
     /// Has the servers' limit probed again soon.
-    pub fn doubt(&self) {
-        self.account.lock().in_doubt = true;
+    pub fn request_probe(&self) {
+        self.account.lock().needs_probe = true;
     }
 
     /// Whether STATE is well under its limit.
@@ -100,28 +107,28 @@ impl Room {
         let _ = timeout(FIRST_MEASUREMENT_TIMEOUT, self.measured.cancelled()).await;
     }
 
-    /// The share of a type that has `held` bytes in STATE already.
-    pub fn share(&self, type_key: &TypeKey, held: u64) -> Share {
+    /// The allocation of a type that has `held` bytes in STATE already.
+    pub fn allocate(&self, type_key: &TypeKey, held: u64) -> Allocation {
         let mut account = self.account.lock();
         account.own += held;
         account.foreign = account.foreign.saturating_sub(held);
-        Share {
-            room: self.clone(),
+        Allocation {
+            budget: self.clone(),
             held,
-            // Without the declarations, nobody could even be told.
+            // Without the declarations, no status could report the shortage.
             is_exempt: *type_key == TypeKey::declarations(),
         }
     }
 }
 
-/// One type's part of the [`Room`].
-pub(crate) struct Share {
-    room: Room,
+/// One type's part of the [`StorageBudget`].
+pub(crate) struct Allocation {
+    budget: StorageBudget,
     held: u64,
     is_exempt: bool,
 }
 
-impl Share {
+impl Allocation {
     /// Whether the objects that are being followed may take `size` bytes.
     pub fn may_stay_at(&self, size: u64) -> bool {
         self.allows(size, MARGIN_TO_STAY)
@@ -133,9 +140,9 @@ impl Share {
     }
 
     fn allows(&self, size: u64, margin: u64) -> bool {
-        let mut account = self.room.account.lock();
+        let mut account = self.budget.account.lock();
         let is_allowed = self.is_exempt || account.allows(self.held, size, margin);
-        account.in_doubt |= !is_allowed;
+        account.needs_probe |= !is_allowed;
         is_allowed
     }
 
@@ -144,14 +151,14 @@ impl Share {
     }
 
     pub fn resize(&mut self, size: u64) {
-        let mut account = self.room.account.lock();
+        let mut account = self.budget.account.lock();
         account.own = account.own - self.held + size;
         self.held = size;
     }
 
     /// Why `size` bytes were not allowed.
     pub fn refusal(&self, size: u64) -> String {
-        let limit = self.room.account.lock().limit.unwrap_or_default();
+        let limit = self.budget.account.lock().limit.unwrap_or_default();
         let [size, limit] = [size, limit].map(|bytes| {
             let tenths = (bytes * 10 + (1 << 19)) >> 20;
             format!("{}.{} MiB", tenths / 10, tenths % 10)
@@ -163,9 +170,9 @@ impl Share {
     }
 }
 
-impl Drop for Share {
+impl Drop for Allocation {
     fn drop(&mut self) {
-        let mut account = self.room.account.lock();
+        let mut account = self.budget.account.lock();
         account.own -= self.held;
         account.foreign += self.held;
     }
@@ -209,16 +216,16 @@ impl Sizes {
 mod tests {
     use super::*;
 
-    /// Shares of these sizes under a limit of 9,000 bytes.
-    fn shares<const N: usize>(sizes: [u64; N]) -> [Share; N] {
-        let room = Room::default();
-        room.account.lock().limit = Some(9000);
-        sizes.map(|size| room.share(&TypeKey::local("", "v1", "things"), size))
+    /// Allocations of these sizes under a limit of 9,000 bytes.
+    fn allocations<const N: usize>(sizes: [u64; N]) -> [Allocation; N] {
+        let budget = StorageBudget::default();
+        budget.account.lock().limit = Some(9000);
+        sizes.map(|size| budget.allocate(&TypeKey::local("", "v1", "things"), size))
     }
 
     #[test]
     fn a_large_type_runs_out_while_a_small_one_can_still_grow() {
-        let [large, mut small] = shares([7000, 900]);
+        let [large, mut small] = allocations([7000, 900]);
         assert!(large.may_stay_at(7200) && !large.may_stay_at(7201));
         assert!(small.may_stay_at(1700));
         small.resize(1700);
@@ -227,7 +234,7 @@ mod tests {
 
     #[test]
     fn a_type_that_has_left_does_not_come_back_at_the_same_size() {
-        let [mut large] = shares([8000]);
+        let [mut large] = allocations([8000]);
         assert!(large.may_stay_at(8000) && !large.may_stay_at(8001));
         large.resize(0);
         assert!(!large.may_enter_at(7201) && large.may_enter_at(7200));
@@ -235,7 +242,7 @@ mod tests {
 
     #[test]
     fn over_the_limit_only_large_types_make_way() {
-        let [large, small] = shares([20_000, 500]);
+        let [large, small] = allocations([20_000, 500]);
         assert!(!large.may_stay_at(20_000) && small.may_stay_at(500));
     }
 }

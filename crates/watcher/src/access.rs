@@ -10,25 +10,24 @@ use std::{
 use futures::StreamExt;
 use knockon_core::{Denial, Object, ObjectName, TypeKey, describe, spec::ServiceAccountName};
 use knockon_kube::{ApiError, Backoff, access};
-use knockon_runtime::Service;
+use knockon_runtime::{Retry, Service};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
 };
 
-use crate::plan::{Need, Plan, plans};
+use crate::plan::{RequiredAccess, WatchPlan, plans};
 
-const AT_ONCE: usize = 8;
-const RETRY: Duration = Duration::from_secs(1);
-const PATIENCE: Duration = Duration::from_secs(20);
+const CONCURRENT_REVIEWS: usize = 8;
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(20);
 /// Roles and declarations are applied together, so a first denial is often out of date at once.
 const FIRST_RECHECK: Duration = Duration::from_millis(200);
 const LONGEST_RECHECK: Duration = Duration::from_secs(5);
-/// A right stands for this many intervals in which the API server gives no verdict.
+/// A right stands for this many intervals in which the API server gives no decision.
 const INTERVALS_UNCONFIRMED: u32 = 10;
 
 pub(crate) type Declarations = Option<Vec<Arc<Object>>>;
-pub(crate) type Plans = BTreeMap<TypeKey, Plan>;
+pub(crate) type Plans = BTreeMap<TypeKey, WatchPlan>;
 
 /// The flags that say who may read what.
 #[derive(Clone, Debug, clap::Args)]
@@ -62,9 +61,9 @@ fn parse_reader(text: &str) -> Result<(String, ServiceAccountName), &'static str
     parts.ok_or("expected CLUSTER=NAMESPACE/SERVICEACCOUNT")
 }
 
-struct Verdict {
+struct AccessDecision {
     /// The right that is missing, if any.
-    lacking: Option<String>,
+    missing: Option<String>,
     reached_at: Instant,
     stands_for: Duration,
 }
@@ -75,20 +74,20 @@ struct Undecided {
     backoff: Backoff,
 }
 
-pub(crate) struct Reviewer {
+pub(crate) struct AccessChecker {
     service: Service,
     options: Options,
-    verdicts: BTreeMap<Need, Verdict>,
-    /// The needs whose last review had an evaluation error.
-    undecided: BTreeMap<Need, Undecided>,
+    decisions: BTreeMap<RequiredAccess, AccessDecision>,
+    /// Those whose last review had an evaluation error.
+    undecided: BTreeMap<RequiredAccess, Undecided>,
 }
 
-impl Reviewer {
+impl AccessChecker {
     pub fn new(service: Service, options: Options) -> Self {
         Self {
             service,
             options,
-            verdicts: BTreeMap::new(),
+            decisions: BTreeMap::new(),
             undecided: BTreeMap::new(),
         }
     }
@@ -101,42 +100,51 @@ impl Reviewer {
     ) -> Infallible {
         let _ = declared.wait_for(Option::is_some).await;
         let reviews = self.service.dependency("access reviews");
+        let mut retry = Retry::default();
         loop {
             let declarations = declared.borrow_and_update().clone().unwrap_or_default();
             let declarations: Vec<_> = declarations.iter().map(Arc::as_ref).collect();
-            let mut needs = BTreeSet::new();
-            plans(&declarations, |need| {
-                needs.insert(need);
+            let mut required = BTreeSet::new();
+            plans(&declarations, |wanted| {
+                required.insert(wanted);
                 None
             });
-            let again = match self.refresh(&needs).await {
+            let next_review = match self.refresh(&required).await {
                 Ok(()) => {
                     reviews.met();
                     planned.send_replace(self.plans(&declarations));
-                    self.next_expiry(&needs)
+                    Some(self.next_expiry(&required))
                 }
-                // Planning without a verdict would empty types that are in use.
+                // Planning without a decision would empty types that are in use.
                 Err(error) => {
                     let reason = format!("access reviews: {}", describe(&error));
                     planned.send_if_modified(|plans| self.suspend(plans, &reason));
                     reviews.waiting(reason);
-                    Instant::now() + RETRY
+                    None
+                }
+            };
+            let pause = async {
+                match next_review {
+                    Some(at) => sleep_until(at).await,
+                    None => retry.pause().await,
                 }
             };
             tokio::select! {
                 Ok(()) = declared.changed() => {}
-                () = sleep_until(again) => {}
+                () = pause => {}
             }
         }
     }
 
-    /// An operator without a verdict is not served. What it declares is still watched, so that no
+    /// An operator without a decision is not served. What it declares is still watched, so that no
     /// relist follows when its reviews work again.
     fn plans(&self, declarations: &[&Object]) -> Plans {
-        let denial = |need: &Need| self.verdicts.get(need)?.lacking.clone();
-        let mut watched = plans(declarations, |need| denial(&need));
+        let denial = |wanted: &RequiredAccess| self.decisions.get(wanted)?.missing.clone();
+        let mut watched = plans(declarations, |wanted| denial(&wanted));
         if !self.undecided.is_empty() {
-            let served = plans(declarations, |it| denial(&it).or_else(|| self.doubt(&it)));
+            let served = plans(declarations, |it| {
+                denial(&it).or_else(|| self.undecided_reason(&it))
+            });
             for (watched, served) in watched.values_mut().zip(served.into_values()) {
                 (watched.covers, watched.denials) = (served.covers, served.denials);
             }
@@ -144,73 +152,76 @@ impl Reviewer {
         watched
     }
 
-    /// Why the need has no verdict, unless an earlier one still stands.
-    fn doubt(&self, need: &Need) -> Option<String> {
-        let undecided = self.undecided.get(need)?;
+    /// Why there is no decision, unless an earlier one still stands.
+    fn undecided_reason(&self, wanted: &RequiredAccess) -> Option<String> {
+        let undecided = self.undecided.get(wanted)?;
         let stands = self
-            .verdicts
-            .get(need)
+            .decisions
+            .get(wanted)
             .is_some_and(|it| !self.is_overdue(it));
         (!stands).then(|| undecided.reason.clone())
     }
 
-    fn is_overdue(&self, verdict: &Verdict) -> bool {
-        verdict.reached_at.elapsed() > self.options.access_review_interval * INTERVALS_UNCONFIRMED
+    fn is_overdue(&self, decision: &AccessDecision) -> bool {
+        decision.reached_at.elapsed() > self.options.access_review_interval * INTERVALS_UNCONFIRMED
     }
 
-    /// When the need is to be reviewed again; `None` if it never has been.
-    fn expiry(&self, need: &Need) -> Option<Instant> {
-        let retry = self.undecided.get(need).map(|it| it.retry_at);
+    /// When this is to be reviewed again; `None` if it never has been.
+    fn expiry(&self, wanted: &RequiredAccess) -> Option<Instant> {
+        let retry = self.undecided.get(wanted).map(|it| it.retry_at);
         retry.or_else(|| {
-            self.verdicts
-                .get(need)
+            self.decisions
+                .get(wanted)
                 .map(|it| it.reached_at + it.stands_for)
         })
     }
 
-    /// Reviews those of `needs` that are due, and forgets all others.
-    async fn refresh(&mut self, needs: &BTreeSet<Need>) -> Result<(), ApiError> {
-        self.verdicts.retain(|need, _| needs.contains(need));
-        self.undecided.retain(|need, _| needs.contains(need));
+    /// Reviews those of `required` that are due, and forgets all others.
+    async fn refresh(&mut self, required: &BTreeSet<RequiredAccess>) -> Result<(), ApiError> {
+        self.decisions.retain(|wanted, _| required.contains(wanted));
+        self.undecided.retain(|wanted, _| required.contains(wanted));
         let now = Instant::now();
-        let due = needs
+        let due = required
             .iter()
-            .filter(|need| self.expiry(need).is_none_or(|at| at <= now));
-        let reviews = due.map(|need| async { (need.clone(), self.review(need).await) });
-        let reviews = futures::stream::iter(reviews).buffer_unordered(AT_ONCE);
+            .filter(|wanted| self.expiry(wanted).is_none_or(|at| at <= now));
+        let reviews = due.map(|wanted| async { (wanted.clone(), self.review(wanted).await) });
+        let reviews = futures::stream::iter(reviews).buffer_unordered(CONCURRENT_REVIEWS);
         let mut failure = Ok(());
-        for (need, review) in reviews.collect::<Vec<_>>().await {
+        for (wanted, review) in reviews.collect::<Vec<_>>().await {
             match review {
-                Ok(lacking) => self.record(need, lacking, now),
+                Ok(missing) => self.record(wanted, missing, now),
                 // It may concern one operator alone, and so must hold up no other.
-                Err(error @ ApiError::NoVerdict(_)) => self.postpone(need, &error),
+                Err(error @ ApiError::NoVerdict(_)) => self.postpone(wanted, &error),
                 Err(error) => failure = Err(error),
             }
         }
         failure
     }
 
-    fn postpone(&mut self, need: Need, error: &ApiError) {
+    fn postpone(&mut self, wanted: RequiredAccess, error: &ApiError) {
         let reason = error.to_string();
         let mut backoff = self
             .undecided
-            .remove(&need)
+            .remove(&wanted)
             .map_or_else(Backoff::default, |it| it.backoff);
         if backoff.failures() == 0 {
-            tracing::warn!(account = %need.account, type_key = %need.type_key, "{reason}");
+            tracing::warn!(account = %wanted.account, type_key = %wanted.type_key, "{reason}");
         }
         let undecided = Undecided {
             reason,
             retry_at: Instant::now() + backoff.after(error),
             backoff,
         };
-        self.undecided.insert(need, undecided);
+        self.undecided.insert(wanted, undecided);
     }
 
-    fn record(&mut self, need: Need, lacking: Option<String>, reached_at: Instant) {
-        self.undecided.remove(&need);
-        let last_denial = self.verdicts.get(&need).filter(|it| it.lacking.is_some());
-        let stands_for = match (&lacking, last_denial) {
+    fn record(&mut self, wanted: RequiredAccess, missing: Option<String>, reached_at: Instant) {
+        self.undecided.remove(&wanted);
+        let last_denial = self
+            .decisions
+            .get(&wanted)
+            .filter(|it| it.missing.is_some());
+        let stands_for = match (&missing, last_denial) {
             (None, _) => self.options.access_review_interval,
             (Some(reason), None) => {
                 tracing::warn!("{reason}");
@@ -218,27 +229,27 @@ impl Reviewer {
             }
             (Some(_), Some(last)) => (last.stands_for * 2).min(LONGEST_RECHECK),
         };
-        let verdict = Verdict {
-            lacking,
+        let decision = AccessDecision {
+            missing,
             reached_at,
             stands_for,
         };
-        self.verdicts.insert(need, verdict);
+        self.decisions.insert(wanted, decision);
     }
 
-    fn next_expiry(&self, needs: &BTreeSet<Need>) -> Instant {
-        let expiries = needs.iter().filter_map(|need| self.expiry(need));
+    fn next_expiry(&self, required: &BTreeSet<RequiredAccess>) -> Instant {
+        let expiries = required.iter().filter_map(|wanted| self.expiry(wanted));
         let latest = Instant::now() + self.options.access_review_interval;
         expiries.min().unwrap_or(latest)
     }
 
-    /// Stops serving every operator once a verdict is too old. The watches go on, so that no relist
+    /// Stops serving every operator once a decision is too old. The watches go on, so that no relist
     /// follows when reviews work again.
     fn suspend(&self, plans: &mut Plans, reason: &str) -> bool {
         let overdue = self
-            .verdicts
+            .decisions
             .iter()
-            .any(|(need, it)| self.is_overdue(it) && !self.undecided.contains_key(need));
+            .any(|(wanted, it)| self.is_overdue(it) && !self.undecided.contains_key(wanted));
         for plan in plans.values_mut().filter(|_| overdue) {
             let denials = plan.covers.drain(..).map(|declaration| Denial {
                 declaration,
@@ -250,8 +261,8 @@ impl Reviewer {
     }
 
     /// The first right that is missing, if any.
-    async fn review(&self, need: &Need) -> Result<Option<String>, ApiError> {
-        let (account, cluster) = (&need.account, &*need.type_key.cluster);
+    async fn review(&self, wanted: &RequiredAccess) -> Result<Option<String>, ApiError> {
+        let (account, cluster) = (&wanted.account, &*wanted.type_key.cluster);
         if !cluster.is_empty() {
             let mut readers = self.options.cluster_readers.iter();
             let is_named = readers.any(|reader| reader.0 == cluster && reader.1 == *account);
@@ -261,15 +272,15 @@ impl Reviewer {
         }
         // Whoever may read everywhere needs no review for each place.
         let everywhere = ObjectName::default();
-        if need.scopes.len() > 1 {
-            match self.review_scope(need, &everywhere).await {
+        if wanted.scopes.len() > 1 {
+            match self.review_scope(wanted, &everywhere).await {
                 Ok(Some(_)) | Err(ApiError::NoVerdict(_)) => {}
                 decisive => return decisive,
             }
         }
-        for scope in &need.scopes {
-            if let Some(lacking) = self.review_scope(need, scope).await? {
-                return Ok(Some(lacking));
+        for scope in &wanted.scopes {
+            if let Some(missing) = self.review_scope(wanted, scope).await? {
+                return Ok(Some(missing));
             }
         }
         Ok(None)
@@ -277,15 +288,20 @@ impl Reviewer {
 
     async fn review_scope(
         &self,
-        need: &Need,
+        wanted: &RequiredAccess,
         scope: &ObjectName,
     ) -> Result<Option<String>, ApiError> {
-        let Need {
+        let RequiredAccess {
             account, type_key, ..
-        } = need;
+        } = wanted;
         let (api, user) = (self.service.clusters().named(""), access::user_of(account));
         for verb in ["list", "watch"] {
-            if !timeout(PATIENCE, api.allows(&user, verb, type_key, scope)).await?? {
+            if !timeout(
+                REVIEW_TIMEOUT,
+                access::allows(&api, &user, verb, type_key, scope),
+            )
+            .await??
+            {
                 let place = describe_scope(scope);
                 return Ok(Some(format!(
                     "the ServiceAccount {account} may not {verb} {type_key} {place}"

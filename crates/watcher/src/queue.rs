@@ -10,7 +10,10 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use crate::published::{BatchSize, Change, Event};
+use crate::{
+    batch::BatchSize,
+    event::{Change, Event},
+};
 
 /// How far the reader gets ahead of the publisher.
 const BUFFERED_BYTES: u32 = 16 << 20;
@@ -23,22 +26,22 @@ const HELD_UP_AFTER: Duration = Duration::from_millis(500);
 const CAUGHT_UP_AFTER: Duration = Duration::from_millis(300);
 
 /// What a list-and-watch has found since it was last asked.
-pub(crate) enum Arrival {
-    /// Changes in a row, at least one and at most a batch.
+pub(crate) enum QueueItem {
+    /// Consecutive changes, at least one and at most a batch.
     Changes(Vec<Change>),
     /// Anything else.
     Other(Event),
 }
 
 /// Dropping it ends the list-and-watch.
-pub(crate) struct Inbox {
+pub(crate) struct EventQueue {
     queue: mpsc::UnboundedReceiver<(Event, OwnedSemaphorePermit)>,
-    /// The event that ended the last row of changes.
+    /// The event that ended the last series of changes.
     following: Option<Event>,
     reader: AbortOnDropHandle<()>,
 }
 
-impl Inbox {
+impl EventQueue {
     pub fn new(events: impl Stream<Item = Event> + Send + 'static) -> Self {
         let (sender, queue) = mpsc::unbounded_channel();
         let reader = tokio::spawn(read(events.boxed(), sender).in_current_span());
@@ -54,7 +57,7 @@ impl Inbox {
     }
 
     /// Dropping the future loses nothing.
-    pub async fn next(&mut self) -> Arrival {
+    pub async fn next(&mut self) -> QueueItem {
         let mut event = match self.following.take() {
             Some(event) => event,
             None => self.receive().await,
@@ -71,13 +74,13 @@ impl Inbox {
                         origin,
                     });
                 }
-                other if changes.is_empty() => return Arrival::Other(other),
+                other if changes.is_empty() => return QueueItem::Other(other),
                 other => self.following = Some(other),
             }
             let takes_more = self.following.is_none() && !size.is_full();
             match takes_more.then(|| self.queue.try_recv()) {
                 Some(Ok((next, _))) => event = next,
-                _ => return Arrival::Changes(changes),
+                _ => return QueueItem::Changes(changes),
             }
         }
     }
@@ -125,17 +128,17 @@ async fn read(
         if buffer.available_permits() < bytes as usize {
             backlog.fell_behind();
         }
-        let Ok(room) = buffer.clone().acquire_many_owned(bytes).await else {
+        let Ok(permit) = buffer.clone().acquire_many_owned(bytes).await else {
             return;
         };
-        if queue.send((event, room)).is_err() {
+        if queue.send((event, permit)).is_err() {
             return;
         }
     }
 }
 
-/// How long an event may have lain in the connection. It carries no time of its own, so it counts
-/// from when the reader last kept up.
+/// Estimates how long an event waited unread in the connection. Events carry no timestamp, so the
+/// wait counts from when the reader last kept up.
 struct Backlog {
     looked_at: Instant,
     /// Since when the reader has been behind, and how long it has waited for events since.

@@ -1,41 +1,41 @@
-//! Keeps one type in STATE in step with the API server, whenever it is this replica's to keep.
+//! Acquires one type for this replica, has it published, and hands it over or retires it.
 
 use std::time::Duration;
 
 use futures::StreamExt;
 use knockon_bus::Error;
 use knockon_core::{TypeKey, describe};
+use knockon_runtime::Retry;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
 };
 
 use crate::{
-    Context,
-    plan::Plan,
+    budget::Sizes,
+    context::Context,
+    plan::WatchPlan,
     publisher::{CHECKPOINT_INTERVAL, Publisher, TOMBSTONE_LIFE},
-    room::Sizes,
-    tenure::Tenure,
+    type_sync::TypeSync,
 };
 
-const RETRY: Duration = Duration::from_millis(500);
-const AWAITING_HANDOVER: Duration = Duration::from_millis(100);
+const HANDOVER_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// Without a checkpoint for this long, any replica takes a type, whatever the others announce.
-const NEGLECTED_AFTER: Duration = CHECKPOINT_INTERVAL.saturating_mul(4);
+const OWNER_TIMEOUT: Duration = CHECKPOINT_INTERVAL.saturating_mul(4);
 
-pub(crate) struct Keeper {
+pub(crate) struct TypeWatcher {
     pub context: Context,
     pub type_key: TypeKey,
     /// `None` once no operator wants the type.
-    pub plan: watch::Receiver<Option<Plan>>,
+    pub plan: watch::Receiver<Option<WatchPlan>>,
 }
 
 /// Why following the type ended.
-enum Pause {
+enum Ended {
     Unwanted,
     Damaged,
     /// The service is stopping, or another replica should have the type.
-    LetGo,
+    HandOver,
 }
 
 enum Next {
@@ -43,12 +43,12 @@ enum Next {
     End,
 }
 
-impl Keeper {
+impl TypeWatcher {
     /// Returns when the service stops or the type has been retired. Whatever goes wrong, it reads
     /// STATE again, and lists only if that differs from what was published.
-    pub async fn keep(mut self) {
+    pub async fn run(mut self) {
         let stopping = self.context.service.stopping().clone();
-        let mut last_error = String::new();
+        let (mut last_error, mut retry) = (String::new(), Retry::default());
         while !stopping.is_cancelled() {
             match self.own().await {
                 Ok(Next::End) => return,
@@ -60,8 +60,8 @@ impl Keeper {
                     }
                     last_error = error;
                     // NATS may be full, or have restarted with another limit.
-                    self.context.room.doubt();
-                    stopping.run_until_cancelled(sleep(RETRY)).await;
+                    self.context.budget.request_probe();
+                    stopping.run_until_cancelled(retry.pause()).await;
                 }
             }
         }
@@ -73,13 +73,13 @@ impl Keeper {
         let Some((mut publisher, sizes)) = acquired.transpose()?.flatten() else {
             return Ok(Next::End);
         };
-        publisher.published.take_over(&self.context.replica);
+        publisher.state.take_over(&self.context.replica);
         tracing::info!("took over");
         match self.follow(&mut publisher, sizes).await? {
-            Pause::Unwanted => return self.retire(publisher).await,
-            Pause::Damaged => tracing::warn!("an indexer found STATE damaged"),
-            Pause::LetGo => {
-                let release = publisher.published.release();
+            Ended::Unwanted => return self.retire(publisher).await,
+            Ended::Damaged => tracing::warn!("an indexer found STATE damaged"),
+            Ended::HandOver => {
+                let release = publisher.state.release();
                 publisher.publish(&[release]).await?;
                 tracing::info!("handed over");
             }
@@ -111,8 +111,8 @@ impl Keeper {
             let known = peers.borrow_and_update().clone();
             let preferred = known.prefers(replica, &self.type_key);
             let vacant = owner.is_empty() || known.is_gone(&owner);
-            if owner == *replica || (preferred && vacant) || heard_at.elapsed() > NEGLECTED_AFTER {
-                // A replica that crashed may have had more than its share.
+            if owner == *replica || (preferred && vacant) || heard_at.elapsed() > OWNER_TIMEOUT {
+                // After a crash, this replica may own a type that another should now have.
                 if !preferred && owner == *replica {
                     peers.mark_changed();
                 }
@@ -121,7 +121,7 @@ impl Keeper {
                     .map(Some);
             }
             let pause = if preferred {
-                AWAITING_HANDOVER
+                HANDOVER_POLL_INTERVAL
             } else {
                 CHECKPOINT_INTERVAL
             };
@@ -130,37 +130,37 @@ impl Keeper {
     }
 
     /// Checkpoints go out between the batches of changes, so they stop if publishing does.
-    async fn follow(&mut self, publisher: &mut Publisher, sizes: Sizes) -> Result<Pause, Error> {
+    async fn follow(&mut self, publisher: &mut Publisher, sizes: Sizes) -> Result<Ended, Error> {
         let Self {
             context,
             type_key,
             plan,
         } = self;
         let Some(wanted) = plan.borrow_and_update().clone() else {
-            return Ok(Pause::Unwanted);
+            return Ok(Ended::Unwanted);
         };
-        let mut relist_requests = context.bus.relist_requests(type_key).await?;
-        let mut tenure = Tenure::begin(context, type_key, publisher, sizes, wanted).await?;
+        let mut relist_requests = context.bus.signals().relist_requests(type_key).await?;
+        let mut sync = TypeSync::begin(context, type_key, publisher, sizes, wanted).await?;
         let peers = &mut context.peers;
         loop {
             tokio::select! {
-                () = context.service.stopping().cancelled() => return Ok(Pause::LetGo),
+                () = context.service.stopping().cancelled() => return Ok(Ended::HandOver),
                 Some(()) = relist_requests.next() => {
-                    tenure.metrics.repairs.inc();
-                    return Ok(Pause::Damaged);
+                    sync.metrics.repairs.inc();
+                    return Ok(Ended::Damaged);
                 }
                 Ok(()) = peers.changed() => {
                     if !peers.borrow_and_update().prefers(&context.replica, type_key) {
-                        return Ok(Pause::LetGo);
+                        return Ok(Ended::HandOver);
                     }
                 }
                 Ok(()) = plan.changed() => {
                     let Some(wanted) = plan.borrow_and_update().clone() else {
-                        return Ok(Pause::Unwanted);
+                        return Ok(Ended::Unwanted);
                     };
-                    tenure.want(wanted).await?;
+                    sync.want(wanted).await?;
                 }
-                step = tenure.next_step() => tenure.take(step).await?,
+                step = sync.next_step() => sync.take(step).await?,
             }
         }
     }
@@ -170,10 +170,10 @@ impl Keeper {
         tracing::info!("no longer watched");
         let Context { bus, service, .. } = &self.context;
         // First, since a NATS that is full would refuse the checkpoint.
-        if !self.context.room.is_spacious() {
+        if !self.context.budget.is_spacious() {
             publisher.purge_objects().await?;
         }
-        let retirement = publisher.published.retire();
+        let retirement = publisher.state.retire();
         let sequence = publisher.publish(&[retirement]).await?;
         bus.purge_type(&self.type_key, sequence - 1).await?;
         tokio::select! {

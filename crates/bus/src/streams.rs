@@ -1,5 +1,5 @@
-//! How many copies NATS keeps of each stream. Servers come and go under a running service, so the
-//! number is decided anew each time.
+//! Creating streams with the right number of copies. Servers come and go under a running service,
+//! so the number is decided anew each time.
 
 use std::{convert::Infallible, time::Duration};
 
@@ -14,27 +14,50 @@ use async_nats::{
 use futures::TryStreamExt;
 use knockon_core::describe;
 
-use crate::{Action, Bus, Error, routes::is_clustered};
+use crate::{
+    connection::Connection,
+    error::{Action, Error},
+    names::Names,
+    options::Options,
+    routes::is_clustered,
+};
 
 const ON_A_CLUSTER: usize = 3;
 /// A cluster that has a leader has at least this many servers.
 const SMALLEST_CLUSTER: usize = 2;
 const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
-impl Bus {
+/// One installation's streams, in one NATS account.
+#[derive(Clone)]
+pub(crate) struct Streams {
+    pub connection: Connection,
+    pub jetstream: async_nats::jetstream::Context,
+    pub names: Names,
+    fixed_copies: Option<u8>,
+}
+
+impl Streams {
+    pub async fn connect(options: &Options) -> Result<Self, Error> {
+        let connection = Connection::open(&options.nats).await?;
+        let streams = Self {
+            fixed_copies: options.stream_replicas,
+            jetstream: async_nats::jetstream::new(connection.client.clone()),
+            names: options.installation.clone(),
+            connection,
+        };
+        streams.wanted_copies()?;
+        Ok(streams)
+    }
+
     /// How many copies a stream should have on the servers of the moment.
-    pub(crate) fn wanted_copies(&self) -> Result<usize, Error> {
+    fn wanted_copies(&self) -> Result<usize, Error> {
         copies_on(&self.connection.client.server_info(), self.fixed_copies)
     }
 
     /// Creates a stream unless it exists. While a cluster lacks a third server, two copies do.
-    pub(crate) async fn open_stream(
-        &self,
-        mut config: Config,
-        action: &'static str,
-    ) -> Result<Stream, Error> {
+    pub async fn open(&self, mut config: Config, action: &'static str) -> Result<Stream, Error> {
         let found = self.jetstream.get_stream(&config.name).await;
-        // Only now, since a question asked while the connection was down is put to the next server.
+        // Decided after the request, which may have waited for a connection to another server.
         config.num_replicas = self.wanted_copies()?;
         if !found.as_ref().is_err_and(is_absent) {
             return found.to(action);

@@ -1,6 +1,6 @@
-//! Writing to the STATE stream, always by compare-and-set.
+//! Reading and writing the STATE stream. Every write is a compare-and-set.
 
-use std::error::Error as _;
+use std::{convert::Infallible, error::Error as _};
 
 use async_nats::jetstream::{
     self, ErrorCode,
@@ -13,29 +13,69 @@ use knockon_core::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
 use knockon_proto::{MAX_OBJECT_BYTES, v1};
 use prost::Message;
 
-use crate::{Action, Bus, Entry, Error, feed::decode};
+use crate::{
+    error::{Action, Error},
+    feed::{Entry, Feed, Scope, decode},
+    options::Options,
+    signals::Signals,
+    streams::Streams,
+};
 
 /// Room for headers, and for the rest of a record around an object.
 const ENVELOPE_BYTES: usize = 4096;
 /// What a clustered server answers while a competing write is still being replicated.
 const WRONG_LAST_SEQUENCE_PENDING: u64 = 10164;
 
+/// One installation's STATE stream and signals.
+#[derive(Clone)]
+pub struct Bus {
+    pub(crate) streams: Streams,
+    signals: Signals,
+}
+
 impl Bus {
+    /// Connects once; after that, the connection restores itself.
+    pub async fn connect(options: &Options) -> Result<Self, Error> {
+        let streams = Streams::connect(options).await?;
+        let signals = Signals::new(streams.connection.client.clone(), streams.names.clone());
+        Ok(Self { streams, signals })
+    }
+
+    /// The messages that are in no stream.
+    pub fn signals(&self) -> &Signals {
+        &self.signals
+    }
+
+    /// Gives this installation's streams the wanted number of copies, for as long as it is polled.
+    pub async fn keep_copies(&self) -> Infallible {
+        self.streams.keep_copies().await
+    }
+
+    /// Starts reading STATE from the beginning, creating the stream if need be.
+    pub async fn follow(&self, scope: Scope<'_>) -> Result<Feed, Error> {
+        let stream = self.ensure_state().await?;
+        let losses = self.streams.connection.losses.clone();
+        Box::pin(Feed::start(stream, &self.streams.names, scope, losses)).await
+    }
+
     /// Creates the STATE stream unless it exists.
     pub async fn ensure_state(&self) -> Result<stream::Stream, Error> {
         let config = stream::Config {
-            name: self.names.state_stream(),
-            subjects: vec![self.names.all("type"), self.names.all("run")],
+            name: self.streams.names.state_stream(),
+            subjects: vec![
+                self.streams.names.all("type"),
+                self.streams.names.all("run"),
+            ],
             max_messages_per_subject: 1,
             storage: stream::StorageType::File,
             ..Default::default()
         };
         let action = "open the STATE stream (is JetStream enabled?)";
-        Box::pin(self.open_stream(config, action)).await
+        Box::pin(self.streams.open(config, action)).await
     }
 
     fn payload_limit(&self) -> usize {
-        let limit = self.connection.client.max_payload();
+        let limit = self.streams.connection.client.max_payload();
         limit.min(MAX_OBJECT_BYTES).saturating_sub(ENVELOPE_BYTES)
     }
 
@@ -74,11 +114,15 @@ impl Bus {
         record: &Record,
         replaces: u64,
     ) -> Result<BoxFuture<'static, Result<u64, Error>>, Error> {
-        let subject = self.names.record(record);
+        let subject = self.streams.names.record(record);
         let message = PublishMessage::build()
             .payload(v1::Record::from(record).packed().encode_to_vec().into())
             .expected_last_subject_sequence(replaces);
-        let sent = self.jetstream.send_publish(subject.clone(), message).await;
+        let sent = self
+            .streams
+            .jetstream
+            .send_publish(subject.clone(), message)
+            .await;
         let answer = sent.to("publish to STATE")?;
         Ok(Box::pin(async move {
             match answer.await {
@@ -91,12 +135,12 @@ impl Bus {
 
     /// The sequence number of a primary's claim or receipt; 0 if it has none.
     pub async fn last_run(&self, key: &RunKey) -> Result<u64, Error> {
-        Ok(self.last(&self.names.run(key)).await?.0)
+        Ok(self.last(&self.streams.names.run(key)).await?.0)
     }
 
     /// A type's checkpoint and its sequence number; 0 if it has none.
     pub async fn last_checkpoint(&self, of: &TypeKey) -> Result<(u64, Option<Checkpoint>), Error> {
-        Ok(match self.last(&self.names.checkpoint(of)).await? {
+        Ok(match self.last(&self.streams.names.checkpoint(of)).await? {
             (sequence, Some(Record::Checkpoint(_, checkpoint))) => (sequence, Some(checkpoint)),
             (sequence, _) => (sequence, None),
         })
@@ -113,7 +157,7 @@ impl Bus {
 
     /// Removes a primary's claim or receipt, unless it is newer than `sequence`.
     pub async fn purge_run(&self, key: &RunKey, sequence: u64) -> Result<(), Error> {
-        self.purge(self.names.run(key), sequence).await
+        self.purge(self.streams.names.run(key), sequence).await
     }
 
     /// Removes one object's message, unless it is newer than `sequence`.
@@ -123,20 +167,23 @@ impl Bus {
         name: &ObjectName,
         sequence: u64,
     ) -> Result<(), Error> {
-        self.purge(self.names.object(type_key, name), sequence)
+        self.purge(self.streams.names.object(type_key, name), sequence)
             .await
     }
 
     /// Like [`Bus::purge_type`], but leaves the checkpoint.
     pub async fn purge_objects(&self, type_key: &TypeKey, sequence: u64) -> Result<(), Error> {
-        let subjects = format!("{}.object.>", self.names.type_prefix(type_key));
+        let subjects = format!("{}.object.>", self.streams.names.type_prefix(type_key));
         self.purge(subjects, sequence).await
     }
 
     /// Removes those of a type's messages that are not newer than `sequence`.
     pub async fn purge_type(&self, type_key: &TypeKey, sequence: u64) -> Result<(), Error> {
-        self.purge(format!("{}.>", self.names.type_prefix(type_key)), sequence)
-            .await
+        self.purge(
+            format!("{}.>", self.streams.names.type_prefix(type_key)),
+            sequence,
+        )
+        .await
     }
 
     /// Removes a message that was read from a feed.
@@ -155,7 +202,10 @@ impl Bus {
     }
 
     async fn state_handle(&self) -> Result<stream::Stream<()>, Error> {
-        let stream = self.jetstream.get_stream_no_info(self.names.state_stream());
+        let stream = self
+            .streams
+            .jetstream
+            .get_stream_no_info(self.streams.names.state_stream());
         stream.await.to("name the STATE stream")
     }
 }

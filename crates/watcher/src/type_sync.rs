@@ -1,8 +1,8 @@
 //! Publishes one type for as long as this replica has it.
 //!
 //! The *working* watch feeds STATE. When the declarations want more or less than it brings, a
-//! *candidate* lists the type beside it, and takes over once it has caught up. So those who are
-//! covered never wait for another operator's list, and never hear of its failure.
+//! *candidate* lists the type beside it, and takes over once it has caught up. So an operator that
+//! is already covered never waits for another operator's list, nor fails with it.
 
 use std::{
     future::{pending, ready},
@@ -14,28 +14,29 @@ use knockon_core::{Time, TypeKey};
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
-    Context,
+    batch::Batch,
+    budget::{Allocation, Sizes},
     candidate::{Candidate, Contents},
-    inbox::{Arrival, Inbox},
-    plan::Plan,
-    published::{Batch, Change, Event, MOST_LAG, Start},
+    context::Context,
+    event::{Change, Event, Start},
+    plan::WatchPlan,
+    published::MAX_LAG,
     publisher::{CHECKPOINT_INTERVAL, Publisher},
-    room::{Share, Sizes},
-    source,
+    queue::{EventQueue, QueueItem},
     telemetry::{self, TypeMetrics},
 };
 
 /// After any error it must be dropped, like its publisher.
-pub(crate) struct Tenure<'a> {
+pub(crate) struct TypeSync<'a> {
     context: Context,
     type_key: &'a TypeKey,
     publisher: &'a mut Publisher,
     pub metrics: TypeMetrics,
-    share: Share,
+    allocation: Allocation,
     /// What the declarations ask for now.
-    wanted: Plan,
+    wanted: WatchPlan,
     working: Working,
-    /// Of the working watch's objects.
+    /// The sizes of the working watch's objects.
     sizes: Sizes,
     next: Option<Next>,
     /// The last batch since the last checkpoint was published late.
@@ -44,8 +45,8 @@ pub(crate) struct Tenure<'a> {
 
 struct Working {
     /// It covers those of the wanted declarations that its view is enough for.
-    plan: Plan,
-    inbox: Inbox,
+    plan: WatchPlan,
+    queue: EventQueue,
     /// It went on from objects that were listed for another plan.
     is_borrowed: bool,
     /// Its objects do not fit in NATS, so only their sizes are followed.
@@ -56,8 +57,8 @@ struct Working {
 }
 
 struct Next {
-    plan: Plan,
-    inbox: Inbox,
+    plan: WatchPlan,
+    queue: EventQueue,
     candidate: Candidate,
 }
 
@@ -66,15 +67,15 @@ pub(crate) enum Step {
     Checkpoint,
     Purge,
     Backfill,
-    Working(Arrival),
-    Candidate(Arrival),
+    Working(QueueItem),
+    Candidate(QueueItem),
 }
 
 impl Working {
-    fn new(plan: Plan, inbox: Inbox, began_at: u64) -> Self {
+    fn new(plan: WatchPlan, queue: EventQueue, began_at: u64) -> Self {
         Self {
             plan,
-            inbox,
+            queue,
             is_borrowed: false,
             is_too_large: false,
             began_at,
@@ -82,9 +83,14 @@ impl Working {
         }
     }
 
-    /// Follows the type for those whom STATE covers, or if there are none, for all who want it.
-    fn start(context: &Context, key: &TypeKey, publisher: &mut Publisher, wanted: &Plan) -> Self {
-        let state = &mut publisher.published;
+    /// Follows the type for the declarations that STATE covers, or for all if it covers none.
+    fn start(
+        context: &Context,
+        key: &TypeKey,
+        publisher: &mut Publisher,
+        wanted: &WatchPlan,
+    ) -> Self {
+        let state = &mut publisher.state;
         state.stop_backfilling();
         let covered = wanted.only_for(key, |declaration| state.covers(declaration));
         let is_in_use = state.start(wanted) == Start::List && covered.has_readers(key);
@@ -96,27 +102,27 @@ impl Working {
             Start::Watch(version) => version.position(),
             Start::List | Start::Discover => 0,
         };
-        let events = source::follow(context, key, &plan, start, publisher.lists_from);
+        let queue = context.list_watch(key, &plan, start, publisher.lists_from);
         Self {
             is_borrowed,
-            ..Self::new(plan, Inbox::new(events), began_at)
+            ..Self::new(plan, queue, began_at)
         }
     }
 }
 
-impl<'a> Tenure<'a> {
+impl<'a> TypeSync<'a> {
     /// Publishes the first checkpoint. `sizes` are of the objects that STATE holds.
     pub async fn begin(
         context: &Context,
         type_key: &'a TypeKey,
         publisher: &'a mut Publisher,
         sizes: Sizes,
-        wanted: Plan,
+        wanted: WatchPlan,
     ) -> Result<Self, Error> {
         let mut this = Self {
             working: Working::start(context, type_key, publisher, &wanted),
             metrics: context.metrics.of(type_key),
-            share: context.room.share(type_key, sizes.total()),
+            allocation: context.budget.allocate(type_key, sizes.total()),
             context: context.clone(),
             type_key,
             publisher,
@@ -125,7 +131,7 @@ impl<'a> Tenure<'a> {
             next: None,
             is_late: false,
         };
-        if !this.share.may_stay_at(this.sizes.total()) {
+        if !this.allocation.may_stay_at(this.sizes.total()) {
             // NATS may be refusing every message by now, but it still takes a purge.
             this.publisher.purge_objects().await?;
             this.withdraw().await?;
@@ -136,7 +142,7 @@ impl<'a> Tenure<'a> {
     }
 
     /// Takes in what the declarations ask for now.
-    pub async fn want(&mut self, wanted: Plan) -> Result<(), Error> {
+    pub async fn want(&mut self, wanted: WatchPlan) -> Result<(), Error> {
         self.wanted = wanted;
         self.working.plan = self.working.plan.serving(&self.wanted);
         let plan = &self.working.plan;
@@ -158,43 +164,43 @@ impl<'a> Tenure<'a> {
         let purge = self.publisher.next_purge();
         let candidate = async {
             match &mut self.next {
-                Some(next) => next.inbox.next().await,
+                Some(next) => next.queue.next().await,
                 None => pending().await,
             }
         };
         tokio::select! {
             () = sleep_until(self.publisher.next_checkpoint) => Step::Checkpoint,
             () = sleep_until(purge.unwrap_or_else(Instant::now)), if purge.is_some() => Step::Purge,
-            () = ready(()), if self.publisher.published.is_backfilling() => Step::Backfill,
-            arrival = self.working.inbox.next() => Step::Working(arrival),
-            arrival = candidate => Step::Candidate(arrival),
+            () = ready(()), if self.publisher.state.is_backfilling() => Step::Backfill,
+            item = self.working.queue.next() => Step::Working(item),
+            item = candidate => Step::Candidate(item),
         }
     }
 
     pub async fn take(&mut self, step: Step) -> Result<(), Error> {
-        if let Step::Working(arrival) | Step::Candidate(arrival) = &step
-            && let Arrival::Other(Event::Listed(..)) = arrival
+        if let Step::Working(item) | Step::Candidate(item) = &step
+            && let QueueItem::Other(Event::Listed(..)) = item
         {
             self.metrics.lists.inc();
-            self.context.room.measured().await;
+            self.context.budget.measured().await;
         }
         match step {
             Step::Checkpoint => {
-                self.check_room().await?;
-                if !std::mem::take(&mut self.is_late) && self.working.inbox.is_empty() {
+                self.check_budget().await?;
+                if !std::mem::take(&mut self.is_late) && self.working.queue.is_empty() {
                     // The checkpoint below says so.
-                    self.publisher.published.set_late(false);
+                    self.publisher.state.set_late(false);
                 }
                 self.checkpoint().await
             }
             Step::Purge => self.publisher.purge().await,
             Step::Backfill => {
-                let batches = self.publisher.published.backfill(&self.working.plan);
+                let batches = self.publisher.state.backfill(&self.working.plan);
                 self.publish(batches).await
             }
-            Step::Working(Arrival::Changes(changes)) => self.changed(changes).await,
-            Step::Working(Arrival::Other(event)) => self.happened(event).await,
-            Step::Candidate(arrival) => self.prepare(arrival).await,
+            Step::Working(QueueItem::Changes(changes)) => self.changed(changes).await,
+            Step::Working(QueueItem::Other(event)) => self.happened(event).await,
+            Step::Candidate(item) => self.prepare(item).await,
         }
     }
 
@@ -204,16 +210,16 @@ impl<'a> Tenure<'a> {
         if self.working.is_too_large {
             return Ok(());
         }
-        if !self.share.may_stay_at(self.sizes.total()) {
+        if !self.allocation.may_stay_at(self.sizes.total()) {
             return self.withdraw().await;
         }
-        self.share.resize(self.sizes.total());
+        self.allocation.resize(self.sizes.total());
         let now = Time::from(SystemTime::now());
         self.is_late = changes
             .last()
-            .is_some_and(|it| now.since(it.origin.seen_at) > MOST_LAG);
-        let mut batches = vec![self.publisher.published.apply_changes(changes)];
-        batches.extend(self.publisher.published.set_late(self.is_late));
+            .is_some_and(|it| now.since(it.origin.seen_at) > MAX_LAG);
+        let mut batches = vec![self.publisher.state.apply_changes(changes)];
+        batches.extend(self.publisher.state.set_late(self.is_late));
         self.publish(batches).await
     }
 
@@ -229,67 +235,64 @@ impl<'a> Tenure<'a> {
         (working.is_borrowed, working.is_too_large) = (false, false);
         self.sizes = sizes;
         self.replan();
-        let fits = if self.share.is_empty() {
-            self.share.may_enter_at(size)
+        let fits = if self.allocation.is_empty() {
+            self.allocation.may_enter_at(size)
         } else {
-            self.share.may_stay_at(size)
+            self.allocation.may_stay_at(size)
         };
         if !fits {
             return self.withdraw().await;
         }
-        self.share.resize(size);
+        self.allocation.resize(size);
         self.apply(event).await
     }
 
     async fn apply(&mut self, event: Event) -> Result<(), Error> {
-        let (published, plan) = (&mut self.publisher.published, &self.working.plan);
+        let (state, plan) = (&mut self.publisher.state, &self.working.plan);
         self.metrics
             .relists
-            .inc_by(published.is_relist(&event, plan).into());
-        let batches = published.apply(event, plan);
+            .inc_by(state.is_relist(&event, plan).into());
+        let batches = state.apply(event, plan);
         self.publish(batches).await
     }
 
-    /// Takes the type out of STATE for lack of room. Its readers wait, so the objects serve nobody.
+    /// Takes the type out of STATE for lack of storage. Its readers wait, so none needs the objects.
     async fn withdraw(&mut self) -> Result<(), Error> {
-        let message = self.share.refusal(self.sizes.total());
+        let message = self.allocation.refusal(self.sizes.total());
         tracing::warn!("{message}");
         self.working.is_too_large = true;
-        let batches = self
-            .publisher
-            .published
-            .withdraw(message, &self.working.plan);
+        let batches = self.publisher.state.withdraw(message, &self.working.plan);
         self.publish(batches).await?;
-        self.share.resize(0);
+        self.allocation.resize(0);
         Ok(())
     }
 
-    /// The room changes also when this type does not.
-    async fn check_room(&mut self) -> Result<(), Error> {
+    /// Free storage can change even while this type does not.
+    async fn check_budget(&mut self) -> Result<(), Error> {
         if let Some(Next { candidate, .. }) = &self.next
             && matches!(candidate.contents, Contents::TooLarge)
-            && self.share.may_enter_at(candidate.sizes.total())
+            && self.allocation.may_enter_at(candidate.sizes.total())
         {
             self.start_candidate(Instant::now());
         }
         let size = self.sizes.total();
-        if self.working.is_too_large && self.share.may_enter_at(size) {
+        if self.working.is_too_large && self.allocation.may_enter_at(size) {
             let plan = self.working.plan.clone();
-            let inbox = self.list(&plan, Instant::now());
-            self.working = Working::new(plan, inbox, 0);
-        } else if !self.share.is_empty() && !self.share.may_stay_at(size) {
+            let queue = self.list(&plan, Instant::now());
+            self.working = Working::new(plan, queue, 0);
+        } else if !self.allocation.is_empty() && !self.allocation.may_stay_at(size) {
             self.withdraw().await?;
         }
         Ok(())
     }
 
-    /// Starts, keeps or drops the candidate. One that is getting on is left to finish, or an operator
-    /// that keeps editing would hold up every newcomer.
+    /// Starts, keeps or drops the candidate. One that has not failed is left to finish, or an
+    /// operator that keeps editing its declaration would hold up every new operator.
     fn replan(&mut self) {
         let (working, wanted) = (&self.working.plan, self.wanted.digest());
         if working.digest() == wanted && !self.working.is_borrowed {
             self.next = None;
-            return self.publisher.published.explain_wait(None);
+            return self.publisher.state.set_wait_reason(None);
         }
         let is_worth_keeping = |next: &Next| {
             let covers = next.plan.serving(&self.wanted).covers;
@@ -303,30 +306,30 @@ impl<'a> Tenure<'a> {
 
     fn start_candidate(&mut self, not_before: Instant) {
         self.next = Some(Next {
-            inbox: self.list(&self.wanted, not_before),
+            queue: self.list(&self.wanted, not_before),
             plan: self.wanted.clone(),
             candidate: Candidate::default(),
         });
-        self.publisher.published.explain_wait(None);
+        self.publisher.state.set_wait_reason(None);
     }
 
-    fn list(&self, plan: &Plan, not_before: Instant) -> Inbox {
+    fn list(&self, plan: &WatchPlan, not_before: Instant) -> EventQueue {
         let not_before = not_before.max(self.publisher.lists_from);
-        let events = source::follow(&self.context, self.type_key, plan, Start::List, not_before);
-        Inbox::new(events)
+        self.context
+            .list_watch(self.type_key, plan, Start::List, not_before)
     }
 
     /// Takes in what the candidate has found, and lets it take over if it can.
-    async fn prepare(&mut self, arrival: Arrival) -> Result<(), Error> {
+    async fn prepare(&mut self, item: QueueItem) -> Result<(), Error> {
         let Some(Next { candidate, .. }) = &mut self.next else {
             return Ok(());
         };
-        candidate.apply(arrival);
+        candidate.apply(item);
         let size = candidate.sizes.total();
         match &candidate.contents {
-            Contents::Listed(..) if !self.share.may_enter_at(size) => {
+            Contents::Listed(..) if !self.allocation.may_enter_at(size) => {
                 candidate.contents = Contents::TooLarge;
-                candidate.failure = Some(self.share.refusal(size));
+                candidate.failure = Some(self.allocation.refusal(size));
             }
             // Its watch might not get to the working watch's list before the next bookmark.
             Contents::Listed(reached, _) if reached.position() < self.working.began_at => {
@@ -339,7 +342,7 @@ impl<'a> Tenure<'a> {
         }
         let failure = candidate.failure.clone();
         let has_failed = failure.is_some();
-        self.publisher.published.explain_wait(failure);
+        self.publisher.state.set_wait_reason(failure);
         if has_failed {
             self.replan();
         }
@@ -350,32 +353,25 @@ impl<'a> Tenure<'a> {
         let Some(next) = self.next.take() else {
             return Ok(());
         };
-        let (plan, published) = (
-            next.plan.serving(&self.wanted),
-            &mut self.publisher.published,
-        );
-        published.explain_wait(None);
+        let (plan, state) = (next.plan.serving(&self.wanted), &mut self.publisher.state);
+        state.set_wait_reason(None);
         let (position, sizes, batches) = match next.candidate.contents {
             Contents::Listed(version, objects) => (
                 version.position(),
                 next.candidate.sizes,
-                published.adopt(version, objects, &plan),
+                state.adopt(version, objects, &plan),
             ),
-            _ => (
-                0,
-                Sizes::default(),
-                published.apply(Event::NotServed, &plan),
-            ),
+            _ => (0, Sizes::default(), state.apply(Event::NotServed, &plan)),
         };
-        self.working = Working::new(plan, next.inbox, position);
-        self.share.resize(sizes.total());
+        self.working = Working::new(plan, next.queue, position);
+        self.allocation.resize(sizes.total());
         self.sizes = sizes;
         self.replan();
         self.publish(batches).await
     }
 
     async fn checkpoint(&mut self) -> Result<(), Error> {
-        let checkpoint = self.publisher.published.checkpoint(&self.working.plan);
+        let checkpoint = self.publisher.state.checkpoint(&self.working.plan);
         self.publish(vec![vec![checkpoint]]).await
     }
 

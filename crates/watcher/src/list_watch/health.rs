@@ -1,4 +1,4 @@
-//! Saying in time that a type is not being followed, even while a request hangs.
+//! Reporting a stalled type in time, even while a request hangs.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use futures::{Stream, StreamExt, stream};
 use knockon_core::SyncState;
 use tokio::time::{Instant, sleep_until};
 
-use crate::published::Event;
+use crate::event::Event;
 
-/// What a list-and-watch says of itself.
+/// The outcome of one step of a list-and-watch.
 pub(super) enum Report {
     /// It works, and may have found something.
     Working(Option<Event>),

@@ -1,0 +1,113 @@
+//! The calls of a list-and-watch, made to a real API server.
+
+use std::{io, ops::Range, time::Duration};
+
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future::ready};
+use http_body_util::BodyDataStream;
+use knockon_core::{TypeKey, Version};
+use knockon_kube::{
+    Api, ApiError, Call,
+    discovery::{self, Absent},
+    list::{self, Cursor},
+};
+use tokio::time::{Instant, timeout};
+use tokio_util::{
+    codec::{FramedRead, LengthDelimitedCodec},
+    io::StreamReader,
+};
+
+use super::{
+    api::{TypeApi, Watch},
+    protobuf,
+};
+
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+const OBJECTS: &str = "application/vnd.kubernetes.protobuf,application/json";
+const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
+                        application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(10);
+/// The seconds after which a watch is to end: the API server's own default.
+const LIFETIME: Range<u64> = 1800..3600;
+
+/// One type on a real API server.
+pub(crate) struct Kubernetes {
+    pub api: Api,
+    pub type_key: TypeKey,
+    /// If not, only metadata is asked for.
+    pub needs_bodies: bool,
+}
+
+impl TypeApi for Kubernetes {
+    async fn list_page(
+        &self,
+        cursor: &mut Cursor,
+        visit: &mut (impl FnMut(&[u8]) + Send),
+    ) -> Result<Version, ApiError> {
+        let mut call = Call::collection(&self.type_key, "");
+        if !self.needs_bodies {
+            call = call.metadata_list();
+        }
+        list::page(&self.api, &call, cursor, visit).await
+    }
+
+    async fn current_version(&self) -> Result<Version, ApiError> {
+        // The shared connection may have died with the watch's, and not have timed out yet.
+        let call = Call::collection(&self.type_key, "").on_own_connection();
+        let mut cursor = Cursor {
+            limit: 1,
+            ..Cursor::default()
+        };
+        list::page(
+            &self.api,
+            &call.metadata_list(),
+            &mut cursor,
+            &mut |_: &[u8]| {},
+        )
+        .await
+    }
+
+    /// It uses the encoding that costs the API server least.
+    async fn watch(&self, from: &Version, allow_protobuf: bool) -> Result<Watch, ApiError> {
+        let lifetime = Duration::from_secs(fastrand::u64(LIFETIME));
+        let call = Call::collection(&self.type_key, "")
+            .parameter("watch", "true")
+            .parameter("allowWatchBookmarks", "true")
+            .parameter("timeoutSeconds", &lifetime.as_secs().to_string())
+            .parameter("resourceVersion", &from.0);
+        let call = match (self.needs_bodies, allow_protobuf) {
+            (true, true) if protobuf::knows(&self.type_key) => call.accept(OBJECTS),
+            (true, _) => call,
+            (false, true) => call.accept(METADATA),
+            (false, false) => call.metadata(),
+        };
+        let (head, body) = self.api.open(call).await?.into_parts();
+        if !head.status.is_success() {
+            let body = timeout(REFUSAL_TIMEOUT, body.collect_bytes()).await??;
+            let status = protobuf::status(&body).unwrap_or_else(|_| body.into());
+            return Err(ApiError::refusal(&head, &status));
+        }
+        let chunks = BodyDataStream::new(body).map_err(io::Error::other);
+        let media_type = head.headers.get("content-type");
+        let protobuf = media_type.is_some_and(|it| it.as_bytes().starts_with(PROTOBUF.as_bytes()));
+        tracing::info!(protobuf, "watching");
+        let events = if protobuf {
+            let frames = FramedRead::new(StreamReader::new(chunks), LengthDelimitedCodec::new());
+            frames.and_then(|it| ready(protobuf::event(&it))).boxed()
+        } else {
+            chunks.into_async_read().lines().boxed()
+        };
+        Ok(Watch {
+            events,
+            opened_at: Instant::now(),
+            lifetime,
+        })
+    }
+
+    async fn is_served(&self) -> Result<bool, ApiError> {
+        discovery::is_served(&self.api, &self.type_key).await
+    }
+
+    async fn confirm_absence(&self, error: ApiError) -> Result<Absent, ApiError> {
+        discovery::confirm_absence(&self.api, &self.type_key, error).await
+    }
+}
