@@ -80,7 +80,8 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    /// For a [`user_of`](crate::user_of) some ServiceAccount. Fails if the installation's name is invalid.
+    /// For a [`user_of`](crate::user_of) some ServiceAccount. Fails if the installation's name is
+    /// invalid.
     pub fn new(installation: &str, user: &str) -> Result<Self, &'static str> {
         let names = Names::parse(installation)?;
         let stream = names.work_stream(user);

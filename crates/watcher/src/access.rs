@@ -78,7 +78,7 @@ pub(crate) struct AccessChecker {
     service: Service,
     options: Options,
     decisions: BTreeMap<RequiredAccess, AccessDecision>,
-    /// Those whose last review had an evaluation error.
+    /// The access whose last review had an evaluation error.
     undecided: BTreeMap<RequiredAccess, Undecided>,
 }
 
@@ -166,7 +166,7 @@ impl AccessChecker {
         decision.reached_at.elapsed() > self.options.access_review_interval * INTERVALS_UNCONFIRMED
     }
 
-    /// When this is to be reviewed again; `None` if it never has been.
+    /// When `wanted` is to be reviewed again; `None` if it never has been.
     fn expiry(&self, wanted: &RequiredAccess) -> Option<Instant> {
         let retry = self.undecided.get(wanted).map(|it| it.retry_at);
         retry.or_else(|| {

@@ -1,6 +1,6 @@
 //! Divides NATS's storage among the types, so that STATE never reaches its limit.
 //!
-//! Each type must leave free space in proportion to its own size. So the largest type runs out first,
+//! Each type must leave free space in proportion to its own size. So the largest runs out first,
 //! while the others, checkpoints, claims and receipts still fit. Replicas need no coordination.
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};

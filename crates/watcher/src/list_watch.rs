@@ -1,12 +1,5 @@
 //! One type's list-and-watch: a state machine that turns API calls into a stream of events.
 //!
-//! ```text
-//! Discover ──▶ List ──▶ Page ──▶ FirstWatch ──▶ Read
-//!    ▲          ▲                               ▲  │
-//!    │          └──────── Resume ──▶ Watch ─────┘  │ the watch ends
-//! Confirm ◀── any 404       ▲──────────────────────┘
-//! ```
-//!
 //! It never reports part of a list, and reports a type as absent only when discovery agrees. It may
 //! skip intermediate states of an object, because a list replaces a watch that cannot be resumed.
 
@@ -17,6 +10,7 @@ mod kubernetes;
 mod protobuf;
 #[cfg(test)]
 mod scripted;
+mod state;
 #[cfg(test)]
 mod tests;
 
@@ -36,6 +30,7 @@ use self::{
     api::{TypeApi, Watch},
     decoder::{Decoder, SizeCheck},
     health::Report,
+    state::State,
 };
 use crate::{
     event::{Event, Start},
@@ -51,30 +46,6 @@ const GRACE: Duration = Duration::from_secs(3);
 const TRIAL: Duration = Duration::from_secs(1);
 /// After this many failures of one page, its list starts over.
 const PAGE_ATTEMPTS: u32 = 10;
-
-/// What the list-and-watch does next.
-enum State {
-    /// The type is not served. Ask discovery whether it has appeared, which costs less than a list.
-    Discover,
-    /// No operator that declares the type may read it. Report it as empty.
-    Denied,
-    /// Nothing more to do under this plan.
-    Idle,
-    /// Begin a list.
-    List,
-    /// Get the next page of a list, which has found these objects so far.
-    Page(Cursor, BTreeMap<ObjectName, Object>),
-    /// Decide whether a watch from this version is safe, or a list is needed.
-    Resume(Version),
-    /// Open a watch from this version.
-    Watch(Version),
-    /// Open a watch from the version of a list that has just ended. It is on trial.
-    FirstWatch(Version),
-    /// This verb got a 404. Ask discovery whether the type has gone, and if not go to this state.
-    Confirm(&'static str, ApiError, Box<State>),
-    /// Read the open watch, which has got to this version.
-    Read(Version, Watch),
-}
 
 /// What to follow.
 pub(crate) struct Config<'a> {

@@ -260,7 +260,7 @@ impl PublishedState {
 
     /// Lets a watch for `plan` go on from objects that were listed for another, which is good enough
     /// for the declarations that both cover. Returns where, if that is possible and necessary.
-    pub(crate) fn borrow_for(&mut self, plan: &WatchPlan) -> Option<Version> {
+    pub(crate) fn inherit_for(&mut self, plan: &WatchPlan) -> Option<Version> {
         let checkpoint = &mut self.checkpoint;
         if checkpoint.state != SyncState::Synced || checkpoint.plan == plan.digest() {
             return None;

@@ -47,8 +47,8 @@ struct Working {
     /// It covers those of the wanted declarations that its view is enough for.
     plan: WatchPlan,
     queue: EventQueue,
-    /// It went on from objects that were listed for another plan.
-    is_borrowed: bool,
+    /// It continues from objects that were listed for another plan, so a list is still needed.
+    is_inherited: bool,
     /// Its objects do not fit in NATS, so only their sizes are followed.
     is_too_large: bool,
     /// The resource versions at which it began, and of its last change.
@@ -76,7 +76,7 @@ impl Working {
         Self {
             plan,
             queue,
-            is_borrowed: false,
+            is_inherited: false,
             is_too_large: false,
             began_at,
             changed_at: began_at,
@@ -95,16 +95,16 @@ impl Working {
         let covered = wanted.only_for(key, |declaration| state.covers(declaration));
         let is_in_use = state.start(wanted) == Start::List && covered.has_readers(key);
         let plan = (if is_in_use { &covered } else { wanted }).serving(wanted);
-        let borrowed = is_in_use.then(|| state.borrow_for(&plan)).flatten();
-        let is_borrowed = borrowed.is_some();
-        let start = borrowed.map_or_else(|| state.start(&plan), Start::Watch);
+        let inherited = is_in_use.then(|| state.inherit_for(&plan)).flatten();
+        let is_inherited = inherited.is_some();
+        let start = inherited.map_or_else(|| state.start(&plan), Start::Watch);
         let began_at = match &start {
             Start::Watch(version) => version.position(),
             Start::List | Start::Discover => 0,
         };
         let queue = context.list_watch(key, &plan, start, publisher.lists_from);
         Self {
-            is_borrowed,
+            is_inherited,
             ..Self::new(plan, queue, began_at)
         }
     }
@@ -198,13 +198,13 @@ impl<'a> TypeSync<'a> {
                 let batches = self.publisher.state.backfill(&self.working.plan);
                 self.publish(batches).await
             }
-            Step::Working(QueueItem::Changes(changes)) => self.changed(changes).await,
-            Step::Working(QueueItem::Other(event)) => self.happened(event).await,
-            Step::Candidate(item) => self.prepare(item).await,
+            Step::Working(QueueItem::Changes(changes)) => self.on_changes(changes).await,
+            Step::Working(QueueItem::Other(event)) => self.on_event(event).await,
+            Step::Candidate(item) => self.on_candidate(item).await,
         }
     }
 
-    async fn changed(&mut self, changes: Vec<Change>) -> Result<(), Error> {
+    async fn on_changes(&mut self, changes: Vec<Change>) -> Result<(), Error> {
         self.working.changed_at = changes.last().map_or(0, |it| it.version.position());
         self.sizes.apply(&changes);
         if self.working.is_too_large {
@@ -223,7 +223,7 @@ impl<'a> TypeSync<'a> {
         self.publish(batches).await
     }
 
-    async fn happened(&mut self, event: Event) -> Result<(), Error> {
+    async fn on_event(&mut self, event: Event) -> Result<(), Error> {
         let (position, sizes) = match &event {
             Event::Listed(version, objects) => (version.position(), Sizes::of(objects.values())),
             Event::NotServed => (0, Sizes::default()),
@@ -232,7 +232,7 @@ impl<'a> TypeSync<'a> {
         };
         let (size, working) = (sizes.total(), &mut self.working);
         (working.began_at, working.changed_at) = (position, position);
-        (working.is_borrowed, working.is_too_large) = (false, false);
+        (working.is_inherited, working.is_too_large) = (false, false);
         self.sizes = sizes;
         self.replan();
         let fits = if self.allocation.is_empty() {
@@ -290,7 +290,7 @@ impl<'a> TypeSync<'a> {
     /// operator that keeps editing its declaration would hold up every new operator.
     fn replan(&mut self) {
         let (working, wanted) = (&self.working.plan, self.wanted.digest());
-        if working.digest() == wanted && !self.working.is_borrowed {
+        if working.digest() == wanted && !self.working.is_inherited {
             self.next = None;
             return self.publisher.state.set_wait_reason(None);
         }
@@ -320,7 +320,7 @@ impl<'a> TypeSync<'a> {
     }
 
     /// Takes in what the candidate has found, and lets it take over if it can.
-    async fn prepare(&mut self, item: QueueItem) -> Result<(), Error> {
+    async fn on_candidate(&mut self, item: QueueItem) -> Result<(), Error> {
         let Some(Next { candidate, .. }) = &mut self.next else {
             return Ok(());
         };

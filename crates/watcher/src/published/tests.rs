@@ -203,6 +203,6 @@ fn a_type_is_said_to_be_sensitive_before_any_object_loses_its_links() {
     let (plain, mut sensitive) = (plan(&["a"]), plan(&["a"]));
     sensitive.view.sensitive = true;
     let (mut state, _) = synced(&plain);
-    state.borrow_for(&sensitive).unwrap();
+    state.inherit_for(&sensitive).unwrap();
     assert!(stated(&mut state, &sensitive).sensitive);
 }
