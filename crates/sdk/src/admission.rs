@@ -1,32 +1,29 @@
 //! Admission webhooks for an operator's primary type.
 //!
-//! Declare them with [`Builder::mutate`] and [`Builder::validate`]. Every replica that is given
+//! Declare them with [`mutate`](crate::Builder::mutate) and [`validate`](crate::Builder::validate).
+//! Every replica that is given
 //! `--webhook-address` serves them, with or without NATS and the indexer, and `manifests` prints
 //! their registrations when it is told where they are.
 
-mod registration;
-mod review;
-mod server;
-
 use std::{fmt, sync::Arc};
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::future::BoxFuture;
 use knockon_kube::{Api, Call};
 use kube::core::DynamicObject;
 
-pub(crate) use self::{
-    registration::Registration,
-    server::{Listening, serve},
+use crate::{
+    error::{Error, Result},
+    kind::{Kind, Object},
+    ops::live::list_if_served,
 };
-use crate::{Builder, Error, Kind, Object, Result, discovery::list_if_served};
 
-type Hook<T> = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<T>> + Send + Sync>;
+pub(crate) type Hook<T> = Arc<dyn Fn(Request) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 
 /// One operator's webhooks.
 #[derive(Clone, Default)]
 pub(crate) struct Webhooks {
-    mutate: Option<Hook<DynamicObject>>,
-    validate: Option<Hook<Vec<Violation>>>,
+    pub mutate: Option<Hook<DynamicObject>>,
+    pub validate: Option<Hook<Vec<Violation>>>,
 }
 
 /// A create or an update of a primary. It is untyped because it has not been validated yet.
@@ -36,8 +33,8 @@ pub struct Request {
     pub object: DynamicObject,
     /// The stored object, in an update.
     pub old: Option<DynamicObject>,
-    namespace: String,
-    api: Api,
+    pub(crate) namespace: String,
+    pub(crate) api: Api,
 }
 
 impl Request {
@@ -50,7 +47,7 @@ impl Request {
         let visit = |json: &[u8]| found.push(serde_json::from_slice(json));
         list_if_served(&self.api, &kind.type_key, &call, visit).await?;
         let found = found.into_iter().collect::<Result<_, _>>();
-        found.map_err(|error| Error::api(format!("list {}", kind.type_key), &error.into()))
+        found.map_err(|error| Error::api(format!("list {}", kind.type_key), error.into()))
     }
 }
 
@@ -62,7 +59,7 @@ pub struct Violation {
     pub field: String,
     /// What is wrong with it.
     pub message: String,
-    forbidden: bool,
+    pub(crate) forbidden: bool,
 }
 
 impl Violation {
@@ -90,25 +87,5 @@ impl Violation {
             .map(|one| format!("{}: {}", one.field, one.message))
             .collect();
         each.join("; ")
-    }
-}
-
-impl<K: Object> Builder<K> {
-    /// Lets `mutate` change each primary before it is stored. It must be idempotent.
-    pub fn mutate<Done: Future<Output = Result<DynamicObject>> + Send + 'static>(
-        mut self,
-        mutate: impl Fn(Request) -> Done + Send + Sync + 'static,
-    ) -> Self {
-        self.needs.webhooks.mutate = Some(Arc::new(move |request| mutate(request).boxed()));
-        self
-    }
-
-    /// Refuses each primary in which `validate` finds a violation, and reports them all.
-    pub fn validate<Done: Future<Output = Result<Vec<Violation>>> + Send + 'static>(
-        mut self,
-        validate: impl Fn(Request) -> Done + Send + Sync + 'static,
-    ) -> Self {
-        self.needs.webhooks.validate = Some(Arc::new(move |request| validate(request).boxed()));
-        self
     }
 }

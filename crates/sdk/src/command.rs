@@ -7,7 +7,12 @@ use std::{
 
 use clap::Parser;
 
-use crate::{ManifestOptions, Operator, Options, Result, manifests, serve};
+use crate::{
+    error::Result,
+    manifests::{ManifestOptions, manifests},
+    operator::Operator,
+    replica::{options::Options, serve},
+};
 
 /// A Kubernetes operator that runs on Knockon
 #[derive(Parser)]

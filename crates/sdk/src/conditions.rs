@@ -19,6 +19,16 @@ pub fn new(type_: &str, holds: bool, reason: &str, message: impl Into<String>) -
 
 /// Adds a condition or replaces the one of its type. The transition time moves only with the
 /// status, so setting what is already there changes nothing.
+///
+/// ```
+/// use knockon_sdk::conditions;
+///
+/// let mut list = Vec::new();
+/// conditions::set(&mut list, conditions::new("Ready", false, "Starting", "No pod is ready"));
+/// conditions::set(&mut list, conditions::new("Ready", true, "Running", ""));
+/// assert_eq!(list.len(), 1);
+/// assert!(conditions::is_true(&list, "Ready"));
+/// ```
 pub fn set(conditions: &mut Vec<Condition>, mut condition: Condition) {
     match conditions.iter_mut().find(|it| it.type_ == condition.type_) {
         Some(existing) => {

@@ -1,6 +1,7 @@
 //! Errors. None of them quotes a sensitive object, because they end up in logs, Events and receipts.
 
 use knockon_kube::ApiError;
+use kube::core::Status;
 
 /// Any error. Returning one fails the run, which is retried with backoff.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -23,6 +24,8 @@ pub enum Error {
         object: String,
         /// The field at fault.
         reason: String,
+        /// The parser's error, unless the kind is sensitive.
+        source: Option<Failure>,
     },
     /// The object appeared, changed or went since it was read, and the primary runs again on fresh
     /// state; or the name of an object to create is taken.
@@ -33,6 +36,8 @@ pub enum Error {
         action: String,
         /// What the API server said.
         reason: String,
+        /// The [`ApiError`], unless the run saw the conflict before it sent anything.
+        source: Option<Failure>,
     },
     /// The object is someone else's. [`adopt`](crate::Objects::adopt) takes it over on purpose.
     #[error("{object} {reason}, so it is left alone")]
@@ -55,6 +60,8 @@ pub enum Error {
         reason: String,
         /// The paths of the fields that the API server blames, such as `spec.replicas`.
         fields: Vec<String>,
+        /// The [`ApiError`].
+        source: Failure,
     },
     /// The run is over, or has lost its claim.
     #[error("the run has ended")]
@@ -71,8 +78,25 @@ impl Error {
         }
     }
 
-    pub(crate) fn api(action: String, error: &ApiError) -> Self {
-        let details = match error {
+    /// Kubernetes' reason for the refusal, such as `AlreadyExists`, `Forbidden` or `Invalid`. It is
+    /// `Conflict` for a conflict that the run saw before it sent anything.
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Conflict { source: None, .. } => Some("Conflict"),
+            _ => Some(self.status()?.reason.as_str()).filter(|reason| !reason.is_empty()),
+        }
+    }
+
+    /// The API server's refusal. For a write of a sensitive kind, its messages are withheld.
+    pub fn status(&self) -> Option<&Status> {
+        match std::error::Error::source(self)?.downcast_ref()? {
+            ApiError::Status(status) => Some(status),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn api(action: String, error: ApiError) -> Self {
+        let details = match &error {
             ApiError::Status(status) => status.details.as_ref(),
             _ => None,
         };
@@ -81,7 +105,8 @@ impl Error {
             action,
             code: error.code(),
             fields: causes.map(|cause| cause.field.clone()).collect(),
-            reason: knockon_core::describe(error),
+            reason: knockon_core::describe(&error),
+            source: error.into(),
         }
     }
 }
@@ -97,6 +122,13 @@ pub(crate) fn redact(error: &mut ApiError) {
             "{}; details of a sensitive type are withheld",
             parts.join(" ")
         );
+        for cause in status
+            .details
+            .iter_mut()
+            .flat_map(|details| &mut details.causes)
+        {
+            cause.message.clear();
+        }
     }
 }
 
@@ -106,5 +138,40 @@ impl From<knockon_client::Error> for Error {
             knockon_client::Error::Ended => Self::Ended,
             other => Self::Invalid(other.to_string()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn invalid() -> ApiError {
+        let details = json!({"causes": [{"field": "data.key", "message": "hunter2 is too short"}]});
+        let status =
+            json!({"code": 422, "reason": "Invalid", "message": "bad hunter2", "details": details});
+        ApiError::Status(serde_json::from_value(status).unwrap())
+    }
+
+    #[test]
+    fn a_refusal_has_its_code_and_reason_and_is_described_once() {
+        let error = Error::api("create Secret a".into(), invalid());
+        assert_eq!((error.code(), error.reason()), (Some(422), Some("Invalid")));
+        assert_eq!(
+            knockon_core::describe(&error),
+            "cannot create Secret a: bad hunter2 (422)"
+        );
+        assert_eq!(Error::api("get".into(), ApiError::Malformed).reason(), None);
+    }
+
+    #[test]
+    fn redaction_covers_the_source() {
+        let mut refusal = invalid();
+        redact(&mut refusal);
+        let error = Error::api("create Secret a".into(), refusal);
+        assert_eq!(error.reason(), Some("Invalid"));
+        assert!(error.to_string().contains("data.key"));
+        assert!(!format!("{error:?}").contains("hunter2"));
     }
 }

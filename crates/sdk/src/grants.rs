@@ -3,8 +3,6 @@
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use knockon_core::spec;
 
-use crate::{Builder, Input};
-
 #[derive(Default)]
 pub(crate) struct Grants {
     /// Whether no rights follow from the operator's inputs.
@@ -37,20 +35,5 @@ impl Grants {
             rules.extend(namespaces.map(|namespace| (namespace, rule.clone())));
         }
         rules
-    }
-}
-
-impl<K> Builder<K> {
-    /// Grants `verbs` on these objects, within their cluster, namespaces and names, or on a
-    /// `subresource` of theirs if that is not empty. RBAC cannot go by labels.
-    pub fn grant<I>(mut self, objects: Input<I>, subresource: &str, verbs: &[&str]) -> Self {
-        self.needs.grants.add(objects.spec, subresource, verbs);
-        self
-    }
-
-    /// Derives no right to read from the inputs, leaving that to [`grant`](Self::grant).
-    pub fn only_granted_reads(mut self) -> Self {
-        self.needs.grants.exclusive = true;
-        self
     }
 }

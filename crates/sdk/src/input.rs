@@ -3,10 +3,21 @@
 use knockon_core::spec::{self, LabelSelector, LabelSelectorRequirement, Reference, WakeOn};
 use kube::core::{Expression, Selector};
 
-use crate::{Kind, Typed};
+use crate::kind::{Kind, Typed};
 
 /// Some or all objects of one kind. An operator may declare several inputs of a kind, and then sees
 /// the objects in any of them.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::Secret;
+/// use knockon_sdk::{Input, Kind};
+///
+/// let secrets = Input::<Secret>::all().namespaces(["ingress"]).names(["tls"]);
+///
+/// // A kind that has no Rust type.
+/// let kind: Kind = Kind::namespaced("example.com/v1", "Route", "routes");
+/// let routes = Input::of(kind).naming_primaries_at("$.spec.gatewayName");
+/// ```
 #[must_use]
 pub struct Input<K> {
     pub(crate) kind: Kind<K>,

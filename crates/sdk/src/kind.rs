@@ -14,19 +14,20 @@ pub trait Object: Resource + Serialize + DeserializeOwned + Send + Sync + 'stati
 impl<K: Resource + Serialize + DeserializeOwned + Send + Sync + 'static> Object for K {}
 
 /// An [`Object`] whose Rust type says what kind it is.
-pub trait Typed: Object<DynamicType = (), Scope: Scope> {}
+pub trait Typed: Object<DynamicType = (), Scope: KnownScope> {}
 
-impl<K: Object<DynamicType = (), Scope: Scope>> Typed for K {}
+impl<K: Object<DynamicType = (), Scope: KnownScope>> Typed for K {}
 
-pub trait Scope {
+/// Tells namespaced Rust types from cluster-scoped ones.
+pub trait KnownScope {
     const NAMESPACED: bool;
 }
 
-impl Scope for NamespaceResourceScope {
+impl KnownScope for NamespaceResourceScope {
     const NAMESPACED: bool = true;
 }
 
-impl Scope for ClusterResourceScope {
+impl KnownScope for ClusterResourceScope {
     const NAMESPACED: bool = false;
 }
 
@@ -90,6 +91,11 @@ impl<K> Kind<K> {
             "" => self.type_key.version.to_string(),
             group => format!("{group}/{}", self.type_key.version),
         }
+    }
+
+    /// Whether its objects live in namespaces.
+    pub fn is_namespaced(&self) -> bool {
+        self.namespaced
     }
 
     /// The value of `kind` in its objects.

@@ -7,11 +7,18 @@ use k8s_openapi::jiff::Timestamp;
 use knockon_core::Stage;
 use kube::ResourceExt;
 
-use crate::{Kind, Object, Result, Run, operator::Handler};
+use crate::{
+    error::Result,
+    kind::{Kind, Object},
+    ops::{read, write},
+    run::Run,
+};
 
 const SHORTEST_WAIT: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_mins(5);
 
+/// All of an operator's code, with the primary's type erased.
+pub(crate) type Handler = Arc<dyn Fn(Run, Stage) -> BoxFuture<'static, Result> + Send + Sync>;
 type Callback<K, T> = Box<dyn Fn(K, Run) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 type LastRun = Box<dyn Fn(Run) -> BoxFuture<'static, Result> + Send + Sync>;
 
@@ -76,9 +83,10 @@ impl<K: Object> Hooks<K> {
 impl<K: Object> Lifecycle<K> {
     async fn present(&self, run: Run) -> Result {
         let primaries = run.objects(&self.kind);
-        let Some(primary) = primaries.get_primary().await? else {
+        let Some(primary) = read::get_primary(&primaries.scope).await? else {
             return Ok(());
         };
+        let primary = primaries.parse(&primary)?;
         let Some(Finalizer { name, cleanup }) = &self.hooks.finalizer else {
             return (self.reconcile)(primary, run).await;
         };
@@ -89,16 +97,18 @@ impl<K: Object> Lifecycle<K> {
                 return Ok(());
             }
             match cleanup(primary, run.clone()).await? {
-                Cleanup::Done => primaries.edit_finalizer(&metadata, name, false).await?,
+                Cleanup::Done => {
+                    write::edit_finalizer(&primaries.scope, &metadata, name, false).await?;
+                }
                 Cleanup::Waiting => {
                     let wait = wait_after(marked.0, Timestamp::now());
-                    run.shared.requeue_after.lock().get_or_insert(wait);
+                    run.context.state.requeue_after.lock().get_or_insert(wait);
                 }
             }
         } else if held || !(self.hooks.needs_finalizer)(&primary) {
             (self.reconcile)(primary, run).await?;
         } else {
-            primaries.edit_finalizer(&metadata, name, true).await?;
+            write::edit_finalizer(&primaries.scope, &metadata, name, true).await?;
             run.again();
         }
         Ok(())
@@ -106,7 +116,7 @@ impl<K: Object> Lifecycle<K> {
 
     async fn gone(&self, run: Run) -> Result {
         // The index cannot tell a deleted primary from one that left the declared filter.
-        let exists = run.objects(&self.kind).exists_now(run.name()).await?;
+        let exists = read::exists_now(&run.objects(&self.kind).scope, run.name()).await?;
         match &self.hooks.last_run {
             Some(last_run) if !exists => last_run(run).await,
             _ => Ok(()),
@@ -114,7 +124,7 @@ impl<K: Object> Lifecycle<K> {
     }
 }
 
-/// Waiting for as long again doubles the wait each time, with no count to keep.
+/// Waits as long as the primary has been terminating, which doubles the wait without a counter.
 fn wait_after(marked: Timestamp, now: Timestamp) -> Duration {
     let waited = Duration::try_from(now.duration_since(marked)).unwrap_or_default();
     waited.clamp(SHORTEST_WAIT, LONGEST_WAIT)

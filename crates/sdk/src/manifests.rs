@@ -8,7 +8,12 @@ use knockon_core::spec::{Input, ServiceAccountName};
 use knockon_kube::rbac;
 use serde_json::{Value, json};
 
-use crate::{Error, Operator, Result, admission::Registration, operator::OperatorSpec};
+#[cfg(feature = "admission")]
+use crate::webhook::registration::Registration;
+use crate::{
+    error::Result,
+    operator::{Operator, OperatorSpec, account_for},
+};
 
 const READ: &[&str] = &["get", "list", "watch"];
 const WRITE: &[&str] = &["create", "delete", "patch"];
@@ -37,6 +42,7 @@ pub struct ManifestOptions {
     #[arg(long, env = "KNOCKON_REVISION", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     revision: Option<String>,
 
+    #[cfg(feature = "admission")]
     #[command(flatten)]
     webhooks: Registration,
 }
@@ -46,12 +52,12 @@ pub struct ManifestOptions {
 /// that name plus `:inputs` lets the watcher follow their inputs.
 pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<String> {
     let account = account_for(operators, &options.namespace)?;
-    let all = || operators.iter().map(|operator| &operator.needs);
+    let all = || operators.iter().map(|operator| &operator.spec);
     let mut rights = Rights {
         cluster: options.for_cluster.clone().unwrap_or_default(),
         ..Default::default()
     };
-    all().for_each(|needs| rights.add(needs));
+    all().for_each(|spec| rights.add(spec));
     let local = || all().filter(|_| rights.cluster.is_empty());
     let mut documents: Vec<Value> = local()
         .flat_map(|it| &it.crds)
@@ -69,34 +75,15 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         let name = format!("{}:inputs", account.name);
         documents.extend(rbac::grant(&watcher, "", &name, rights.watcher_rules()));
     }
-    for needs in local() {
-        let (spec, _) = needs.declare(account.clone(), options.revision.as_deref())?;
-        documents.push(json!(OperatorInputs::new(&needs.name, spec.into())));
+    for spec in local() {
+        let (declared, _) = spec.declare(account.clone(), options.revision.as_deref())?;
+        documents.push(json!(OperatorInputs::new(&spec.name, declared.into())));
     }
+    #[cfg(feature = "admission")]
     if options.for_cluster.is_none() {
         documents.extend(options.webhooks.configurations(operators, &account)?);
     }
     Ok(serde_saphyr::to_string_multiple(&documents)?)
-}
-
-pub(crate) fn account_for(
-    operators: &[Operator],
-    namespace: &str,
-) -> Result<ServiceAccountName, Error> {
-    let first = operators
-        .first()
-        .ok_or(Error::Invalid("there are no operators".into()))?;
-    let program = first
-        .needs
-        .declared_by
-        .as_ref()
-        .unwrap_or(&first.needs.name);
-    let (namespace, name) = (namespace.to_owned(), format!("knockon-{program}"));
-    if [rbac::WATCHER, rbac::INDEXER].contains(&name.as_str()) {
-        let reason = format!("{program:?} is one of Knockon's own services; choose another name");
-        return Err(Error::Invalid(reason));
-    }
-    Ok(ServiceAccountName { namespace, name })
 }
 
 /// What the operators need in one cluster.
@@ -113,25 +100,25 @@ struct Rights {
 }
 
 impl Rights {
-    fn add(&mut self, needs: &OperatorSpec) {
-        self.granted.extend(needs.grants.remote(&self.cluster));
-        let inputs = needs.spec.primary.iter().chain(&needs.spec.inputs);
+    fn add(&mut self, spec: &OperatorSpec) {
+        self.granted.extend(spec.grants.remote(&self.cluster));
+        let inputs = spec.declared.primary.iter().chain(&spec.declared.inputs);
         let here = inputs.clone().filter(|it| it.cluster == self.cluster);
         self.watched
             .extend(here.map(|it| (it.group.clone(), it.resource.clone())));
-        for input in inputs.filter(|_| !needs.grants.exclusive) {
+        for input in inputs.filter(|_| !spec.grants.exclusive) {
             self.allow(input, "", READ);
         }
-        for input in &needs.managed {
+        for input in &spec.managed {
             self.allow(input, "", WRITE);
         }
-        if let Some(primary) = &needs.spec.primary {
+        if let Some(primary) = &spec.declared.primary {
             self.allow(primary, "/status", &["patch"]);
-            if needs.spec.finalizer.is_some() {
+            if spec.declared.finalizer.is_some() {
                 self.allow(primary, "", &["patch"]);
             }
             // Some clusters ask for this before an owner reference may block the owner's deletion.
-            if !needs.managed.is_empty() {
+            if !spec.managed.is_empty() {
                 self.allow(primary, "/finalizers", &["update"]);
             }
             let events = Input {
@@ -143,7 +130,7 @@ impl Rights {
             self.allow(&events, "", &["create", "patch"]);
         }
         if self.cluster.is_empty() {
-            self.stated.extend(needs.rules.iter().cloned());
+            self.stated.extend(spec.rules.iter().cloned());
         }
     }
 
@@ -198,7 +185,6 @@ mod tests {
 
     fn render(operator: Operator) -> Result<Vec<Value>> {
         let namespace = "home".into();
-        let webhooks = Registration::default();
         let yaml = manifests(
             &[operator],
             &ManifestOptions {
@@ -206,7 +192,8 @@ mod tests {
                 watcher_namespace: "platform".into(),
                 for_cluster: None,
                 revision: None,
-                webhooks,
+                #[cfg(feature = "admission")]
+                webhooks: Registration::default(),
             },
         )?;
         Ok(serde_saphyr::from_str_multiple(&yaml)?)

@@ -1,35 +1,31 @@
-//! Reading and writing the objects of one kind.
+//! The typed API for the objects of one kind. The work is done in `ops`, on JSON.
 
-mod adoption;
-mod applied;
-mod apply;
-mod delete;
-mod emptied;
-mod generated;
-mod live;
-mod merge_patch;
-mod observations;
-mod ownership;
-mod raw;
-mod read;
-mod request;
-mod write;
+use std::marker::PhantomData;
 
-use std::{borrow::Cow, sync::Arc};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
+use knockon_client::Part;
+use knockon_core::Query;
+use kube::core::Selector;
+use serde::Serialize;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_core::{ObjectKey, ObjectName, Version, View};
-use knockon_kube::Api;
-use knockon_telemetry::traces::{self, Span, SpanKind};
-use parking_lot::MutexGuard;
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use crate::{
+    cache::CachedObject,
+    context::Context,
+    error::Error,
+    kind::{Kind, Object},
+    ops::{
+        apply::{self, IfForeign},
+        delete,
+        ownership::{self, FromManagers},
+        raw::{self, RawWrite},
+        read,
+        request::Wake,
+        write::{self, Encoded},
+    },
+    scope::Scope,
+};
 
-pub(crate) use self::observations::Observations;
-pub use self::raw::{RawWrite, Verb};
-use crate::{Error, Kind, Object, Run, run::Memory};
-
-/// The objects of one kind, as one [`Run`] sees them.
+/// The objects of one kind, as one [`Run`](crate::Run) sees them.
 ///
 /// A kind whose CRD is absent has no objects, and its readers run again when the CRD arrives.
 ///
@@ -38,200 +34,189 @@ use crate::{Error, Kind, Object, Run, run::Memory};
 /// again. It also runs again if the write changes something that the run's own code had read, other
 /// than the primary's status.
 pub struct Objects<K> {
-    run: Run,
-    kind: Kind<K>,
-}
-
-/// An object as the run last read or wrote it.
-#[derive(Clone)]
-pub(crate) struct Known {
-    name: ObjectName,
-    version: Version,
-    json: Arc<Value>,
-    /// Earlier versions that only the run's own writes lie between.
-    replaced: Vec<Version>,
+    pub(crate) scope: Scope,
+    read_as: PhantomData<fn() -> K>,
 }
 
 impl<K: Object> Objects<K> {
-    pub(crate) fn new(run: Run, kind: Kind<K>) -> Self {
-        Self { run, kind }
-    }
-
-    fn api(&self) -> Api {
-        self.run.api(&self.kind.type_key.cluster)
-    }
-
-    /// The span of one read or write.
-    fn span(&self, verb: &str, name: &ObjectName) -> Option<Span> {
-        let parent = self.run.trace.map(|run| traces::current().unwrap_or(run));
-        let mut span = Span::child(parent, SpanKind::Internal)?;
-        let type_key = &self.kind.type_key;
-        span.name(format!("{verb} {}", type_key.resource))
-            .object(type_key, name);
-        Some(span)
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        let remote = self.run.remote.as_ref();
-        remote
-            .map_or(&self.run.shared.memory, |remote| &remote.memory)
-            .lock()
-    }
-
-    fn manager(&self) -> &str {
-        &self.run.shared.operator.manager
-    }
-
-    fn view(&self) -> Cow<'_, View> {
-        self.view_for(self.run.poll.is_some())
-    }
-
-    /// What the operator declared of the kind. Polling is not bound by its filters.
-    fn view_for(&self, polled: bool) -> Cow<'_, View> {
-        let type_key = &self.kind.type_key;
-        match self.run.shared.operator.declaration.views.get(type_key) {
-            Some(view) if !polled => Cow::Borrowed(view),
-            Some(view) => Cow::Owned(View {
-                filters: View::unrestricted(type_key).filters,
-                ..view.clone()
-            }),
-            None => Cow::Owned(View::unrestricted(type_key)),
+    pub(crate) fn new(run: Context, kind: &Kind<K>) -> Self {
+        Self {
+            scope: Scope::new(run, kind),
+            read_as: PhantomData,
         }
     }
 
-    fn key(&self, name: &ObjectName) -> ObjectKey {
-        ObjectKey {
-            type_key: self.kind.type_key.clone(),
-            name: name.clone(),
-        }
+    /// The object of this name. Its absence is recorded too, so its creation wakes the primary.
+    pub async fn get(&self, name: &str) -> Result<Option<K>, Error> {
+        let query = Query::Get(self.scope.locate(None, name)?);
+        Ok(self.query(&query).await?.pop())
     }
 
-    fn describe(&self, name: &ObjectName) -> String {
-        format!("{} {name}", self.kind.name)
+    /// The objects with matching labels, sorted by namespace and name.
+    pub async fn list(&self, selector: &Selector) -> Result<Vec<K>, Error> {
+        self.query(&read::list_query(&self.scope, selector)?).await
     }
 
-    /// Places `name` in `namespace`, or else in the run's.
-    fn locate(&self, namespace: Option<&str>, name: &str) -> Result<ObjectName, Error> {
-        match namespace.or(self.run.namespace.as_deref()) {
-            _ if !self.kind.namespaced => Ok(ObjectName::new("", name)),
-            Some("") | None => Err(Error::Invalid(format!(
-                "{} {name:?} needs a namespace; name one with `run.namespace(..)`",
-                self.kind.name
-            ))),
-            Some(namespace) => Ok(ObjectName::new(namespace, name)),
-        }
+    /// The objects that have the primary as an owner or name it at a declared path, sorted by
+    /// namespace and name.
+    pub async fn referrers(&self) -> Result<Vec<K>, Error> {
+        self.query(&read::referrers_query(&self.scope)).await
     }
 
-    fn name_of(&self, metadata: &ObjectMeta) -> Result<ObjectName, Error> {
-        let name = metadata.name.as_deref().unwrap_or_default();
-        let name = self.locate(metadata.namespace.as_deref(), name)?;
-        match self.run.narrowed_to() {
-            Some(namespace) if self.kind.namespaced && namespace != &*name.namespace => {
-                let object = self.describe(&name);
-                Err(Error::Invalid(format!(
-                    "{object} is not in the namespace {namespace}, which the run was narrowed to"
-                )))
-            }
-            _ => Ok(name),
-        }
+    /// Like [`get`](Self::get), without the body, and so without a request to the API server for a
+    /// sensitive or metadata-only kind. A sensitive kind's annotations may be missing.
+    pub async fn get_metadata(&self, name: &str) -> Result<Option<ObjectMeta>, Error> {
+        read::get_metadata(&self.scope, name).await
     }
 
-    fn holds_secrets(&self) -> bool {
-        let type_key = &self.kind.type_key;
-        type_key.group.is_empty() && &*type_key.resource == "secrets"
+    /// Like [`list`](Self::list), with what [`get_metadata`](Self::get_metadata) returns.
+    pub async fn list_metadata(&self, selector: &Selector) -> Result<Vec<ObjectMeta>, Error> {
+        read::list_metadata(&self.scope, selector).await
     }
 
-    fn is_primary(&self, name: &ObjectName) -> bool {
-        let primaries = self.run.shared.operator.declaration.primary.as_ref();
-        self.run.remote.is_none()
-            && *name == self.run.shared.name
-            && primaries.is_some_and(|it| it.type_key == self.kind.type_key)
+    /// Whether the API server knows the kind.
+    pub async fn is_served(&self) -> Result<bool, Error> {
+        read::is_served(&self.scope).await
     }
 
-    /// Parses an object's JSON, in which the bus and lists leave out `apiVersion` and `kind`.
-    fn recognise(&self, name: ObjectName, version: Version, json: &[u8]) -> Result<Known, Error> {
-        let parsed = serde_json::from_slice::<serde_json::Map<_, _>>(json);
-        let mut json = parsed.map_err(|error| self.unparsable(&name, "", &error))?;
-        json.insert("apiVersion".into(), self.kind.api_version().into());
-        json.insert("kind".into(), self.kind.name.clone().into());
-        let json = Arc::new(json.into());
-        if self.holds_secrets() {
-            self.run.shared.secrets.note(&json);
-        }
-        Ok(Known {
-            name,
-            version,
-            json,
-            replaced: Vec::new(),
-        })
+    /// Makes the object have these fields, by server-side apply. Fields that the operator applied
+    /// before and now leaves out go away, other managers' fields stay, and `status` is ignored.
+    /// The kind must be declared with [`manages`](crate::Builder::manages).
+    ///
+    /// If the run has found the object absent, the write is conditional on that. It fails with
+    /// [`Error::Foreign`] if the object exists outside the input's labels, or if `object` has an
+    /// owner while the live one has another controller or was made by someone else.
+    ///
+    /// Nothing is sent if nothing would change. That is judged exactly, so a value that the API
+    /// server rewrites (`1000m` to `1`, or a default inside an atomic list) costs each run a request
+    /// that changes nothing.
+    pub async fn apply(&self, object: &K) -> Result<K, Error> {
+        self.parse(&apply::apply(&self.scope, IfForeign::Refuse, self.encode(object)).await?)
     }
 
-    fn parse<T: DeserializeOwned>(&self, name: &ObjectName, json: &Value) -> Result<T, Error> {
-        serde_path_to_error::deserialize(json)
-            .map_err(|error| self.unparsable(name, &format!("{}: ", error.path()), error.inner()))
+    /// Like [`apply`](Self::apply), but takes someone else's object over: one that lies outside the
+    /// input's labels, was made by others, or has another controller, whose reference it removes.
+    /// Others' fields stay; [`take_over`](Self::take_over) is for those.
+    pub async fn adopt(&self, object: &K) -> Result<K, Error> {
+        self.parse(&apply::apply(&self.scope, IfForeign::Adopt, self.encode(object)).await?)
     }
 
-    fn unparsable(&self, name: &ObjectName, path: &str, error: &impl ToString) -> Error {
-        let detail = if self.view().sensitive {
-            "unexpected value".to_owned()
+    /// Creates an object, which may have a `generateName`. Prefer [`apply`](Self::apply) otherwise.
+    ///
+    /// If the name is taken, the error's [`code`](Error::code) is 409. Code that handles it is not
+    /// run again, unless it had found that object absent.
+    pub async fn create(&self, object: &K) -> Result<K, Error> {
+        self.parse(&write::create(&self.scope, self.encode(object)).await?)
+    }
+
+    /// Changes an object by JSON merge patch, unless that would leave it as it is.
+    pub async fn patch(&self, object: &K, patch: impl Serialize) -> Result<K, Error> {
+        let patch = self.scope.to_json(patch)?;
+        self.parse(&write::patch(&self.scope, object.meta(), patch).await?)
+    }
+
+    /// Sets the object's status, unless it has that status already. Fields that `K` does not know
+    /// are left alone.
+    pub async fn set_status(&self, object: &K, status: impl Serialize) -> Result<(), Error> {
+        let base = self.scope.base(object.meta())?;
+        // Passing through `K` drops the fields that it does not know, so the patch leaves them alone.
+        let current = if base.is_whole() {
+            self.scope.to_json(self.parse(&base)?)?
         } else {
-            error.to_string()
+            self.scope.to_json(object)?
         };
-        Error::Parse {
-            object: self.describe(name),
-            reason: format!("{path}{detail}"),
+        write::set_status(&self.scope, &base, current, self.scope.to_json(status)?).await
+    }
+
+    /// Adds a finalizer, unless the object has it or is already being deleted.
+    pub async fn add_finalizer(&self, object: &K, name: &str) -> Result<(), Error> {
+        write::edit_finalizer(&self.scope, object.meta(), name, true).await
+    }
+
+    /// Removes a finalizer, if the object has it, and leaves the others.
+    pub async fn remove_finalizer(&self, object: &K, name: &str) -> Result<(), Error> {
+        write::edit_finalizer(&self.scope, object.meta(), name, false).await
+    }
+
+    /// Deletes this very version of the object, unless it is being deleted already. It may linger
+    /// for its finalizers; the primary runs again when it has changed or gone.
+    pub async fn delete(&self, object: &K) -> Result<(), Error> {
+        delete::delete_version(&self.scope, object.meta(), Wake::Always).await
+    }
+
+    /// Reads the object of this name and deletes it. Returns whether it was there.
+    pub async fn delete_named(&self, name: &str) -> Result<bool, Error> {
+        delete::delete_named(&self.scope, name).await
+    }
+
+    /// Deletes the objects with matching labels that this run has not applied or created. The
+    /// selector must single out this primary's objects, and cannot be empty.
+    pub async fn prune(&self, selector: &Selector) -> Result<(), Error> {
+        delete::prune(&self.scope, selector).await
+    }
+
+    /// Deletes the objects that the primary controls and this run has not applied or created.
+    /// Two operators can share a primary, so it spares those that this one has never written.
+    pub async fn prune_owned(&self) -> Result<(), Error> {
+        delete::prune_owned(&self.scope).await
+    }
+
+    /// Sends a request as it is written. Under [`ignore_own_writes`](crate::Builder::ignore_own_writes)
+    /// the write does not wake the primary, provided that the run has read the object and nobody else
+    /// has changed it since.
+    ///
+    /// To tell, a body without a precondition is made conditional on the version that the run read,
+    /// or has written since. If that fails, an update or a delete is an [`Error::Conflict`]. An apply
+    /// or a patch leaves others' fields alone, so it is then sent without, and the primary runs again.
+    pub async fn send(&self, write: RawWrite) -> Result<(), Error> {
+        raw::send(&self.scope, write).await
+    }
+
+    /// What the operator last applied to this object, and when; `None` if it never has.
+    pub fn applied_fields<'a>(&self, object: &'a K) -> Option<&'a ManagedFieldsEntry> {
+        ownership::applied_fields(&self.scope, object.meta())
+    }
+
+    /// Makes the operator the only owner of what others have set at or below these paths, such as
+    /// `["spec"]` or `["metadata", "labels", "team"]`. The next [`apply`](Self::apply) then removes
+    /// whatever it leaves out: use this to undo additions, or to succeed another operator.
+    ///
+    /// A nested `metadata`, such as a pod template's, is spared unless a path leads into it.
+    /// Nothing is sent if others own nothing there.
+    pub async fn take_over(&self, object: &K, paths: &[Vec<&str>]) -> Result<(), Error> {
+        ownership::take_fields(&self.scope, object.meta(), FromManagers::All, paths).await
+    }
+
+    /// As [`take_over`](Self::take_over), but only from the field managers of these names, and with
+    /// every nested `metadata`. Use it to succeed an operator and leave other people's fields alone.
+    pub async fn take_over_from(
+        &self,
+        object: &K,
+        managers: &[&str],
+        paths: &[Vec<&str>],
+    ) -> Result<(), Error> {
+        ownership::take_fields(
+            &self.scope,
+            object.meta(),
+            FromManagers::Named(managers),
+            paths,
+        )
+        .await
+    }
+
+    pub(crate) async fn query(&self, query: &Query) -> Result<Vec<K>, Error> {
+        let found = read::observe(&self.scope, query, Part::Whole).await?;
+        found.iter().map(|object| self.parse(object)).collect()
+    }
+
+    pub(crate) fn parse(&self, object: &CachedObject) -> Result<K, Error> {
+        self.scope.parse(&object.name, &object.json)
+    }
+
+    fn encode<'a>(&self, object: &'a K) -> Encoded<'a> {
+        Encoded {
+            metadata: object.meta(),
+            json: self.scope.to_json(object),
         }
-    }
-
-    fn to_json(&self, value: impl Serialize) -> Result<Value, Error> {
-        serde_json::to_value(value)
-            .map_err(|error| Error::Invalid(format!("cannot encode a {}: {error}", self.kind.name)))
-    }
-
-    /// Remembers what a read found, and whether someone else has changed it during the run.
-    fn remember_read(&self, known: Known) {
-        let key = self.key(&known.name);
-        let earlier = self.memory().known.get(&key).map(|it| it.version.clone());
-        if let Some(earlier) = earlier.filter(|version| *version != known.version) {
-            self.memory().overtaken.entry(key).or_insert(earlier);
-        }
-        self.remember(known);
-    }
-
-    fn remember(&self, mut known: Known) {
-        let key = self.key(&known.name);
-        let mut memory = self.memory();
-        if let Some(earlier) = memory.known.remove(&key)
-            && (earlier.version == known.version || known.replaced.contains(&earlier.version))
-        {
-            known.replaced.extend(earlier.replaced);
-        }
-        memory.known.insert(key, known);
-    }
-
-    /// The state that a write to this object builds on: the version in `metadata` as the API server
-    /// gave it, whatever the caller did to its copy, plus the run's own writes since.
-    fn basis(&self, metadata: &ObjectMeta) -> Result<Known, Error> {
-        let name = self.name_of(metadata)?;
-        let Some(version) = metadata.resource_version.clone().map(Version) else {
-            let object = self.describe(&name);
-            return Err(Error::Invalid(format!(
-                "{object} must be read before it is changed"
-            )));
-        };
-        let known = self.memory().known.get(&self.key(&name)).cloned();
-        match known.filter(|it| it.version == version || it.replaced.contains(&version)) {
-            Some(known) => Ok(known),
-            None => Ok(Known {
-                name,
-                version,
-                json: Arc::new(serde_json::json!({"metadata": metadata})),
-                replaced: Vec::new(),
-            }),
-        }
-    }
-
-    fn metadata(&self, known: &Known) -> Result<ObjectMeta, Error> {
-        self.parse(&known.name, &known.json["metadata"])
     }
 }

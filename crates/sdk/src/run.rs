@@ -1,25 +1,18 @@
 //! What a reconcile is handed.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::time::Duration;
 
-use k8s_openapi::{
-    api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference,
-};
-use knockon_client::Session;
-use knockon_core::{Declaration, ObjectKey, ObjectName, Outcome, Trace, TypeKey, Version};
-use knockon_kube::{Api, Clusters};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::core::Selector;
-use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::{
-    Error, Kind, Object, Objects, Typed,
-    objects::{Known, Observations},
-    secrets::Secrets,
+    context::Context,
+    correlator::Severity,
+    error::Error,
+    kind::{Kind, Object, Typed},
+    objects::Objects,
+    ops::{discovery, events},
 };
 
 /// One run of one primary. Everything read through it is recorded, and wakes the primary when it
@@ -28,105 +21,41 @@ use crate::{
 /// A namespaced kind is looked for in the primary's namespace, unless the run is narrowed or widened
 /// with [`namespace`](Self::namespace) or [`all_namespaces`](Self::all_namespaces). The methods
 /// here are shorthands for those of [`Objects`], which documents them.
+///
+/// ```no_run
+/// use k8s_openapi::api::core::v1::{ConfigMap, Pod};
+/// use knockon_sdk::{Expression, Result, Run, Selector};
+///
+/// async fn read(run: Run) -> Result {
+///     // The primary runs again when this is created, changed or deleted.
+///     let settings = run.namespace("shared").get::<ConfigMap>("settings").await?;
+///
+///     let selector = Selector::from(Expression::Equal("app".into(), run.name().into()));
+///     let pods = run.list::<Pod>(&selector).await?;
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Run {
-    pub(crate) shared: Arc<Shared>,
-    /// `None` for all namespaces.
-    pub(crate) namespace: Option<Arc<str>>,
-    /// Whether the code has named that namespace.
-    narrowed: bool,
-    /// Set if reads bypass the index: how long until they are repeated.
-    pub(crate) poll: Option<Duration>,
-    /// Set for a cluster that Knockon does not watch.
-    pub(crate) remote: Option<Arc<Remote>>,
-    /// The parent of the spans of its reads and writes.
-    pub(crate) trace: Option<Trace>,
-}
-
-/// What every run of one operator shares.
-pub(crate) struct Identity {
-    /// The name of its `OperatorInputs`.
-    pub name: String,
-    /// The name that its writes carry in `managedFields`.
-    pub manager: String,
-    pub declaration: Declaration,
-    pub clusters: Clusters,
-    pub ignores_own_writes: bool,
-    pub events: Mutex<crate::event::Correlator>,
-}
-
-pub(crate) struct Shared {
-    pub operator: Arc<Identity>,
-    pub session: Session,
-    pub name: ObjectName,
-    /// Set once the primary has been read.
-    pub primary: OnceLock<ObjectReference>,
-    pub memory: Mutex<Memory>,
-    pub secrets: Secrets,
-    pub requeue_after: Mutex<Option<Duration>>,
-    /// The errors of the writes that were refused because their objects had changed.
-    conflicts: Mutex<Vec<String>>,
-}
-
-pub(crate) struct Remote {
-    pub api: Api,
-    pub memory: Mutex<Memory>,
-}
-
-/// What a run has done in one cluster.
-#[derive(Default)]
-pub(crate) struct Memory {
-    pub known: HashMap<ObjectKey, Known>,
-    /// Of each object that it has seen someone else change, the version that it had before.
-    pub overtaken: HashMap<ObjectKey, Version>,
-    /// The objects that it applied or created, or tried to, which pruning spares.
-    pub wanted: HashSet<ObjectKey>,
-    pub observations: HashMap<TypeKey, Observations>,
+    pub(crate) context: Context,
 }
 
 impl Run {
-    pub(crate) fn new(
-        operator: Arc<Identity>,
-        session: Session,
-        name: ObjectName,
-        trace: Option<Trace>,
-    ) -> Self {
-        Self {
-            namespace: Some(name.namespace.clone()).filter(|namespace| !namespace.is_empty()),
-            narrowed: false,
-            poll: None,
-            remote: None,
-            trace,
-            shared: Arc::new(Shared {
-                operator,
-                session,
-                name,
-                primary: OnceLock::new(),
-                memory: Mutex::default(),
-                secrets: Secrets::default(),
-                requeue_after: Mutex::default(),
-                conflicts: Mutex::default(),
-            }),
-        }
-    }
-
     /// The primary's name; empty for a singleton.
     pub fn name(&self) -> &str {
-        &self.shared.name.name
+        &self.context.state.name.name
     }
 
     /// The primary's namespace, if it has one.
     pub fn primary_namespace(&self) -> Option<&str> {
-        Some(&*self.shared.name.namespace).filter(|namespace| !namespace.is_empty())
+        Some(&*self.context.state.name.namespace).filter(|namespace| !namespace.is_empty())
     }
 
     /// The same run, looking in another namespace. It refuses to write an object of any other.
     #[must_use]
     pub fn namespace(&self, namespace: &str) -> Self {
         Self {
-            namespace: Some(namespace.into()),
-            narrowed: !namespace.is_empty(),
-            ..self.clone()
+            context: self.context.namespace(namespace),
         }
     }
 
@@ -134,8 +63,7 @@ impl Run {
     #[must_use]
     pub fn all_namespaces(&self) -> Self {
         Self {
-            namespace: None,
-            ..self.clone()
+            context: self.context.all_namespaces(),
         }
     }
 
@@ -144,79 +72,31 @@ impl Run {
     #[must_use]
     pub fn polled(&self, every: Duration) -> Self {
         Self {
-            poll: Some(every),
-            ..self.clone()
+            context: self.context.polled(every),
         }
     }
 
     /// The same run, [`polled`](Self::polled), in a cluster that Knockon does not watch.
     pub fn remote(&self, config: kube::Config, every: Duration) -> Result<Self, Error> {
-        let api = Api::new(config).map_err(|e| Error::api("reach another cluster".into(), &e))?;
-        let memory = Mutex::default();
         Ok(Self {
-            remote: Some(Arc::new(Remote { api, memory })),
-            ..self.polled(every)
+            context: self.context.remote(config, every)?,
         })
-    }
-
-    pub(crate) fn api(&self, cluster: &str) -> Api {
-        let api = match &self.remote {
-            Some(remote) => remote.api.clone(),
-            None => self.shared.operator.clusters.named(cluster),
-        };
-        api.within(self.trace)
-    }
-
-    pub(crate) fn narrowed_to(&self) -> Option<&str> {
-        self.namespace.as_deref().filter(|_| self.narrowed)
-    }
-
-    /// Notes that a write is left undone because the run's view was out of date.
-    pub(crate) fn note_conflict(&self, conflict: Error) -> Error {
-        self.shared.conflicts.lock().push(conflict.to_string());
-        conflict
-    }
-
-    /// How the run ended, given the redacted text of its error. A conflict counts even if the code
-    /// carried on, but it explains only an error that quotes it.
-    pub(crate) fn outcome(&self, error: Option<String>) -> Outcome {
-        let conflicts = self.shared.conflicts.lock().clone();
-        let mut conflicts = conflicts
-            .into_iter()
-            .map(|it| self.shared.secrets.redact(&it));
-        match error {
-            Some(error) if conflicts.any(|it| error.contains(&it)) => Outcome::Conflicted(error),
-            Some(error) => Outcome::Failed(error),
-            None => conflicts
-                .next()
-                .map_or(Outcome::Succeeded, Outcome::Conflicted),
-        }
-    }
-
-    pub(crate) fn at_home(&self) -> Self {
-        Self {
-            narrowed: false,
-            poll: None,
-            remote: None,
-            ..self.clone()
-        }
     }
 
     /// Runs the primary again after `delay`, if nothing wakes it first. The shortest request wins.
     pub fn requeue_after(&self, delay: Duration) {
-        let mut shortest = self.shared.requeue_after.lock();
-        *shortest = Some(shortest.map_or(delay, |earlier| earlier.min(delay)));
+        self.context.requeue_after(delay);
     }
 
     /// Runs the primary again as soon as this run ends.
     pub fn again(&self) {
-        self.requeue_after(Duration::ZERO);
+        self.context.again();
     }
 
     /// Makes the primary the controlling owner of `object`, which then goes when the primary does
     /// and is among its [`referrers`](Self::referrers). Without a primary it does nothing.
     pub fn own(&self, object: &mut impl Object) {
-        let Some(primary) = self.shared.primary.get().cloned() else {
+        let Some(primary) = self.context.state.primary.get().cloned() else {
             return;
         };
         let owner = OwnerReference {
@@ -232,14 +112,50 @@ impl Run {
         owners.push(owner);
     }
 
+    /// Records an Event about the primary; a singleton has none. An Event is a write, so emit one
+    /// when something happens and not in every run. Failure is logged and fails nothing.
+    ///
+    /// As in client-go, a repeat raises the count of the earlier Event, and from the tenth message
+    /// for one reason they share an Event. A primary gets 25 writes of each severity at once, and
+    /// then one in five minutes.
+    pub async fn event(&self, severity: Severity, reason: &str, message: &str) {
+        events::event(&self.context, severity, reason, message).await;
+    }
+
+    /// Asks the API server for a kind's plural and scope; `None` if it serves the kind in no version.
+    /// This is not recorded, so use [`requeue_after`](Self::requeue_after) to notice its arrival.
+    pub async fn discover(&self, api_version: &str, kind: &str) -> Result<Option<Kind>, Error> {
+        self.discover_on("", api_version, kind).await
+    }
+
+    /// Like [`discover`](Self::discover), in a [further cluster](Kind::on_cluster).
+    pub async fn discover_on(
+        &self,
+        cluster: &str,
+        api_version: &str,
+        kind: &str,
+    ) -> Result<Option<Kind>, Error> {
+        discovery::find_kind(&self.context, cluster, api_version, kind).await
+    }
+
+    /// Whether the operator declares the kind. Any other can be read only when [`polled`](Self::polled).
+    pub fn declares<K>(&self, kind: &Kind<K>) -> bool {
+        self.context
+            .state
+            .operator
+            .declaration
+            .views
+            .contains_key(&kind.type_key)
+    }
+
     /// The objects of a kind, which may be named at run time.
     pub fn objects<K: Object>(&self, kind: &Kind<K>) -> Objects<K> {
-        Objects::new(self.clone(), kind.clone())
+        Objects::new(self.context.clone(), kind)
     }
 
     /// The objects of a Rust type.
     pub fn of<K: Typed>(&self) -> Objects<K> {
-        Objects::new(self.clone(), Kind::of())
+        self.objects(&Kind::of())
     }
 
     /// See [`Objects::get`].
@@ -258,6 +174,22 @@ impl Run {
     }
 
     /// See [`Objects::apply`].
+    ///
+    /// ```no_run
+    /// use k8s_openapi::api::core::v1::ConfigMap;
+    /// use knockon_sdk::{Result, Run};
+    ///
+    /// async fn write(run: Run) -> Result {
+    ///     let mut child = ConfigMap::default();
+    ///     child.metadata.name = Some(format!("{}-settings", run.name()));
+    ///     child.data = Some([("mode".into(), "fast".into())].into());
+    ///     run.own(&mut child);
+    ///     run.apply(&child).await?;
+    ///     // Deletes the primary's other ConfigMaps.
+    ///     run.prune_owned::<ConfigMap>().await?;
+    ///     Ok(())
+    /// }
+    /// ```
     pub async fn apply<K: Typed>(&self, object: &K) -> Result<K, Error> {
         self.of().apply(object).await
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use knockon_sdk::Run;
+use knockon_sdk::{Run, host};
 use serde_json::Value;
 
 use crate::clusters::{ClusterType, Clusters};
@@ -23,7 +23,7 @@ const LEVELS: [(&str, &str); 3] = [
 pub(crate) async fn files(run: &Run, clusters: &Clusters) -> Result<Vec<(&'static str, Value)>> {
     let mut files = Vec::<(_, Value)>::new();
     for cluster in clusters.of_each(ClusterType::value_variants().iter().copied()) {
-        let documents = run.discovery_documents(cluster).await?;
+        let documents = host::discovery_documents(run, cluster).await?;
         if files.is_empty() {
             files.extend(FILES.into_iter().zip(documents));
         } else {

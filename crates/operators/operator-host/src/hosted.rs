@@ -4,7 +4,10 @@ use std::{ffi::OsString, fs, process::ExitStatus, sync::Arc};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::jiff::Timestamp;
-use knockon_sdk::{Builder, Operator, Run, Severity, Singleton};
+use knockon_sdk::{
+    Builder, Operator, Run, Severity, Singleton,
+    host::{self, BuilderExt},
+};
 use tokio::task::spawn_blocking;
 
 use crate::{
@@ -48,7 +51,7 @@ pub(crate) fn disabled(binary: &Binary, fault: &anyhow::Error) -> Operator {
         .reconcile(move |run| {
             let message = message.clone();
             async move {
-                run.announce(Severity::Warning, "Disabled", &message).await;
+                host::announce(&run, Severity::Warning, "Disabled", &message).await;
                 Err(message.into())
             }
         })
@@ -77,7 +80,7 @@ impl Hosted {
             kinds: KindNames::default(),
         });
         let operator = builder.reconcile(move |run| hosted.clone().reconcile(run));
-        operator.validate()?;
+        host::validate(&operator)?;
         Ok(operator)
     }
 
@@ -93,8 +96,7 @@ impl Hosted {
             Err(fault) => (vec![format!("{fault:#}; nothing was sent")], String::new()),
         };
         if faults.is_empty() {
-            run.announce(Severity::Normal, "RunSucceeded", &summary)
-                .await;
+            host::announce(&run, Severity::Normal, "RunSucceeded", &summary).await;
             return Ok(());
         }
         let faults = faults.join("; ");
@@ -102,7 +104,7 @@ impl Hosted {
             "" => faults.clone(),
             summary => format!("{faults}. Controllers: {summary}"),
         };
-        run.announce(Severity::Warning, "RunFailed", &message).await;
+        host::announce(&run, Severity::Warning, "RunFailed", &message).await;
         Err(faults.into())
     }
 

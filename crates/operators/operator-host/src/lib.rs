@@ -53,5 +53,5 @@ pub async fn serve(settings: &Settings, options: &Options) -> Result {
             .await
             .unwrap_or_else(|fault| hosted::disabled(&binary, &fault))
     };
-    knockon_sdk::serve_each(binaries.into_iter().map(load), options).await
+    knockon_sdk::host::serve_each(binaries.into_iter().map(load), options).await
 }

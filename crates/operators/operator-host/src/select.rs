@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use knockon_sdk::{Objects, Run};
+use knockon_sdk::{Objects, Run, host};
 use kube::{ResourceExt, core::DynamicObject};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -82,7 +82,7 @@ impl<'a> Selection<'a> {
                 self.keep(
                     cluster,
                     &prefix.resource,
-                    all.generated(&prefix.name).await?,
+                    host::generated(&all, &prefix.name).await?,
                 );
             }
         }
@@ -131,7 +131,7 @@ impl KindNames {
         if let Some(known) = self.0.lock().get(resource) {
             return Ok(known.clone());
         }
-        let name = run.discover_name(&resource.kind(cluster, "")).await?;
+        let name = host::discover_name(run, &resource.kind(cluster, "")).await?;
         let name = name.with_context(|| format!("discovery does not list {resource}"))?;
         self.0.lock().insert(resource.clone(), name.clone());
         Ok(name)

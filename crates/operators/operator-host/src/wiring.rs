@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use knockon_sdk::{Builder, Input, Selector, Singleton};
+use knockon_sdk::{
+    Builder, Input, Selector, Singleton,
+    host::{BuilderExt, InputExt},
+};
 use kube::core::DynamicObject;
 
 use crate::{

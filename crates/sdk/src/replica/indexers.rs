@@ -7,25 +7,18 @@ use knockon_core::{Revision, describe};
 use knockon_proto::v1::{
     GetOperatorRequest, GetOperatorResponse, run_service_client::RunServiceClient,
 };
-use knockon_runtime::{Dependency, Service};
+use knockon_runtime::{Dependency, Retry, Service};
 use tokio::{sync::watch, time::timeout};
-use tonic::{
-    Code, Status,
-    service::interceptor::InterceptedService,
-    transport::{Channel, Endpoint},
-};
+use tonic::{Code, Status, transport::Endpoint};
 
 use super::{
-    Options, Runner,
-    credentials::{Bearer, Credentials},
-    streams::Streams,
+    credentials::Credentials,
+    options::{INDEXER_TIMEOUT, Options},
+    runner::Runner,
+    streams::{Indexer, Streams},
 };
 
-const CHECK_WHILE_READY: Duration = Duration::from_secs(1);
-const CHECK_WHILE_WAITING: Duration = Duration::from_millis(200);
-const PATIENCE: Duration = Duration::from_secs(5);
-
-pub(super) type Indexer = RunServiceClient<InterceptedService<Channel, Bearer>>;
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Where to get work and where to run it.
 #[derive(Clone)]
@@ -34,30 +27,20 @@ pub(super) struct Route {
     pub pull_subject: String,
 }
 
-pub(super) fn parse_url(url: &str) -> Result<Endpoint, String> {
-    let endpoint = Endpoint::from_shared(url.to_owned()).ok();
-    let endpoint = endpoint.filter(|endpoint| endpoint.uri().scheme_str() == Some("https"));
-    Ok(endpoint
-        .ok_or("expected a URL like https://127.0.0.1:7420")?
-        .connect_timeout(PATIENCE)
-        .http2_keep_alive_interval(PATIENCE)
-        .keep_alive_timeout(PATIENCE))
-}
-
-/// The current route, and the task that keeps it so until the service stops.
+/// The current route, and the task that keeps it up to date until the service stops.
 pub(super) fn find(
     service: &Service,
     connection: &Connection,
     options: &Options,
     runner: &Runner,
-    admits: bool,
+    serves_webhooks: bool,
 ) -> (
     watch::Receiver<Option<Route>>,
     impl Future<Output = ()> + use<>,
 ) {
     let (route, current) = watch::channel(None);
     let api = service.clusters().named("");
-    let mut finder = Finder {
+    let mut monitor = IndexerMonitor {
         operator: runner.name.clone(),
         replica: fastrand::u64(..),
         revision: runner.revision.clone(),
@@ -71,29 +54,31 @@ pub(super) fn find(
     let mut endpoints = options.indexers.clone();
     // Spreads the replicas over the indexers.
     fastrand::shuffle(&mut endpoints);
-    // One that is held up must not keep the process, and so the others, from being rolled out.
+    // A hosted operator that cannot run must not make the process unready, which would block
+    // the rollout of the others.
     let is_hosted = runner.own_declaration.is_some();
     let check = async move {
         let (mut logged, mut has_worked) = (String::new(), false);
+        let mut retry = Retry::default();
         for endpoint in endpoints.iter().cycle() {
-            let Err(missing) = finder.stay_with(endpoint).await;
-            if finder.route.send_replace(None).is_some() {
+            let Err(missing) = monitor.use_indexer(endpoint).await;
+            if monitor.route.send_replace(None).is_some() {
                 (logged, has_worked) = (String::new(), true);
             }
             // With no ready replica, the API server would refuse whatever the webhooks cover.
-            let stays_ready =
-                (admits && has_worked) || (is_hosted && matches!(missing, Missing::Inputs(_)));
+            let stays_ready = (serves_webhooks && has_worked)
+                || (is_hosted && matches!(missing, Missing::Inputs(_)));
             let (Missing::Inputs(what) | Missing::Service(what)) = missing;
             if stays_ready {
                 if what != logged {
-                    tracing::info!(operator = finder.operator, "waiting for {what}");
+                    tracing::info!(operator = monitor.operator, "waiting for {what}");
                 }
                 logged = what;
-                finder.dependency.met();
+                monitor.dependency.met();
             } else {
-                finder.dependency.waiting(what);
+                monitor.dependency.waiting(what);
             }
-            tokio::time::sleep(CHECK_WHILE_WAITING).await;
+            retry.pause().await;
         }
     };
     let stopping = service.stopping().clone();
@@ -112,11 +97,11 @@ enum Missing {
     Inputs(String),
 }
 
-struct Finder {
+struct IndexerMonitor {
     operator: String,
     replica: u64,
     revision: Revision,
-    /// The indexer's last.
+    /// The indexer's last warning, so that it is logged once.
     warning: String,
     credentials: Credentials,
     connection: Connection,
@@ -125,10 +110,10 @@ struct Finder {
     route: watch::Sender<Option<Route>>,
 }
 
-impl Finder {
+impl IndexerMonitor {
     /// Uses one indexer until something is missing, and says what. Each call makes a new connection,
     /// which behind a Service can lead to another indexer.
-    async fn stay_with(&mut self, endpoint: &Endpoint) -> Result<Infallible, Missing> {
+    async fn use_indexer(&mut self, endpoint: &Endpoint) -> Result<Infallible, Missing> {
         let at_indexer = |reason| format!("the indexer at {}: {reason}", endpoint.uri());
         let unusable = |reason| Missing::Service(at_indexer(reason));
         let tls = self
@@ -162,7 +147,7 @@ impl Finder {
                 pull_subject: answer.pull_subject,
             }));
             self.dependency.met();
-            tokio::time::sleep(CHECK_WHILE_READY).await;
+            tokio::time::sleep(CHECK_INTERVAL).await;
         }
     }
 
@@ -173,7 +158,7 @@ impl Finder {
             revision: self.revision.name.to_string(),
             build: self.revision.build.to_string(),
         };
-        let answer = timeout(PATIENCE, indexer.get_operator(request)).await;
+        let answer = timeout(INDEXER_TIMEOUT, indexer.get_operator(request)).await;
         let answer = answer.map_err(|_| "it does not answer")?;
         Ok(answer.map_err(|status| self.refused(&status))?.into_inner())
     }

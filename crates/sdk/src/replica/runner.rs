@@ -1,27 +1,25 @@
 //! One run, from its claim to its receipt.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc};
 
 use futures::future::{Either, select};
-use knockon_core::{ObjectName, Outcome, Revision, RunKey, Stage, spec::OperatorInputsSpec};
-use tokio::time::timeout;
-use tokio_util::task::AbortOnDropHandle;
+use knockon_core::{ObjectName, Revision, RunKey, spec::OperatorInputsSpec};
 use tonic::Status;
 use tracing::Instrument;
 
 use super::{streams::Streams, telemetry::Metrics, workers::Workers};
-use crate::{Run, operator::Handler, run::Identity};
+use crate::executor::Executor;
 
 /// Runs the primaries of one operator.
 pub(super) struct Runner {
     pub name: String,
-    pub identity: Arc<Identity>,
     pub revision: Revision,
-    pub handler: Handler,
+    pub executor: Executor,
     /// How many runs it takes at a time.
     pub slots: u16,
+    /// Keeps the executor's threads alive.
+    #[expect(dead_code, reason = "it is only dropped")]
     pub workers: Workers,
-    pub timeout: Duration,
     pub metrics: Metrics,
     /// Set if the operator keeps its own `OperatorInputs`.
     pub own_declaration: Option<OperatorInputsSpec>,
@@ -31,7 +29,8 @@ impl Runner {
     /// Runs a primary if it is still due. Nothing that goes wrong here is lost: the indexer offers
     /// an unclaimed primary again, and a claim without a receipt lapses.
     ///
-    /// It returns when the operator is done, with the wait for the receipt, which needs no slot.
+    /// It returns as soon as the operator is done, to free the slot. The future that it returns
+    /// waits until the receipt is stored.
     pub async fn run(
         &self,
         streams: Arc<Streams>,
@@ -59,12 +58,12 @@ impl Runner {
                 return None;
             }
         };
-        let (identity, name) = (self.identity.clone(), key.primary.clone());
-        let watched = self.metrics.watch(key, begun.cause, begun.trace);
-        let run = Run::new(identity, begun.session, name, watched.trace());
+        let name = key.primary.clone();
+        let active = self.metrics.start_run(key, begun.cause, begun.trace);
         let work = self
-            .execute(&run, begun.stage)
-            .instrument(watched.log_context());
+            .executor
+            .execute(begun.session, name, begun.stage, active.trace())
+            .instrument(active.log_context());
         let drive = async move {
             begun.driver.drive(&mut stream).await?;
             streams.keep(stream);
@@ -72,48 +71,13 @@ impl Runner {
         };
         match select(pin!(work), Box::pin(drive)).await {
             Either::Left((outcome, stored)) => {
-                Some(async move { watched.finish(&stored.await.map(|()| outcome)) })
+                Some(async move { active.finish(&stored.await.map(|()| outcome)) })
             }
             Either::Right((ended, _)) => {
                 let early = || Status::internal("the indexer ended the run early");
-                watched.finish(&Err(ended.err().unwrap_or_else(early)));
+                active.finish(&Err(ended.err().unwrap_or_else(early)));
                 None
             }
         }
-    }
-
-    async fn execute(&self, run: &Run, stage: Stage) -> Outcome {
-        let outcome = run.outcome(self.isolate(run, stage).await.err());
-        if let Outcome::Failed(error) = &outcome {
-            run.failure_event(error).await;
-        }
-        let requeue_after = *run.shared.requeue_after.lock();
-        run.shared.session.end(outcome.clone(), requeue_after);
-        outcome
-    }
-
-    /// Calls the operator in a task of its own, so that a panic or a hang fails only this run.
-    async fn isolate(&self, run: &Run, stage: Stage) -> Result<(), String> {
-        // The answer to Begin may have been so late that another replica has the primary by now.
-        let claimed = run.shared.session.until_claimed().await;
-        claimed.map_err(|ended| ended.to_string())?;
-        let secrets = &run.shared.secrets;
-        let (handler, run) = (self.handler.clone(), run.clone());
-        let task = self
-            .workers
-            .handle
-            .spawn(async move { handler(run, stage).await }.in_current_span());
-        let error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
-            Ok(Ok(Ok(()))) => return Ok(()),
-            Ok(Ok(Err(error))) => knockon_core::describe(&*error),
-            Ok(Err(panic)) => panic.to_string(),
-            Err(_) => format!(
-                "timed out after {}",
-                humantime::format_duration(self.timeout)
-            ),
-        };
-        let mut error = secrets.redact(&error);
-        error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
-        Err(error)
     }
 }

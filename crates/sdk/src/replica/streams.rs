@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, TryFutureExt, stream::BoxStream};
 use knockon_client::{Request, Response, Transport};
-use knockon_proto::v1::{RunRequest, RunResponse};
+use knockon_proto::v1::{RunRequest, RunResponse, run_service_client::RunServiceClient};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
-use tonic::Status;
+use tonic::{Status, service::interceptor::InterceptedService, transport::Channel};
 
-use super::indexers::Indexer;
+use super::credentials::Bearer;
+
+pub(super) type Indexer = RunServiceClient<InterceptedService<Channel, Bearer>>;
 
 /// Dropping it closes the idle streams.
 pub(super) struct Streams {

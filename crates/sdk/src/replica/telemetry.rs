@@ -18,7 +18,7 @@ pub(super) struct Metrics {
 }
 
 /// A run under way.
-pub(super) struct Watched<'a> {
+pub(super) struct ActiveRun<'a> {
     metrics: &'a Metrics,
     key: RunKey,
     cause: Cause,
@@ -42,7 +42,7 @@ impl Metrics {
         }
     }
 
-    pub fn watch(&self, key: RunKey, cause: Cause, parent: Option<Trace>) -> Watched<'_> {
+    pub fn start_run(&self, key: RunKey, cause: Cause, parent: Option<Trace>) -> ActiveRun<'_> {
         let mut span = Span::child(parent, SpanKind::Consumer);
         if let Some(span) = &mut span {
             span.name(format!("run {}", key.operator))
@@ -53,7 +53,7 @@ impl Metrics {
         }
         let active = self.active.get_or_create_owned(&[operator(&key)]);
         active.inc();
-        Watched {
+        ActiveRun {
             metrics: self,
             key,
             cause,
@@ -66,7 +66,7 @@ impl Metrics {
     }
 }
 
-impl Watched<'_> {
+impl ActiveRun<'_> {
     pub fn trace(&self) -> Option<Trace> {
         self.trace
     }
@@ -123,7 +123,7 @@ impl Watched<'_> {
     }
 }
 
-impl Drop for Watched<'_> {
+impl Drop for ActiveRun<'_> {
     fn drop(&mut self) {
         self.active.dec();
     }

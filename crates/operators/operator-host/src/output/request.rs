@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
-use knockon_sdk::{RawWrite, Verb};
+use knockon_sdk::{RawWrite, Verb, host::RawWriteExt};
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -8,17 +8,19 @@ use kube::core::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Hook, Request, Violation};
-use crate::Result;
+use crate::{
+    admission::{Hook, Request, Violation},
+    error::Result,
+};
 
 #[derive(Deserialize)]
 struct Review {
-    request: Question,
+    request: ReviewRequest,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Question {
+struct ReviewRequest {
     uid: String,
     #[serde(default)]
     namespace: String,
@@ -29,15 +31,20 @@ struct Question {
 type Reply = Result<([(header::HeaderName, &'static str); 1], String), (StatusCode, &'static str)>;
 
 /// Turns a hook's result for an object into the fields of a response.
-pub(super) type Verdict<T> = fn(&DynamicObject, T) -> Value;
+pub(super) type ToResponse<T> = fn(&DynamicObject, T) -> Value;
 
-pub(super) async fn answer<T>(hook: Hook<T>, verdict: Verdict<T>, api: Api, body: Bytes) -> Reply {
+pub(super) async fn answer<T>(
+    hook: Hook<T>,
+    to_response: ToResponse<T>,
+    api: Api,
+    body: Bytes,
+) -> Reply {
     let not_a_review = (
         StatusCode::BAD_REQUEST,
         "expected an AdmissionReview of a create or an update\n",
     );
     let Review { request } = serde_json::from_slice(&body).map_err(|_| not_a_review)?;
-    let Question {
+    let ReviewRequest {
         uid,
         namespace,
         object,
@@ -51,7 +58,7 @@ pub(super) async fn answer<T>(hook: Hook<T>, verdict: Verdict<T>, api: Api, body
     })
     .await
     {
-        Ok(result) => verdict(&object, result),
+        Ok(result) => to_response(&object, result),
         Err(error) => {
             let error = knockon_core::describe(&*error);
             tracing::warn!(error, "admission failed");
@@ -66,7 +73,7 @@ pub(super) async fn answer<T>(hook: Hook<T>, verdict: Verdict<T>, api: Api, body
     ))
 }
 
-#[expect(clippy::needless_pass_by_value, reason = "it is a `Verdict`")]
+#[expect(clippy::needless_pass_by_value, reason = "it is a `ToResponse`")]
 pub(super) fn patch(before: &DynamicObject, after: DynamicObject) -> Value {
     let patch = json_patch::diff(&json!(before), &json!(after));
     if patch.is_empty() {
@@ -75,8 +82,8 @@ pub(super) fn patch(before: &DynamicObject, after: DynamicObject) -> Value {
     json!({"allowed": true, "patchType": "JSONPatch", "patch": ByteString(json!(patch).to_string().into())})
 }
 
-#[expect(clippy::needless_pass_by_value, reason = "it is a `Verdict`")]
-pub(super) fn judgement(object: &DynamicObject, violations: Vec<Violation>) -> Value {
+#[expect(clippy::needless_pass_by_value, reason = "it is a `ToResponse`")]
+pub(super) fn allow_or_deny(object: &DynamicObject, violations: Vec<Violation>) -> Value {
     if violations.is_empty() {
         return json!({"allowed": true});
     }

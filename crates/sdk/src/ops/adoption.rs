@@ -6,18 +6,18 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{
 
 /// Who has a better right to a live object.
 #[derive(Debug, PartialEq)]
-pub(super) enum Holder<'a> {
+pub(super) enum OtherOwner<'a> {
     Controller(&'a OwnerReference),
     /// Whoever made it: the operator has never written it.
-    Stranger,
+    Creator,
 }
 
 /// Who would lose `live` if `manager` gave it the owners in `wanted`.
-pub(super) fn holder<'a>(
+pub(super) fn other_owner<'a>(
     wanted: &ObjectMeta,
     live: &'a ObjectMeta,
     manager: &str,
-) -> Option<Holder<'a>> {
+) -> Option<OtherOwner<'a>> {
     let entries = || {
         live.managed_fields
             .iter()
@@ -32,10 +32,10 @@ pub(super) fn holder<'a>(
         (Some(new), Some(old)) if new.uid == old.uid => None,
         // The primary was made anew before the garbage collector had got to its children.
         (Some(new), Some(old)) if is_ours && new.kind == old.kind && new.name == old.name => None,
-        (Some(_), Some(old)) => Some(Holder::Controller(old)),
+        (Some(_), Some(old)) => Some(OtherOwner::Controller(old)),
         // A further owner only makes an owned object live longer.
         (None, _) if owners(live).next().is_some() => None,
-        _ => (owners(wanted).next().is_some() && !is_ours).then_some(Holder::Stranger),
+        _ => (owners(wanted).next().is_some() && !is_ours).then_some(OtherOwner::Creator),
     }
 }
 
@@ -70,7 +70,7 @@ mod tests {
             {"manager": "us", "fieldsV1": {"f:metadata": {}}},
         ]});
         let [wanted, live] = [wanted, live].map(|it| serde_json::from_value(it).unwrap());
-        assert_eq!(holder(&wanted, &live, "us"), Some(Holder::Stranger));
+        assert_eq!(other_owner(&wanted, &live, "us"), Some(OtherOwner::Creator));
     }
 
     #[test]
@@ -96,10 +96,10 @@ mod tests {
                 serde_json::from_value(metadata).unwrap()
             };
             let stored = metadata(live);
-            let found = match holder(&metadata(wanted), &stored, "us") {
+            let found = match other_owner(&metadata(wanted), &stored, "us") {
                 None => "nobody",
-                Some(Holder::Stranger) => "stranger",
-                Some(Holder::Controller(owner)) => &owner.name,
+                Some(OtherOwner::Creator) => "stranger",
+                Some(OtherOwner::Controller(owner)) => &owner.name,
             };
             assert_eq!(found, expected, "{wanted} over {live} by {written_by}");
         }

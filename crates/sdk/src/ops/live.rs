@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use knockon_client::{ApiReader, Document, Part};
 use knockon_core::{ObjectName, TypeKey};
-use knockon_kube::{Api, Call, discovery, is_segment};
+use knockon_kube::{Api, Call, discovery, is_segment, list};
 
-use crate::{Error, Kind, discovery::list_if_served};
+use crate::{error::Error, kind::Kind};
 
 pub(super) struct LiveReader {
     pub api: Api,
@@ -31,7 +31,7 @@ impl ApiReader for LiveReader {
                 .await
                 .map(|_| None),
         };
-        found.map_err(|error| Error::api(format!("get {} {name}", self.kind.name), &error))
+        found.map_err(|error| Error::api(format!("get {} {name}", self.kind.name), error))
     }
 
     async fn list(
@@ -54,6 +54,22 @@ impl ApiReader for LiveReader {
         let visit = |json: &[u8]| found.push(Document::parse(Bytes::copy_from_slice(json)));
         list_if_served(&self.api, self.type_key(), &call, visit).await?;
         let found = found.into_iter().collect::<Result<_, _>>();
-        found.map_err(|error| Error::api(format!("list {}", self.type_key()), &error.into()))
+        found.map_err(|error| Error::api(format!("list {}", self.type_key()), error.into()))
     }
+}
+
+/// Lists from the API server. A 404 stands for no objects only if no version has the type.
+pub(crate) async fn list_if_served(
+    api: &Api,
+    type_key: &TypeKey,
+    call: &Call,
+    visit: impl FnMut(&[u8]),
+) -> Result<(), Error> {
+    let listed = match list::all(api, call, visit).await {
+        Ok(()) => Ok(()),
+        Err(error) => discovery::confirm_absence(api, type_key, error)
+            .await
+            .map(drop),
+    };
+    listed.map_err(|error| Error::api(format!("list {type_key}"), error))
 }

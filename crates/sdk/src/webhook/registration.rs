@@ -6,7 +6,10 @@ use k8s_openapi::ByteString;
 use knockon_core::spec::{Input, ServiceAccountName};
 use serde_json::{Value, json};
 
-use crate::{Operator, Result, operator::OperatorSpec};
+use crate::{
+    error::Result,
+    operator::{Operator, OperatorSpec},
+};
 
 /// The flags that add webhook configurations to the manifests.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -55,31 +58,31 @@ impl Registration {
         let configuration = |kind: &str, verb: &str, is_declared: fn(&OperatorSpec) -> bool| {
             let declaring = operators
                 .iter()
-                .map(|operator| &operator.needs)
-                .filter(|needs| is_declared(needs));
+                .map(|operator| &operator.spec)
+                .filter(|spec| is_declared(spec));
             let webhooks: Vec<_> = declaring
-                .filter_map(|needs| self.webhook(needs, verb, &account.namespace, ca.as_ref()))
+                .filter_map(|spec| self.webhook(spec, verb, &account.namespace, ca.as_ref()))
                 .collect();
             (!webhooks.is_empty()).then(|| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": account.name}, "webhooks": webhooks}))
         };
-        let mutating = configuration("MutatingWebhookConfiguration", "mutate", |needs| {
-            needs.webhooks.mutate.is_some()
+        let mutating = configuration("MutatingWebhookConfiguration", "mutate", |spec| {
+            spec.webhooks.mutate.is_some()
         });
-        let validating = configuration("ValidatingWebhookConfiguration", "validate", |needs| {
-            needs.webhooks.validate.is_some()
+        let validating = configuration("ValidatingWebhookConfiguration", "validate", |spec| {
+            spec.webhooks.validate.is_some()
         });
         Ok(mutating.into_iter().chain(validating).collect())
     }
 
     fn webhook(
         &self,
-        needs: &OperatorSpec,
+        spec: &OperatorSpec,
         verb: &str,
         namespace: &str,
         ca: Option<&ByteString>,
     ) -> Option<Value> {
-        let primary = needs.spec.primary.as_ref()?;
-        let path = format!("/{verb}/{}", needs.name);
+        let primary = spec.declared.primary.as_ref()?;
+        let path = format!("/{verb}/{}", spec.name);
         let mut client = match &self.url {
             Some(url) => json!({"url": format!("{}{path}", url.trim_end_matches('/'))}),
             None => {
@@ -90,7 +93,7 @@ impl Registration {
             client["caBundle"] = json!(ca);
         }
         let mut webhook = json!({
-            "name": format!("{verb}.{}.knockon.dev", needs.name),
+            "name": format!("{verb}.{}.knockon.dev", spec.name),
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "failurePolicy": "Fail",

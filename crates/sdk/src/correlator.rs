@@ -8,8 +8,6 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use knockon_core::Digest;
 
-use super::Severity;
-
 const BURST: u32 = 25;
 const REFILL: Duration = Duration::from_mins(5);
 /// After this many messages for one reason, further ones share an Event.
@@ -19,12 +17,21 @@ const SIMILAR_WITHIN: Duration = Duration::from_mins(10);
 const OBJECTS_REMEMBERED: usize = 4096;
 const SERIES_REMEMBERED: usize = 32;
 
-/// What one replica of an operator has said lately. Warnings have a budget of their own, so that
-/// chatter cannot hide a failure.
-#[derive(Default)]
-pub(crate) struct Correlator(HashMap<(String, Severity), History>);
+/// The type of an Event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Severity {
+    /// Things are going as they should.
+    Normal,
+    /// Someone may need to look.
+    Warning,
+}
 
-struct History {
+/// The Events that one replica has recorded lately. Warnings have a rate limit of their own, so
+/// that Normal Events cannot crowd out a failure.
+#[derive(Default)]
+pub(crate) struct Correlator(HashMap<(String, Severity), ObjectEvents>);
+
+struct ObjectEvents {
     /// When the whole burst will be available again.
     refilled_at: Instant,
     /// The most recently seen is last.
@@ -33,7 +40,7 @@ struct History {
 
 /// The occurrences that one Event stands for.
 #[derive(Clone, Debug)]
-pub(super) struct Series {
+pub(crate) struct Series {
     /// Ends the Event's name.
     pub id: u64,
     /// Includes those that were over the rate.
@@ -54,7 +61,7 @@ impl Series {
 impl Correlator {
     /// Counts an occurrence about the object with this UID. Returns the Event to write, unless that
     /// would be over the rate.
-    pub(super) fn observe(
+    pub(crate) fn observe(
         &mut self,
         about: (String, Severity),
         reason: &str,
@@ -64,7 +71,7 @@ impl Correlator {
         if !self.0.contains_key(&about) && self.0.len() >= OBJECTS_REMEMBERED {
             self.forget_the_quietest();
         }
-        let history = self.0.entry(about).or_insert_with(|| History {
+        let history = self.0.entry(about).or_insert_with(|| ObjectEvents {
             refilled_at: now,
             series: Vec::new(),
         });
@@ -91,7 +98,7 @@ impl Correlator {
     }
 
     fn forget_the_quietest(&mut self) {
-        let last_seen = |history: &History| history.series.last().map(|it| it.seen_at);
+        let last_seen = |history: &ObjectEvents| history.series.last().map(|it| it.seen_at);
         let quietest = self.0.iter().min_by_key(|(_, history)| last_seen(history));
         if let Some(key) = quietest.map(|(key, _)| key.clone()) {
             self.0.remove(&key);
@@ -99,7 +106,7 @@ impl Correlator {
     }
 }
 
-impl History {
+impl ObjectEvents {
     /// Whether this message has, or may have, an Event of its own.
     fn keeps_apart(&mut self, reason: Digest, message: Digest, now: Instant) -> bool {
         let similar = || self.series.iter().filter(|it| it.reason == reason);

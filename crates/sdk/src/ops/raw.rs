@@ -1,17 +1,12 @@
 //! Requests that the caller wrote out in full, as when it relays another program's.
 
-use bytes::Bytes;
 use http::Method;
-use knockon_client::Permit;
-use knockon_core::{ObjectName, Projection, TypeKey, Version, Write};
+use knockon_core::{ObjectName, TypeKey, Version};
 use knockon_kube::{ApiError, Call, is_segment};
 use serde_json::{Value, json};
 
-use super::{
-    Objects,
-    request::{Echo, Request},
-};
-use crate::{Error, Object};
+use super::request::{self, Request};
+use crate::{error::Error, scope::Scope};
 
 const VERSION: &str = "/metadata/resourceVersion";
 
@@ -35,15 +30,15 @@ pub enum Verb {
     Delete,
 }
 
-/// One request for [`Objects::send`].
+/// One request for [`Objects::send`](crate::Objects::send).
 #[must_use]
 pub struct RawWrite {
     verb: Verb,
     name: String,
     body: Value,
-    subresource: &'static str,
-    version: Option<String>,
-    options: Vec<(&'static str, String)>,
+    pub(crate) subresource: &'static str,
+    pub(crate) version: Option<String>,
+    pub(crate) options: Vec<(&'static str, String)>,
 }
 
 impl RawWrite {
@@ -57,26 +52,6 @@ impl RawWrite {
             version: None,
             options: Vec::new(),
         }
-    }
-
-    /// Sends it to the `status` subresource.
-    pub fn of_status(mut self) -> Self {
-        self.subresource = "status";
-        self
-    }
-
-    /// Says that the body is in this version of the API group, which need not be the declared one.
-    pub fn in_version(mut self, version: &str) -> Self {
-        self.version = Some(version.to_owned());
-        self
-    }
-
-    /// Adds a query parameter, such as `fieldManager`, `force` or `dryRun`.
-    pub fn option(mut self, name: &'static str, value: &str) -> Self {
-        if !value.is_empty() {
-            self.options.push((name, value.to_owned()));
-        }
-        self
     }
 
     fn has_option(&self, name: &str) -> bool {
@@ -105,7 +80,7 @@ impl RawWrite {
         stated.map(|version| Version(version.to_owned()))
     }
 
-    /// The body, made conditional on `version`; `None` if it has its own say in that.
+    /// The body, made conditional on `version`; `None` if it sets a version itself.
     fn conditional_on(&self, version: &Version) -> Option<Value> {
         let mut body = self.body.clone();
         match self.verb {
@@ -170,111 +145,93 @@ fn fields_of(value: &mut Value) -> Option<&mut serde_json::Map<String, Value>> {
     value.as_object_mut()
 }
 
-impl<K: Object> Objects<K> {
-    /// Sends a request as it is written. Under [`ignore_own_writes`](crate::Builder::ignore_own_writes)
-    /// its echo does not wake the primary, provided that the run has read the object and nobody else
-    /// has changed it since.
-    ///
-    /// To tell, a body without a precondition is made conditional on the version that the run read,
-    /// or has written since. If that fails, an update or a delete is an [`Error::Conflict`]. An apply
-    /// or a patch leaves others' fields alone, so it is then sent without, and the primary runs again.
-    pub async fn send(&self, mut write: RawWrite) -> Result<(), Error> {
-        let name = self.locate(None, &write.name)?;
-        if write.verb == Verb::Delete {
-            let dry_run = write.is_dry_run();
-            // The API server reads no query parameter of a delete that has a body.
-            if let Some(options) = fields_of(&mut write.body).filter(|_| dry_run) {
-                options.insert("dryRun".into(), json!(["All"]));
-            }
-        } else if !write.has_option("fieldManager") {
-            write = write.option("fieldManager", &self.run.shared.operator.manager);
+pub(crate) async fn send(scope: &Scope, mut write: RawWrite) -> Result<(), Error> {
+    let name = scope.locate(None, &write.name)?;
+    if write.verb == Verb::Delete {
+        let dry_run = write.is_dry_run();
+        // The API server reads no query parameter of a delete that has a body.
+        if let Some(options) = fields_of(&mut write.body).filter(|_| dry_run) {
+            options.insert("dryRun".into(), json!(["All"]));
         }
-        let known = self
-            .memory()
-            .known
-            .get(&self.key(&name))
-            .map(|it| it.version.clone());
-        if let Some(version) = known
-            && let Some(body) = write.conditional_on(&version)
-        {
-            let must_hold = matches!(write.verb, Verb::Update | Verb::Delete);
-            if self
-                .attempt(&write, &name, &body, Some(&version), must_hold)
-                .await?
-            {
-                return Ok(());
-            }
-        }
-        let stated = write.precondition();
-        self.attempt(&write, &name, &write.body, stated.as_ref(), true)
-            .await
-            .map(drop)
+    } else if !write.has_option("fieldManager") {
+        write
+            .options
+            .push(("fieldManager", scope.manager().to_owned()));
     }
+    let cached = scope
+        .cache()
+        .objects
+        .get(&scope.key(&name))
+        .map(|it| it.version.clone());
+    if let Some(version) = cached
+        && let Some(body) = write.conditional_on(&version)
+    {
+        let must_hold = matches!(write.verb, Verb::Update | Verb::Delete);
+        if attempt(scope, &write, &name, &body, Some(&version), must_hold).await? {
+            return Ok(());
+        }
+    }
+    let stated = write.precondition();
+    attempt(scope, &write, &name, &write.body, stated.as_ref(), true)
+        .await
+        .map(drop)
+}
 
-    /// Returns false if it met a conflict that does not count, because it is not the `last` attempt.
-    async fn attempt(
-        &self,
-        write: &RawWrite,
-        name: &ObjectName,
-        body: &Value,
-        based_on: Option<&Version>,
-        last: bool,
-    ) -> Result<bool, Error> {
-        let call = write.call(&self.kind.type_key, name, body).ok_or_else(|| {
+/// Returns false if it met a conflict that does not count, because it is not the `last` attempt.
+async fn attempt(
+    scope: &Scope,
+    write: &RawWrite,
+    name: &ObjectName,
+    body: &Value,
+    based_on: Option<&Version>,
+    last: bool,
+) -> Result<bool, Error> {
+    let call = write
+        .call(&scope.kind.type_key, name, body)
+        .ok_or_else(|| {
             Error::Invalid(format!(
                 "{:?} is not a valid name or version",
-                self.describe(name)
+                scope.describe(name)
             ))
         })?;
-        let verb = match write.verb {
-            Verb::Create => "create",
-            Verb::Update => "update",
-            Verb::Apply => "apply",
-            Verb::Delete => "delete",
-            Verb::JsonPatch | Verb::MergePatch | Verb::StrategicMergePatch => "patch",
-        };
-        let request = Request {
-            verb,
-            name,
-            based_on,
-            call,
-        };
-        let (permit, answer) = self.transmit(&request, request.call.clone()).await?;
-        let answer = match write.verb {
-            Verb::Delete => self.confirmed(answer).await,
-            _ => answer,
-        };
-        match (write.verb, answer) {
-            (_, Ok(_)) if write.is_dry_run() => self.report(permit, None),
-            (Verb::Delete, Ok((_, json))) => self.deleted(&request, permit, &json),
-            (_, answer @ Ok(_)) => {
-                let echo = self.echo_of(name, write.subresource == "status");
-                self.stored(&request, permit, answer, echo)?;
-            }
-            (Verb::Create, Err(ApiError::Status(it))) if it.reason == "AlreadyExists" => {
-                self.report(permit, None);
-            }
-            (Verb::Delete, Err(error)) if error.code() == Some(404) => self.report(permit, None),
-            (_, Err(error)) if error.code() == Some(409) && !last => {
-                self.report(permit, None);
-                return Ok(false);
-            }
-            (_, Err(error)) => return Err(self.failed(&request, permit, error)),
+    let verb = match write.verb {
+        Verb::Create => "create",
+        Verb::Update => "update",
+        Verb::Apply => "apply",
+        Verb::Delete => "delete",
+        Verb::JsonPatch | Verb::MergePatch | Verb::StrategicMergePatch => "patch",
+    };
+    let request = Request {
+        verb,
+        name,
+        based_on,
+        call,
+    };
+    let (permit, answer) = request::send(scope, &request, request.call.clone()).await?;
+    let answer = match write.verb {
+        Verb::Delete => request::confirmed(scope, answer).await,
+        _ => answer,
+    };
+    match (write.verb, answer) {
+        (_, Ok(_)) if write.is_dry_run() => request::report(scope, permit, None),
+        (Verb::Delete, Ok((_, json))) => request::deleted(scope, &request, permit, &json),
+        (_, answer @ Ok(_)) => {
+            let wake = request::wake_for(scope, name, write.subresource == "status");
+            request::stored(scope, &request, permit, answer, wake)?;
         }
-        Ok(true)
+        (Verb::Create, Err(ApiError::Status(it))) if it.reason == "AlreadyExists" => {
+            request::report(scope, permit, None);
+        }
+        (Verb::Delete, Err(error)) if error.code() == Some(404) => {
+            request::report(scope, permit, None);
+        }
+        (_, Err(error)) if error.code() == Some(409) && !last => {
+            request::report(scope, permit, None);
+            return Ok(false);
+        }
+        (_, Err(error)) => return Err(request::failed(scope, &request, permit, error)),
     }
-
-    /// The answer to a delete is a `Status` or the object, which lingers if it has the deletion mark.
-    pub(super) fn deleted(&self, request: &Request<'_>, permit: Permit<'_>, json: &Bytes) {
-        let object = Projection::new(&self.view(), json).map(|it| it.facts().clone());
-        let write = match (object, request.based_on.cloned()) {
-            (Ok(object), based_on) if object.terminating => Write::Updated { object, based_on },
-            (_, Some(version)) => Write::Removed(request.name.clone(), version),
-            // No version tells when the index has caught up, so the outcome counts as unknown.
-            (_, None) => return,
-        };
-        self.report_change(permit, write, json, Echo::IfRead);
-    }
+    Ok(true)
 }
 
 #[cfg(test)]

@@ -14,11 +14,8 @@ use knockon_runtime::{
     tls::{self, TlsListener},
 };
 
-use super::{
-    Hook,
-    review::{self, Verdict},
-};
-use crate::{Operator, Result};
+use super::review::{self, ToResponse};
+use crate::{admission::Hook, error::Result, operator::Operator};
 
 /// A review holds two objects, each of at most the API server's 3 MiB.
 const BODY_LIMIT: usize = 7 << 20;
@@ -27,7 +24,7 @@ const BODY_LIMIT: usize = 7 << 20;
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "webhook-server")]
 #[command(next_help_heading = "Admission")]
-pub(crate) struct Listening {
+pub(crate) struct ServerOptions {
     /// Where to serve the operator's admission webhooks, if it has any [default: nowhere]
     #[arg(
         long,
@@ -46,21 +43,21 @@ pub(crate) struct Listening {
 /// as the process, because runs that are finishing may still write their primaries.
 pub(crate) async fn serve(
     service: &Service,
-    options: &Listening,
+    options: &ServerOptions,
     operators: &[Operator],
 ) -> Result<bool> {
     let mut routes = Router::new();
-    for Operator { needs, .. } in operators {
-        if let Some(hook) = needs.webhooks.mutate.clone() {
+    for Operator { spec, .. } in operators {
+        if let Some(hook) = spec.webhooks.mutate.clone() {
             routes = routes.route(
-                &format!("/mutate/{}", needs.name),
+                &format!("/mutate/{}", spec.name),
                 route(hook, review::patch, service.clusters().named("")),
             );
         }
-        if let Some(hook) = needs.webhooks.validate.clone() {
+        if let Some(hook) = spec.webhooks.validate.clone() {
             routes = routes.route(
-                &format!("/validate/{}", needs.name),
-                route(hook, review::judgement, service.clusters().named("")),
+                &format!("/validate/{}", spec.name),
+                route(hook, review::allow_or_deny, service.clusters().named("")),
             );
         }
     }
@@ -79,6 +76,6 @@ pub(crate) async fn serve(
     Ok(true)
 }
 
-fn route<T: Send + 'static>(hook: Hook<T>, verdict: Verdict<T>, api: Api) -> MethodRouter {
-    post(move |body| review::answer(hook, verdict, api, body))
+fn route<T: Send + 'static>(hook: Hook<T>, to_response: ToResponse<T>, api: Api) -> MethodRouter {
+    post(move |body| review::answer(hook, to_response, api, body))
 }

@@ -1,26 +1,25 @@
 //! Taking fields from other managers, so that an apply can remove them.
 
 use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry, Time},
+    apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry, ObjectMeta, Time},
     jiff::Timestamp,
 };
-use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
-use super::Objects;
-use crate::{Error, Object};
+use super::write;
+use crate::{error::Error, scope::Scope};
 
 /// A set of fields as `managedFields` writes it: `{}` is a member, and so is a value with `.`.
 type Fields = Map<String, Value>;
 
 /// The managers whose fields are taken.
 #[derive(Clone, Copy, PartialEq)]
-enum Donors<'a> {
+pub(crate) enum FromManagers<'a> {
     All,
     Named(&'a [&'a str]),
 }
 
-impl Donors<'_> {
+impl FromManagers<'_> {
     fn include(self, entry: &ManagedFieldsEntry) -> bool {
         match self {
             Self::All => true,
@@ -32,59 +31,40 @@ impl Donors<'_> {
     }
 }
 
-impl<K: Object> Objects<K> {
-    /// What the operator last applied to this object, and when; `None` if it never has.
-    pub fn applied_fields<'a>(&self, object: &'a K) -> Option<&'a ManagedFieldsEntry> {
-        let manager = &self.run.shared.operator.manager;
-        object
-            .managed_fields()
-            .iter()
-            .find(|entry| is_apply_by(entry, manager))
-    }
+pub(crate) fn applied_fields<'a>(
+    scope: &Scope,
+    metadata: &'a ObjectMeta,
+) -> Option<&'a ManagedFieldsEntry> {
+    let manager = &scope.run.state.operator.manager;
+    entries(metadata)
+        .iter()
+        .find(|entry| is_apply_by(entry, manager))
+}
 
-    /// Makes the operator the only owner of what others have set at or below these paths, such as
-    /// `["spec"]` or `["metadata", "labels", "team"]`. The next [`apply`](Self::apply) then removes
-    /// whatever it leaves out: use this to undo additions, or to succeed another operator.
-    ///
-    /// A nested `metadata`, such as a pod template's, is spared unless a path leads into it.
-    /// Nothing is sent if others own nothing there.
-    pub async fn take_over(&self, object: &K, paths: &[Vec<&str>]) -> Result<(), Error> {
-        self.take_fields(object, Donors::All, paths).await
+pub(crate) async fn take_fields(
+    scope: &Scope,
+    metadata: &ObjectMeta,
+    from: FromManagers<'_>,
+    paths: &[Vec<&str>],
+) -> Result<(), Error> {
+    let blank = ManagedFieldsEntry {
+        manager: Some(scope.run.state.operator.manager.clone()),
+        operation: Some("Apply".into()),
+        api_version: Some(scope.kind.api_version()),
+        fields_type: Some("FieldsV1".into()),
+        time: Some(Time(Timestamp::now())),
+        ..Default::default()
+    };
+    let ours = applied_fields(scope, metadata).unwrap_or(&blank);
+    if let Some(entries) = transfer(entries(metadata), ours, from, paths) {
+        let patch = json!({"metadata": {"managedFields": entries}});
+        write::patch(scope, metadata, patch).await?;
     }
+    Ok(())
+}
 
-    /// As [`take_over`](Self::take_over), but only from the field managers of these names, and with
-    /// every nested `metadata`. Use it to succeed an operator and leave other people's fields alone.
-    pub async fn take_over_from(
-        &self,
-        object: &K,
-        managers: &[&str],
-        paths: &[Vec<&str>],
-    ) -> Result<(), Error> {
-        self.take_fields(object, Donors::Named(managers), paths)
-            .await
-    }
-
-    async fn take_fields(
-        &self,
-        object: &K,
-        donors: Donors<'_>,
-        paths: &[Vec<&str>],
-    ) -> Result<(), Error> {
-        let blank = ManagedFieldsEntry {
-            manager: Some(self.run.shared.operator.manager.clone()),
-            operation: Some("Apply".into()),
-            api_version: Some(self.kind.api_version()),
-            fields_type: Some("FieldsV1".into()),
-            time: Some(Time(Timestamp::now())),
-            ..Default::default()
-        };
-        let ours = self.applied_fields(object).unwrap_or(&blank);
-        if let Some(entries) = transfer(object.managed_fields(), ours, donors, paths) {
-            let patch = json!({"metadata": {"managedFields": entries}});
-            self.patch(object, patch).await?;
-        }
-        Ok(())
-    }
+fn entries(metadata: &ObjectMeta) -> &[ManagedFieldsEntry] {
+    metadata.managed_fields.as_deref().unwrap_or_default()
 }
 
 fn is_apply_by(entry: &ManagedFieldsEntry, manager: &str) -> bool {
@@ -97,15 +77,18 @@ fn is_apply_by(entry: &ManagedFieldsEntry, manager: &str) -> bool {
 fn transfer(
     entries: &[ManagedFieldsEntry],
     ours: &ManagedFieldsEntry,
-    donors: Donors,
+    from: FromManagers,
     paths: &[Vec<&str>],
 ) -> Option<Vec<ManagedFieldsEntry>> {
     let mut taken = Fields::new();
     let mut result = Vec::new();
     for entry in entries.iter().filter(|entry| *entry != ours) {
         let mut fields = fields_of(entry);
-        for path in paths.iter().filter(|_| donors.include(entry)) {
-            unite(&mut taken, take(&mut fields, path, donors == Donors::All));
+        for path in paths.iter().filter(|_| from.include(entry)) {
+            unite(
+                &mut taken,
+                take(&mut fields, path, from == FromManagers::All),
+            );
         }
         result.extend((!fields.is_empty()).then(|| with_fields(entry, fields)));
     }
@@ -203,7 +186,7 @@ mod tests {
             vec!["metadata", "labels", "team"],
             vec!["absent"],
         ];
-        let after = transfer(&entries, &ours, Donors::All, &paths).unwrap();
+        let after = transfer(&entries, &ours, FromManagers::All, &paths).unwrap();
         let expected = [
             entry(
                 "predecessor",
@@ -221,7 +204,7 @@ mod tests {
             ),
         ];
         assert_eq!(after, expected);
-        assert_eq!(transfer(&after, &after[1], Donors::All, &paths), None);
+        assert_eq!(transfer(&after, &after[1], FromManagers::All, &paths), None);
     }
 
     #[test]
@@ -231,7 +214,7 @@ mod tests {
         let after = transfer(
             &[entry("predecessor", &theirs), editor.clone()],
             &entry("us", &json!({})),
-            Donors::Named(&["predecessor"]),
+            FromManagers::Named(&["predecessor"]),
             &[vec!["spec"]],
         );
         assert_eq!(after, Some(vec![editor, entry("us", &theirs)]));

@@ -1,0 +1,173 @@
+//! The state of one run, which every read and write works on.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use knockon_client::Session;
+use knockon_core::{Declaration, ObjectName, Outcome, Trace};
+use knockon_kube::{Api, Clusters};
+use parking_lot::Mutex;
+
+use crate::{cache::RunCache, correlator::Correlator, error::Error, secrets::Secrets};
+
+/// A handle on a run's state, and the namespace and cluster that this handle looks in.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub state: Arc<RunState>,
+    /// `None` for all namespaces.
+    pub namespace: Option<Arc<str>>,
+    /// Whether the operator chose that namespace, and so may write in no other.
+    narrowed: bool,
+    /// Set if reads bypass the index: how long until they are repeated.
+    pub poll: Option<Duration>,
+    /// Set for a cluster that Knockon does not watch.
+    pub remote: Option<Arc<RemoteCluster>>,
+    /// The parent of the spans of its reads and writes.
+    pub trace: Option<Trace>,
+}
+
+/// What every run of one operator shares.
+pub(crate) struct OperatorContext {
+    /// The name of its `OperatorInputs`.
+    pub name: String,
+    /// The name that its writes carry in `managedFields`.
+    pub manager: String,
+    pub declaration: Declaration,
+    pub clusters: Clusters,
+    pub ignores_own_writes: bool,
+    pub events: Mutex<Correlator>,
+}
+
+/// What all handles on one run share.
+pub(crate) struct RunState {
+    pub operator: Arc<OperatorContext>,
+    pub session: Session,
+    pub name: ObjectName,
+    /// Set once the primary has been read.
+    pub primary: OnceLock<ObjectReference>,
+    pub cache: Mutex<RunCache>,
+    pub secrets: Secrets,
+    pub requeue_after: Mutex<Option<Duration>>,
+    /// The errors of the writes that were refused because their objects had changed.
+    conflicts: Mutex<Vec<String>>,
+}
+
+/// A cluster that Knockon does not watch.
+pub(crate) struct RemoteCluster {
+    pub api: Api,
+    pub cache: Mutex<RunCache>,
+}
+
+impl Context {
+    pub fn new(
+        operator: Arc<OperatorContext>,
+        session: Session,
+        name: ObjectName,
+        trace: Option<Trace>,
+    ) -> Self {
+        Self {
+            namespace: Some(name.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+            narrowed: false,
+            poll: None,
+            remote: None,
+            trace,
+            state: Arc::new(RunState {
+                operator,
+                session,
+                name,
+                primary: OnceLock::new(),
+                cache: Mutex::default(),
+                secrets: Secrets::default(),
+                requeue_after: Mutex::default(),
+                conflicts: Mutex::default(),
+            }),
+        }
+    }
+
+    pub fn api(&self, cluster: &str) -> Api {
+        let api = match &self.remote {
+            Some(remote) => remote.api.clone(),
+            None => self.state.operator.clusters.named(cluster),
+        };
+        api.within(self.trace)
+    }
+
+    pub fn narrowed_to(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|_| self.narrowed)
+    }
+
+    /// Notes that a write is left undone because the run's view was out of date.
+    pub fn note_conflict(&self, conflict: Error) -> Error {
+        self.state.conflicts.lock().push(conflict.to_string());
+        conflict
+    }
+
+    /// How the run ended, given the redacted text of its error. A conflict counts even if the
+    /// operator ignored it. An error counts as a conflict only if it quotes one.
+    pub fn outcome(&self, error: Option<String>) -> Outcome {
+        let conflicts = self.state.conflicts.lock().clone();
+        let mut conflicts = conflicts
+            .into_iter()
+            .map(|it| self.state.secrets.redact(&it));
+        match error {
+            Some(error) if conflicts.any(|it| error.contains(&it)) => Outcome::Conflicted(error),
+            Some(error) => Outcome::Failed(error),
+            None => conflicts
+                .next()
+                .map_or(Outcome::Succeeded, Outcome::Conflicted),
+        }
+    }
+
+    /// The same run, without narrowing, polling or a remote cluster.
+    pub fn local(&self) -> Self {
+        Self {
+            narrowed: false,
+            poll: None,
+            remote: None,
+            ..self.clone()
+        }
+    }
+
+    pub fn namespace(&self, namespace: &str) -> Self {
+        Self {
+            namespace: Some(namespace.into()),
+            narrowed: !namespace.is_empty(),
+            ..self.clone()
+        }
+    }
+
+    pub fn all_namespaces(&self) -> Self {
+        Self {
+            namespace: None,
+            ..self.clone()
+        }
+    }
+
+    pub fn polled(&self, every: Duration) -> Self {
+        Self {
+            poll: Some(every),
+            ..self.clone()
+        }
+    }
+
+    pub fn remote(&self, config: kube::Config, every: Duration) -> Result<Self, Error> {
+        let api = Api::new(config).map_err(|e| Error::api("reach another cluster".into(), e))?;
+        let cache = Mutex::default();
+        Ok(Self {
+            remote: Some(Arc::new(RemoteCluster { api, cache })),
+            ..self.polled(every)
+        })
+    }
+
+    pub fn requeue_after(&self, delay: Duration) {
+        let mut shortest = self.state.requeue_after.lock();
+        *shortest = Some(shortest.map_or(delay, |earlier| earlier.min(delay)));
+    }
+
+    pub fn again(&self) {
+        self.requeue_after(Duration::ZERO);
+    }
+}

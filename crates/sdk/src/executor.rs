@@ -1,0 +1,102 @@
+//! Calling an operator for one run. This needs a session and clusters, but no bus and no gRPC.
+
+use std::{sync::Arc, time::Duration};
+
+use knockon_client::Session;
+use knockon_core::{Declaration, ObjectName, Outcome, Stage, Trace};
+use knockon_kube::Clusters;
+use parking_lot::Mutex;
+use tokio::{runtime::Handle, time::timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
+
+use crate::{
+    context::{Context, OperatorContext},
+    lifecycle::Handler,
+    operator::Operator,
+    ops::events,
+    run::Run,
+};
+
+/// Executes the runs of one operator.
+pub(crate) struct Executor {
+    operator: Arc<OperatorContext>,
+    handler: Handler,
+    /// Where the operator's own code runs.
+    runtime: Handle,
+    timeout: Duration,
+}
+
+impl Executor {
+    /// `declaration` comes from `OperatorSpec::declare`.
+    pub fn new(
+        Operator { spec, handler }: Operator,
+        declaration: Declaration,
+        clusters: Clusters,
+        runtime: Handle,
+        timeout: Duration,
+    ) -> Self {
+        let operator = Arc::new(OperatorContext {
+            manager: format!("knockon-{}", spec.name),
+            name: spec.name,
+            declaration,
+            clusters,
+            ignores_own_writes: spec.ignores_own_writes,
+            events: Mutex::default(),
+        });
+        Self {
+            operator,
+            handler,
+            runtime,
+            timeout,
+        }
+    }
+
+    /// Calls the operator, records an Event if it fails, and ends the session. The caller drives the
+    /// session meanwhile.
+    pub async fn execute(
+        &self,
+        session: Session,
+        primary: ObjectName,
+        stage: Stage,
+        trace: Option<Trace>,
+    ) -> Outcome {
+        let run = Context::new(self.operator.clone(), session, primary, trace);
+        let outcome = run.outcome(self.isolate(&run, stage).await.err());
+        if let Outcome::Failed(error) = &outcome {
+            events::failure_event(&run, error).await;
+        }
+        let requeue_after = *run.state.requeue_after.lock();
+        run.state.session.end(outcome.clone(), requeue_after);
+        outcome
+    }
+
+    /// Calls the operator in a task of its own, so that a panic or a hang fails only this run.
+    async fn isolate(&self, run: &Context, stage: Stage) -> Result<(), String> {
+        // The answer to Begin may have been so late that another replica has the primary by now.
+        let claimed = run.state.session.until_claimed().await;
+        claimed.map_err(|ended| ended.to_string())?;
+        let secrets = &run.state.secrets;
+        let (handler, run) = (
+            self.handler.clone(),
+            Run {
+                context: run.clone(),
+            },
+        );
+        let task = self
+            .runtime
+            .spawn(async move { handler(run, stage).await }.in_current_span());
+        let error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
+            Ok(Ok(Ok(()))) => return Ok(()),
+            Ok(Ok(Err(error))) => knockon_core::describe(&*error),
+            Ok(Err(panic)) => panic.to_string(),
+            Err(_) => format!(
+                "timed out after {}",
+                humantime::format_duration(self.timeout)
+            ),
+        };
+        let mut error = secrets.redact(&error);
+        error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
+        Err(error)
+    }
+}

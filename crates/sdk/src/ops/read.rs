@@ -1,0 +1,226 @@
+//! Recorded reads.
+
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use knockon_client::{ApiReader, Document, Part};
+use knockon_core::{self as model, ObjectName, Projection, Query};
+use knockon_kube::discovery;
+use knockon_telemetry::traces::Span;
+use kube::core::Selector;
+
+use super::{live::LiveReader, observations};
+use crate::{
+    cache::{CachedObject, Observation},
+    error::Error,
+    input::label_selector,
+    scope::Scope,
+};
+
+pub(crate) async fn get_metadata(scope: &Scope, name: &str) -> Result<Option<ObjectMeta>, Error> {
+    let query = Query::Get(scope.locate(None, name)?);
+    Ok(metadata_of_each(scope, &observe(scope, &query, Part::Metadata).await?)?.pop())
+}
+
+pub(crate) async fn list_metadata(
+    scope: &Scope,
+    selector: &Selector,
+) -> Result<Vec<ObjectMeta>, Error> {
+    let found = observe(scope, &list_query(scope, selector)?, Part::Metadata).await?;
+    metadata_of_each(scope, &found)
+}
+
+pub(crate) async fn is_served(scope: &Scope) -> Result<bool, Error> {
+    let type_key = &scope.kind.type_key;
+    if let Some(every) = scope.run.poll {
+        scope.run.requeue_after(every);
+        let served = discovery::is_served(&scope.api(), type_key).await;
+        return served.map_err(|error| Error::api(format!("discover {type_key}"), error));
+    }
+    Ok(scope.run.state.session.is_served(type_key).await?)
+}
+
+/// Reads the primary, and notes its identity for owner references and Events even if it does
+/// not parse.
+pub(crate) async fn get_primary(scope: &Scope) -> Result<Option<CachedObject>, Error> {
+    let query = Query::Get(scope.run.state.name.clone());
+    let Some(cached) = observe(scope, &query, Part::Whole).await?.pop() else {
+        return Ok(None);
+    };
+    let metadata = scope.metadata(&cached)?;
+    scope.run.state.primary.get_or_init(|| ObjectReference {
+        api_version: Some(scope.kind.api_version()),
+        kind: Some(scope.kind.name.clone()),
+        namespace: metadata.namespace,
+        name: metadata.name,
+        uid: metadata.uid,
+        ..Default::default()
+    });
+    Ok(Some(cached))
+}
+
+/// Asks the API server, and records nothing.
+pub(crate) async fn exists_now(scope: &Scope, name: &str) -> Result<bool, Error> {
+    let found = live(scope)
+        .get(&scope.locate(None, name)?, Part::Metadata)
+        .await?;
+    Ok(found.is_some())
+}
+
+/// Asks the API server what has this name, whatever its labels, and records nothing.
+pub(super) async fn get_unfiltered(
+    scope: &Scope,
+    name: &ObjectName,
+) -> Result<Option<(model::Object, CachedObject)>, Error> {
+    let Some(found) = live(scope).get(name, Part::Whole).await? else {
+        return Ok(None);
+    };
+    let facts = project(scope, &found.name, &found.json)?;
+    Ok(Some((
+        facts,
+        scope.decode(found.name, found.version, &found.json)?,
+    )))
+}
+
+/// The object's name, labels and links, which decide the queries that find it.
+pub(super) fn facts(scope: &Scope, cached: &CachedObject) -> Result<model::Object, Error> {
+    project(scope, &cached.name, cached.json.to_string().as_bytes())
+}
+
+pub(crate) fn list_query(scope: &Scope, selector: &Selector) -> Result<Query, Error> {
+    let kind = &scope.kind.name;
+    let namespace = match &scope.run.namespace {
+        Some(namespace) if scope.kind.namespaced && namespace.is_empty() => {
+            return Err(Error::Invalid(format!(
+                "cannot list {kind} in an empty namespace"
+            )));
+        }
+        Some(namespace) if scope.kind.namespaced => namespace.clone(),
+        _ => "".into(),
+    };
+    let selector = model::Selector::try_from(&label_selector(selector.clone()))
+        .map_err(|error| Error::Invalid(format!("cannot list {kind}: {error}")))?;
+    Ok(Query::List {
+        namespace,
+        selector,
+    })
+}
+
+pub(crate) fn referrers_query(scope: &Scope) -> Query {
+    let uid = scope
+        .run
+        .state
+        .primary
+        .get()
+        .and_then(|it| it.uid.as_deref());
+    Query::Referrers {
+        primary: scope.run.state.name.clone(),
+        uid: uid.unwrap_or_default().into(),
+    }
+}
+
+pub(super) fn metadata_of_each(
+    scope: &Scope,
+    found: &[CachedObject],
+) -> Result<Vec<ObjectMeta>, Error> {
+    found.iter().map(|cached| scope.metadata(cached)).collect()
+}
+
+/// Reads for the operator's code, and notes the answer so that later writes are conditional on it.
+pub(crate) async fn observe(
+    scope: &Scope,
+    query: &Query,
+    part: Part,
+) -> Result<Vec<CachedObject>, Error> {
+    // Noted first, since a concurrent write may be reported before the answer is.
+    let place = observations::with_observations(scope, |it| {
+        it.reads.push(Observation {
+            query: query.clone(),
+            polled: scope.run.poll.is_some(),
+            found: None,
+        });
+        it.reads.len() - 1
+    });
+    let found = read(scope, query, part).await;
+    let versions = found
+        .iter()
+        .flatten()
+        .map(|it| (it.name.clone(), it.version.clone()));
+    let versions = found.is_ok().then(|| versions.collect());
+    observations::with_observations(scope, |it| it.reads[place].found = versions);
+    found
+}
+
+/// Reads for the SDK's own use. Use [`observe`] for what the operator's code will see.
+pub(super) async fn read(
+    scope: &Scope,
+    query: &Query,
+    part: Part,
+) -> Result<Vec<CachedObject>, Error> {
+    let Some(mut span) = scope.run.trace.and_then(|_| span_of(scope, query)) else {
+        return find(scope, query, part).await;
+    };
+    let mut within = scope.clone();
+    within.run.trace = Some(span.trace());
+    let found = Box::pin(find(&within, query, part)).await;
+    match &found {
+        Ok(found) => span.set(
+            "knockon.found",
+            i64::try_from(found.len()).unwrap_or(i64::MAX),
+        ),
+        Err(_) => span.fail("failed"),
+    };
+    found
+}
+
+fn span_of(scope: &Scope, query: &Query) -> Option<Span> {
+    match query {
+        Query::Get(name) => scope.span("get", name),
+        Query::Referrers { .. } => scope.span("referrers", &ObjectName::default()),
+        _ => scope.span("list", &ObjectName::new(query.namespace(), "")),
+    }
+}
+
+async fn find(scope: &Scope, query: &Query, part: Part) -> Result<Vec<CachedObject>, Error> {
+    let found = match scope.run.poll {
+        Some(every) => {
+            scope.run.requeue_after(every);
+            poll(scope, query, part).await?
+        }
+        None => knockon_client::read(&scope.run.state.session, &live(scope), query, part).await?,
+    };
+    let decode = |it: Document| scope.decode(it.name, it.version, &it.json);
+    let found: Vec<_> = found.into_iter().map(decode).collect::<Result<_, _>>()?;
+    if part == Part::Whole {
+        for cached in &found {
+            scope.cache_read(cached.clone());
+        }
+    }
+    Ok(found)
+}
+
+/// A polled read is not recorded, so no indexer selects for it.
+async fn poll(scope: &Scope, query: &Query, part: Part) -> Result<Vec<Document>, Error> {
+    let view = scope.view();
+    let needs_links = matches!(query, Query::Referrers { .. }) && view.has_links_in_bodies();
+    let part = if needs_links { Part::Whole } else { part };
+    let mut selected = Vec::new();
+    for found in knockon_client::fetch(&live(scope), &view.requests_for(query), part).await? {
+        if view.answers(query, &project(scope, &found.name, &found.json)?) {
+            selected.push(found);
+        }
+    }
+    selected.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(selected)
+}
+
+fn live(scope: &Scope) -> LiveReader {
+    LiveReader {
+        api: scope.api(),
+        kind: scope.kind.clone(),
+    }
+}
+
+fn project(scope: &Scope, name: &ObjectName, json: &[u8]) -> Result<model::Object, Error> {
+    let view = scope.view();
+    let projection = Projection::new(&view, json).map(|it| it.facts().clone());
+    projection.map_err(|error| scope.unparsable(name, "", error.into()))
+}

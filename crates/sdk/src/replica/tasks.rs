@@ -1,0 +1,130 @@
+//! The tasks that serve one operator: finding an indexer, pulling work and running it.
+
+use std::{
+    fs::File,
+    sync::{Arc, LazyLock},
+};
+
+use futures::future::OptionFuture;
+use knockon_bus::{Connection, Slot};
+use knockon_core::{Revision, RunKey, spec::ServiceAccountName};
+use knockon_runtime::{Retry, Service};
+use tokio::{sync::watch, task::JoinSet};
+
+use super::{
+    declaration,
+    indexers::{self, Route},
+    options::Options,
+    runner::Runner,
+    streams::Streams,
+    telemetry::Metrics,
+    workers::Workers,
+};
+use crate::{error::Result, executor::Executor, operator::Operator};
+
+/// The digest of this program's executable.
+static BUILD: LazyLock<std::io::Result<Arc<str>>> =
+    LazyLock::new(|| Revision::build_of(File::open(std::env::current_exe()?)?));
+
+/// Checks the declaration and starts the threads, before anything connects.
+pub(super) fn prepare(
+    operator: Operator,
+    account: ServiceAccountName,
+    service: &Service,
+    metrics: &Metrics,
+    options: &Options,
+) -> Result<Arc<Runner>> {
+    let (spec, declaration) = operator
+        .spec
+        .declare(account, options.revision.as_deref())?;
+    for type_key in declaration.views.keys() {
+        service.clusters().named(&type_key.cluster).client()?;
+    }
+    let unreadable = |error| format!("cannot read the program to tell its build: {error}");
+    let revision = Revision {
+        name: declaration.revision.as_str().into(),
+        build: BUILD.as_ref().map_err(unreadable)?.clone(),
+    };
+    // A singleton's runs never overlap.
+    let slots = declaration
+        .primary
+        .as_ref()
+        .map_or(1, |_| options.concurrency.get());
+    let workers = Workers::start(slots)?;
+    let (clusters, runtime) = (service.clusters().clone(), workers.handle.clone());
+    Ok(Arc::new(Runner {
+        name: operator.spec.name.clone(),
+        revision,
+        slots,
+        metrics: metrics.clone(),
+        own_declaration: operator.spec.declared_by.is_some().then_some(spec),
+        executor: Executor::new(
+            operator,
+            declaration,
+            clusters,
+            runtime,
+            options.run_timeout,
+        ),
+        workers,
+    }))
+}
+
+/// Adds the tasks that serve one operator until the service stops.
+pub(super) async fn start(
+    runner: Arc<Runner>,
+    service: &Service,
+    connection: &Connection,
+    options: &Options,
+    serves_webhooks: bool,
+    tasks: &mut JoinSet<()>,
+) -> Result {
+    let (route, monitor) = indexers::find(service, connection, options, &runner, serves_webhooks);
+    tasks.spawn(monitor);
+    tasks.spawn(declaration::keep_declared(
+        service.clone(),
+        runner.clone(),
+        route.clone(),
+    ));
+    for _ in 0..runner.slots {
+        let slot = Slot::open(connection).await?;
+        tasks.spawn(work(service.clone(), slot, route.clone(), runner.clone()));
+    }
+    Ok(())
+}
+
+/// Fills one slot with one run after another.
+async fn work(
+    service: Service,
+    mut slot: Slot,
+    mut route: watch::Receiver<Option<Route>>,
+    runner: Arc<Runner>,
+) {
+    let (mut last_receipt, mut retry) = (None, Retry::default());
+    while !service.stopping().is_cancelled() {
+        let next = async {
+            let pulled = pull(&mut slot, &mut route, &mut retry);
+            let (streams, key) = service.stopping().run_until_cancelled(pulled).await??;
+            runner.run(streams, key.primary).await
+        };
+        (last_receipt, _) = tokio::join!(next, OptionFuture::from(last_receipt));
+    }
+    OptionFuture::from(last_receipt).await;
+}
+
+/// The next work item and the way to an indexer, unless there is none for now.
+async fn pull(
+    slot: &mut Slot,
+    route: &mut watch::Receiver<Option<Route>>,
+    retry: &mut Retry,
+) -> Option<(Arc<Streams>, RunKey)> {
+    let Route { pull_subject, .. } = route.wait_for(Option::is_some).await.ok()?.clone()?;
+    match slot.pull(&pull_subject).await {
+        // The route may have changed during the wait.
+        Ok(key) => Some((route.borrow().as_ref()?.streams.clone(), key?)),
+        Err(error) => {
+            tracing::debug!(error = knockon_core::describe(&error), "no work");
+            retry.pause().await;
+            None
+        }
+    }
+}
