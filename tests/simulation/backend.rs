@@ -13,8 +13,8 @@ use tonic::Status;
 use super::{
     SharedWorld,
     bus::{self, Failure},
-    pipe::next_turn,
     rollout::Terms,
+    turn::next_turn,
 };
 
 pub struct RunBackend {

@@ -13,9 +13,9 @@ mod checks;
 mod cluster;
 mod indexer;
 mod operator;
-mod pipe;
 mod rollout;
 mod run;
+mod turn;
 mod watcher;
 
 use std::{sync::Arc, time::Duration};

@@ -10,8 +10,8 @@ use knockon_core::{
 use super::{
     SharedWorld, World, checks,
     cluster::{Kind, set_value, to_json, value_of, wanted},
-    pipe::next_turn,
     rollout::Terms,
+    turn::next_turn,
 };
 
 pub struct Copier<'a> {

@@ -9,7 +9,7 @@ use knockon_indexer::{
     session::{self, Peer},
 };
 
-use super::{SharedWorld, backend::RunBackend, indexer::Indexer, operator::Copier, pipe::pipe};
+use super::{SharedWorld, backend::RunBackend, indexer::Indexer, operator::Copier};
 
 type Party = Option<BoxFuture<'static, Option<()>>>;
 
@@ -33,7 +33,7 @@ impl Run {
             let key = world.bus.take_work(&mut world.random)?;
             (key, world.random.choice(world.rollout.present())?)
         };
-        let ((mut transport, mut peer), terms) = (pipe(), Arc::new(OnceLock::new()));
+        let ((mut transport, mut peer), terms) = (session::pipe(), Arc::new(OnceLock::new()));
         let backend = RunBackend {
             world: world.clone(),
             revision,

@@ -7,6 +7,7 @@
 mod allowance;
 mod claim;
 mod io;
+mod pipe;
 mod prefetches;
 mod running;
 mod spans;
@@ -21,7 +22,10 @@ use knockon_proto::v1::{
 };
 use tonic::Status;
 
-pub use self::io::{Backend, Peer};
+pub use self::{
+    io::{Backend, Peer},
+    pipe::pipe,
+};
 use self::{prefetches::Prefetches, running::Running, spans::Causes};
 use crate::{Clock, SharedIndex};
 

@@ -39,6 +39,7 @@
 //! - `admission`: admission webhooks for the primary type, and their flags.
 //! - `otlp`: exporting spans to an OpenTelemetry collector.
 //! - `pki`: reading and issuing certificates.
+//! - `testing`: a cluster in memory, for an operator's own tests.
 
 #[cfg(feature = "admission")]
 pub mod admission;
@@ -69,6 +70,8 @@ mod scope;
 mod secrets;
 pub mod selector;
 pub mod stored;
+#[cfg(feature = "testing")]
+pub mod testing;
 #[cfg(feature = "admission")]
 mod webhook;
 
