@@ -29,7 +29,12 @@ pub struct RunBackend {
 
 impl Backend for RunBackend {
     fn authorize(&self, operator: &str, index: &Index) -> Result<(), Status> {
-        let generation = || index.report(operator).map_or(0, |it| it.object.generation);
+        let generation = || {
+            index
+                .explain()
+                .report(operator)
+                .map_or(0, |it| it.object.generation)
+        };
         self.terms
             .get_or_init(|| self.world.lock().rollout.terms(self.revision, generation()));
         Ok(())

@@ -29,7 +29,14 @@ impl Indexer {
     }
 
     pub fn readiness(&self) -> Option<Readiness> {
-        Some(self.shared.index.lock().report("copier")?.readiness)
+        Some(
+            self.shared
+                .index
+                .lock()
+                .explain()
+                .report("copier")?
+                .readiness,
+        )
     }
 
     pub fn is_idle(&self, world: &World) -> bool {
@@ -69,7 +76,7 @@ impl Indexer {
             }
         }
         index.expire(world.now);
-        index.attend(|_| world.rollout.replicas());
+        index.set_replicas(|_| world.rollout.replicas());
         let step = index.advance(world.now);
         self.alarm = step.alarm;
         for task in step.tasks {

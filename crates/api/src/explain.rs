@@ -21,7 +21,7 @@ pub const GROUP: &str = "explain.knockon.dev";
 pub const VERSION: &str = "v1alpha1";
 /// Takes a POST to `status`, `why`, `impact` or `graph` below it.
 pub const QUESTIONS: &str = "knockonquestions";
-/// Takes a POST of an [`Object`].
+/// Takes a POST of an [`ObjectRef`].
 pub const TRIGGERS: &str = "knockontriggers";
 /// Can be watched, and gives one [`Event`] a line.
 pub const RUNS: &str = "knockonruns";
@@ -71,7 +71,7 @@ impl fmt::Display for Type {
 
 /// Names an object, which need not exist.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Object {
+pub struct ObjectRef {
     /// Its type.
     #[serde(flatten)]
     pub type_: Type,
@@ -82,7 +82,7 @@ pub struct Object {
     pub name: String,
 }
 
-impl Object {
+impl ObjectRef {
     /// The object of this type and name.
     pub fn new(type_key: &TypeKey, name: &ObjectName) -> Self {
         Self {
@@ -98,14 +98,14 @@ impl Object {
     }
 }
 
-impl From<&ObjectKey> for Object {
+impl From<&ObjectKey> for ObjectRef {
     fn from(key: &ObjectKey) -> Self {
         Self::new(&key.type_key, &key.name)
     }
 }
 
 /// In the words of the API server's own errors.
-impl fmt::Display for Object {
+impl fmt::Display for ObjectRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {:?}", self.type_, self.name)?;
         if !self.namespace.is_empty() {
@@ -123,7 +123,7 @@ pub struct Primary {
     pub operator: String,
     /// The object.
     #[serde(flatten)]
-    pub object: Object,
+    pub object: ObjectRef,
 }
 
 /// Asks for a [`Status`].
@@ -139,7 +139,7 @@ pub struct StatusQuestion {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ImpactQuestion {
     /// The object that would change.
-    pub object: Object,
+    pub object: ObjectRef,
     /// What it would become, for its labels, owners and references.
     pub proposed: Option<Value>,
 }

@@ -13,12 +13,12 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
-use knockon_api::explain::{self as api, GROUP, Object, Type, VERSION};
+use knockon_api::explain::{self as api, GROUP, ObjectRef, Type, VERSION};
 
 use crate::kinds::{Kinds, split_words};
 
 /// The API server gives up on a request after a minute.
-const PATIENCE: Duration = Duration::from_secs(70);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 
 /// The flags that kubectl has too.
 #[derive(Debug, clap::Args)]
@@ -117,10 +117,10 @@ impl Client {
     }
 
     /// The type that a command's arguments name, and the object if they name one.
-    pub fn select(&self, words: &[String]) -> Result<(Type, Option<Object>)> {
+    pub fn select(&self, words: &[String]) -> Result<(Type, Option<ObjectRef>)> {
         let (type_, name) = split_words(words)?;
         let (type_, namespaced) = self.kinds.resolve(type_)?;
-        let object = name.map(|name| Object {
+        let object = name.map(|name| ObjectRef {
             type_: type_.clone(),
             namespace: self.namespace(namespaced),
             name: name.to_owned(),
@@ -129,7 +129,7 @@ impl Client {
     }
 
     /// The object that a command's arguments name.
-    pub fn object(&self, words: &[String]) -> Result<Object> {
+    pub fn object(&self, words: &[String]) -> Result<ObjectRef> {
         if let (word, None) = split_words(words)? {
             bail!("{word:?} is not TYPE/NAME, such as secret/db");
         }
@@ -173,7 +173,7 @@ impl std::fmt::Display for Refused {
 }
 
 async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
-    let answer = timeout(PATIENCE, request).await;
+    let answer = timeout(REQUEST_TIMEOUT, request).await;
     answer
         .map_err(|_| anyhow!("the API server does not answer"))?
         .map_err(|error| match error {

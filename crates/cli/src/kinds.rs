@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use kube::core::discovery::v2::{APIGroupDiscovery, APIResourceDiscovery};
 
-use knockon_api::explain::{Object, Type};
+use knockon_api::explain::{ObjectRef, Type};
 
 /// The least similarity at which a name is suggested for a mistyped one.
 const SIMILAR: f64 = 0.6;
@@ -151,12 +151,12 @@ impl Kinds {
     }
 
     /// `type/name`.
-    pub fn name(&self, object: &Object) -> String {
+    pub fn name(&self, object: &ObjectRef) -> String {
         format!("{}/{}", self.singular(&object.type_), object.name)
     }
 
     /// `type/name`, with the flag that finds it if it is not in `namespace`.
-    pub fn name_from(&self, namespace: &str, object: &Object) -> String {
+    pub fn name_from(&self, namespace: &str, object: &ObjectRef) -> String {
         if ["", namespace].contains(&&*object.namespace) {
             self.name(object)
         } else {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use knockon_core::TypeKey;
 use serde_json::{Value, json};
 
-use knockon_api::explain::{ImpactQuestion, Object};
+use knockon_api::explain::{ImpactQuestion, ObjectRef};
 
 use crate::kinds::Kinds;
 
@@ -63,7 +63,7 @@ fn question(mut manifest: Value, kinds: &Kinds, namespace: &str) -> Result<Impac
     };
     let (type_, namespaced) = kinds.of_manifest(field("/apiVersion")?, field("/kind")?)?;
     let namespace = field("/metadata/namespace").unwrap_or(namespace);
-    let object = Object {
+    let object = ObjectRef {
         namespace: if namespaced { namespace } else { "" }.to_owned(),
         name: field("/metadata/name")?.to_owned(),
         type_,

@@ -19,11 +19,11 @@ pub(crate) use self::{
     status::status,
     why::why,
 };
-use knockon_api::explain::{Action, Cause, Fight, Outcome, Party};
+use knockon_api::explain::{Action, Cause, Fight, Outcome, Writer};
 
 use crate::{
     kinds::Kinds,
-    text::{BAD, DOUBTFUL, GOOD, Text},
+    text::{BAD, GOOD, Text, WARNING},
 };
 
 const PARTIAL: &str = "This leaves out what you may not list.";
@@ -59,7 +59,7 @@ fn cause(cause: &Cause, namespace: &str, kinds: &Kinds) -> String {
                 past_tense(*action)
             );
             match writer {
-                Some(writer) => format!("{change} by {}", party(writer, namespace, kinds)),
+                Some(writer) => format!("{change} by {}", writer_name(writer, namespace, kinds)),
                 None if managers.is_empty() => change,
                 None => format!("{change} by {}", managers.join(" or ")),
             }
@@ -86,25 +86,28 @@ fn past_tense(action: Action) -> &'static str {
 fn outcome(outcome: Outcome) -> Text {
     match outcome {
         Outcome::Succeeded => Text::new(GOOD, "succeeded"),
-        Outcome::Conflicted => Text::new(DOUBTFUL, "conflicted"),
+        Outcome::Conflicted => Text::new(WARNING, "conflicted"),
         Outcome::Failed => Text::new(BAD, "failed"),
     }
 }
 
-fn party(party: &Party, namespace: &str, kinds: &Kinds) -> String {
-    match &party.primary {
+fn writer_name(writer: &Writer, namespace: &str, kinds: &Kinds) -> String {
+    match &writer.primary {
         Some(primary) => format!(
             "{} ({})",
-            party.operator,
+            writer.operator,
             kinds.name_from(namespace, primary)
         ),
-        None => party.operator.clone(),
+        None => writer.operator.clone(),
     }
 }
 
-fn parties(fight: &Fight, namespace: &str, kinds: &Kinds) -> String {
-    let parties = fight.between.iter().map(|it| party(it, namespace, kinds));
-    parties.collect::<Vec<_>>().join(" and ")
+fn writer_names(fight: &Fight, namespace: &str, kinds: &Kinds) -> String {
+    let names = fight
+        .between
+        .iter()
+        .map(|it| writer_name(it, namespace, kinds));
+    names.collect::<Vec<_>>().join(" and ")
 }
 
 /// The words that narrow a list to a selector, with a space in front.

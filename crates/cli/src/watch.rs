@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures::{AsyncBufRead, AsyncBufReadExt, StreamExt};
 use tokio::time::{sleep, timeout};
 
-use knockon_api::explain::{Event, Object};
+use knockon_api::explain::{Event, ObjectRef};
 
 use crate::{
     client::{Client, Refused},
@@ -28,8 +28,8 @@ pub(crate) async fn follow(
     let selection = (!words.is_empty())
         .then(|| client.select(words))
         .transpose()?;
-    let in_namespace = |primary: &Object| namespace.iter().all(|it| *it == primary.namespace);
-    let is_wanted = |primary: &Object| match &selection {
+    let in_namespace = |primary: &ObjectRef| namespace.iter().all(|it| *it == primary.namespace);
+    let is_wanted = |primary: &ObjectRef| match &selection {
         // As in kubectl, a namespace means nothing for a cluster-scoped type.
         Some((type_, object)) => {
             *type_ == primary.type_

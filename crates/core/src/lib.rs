@@ -36,7 +36,7 @@ pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Vers
 pub use labels::Labels;
 pub use object::{Edition, Object};
 pub use projection::{Detail, Projection};
-pub use provenance::{Action, Change, Origin, Trace, TraceId, Written};
+pub use provenance::{Action, Change, Origin, Trace, TraceId, Wake, Written};
 pub use query::{ApiRequest, Query};
 pub use reference::{Link, Rule};
 pub use revision::Revision;

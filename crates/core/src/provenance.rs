@@ -1,8 +1,8 @@
-//! Where changes and runs come from. All of it only explains: no verdict depends on it.
+//! Where changes and runs come from. All of it only explains: no decision depends on it.
 
 use std::fmt;
 
-use crate::{ObjectKey, RunKey, Time, Version};
+use crate::{Delta, Object, ObjectKey, RunKey, Time, TypeKey, Version};
 
 /// A span of a sampled trace. Work that is not traced has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,68 @@ pub struct Change {
     pub managers: Vec<String>,
     /// The run that made the change, if one did and had reported it in time.
     pub writer: Option<RunKey>,
+}
+
+/// A change, on its way to the runs that it causes.
+#[derive(Debug)]
+pub struct Wake {
+    /// What happened. Its writer is not filled in yet.
+    pub change: Change,
+    /// When the watcher saw it; `None` if it was not a watch event, and so was never sampled.
+    pub seen_at: Option<Time>,
+    /// When the index learnt of it.
+    pub applied_at: Time,
+    /// The watcher's span.
+    pub trace: Option<Trace>,
+}
+
+impl Wake {
+    /// The change from `old` that a delta brings.
+    pub fn new(type_key: &TypeKey, delta: &Delta, old: Option<&Object>, now: Time) -> Self {
+        let origin = delta.origin.as_ref();
+        let (version, unwatched) = match &delta.object {
+            Some(object) => (Some(&object.version), Action::Changed),
+            None => (
+                delta.progress.as_ref().map(|it| &it.version),
+                Action::Deleted,
+            ),
+        };
+        let change = Change {
+            key: ObjectKey {
+                type_key: type_key.clone(),
+                name: delta.name.clone(),
+            },
+            action: origin.map_or(unwatched, |origin| origin.action),
+            version: version.cloned().unwrap_or_default(),
+            previous: old.map(|old| old.version.clone()).unwrap_or_default(),
+            managers: origin.map(|it| it.managers.clone()).unwrap_or_default(),
+            writer: None,
+        };
+        Self {
+            change,
+            seen_at: origin.map(|origin| origin.seen_at),
+            applied_at: now,
+            trace: origin.and_then(|origin| origin.trace),
+        }
+    }
+
+    /// Stands in for a change that arrived before any receipt asked about the object.
+    pub fn inferred(key: ObjectKey, held: Option<&Object>, now: Time) -> Self {
+        let change = Change {
+            key,
+            action: held.map_or(Action::Deleted, |_| Action::Changed),
+            version: held.map(|it| it.version.clone()).unwrap_or_default(),
+            previous: Version::default(),
+            managers: Vec::new(),
+            writer: None,
+        };
+        Self {
+            change,
+            seen_at: None,
+            applied_at: now,
+            trace: None,
+        }
+    }
 }
 
 /// A write that changed an object.

@@ -75,7 +75,7 @@ pub struct RunCounters {
     pub terminating_since: Option<Time>,
     /// Consecutive runs that left a write with no definite answer.
     pub unknown_writes: u32,
-    /// When the primary's allowance of runs will be whole again.
+    /// When the rate limit will allow a full burst of runs again.
     pub rested_at: Time,
 }
 
@@ -179,7 +179,7 @@ impl Outcome {
     }
 }
 
-/// A replica's last word on a run.
+/// What a replica reports at the end of a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ending {
     /// How it ended.
@@ -243,7 +243,7 @@ impl<O> Write<O> {
     }
 }
 
-/// Something known about a key that the index must reach before it can speak for that key.
+/// Something known about a key that the index must reach before it can answer for that key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Barrier {
     /// The key.
@@ -275,7 +275,7 @@ pub enum Effect {
     Superseded,
     /// A conflict suggests that the key has moved past this version. An admission webhook can answer with a
     /// conflict too, so this only makes the next run check.
-    Doubted,
+    Conflicted,
     /// Of a whole type, so with no name: earlier runs have seen it at this version. An indexer that
     /// has applied the receipt may still lack a delta that was replaced before it could read it.
     Floor,

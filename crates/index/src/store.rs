@@ -1,5 +1,8 @@
 //! The objects of one type, and how far they can be relied on.
 
+pub(crate) mod small_set;
+pub(crate) mod tags;
+
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
@@ -11,10 +14,7 @@ use knockon_core::{
     Query, Summary, SyncState, Time, TypeKey, Version, View,
 };
 
-use crate::{
-    small_set::SmallSet,
-    tags::{self, Tag},
-};
+use self::{small_set::SmallSet, tags::Tag};
 
 /// One checkpoint can disagree just because a delta before it was replaced by one after it.
 const MISMATCHES_TOLERATED: u32 = 1;
@@ -24,7 +24,7 @@ pub const STALE_AFTER: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(crate) struct Store {
     objects: BTreeMap<ObjectName, Arc<Object>>,
-    marked: HashMap<Tag, SmallSet<ObjectName>>,
+    by_tag: HashMap<Tag, SmallSet<ObjectName>>,
     summary: Summary,
     checkpoint: Checkpoint,
     /// The store has every change up to this resource version.
@@ -47,16 +47,16 @@ impl Store {
             Some(new) => self.objects.insert(delta.name.clone(), new.clone()),
             None => self.objects.remove(&delta.name),
         };
-        for tag in old.iter().flat_map(|old| tags::marks(old)) {
-            if let Some(names) = self.marked.get_mut(&tag) {
+        for tag in old.iter().flat_map(|old| tags::stored(old)) {
+            if let Some(names) = self.by_tag.get_mut(&tag) {
                 names.remove(&delta.name);
                 if names.is_empty() {
-                    self.marked.remove(&tag);
+                    self.by_tag.remove(&tag);
                 }
             }
         }
-        for tag in delta.object.iter().flat_map(|new| tags::marks(new)) {
-            let names = self.marked.entry(tag).or_default();
+        for tag in delta.object.iter().flat_map(|new| tags::stored(new)) {
+            let names = self.by_tag.entry(tag).or_default();
             names.insert(delta.name.clone());
         }
         self.summary.replace(
@@ -172,7 +172,9 @@ impl Store {
         self.has_voided(barrier)
             || match barrier.effect {
                 Effect::Written | Effect::Observed | Effect::Floor => arrived,
-                Effect::Superseded | Effect::Doubted => arrived && held != Some(&barrier.version),
+                Effect::Superseded | Effect::Conflicted => {
+                    arrived && held != Some(&barrier.version)
+                }
             }
     }
 
@@ -203,12 +205,12 @@ impl Store {
     }
 
     #[cfg(test)]
-    pub fn marks_held(&self) -> usize {
-        self.marked.len()
+    pub fn tags_held(&self) -> usize {
+        self.by_tag.len()
     }
 
-    pub fn count_marked(&self, tag: Tag) -> usize {
-        self.marked.get(&tag).map_or(0, SmallSet::len)
+    pub fn count_tagged(&self, tag: Tag) -> usize {
+        self.by_tag.get(&tag).map_or(0, SmallSet::len)
     }
 
     /// The answer to `query`, sorted by namespace and name.
@@ -218,13 +220,13 @@ impl Store {
             return Vec::from_iter(found.cloned());
         }
         let first = ObjectName::new(query.namespace(), "");
-        let tags = tags::of_query(view, query, |tag| self.count_marked(tag));
+        let tags = tags::of_query(view, query, |tag| self.count_tagged(tag));
         let candidates: BTreeSet<&ObjectName> = if tags == [Tag::Any] {
             let names = self.objects.range(&first..).map(|(name, _)| name);
             names.take_while(|name| query.concerns(name)).collect()
         } else {
             tags.iter()
-                .filter_map(|tag| self.marked.get(tag))
+                .filter_map(|tag| self.by_tag.get(tag))
                 .flat_map(|names| {
                     names
                         .starting_at(&first)

@@ -1,4 +1,4 @@
-//! Who is calling, and for which operators they may speak.
+//! Who is calling, and which operators they may run.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -19,25 +19,25 @@ use tokio::{
 };
 use tonic::{Status, metadata::MetadataMap};
 
-/// How long a token's review stands.
+/// How long a token's review is trusted.
 const TRUSTED_FOR: Duration = Duration::from_secs(10);
-/// How long it stands while the API server gives no verdict.
+/// How long it is trusted while the API server does not answer.
 const TRUSTED_UNCONFIRMED: Duration = Duration::from_mins(5);
 /// How long a call waits for a review, which is less than a reconciler waits for its answer. The
-/// review goes on, and a later call gets the verdict.
-const VERDICT_TIMEOUT: Duration = Duration::from_secs(3);
+/// review goes on, and a later call gets the result.
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(3);
 /// So that a flood of bad tokens is no flood for the API server.
-const STRANGERS_AT_ONCE: usize = 8;
+const UNKNOWN_TOKENS_AT_ONCE: usize = 8;
 
 pub(crate) struct Callers {
     api: Api,
     tokens: Arc<Mutex<Tokens>>,
-    strangers: Arc<Semaphore>,
+    unknown_tokens: Arc<Semaphore>,
 }
 
 #[derive(Default)]
 struct Tokens {
-    /// With the time of the last verdict.
+    /// With the time of the last review.
     valid: HashMap<Arc<str>, (Caller, Instant)>,
     under_review: HashMap<Arc<str>, Review>,
 }
@@ -46,7 +46,7 @@ struct Tokens {
 #[derive(Clone)]
 struct Review {
     began: Instant,
-    verdict: Shared<BoxFuture<'static, Result<Caller, Status>>>,
+    result: Shared<BoxFuture<'static, Result<Caller, Status>>>,
 }
 
 /// Someone who has shown a valid token.
@@ -61,7 +61,7 @@ impl Callers {
         Self {
             api,
             tokens: Arc::default(),
-            strangers: Arc::new(Semaphore::new(STRANGERS_AT_ONCE)),
+            unknown_tokens: Arc::new(Semaphore::new(UNKNOWN_TOKENS_AT_ONCE)),
         }
     }
 
@@ -86,7 +86,7 @@ impl Callers {
             }
             let review = self.tokens.lock().under_review.get(&caller.token).cloned();
             if let Some(review) = review
-                && let Err(refusal) = review.verdict.await
+                && let Err(refusal) = review.result.await
             {
                 return refusal;
             }
@@ -97,29 +97,32 @@ impl Callers {
         let known = self.tokens.lock().known(token);
         let Some((caller, age)) = known else {
             let slow = |_| Status::unavailable("it waits for the API server to review the token");
-            let verdict = timeout(VERDICT_TIMEOUT, self.meet(token)).await;
-            return verdict.map_err(slow)?;
+            let result = timeout(REVIEW_TIMEOUT, self.review_unknown(token)).await;
+            return result.map_err(slow)?;
         };
         if age < TRUSTED_FOR {
             return Ok(caller);
         }
-        let Review { began, verdict } = self.review(token, None);
+        let Review { began, result } = self.review(token, None);
         // A token in steady use is reviewed behind its calls, so that no run waits for that.
-        if age < TRUSTED_FOR + VERDICT_TIMEOUT {
+        if age < TRUSTED_FOR + REVIEW_TIMEOUT {
             return Ok(caller);
         }
-        let verdict = timeout_at(began + VERDICT_TIMEOUT, verdict).await;
-        verdict.unwrap_or(Ok(caller))
+        let result = timeout_at(began + REVIEW_TIMEOUT, result).await;
+        result.unwrap_or(Ok(caller))
     }
 
     /// Reviews a token that is not known to be valid.
-    async fn meet(&self, token: &str) -> Result<Caller, Status> {
+    async fn review_unknown(&self, token: &str) -> Result<Caller, Status> {
         let begun = self.tokens.lock().under_review.get(token).cloned();
         let review = match begun {
             Some(review) => review,
-            None => self.review(token, self.strangers.clone().acquire_owned().await.ok()),
+            None => self.review(
+                token,
+                self.unknown_tokens.clone().acquire_owned().await.ok(),
+            ),
         };
-        review.verdict.await
+        review.result.await
     }
 
     /// The review of a token that is under way, or else a new one. It outlives the calls that wait.
@@ -128,28 +131,28 @@ impl Callers {
         let review = tokens.under_review.entry(token.into());
         let review = review.or_insert_with_key(|token| {
             let (api, tokens, token) = (self.api.clone(), self.tokens.clone(), token.clone());
-            let verdict = async move {
+            let result = async move {
                 let answer = access::authenticate(&api, &token).await;
                 drop(turn);
-                tokens.lock().conclude(token, answer)
+                tokens.lock().finish_review(token, answer)
             };
-            let verdict = verdict.boxed().shared();
-            tokio::spawn(verdict.clone());
+            let result = result.boxed().shared();
+            tokio::spawn(result.clone());
             let began = Instant::now();
-            Review { began, verdict }
+            Review { began, result }
         });
         review.clone()
     }
 }
 
 impl Tokens {
-    /// Whose token it is and how old that verdict is, if it still counts.
+    /// Whose token it is and how old its review is, if it still counts.
     fn known(&self, token: &str) -> Option<(Caller, Duration)> {
         let (caller, at) = self.valid.get(token)?;
         Some((caller.clone(), at.elapsed())).filter(|it| it.1 < TRUSTED_UNCONFIRMED)
     }
 
-    fn conclude(
+    fn finish_review(
         &mut self,
         token: Arc<str>,
         answer: Result<Option<ServiceAccountName>, ApiError>,
@@ -181,7 +184,7 @@ impl Tokens {
 impl Caller {
     /// Fails if the operator is another ServiceAccount's. A declaration can change hands at any time,
     /// so call it under the same lock as whatever it guards.
-    pub fn speak_for(&self, operator: &str, index: &Index) -> Result<(), Status> {
+    pub fn authorize(&self, operator: &str, index: &Index) -> Result<(), Status> {
         match index.declaration(operator) {
             Some(declaration) if declaration.service_account != *self.account => {
                 Err(Status::permission_denied(format!(

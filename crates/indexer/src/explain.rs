@@ -1,22 +1,22 @@
 //! The aggregated API behind `knockon why` and the like.
 //!
 //! ```text
-//! API server ──▶ front_proxy: who asks ──▶ Asker ──▶ a pure answer, from a Scene of the index
+//! API server ──▶ front_proxy: who asks ──▶ User  ──▶ a pure answer, from a Snapshot of the index
 //!                                            ▲  │ the rights that the answer depends on
 //!                                            └──┴─ SubjectAccessReviews
 //! ```
 
-mod asker;
 mod discovery;
 mod front_proxy;
 mod graph;
 mod impact;
+mod permissions;
 mod refusal;
 mod runs;
-mod scene;
-mod sight;
+mod snapshot;
 mod status;
 mod trigger;
+mod user;
 mod watch;
 mod why;
 
@@ -41,10 +41,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::{Mutex, Semaphore};
 
 use self::{
-    asker::Asker,
     front_proxy::{AnyCertificate, FrontProxy, Peer},
     refusal::Refusal,
-    scene::Scene,
+    snapshot::Snapshot,
+    user::User,
 };
 use crate::Context;
 
@@ -109,13 +109,17 @@ impl Server {
 /// A request's body, or what is wrong with it.
 type Body<T> = Result<Json<T>, JsonRejection>;
 
-fn answer_with<Q, A>(answer: fn(&Scene<'_>, &Q) -> Result<A, Refusal>) -> MethodRouter<Arc<Server>>
+fn answer_with<Q, A>(
+    answer: fn(&Snapshot<'_>, &Q) -> Result<A, Refusal>,
+) -> MethodRouter<Arc<Server>>
 where
     Q: DeserializeOwned + Send + Sync + 'static,
     A: Serialize + Send + 'static,
 {
-    post(move |mut asker: Asker, body: Body<Q>| async move {
+    post(move |mut user: User, body: Body<Q>| async move {
         let Json(question) = body?;
-        asker.ask(|scene| answer(scene, &question)).await.map(Json)
+        user.ask(|snapshot| answer(snapshot, &question))
+            .await
+            .map(Json)
     })
 }

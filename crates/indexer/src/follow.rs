@@ -10,21 +10,21 @@ use futures::{FutureExt, StreamExt};
 use knockon_bus::{Entry, Error, Feed, Scope};
 use knockon_core::{Record, RunKey, Time, TypeKey, describe};
 use knockon_index::{Repair, Repairs, Task};
-use knockon_runtime::Dependency;
+use knockon_runtime::{Dependency, Retry};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use crate::{Context, shared_index::SharedIndex};
 
-const RETRY: Duration = Duration::from_millis(250);
 const RELIST_REQUEST_INTERVAL: Duration = Duration::from_secs(2);
-/// Records that are waiting are judged together, up to this many.
+/// Records that are waiting are evaluated together, up to this many.
 const BATCH: usize = 256;
-const ROLL_CALL_INTERVAL: Duration = Duration::from_millis(500);
+const LIVENESS_INTERVAL: Duration = Duration::from_millis(500);
 const PURGES_AT_ONCE: usize = 4;
 
 /// Follows STATE for ever, with a new index after every interruption.
 pub(crate) async fn follow(context: &Context, state: &Dependency) -> Infallible {
+    let mut retry = Retry::default();
     loop {
         match follow_once(context, state).await {
             Ok(type_key) => {
@@ -35,7 +35,7 @@ pub(crate) async fn follow(context: &Context, state: &Dependency) -> Infallible 
         if let Some(shared) = context.shared_index.send_replace(None) {
             shared.abandoned.cancel();
         }
-        tokio::time::sleep(RETRY).await;
+        retry.pause().await;
     }
 }
 
@@ -82,33 +82,33 @@ impl Follower<'_> {
     /// Returns a type that calls for a replay.
     async fn run(mut self) -> Result<TypeKey, Error> {
         let clock = &self.context.clock;
-        let mut roll_call = Time(0);
+        let mut next_check = Time(0);
         loop {
-            if self.finish_replay() || roll_call <= clock.now() {
-                self.call_the_roll();
-                roll_call = clock.now() + ROLL_CALL_INTERVAL;
+            if self.finish_replay() || next_check <= clock.now() {
+                self.check_liveness();
+                next_check = clock.now() + LIVENESS_INTERVAL;
             }
             self.report();
             let alarm = self
                 .advance()
                 .await?
-                .map_or(roll_call, |it| it.min(roll_call));
+                .map_or(next_check, |it| it.min(next_check));
             if let Some(type_key) = self.check_for_damage().await? {
                 return Ok(type_key);
             }
             tokio::select! {
                 entry = self.feed.next() => self.apply(entry?)?,
-                () = self.context.replicas.arrival.notified() => roll_call = Time(0),
+                () = self.context.replicas.arrival.notified() => next_check = Time(0),
                 () = clock.wait_until(alarm) => {}
             }
         }
     }
 
     /// Tells the index of the watchers and the replicas that have fallen silent, or turned up.
-    fn call_the_roll(&self) {
+    fn check_liveness(&self) {
         let mut index = self.shared.index.lock();
         index.expire(self.context.clock.now());
-        index.attend(|operator| self.context.replicas.present(operator));
+        index.set_replicas(|operator| self.context.replicas.present(operator));
     }
 
     fn apply(&mut self, first: Entry) -> Result<(), Error> {
@@ -172,7 +172,7 @@ impl Follower<'_> {
             self.state.met();
         } else if self.repairs.is_none() {
             self.state.waiting("the replay of STATE");
-        } else if let Some(cause) = index.outage() {
+        } else if let Some(cause) = index.explain().outage() {
             self.state
                 .waiting(format!("a watcher to publish the declarations: {cause}"));
         } else {

@@ -53,10 +53,14 @@ pub(crate) async fn serve(
 /// What an operator's runs wait for; empty if they can start.
 fn waiting_for(index: &Index, operator: &str) -> String {
     if !index.is_current() {
-        let cause = index.outage().map(|cause| format!(": {cause}"));
+        let cause = index.explain().outage().map(|cause| format!(": {cause}"));
         return format!("the declarations to sync{}", cause.unwrap_or_default());
     }
-    match index.report(operator).map(|report| report.readiness) {
+    match index
+        .explain()
+        .report(operator)
+        .map(|report| report.readiness)
+    {
         None => format!("the OperatorInputs {operator:?}, which `manifests` prints"),
         Some(Readiness::Ready | Readiness::PrimaryNotServed(_)) => String::new(),
         Some(Readiness::Waiting {
@@ -103,11 +107,12 @@ impl RunService for Handler {
         stated_revision(&call.revision, &call.build)?;
         let (waiting_for, warning, is_declared) = {
             let index = shared.index.lock();
-            caller.speak_for(operator, &index)?;
+            caller.authorize(operator, &index)?;
             let warning = index
+                .explain()
                 .operator_trouble(operator)
                 .filter(|it| *it == Trouble::OtherRevision)
-                .map(|it| index.describe(operator, it));
+                .map(|it| index.explain().describe(operator, it));
             let is_declared = index.knows_operators() && index.declaration(operator).is_some();
             (waiting_for(&index, operator), warning, is_declared)
         };

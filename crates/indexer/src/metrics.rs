@@ -76,16 +76,20 @@ pub(crate) fn measure(context: &Arc<Context>) {
             let now = context.clock.now();
             contents(gauges, &index);
             workloads(gauges, &index, now);
-            troubles(gauges, &index.troubles(now));
-            fights(gauges, &index.fights(now));
+            troubles(gauges, &index.explain().troubles(now));
+            fights(gauges, &index.explain().fights(now));
         }
     });
 }
 
 fn contents(gauges: &mut Gauges, index: &Index) {
     let size = |(type_key, count)| ([("type", format!("{type_key}"))], count);
-    gauges.add("indexer_objects", "Objects held.", index.sizes().map(size));
-    let readiness = index.reports().map(|report| {
+    gauges.add(
+        "indexer_objects",
+        "Objects held.",
+        index.explain().sizes().map(size),
+    );
+    let readiness = index.explain().reports().map(|report| {
         let ready = report.trouble().is_none();
         ([("operator", report.object.name.to_string())], ready.into())
     });
@@ -97,7 +101,7 @@ fn contents(gauges: &mut Gauges, index: &Index) {
 }
 
 fn workloads(gauges: &mut Gauges, index: &Index, now: Time) {
-    let workloads: Vec<_> = index.workloads().collect();
+    let workloads: Vec<_> = index.explain().workloads().collect();
     let mut add = |name, help, value: &dyn Fn(&Workload) -> u64| {
         let samples = workloads.iter();
         let samples =
@@ -143,7 +147,7 @@ fn troubles(gauges: &mut Gauges, operators: &BTreeMap<Arc<str>, Troubles>) {
 /// The one metric that names objects. The index follows only a bounded number of fights.
 fn fights(gauges: &mut Gauges, fights: &[Fight]) {
     let sample = |fight: &Fight| {
-        let mut operators: Vec<_> = fight.parties.iter().map(|it| &*it.operator).collect();
+        let mut operators: Vec<_> = fight.writers.iter().map(|it| &*it.operator).collect();
         operators.dedup();
         let labels = [
             ("operators", operators.join(",")),

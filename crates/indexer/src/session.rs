@@ -4,13 +4,15 @@
 //! a paused clock. Any error ends the run with no receipt. The claim then lapses, and the primary
 //! runs again.
 
-mod allowance;
 mod claim;
 mod io;
+mod limits;
 mod pipe;
 mod prefetches;
 mod running;
 mod spans;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -30,8 +32,9 @@ use self::{prefetches::Prefetches, running::Running, spans::Causes};
 use crate::{Clock, SharedIndex};
 
 const MAX_REVISION_BYTES: usize = 1024;
-/// How long an old replica's slot is kept from the queue after taking what it may not run.
-const STAND_ASIDE: Duration = Duration::from_millis(500);
+/// A replica that took a wake-up meant for another revision waits this long, so that it does not
+/// take the same one again at once.
+const MISDELIVERY_PAUSE: Duration = Duration::from_millis(500);
 
 /// The revision that a replica states.
 pub(crate) fn stated_revision(name: &str, build: &str) -> Result<Revision, Status> {
@@ -53,7 +56,7 @@ pub async fn serve(
 ) -> Result<(), Status> {
     let key = RunKey::from(begin.key.unwrap_or_default());
     let revision = stated_revision(&begin.revision, &begin.build)?;
-    let (admitted, judged_at, misdelivered) = {
+    let (admitted, decided_at, misdelivered) = {
         let (mut index, now) = (shared.index.lock(), clock.now());
         backend.authorize(&key.operator, &index)?;
         index.expire(now);
@@ -63,10 +66,10 @@ pub async fn serve(
     };
     if misdelivered {
         backend.offer(&key).await;
-        tokio::time::sleep(STAND_ASIDE).await;
+        tokio::time::sleep(MISDELIVERY_PAUSE).await;
     }
     let claimed = match &admitted {
-        Some(recorder) => claim::acquire(backend, shared, &key, recorder, judged_at).await?,
+        Some(recorder) => claim::acquire(backend, shared, &key, recorder, decided_at).await?,
         None => None,
     };
     let Some((mut recorder, claim)) = admitted.zip(claimed) else {

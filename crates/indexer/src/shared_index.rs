@@ -1,4 +1,4 @@
-//! One unbroken reading of STATE.
+//! The index that the indexer's tasks share, for as long as the feed from STATE is unbroken.
 
 use std::sync::Arc;
 

@@ -260,7 +260,7 @@ impl From<&Barrier> for v1::Barrier {
             Effect::Written => barrier::Effect::Written,
             Effect::Observed => barrier::Effect::Observed,
             Effect::Superseded => barrier::Effect::Superseded,
-            Effect::Doubted => barrier::Effect::Doubted,
+            Effect::Conflicted => barrier::Effect::Conflicted,
             Effect::Floor => barrier::Effect::Floor,
         };
         Self {
@@ -283,7 +283,7 @@ impl TryFrom<v1::Barrier> for Barrier {
                 barrier::Effect::Written => Effect::Written,
                 barrier::Effect::Observed => Effect::Observed,
                 barrier::Effect::Superseded => Effect::Superseded,
-                barrier::Effect::Doubted => Effect::Doubted,
+                barrier::Effect::Conflicted => Effect::Conflicted,
                 barrier::Effect::Floor => Effect::Floor,
             },
             key: ObjectKey {

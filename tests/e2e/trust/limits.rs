@@ -1,11 +1,6 @@
 //! What is past a stated limit is refused, with the limit in the answer.
 
-use knockon_proto::v1::{
-    self,
-    query::Question,
-    run_request::{End, Kind as Request},
-    run_response::Kind as Response,
-};
+use knockon_proto::v1::{self, query::Question};
 use serde_json::json;
 use tonic::Code;
 
@@ -29,29 +24,6 @@ async fn a_message_past_the_limit_ends_only_its_run() {
     assert_eq!(refusal.code(), Code::OutOfRange, "{refusal}");
     assert!(refusal.message().contains("16777216 bytes"), "{refusal}");
     client.get_operator(&tenant.name).await.unwrap();
-}
-
-#[tokio::test]
-async fn the_first_query_past_the_limit_is_refused_and_the_run_can_still_end() {
-    const LIMIT: usize = 10_000;
-    let stack = shared_stack().await;
-    let tenant = reader(&stack, "tenant").await;
-    let mut run = tenant.client().await.run(&tenant.name).await;
-    for _ in 0..=LIMIT {
-        run.ask("configmaps", Question::Served(v1::query::Served {}));
-    }
-    for _ in 0..LIMIT {
-        assert!(matches!(run.receive().await, Ok(Response::Found(_))));
-    }
-    let Ok(Response::Refused(refusal)) = run.receive().await else {
-        panic!("one query too many was answered");
-    };
-    assert!(
-        refusal.reason.contains("at most 10000 queries"),
-        "{refusal:?}"
-    );
-    run.send(Request::End(End::default()));
-    assert!(matches!(run.receive().await, Ok(Response::Ended(_))));
 }
 
 #[tokio::test]

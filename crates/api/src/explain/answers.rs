@@ -4,7 +4,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Fight, Object, Party, Primary, Trouble, Type};
+use super::{Fight, ObjectRef, Primary, Trouble, Type, Writer};
 
 /// The answer to `why`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -103,12 +103,12 @@ pub enum Cause {
     /// An object that it read was created, updated or deleted.
     Changed {
         /// The object.
-        object: Object,
+        object: ObjectRef,
         /// What happened to it.
         action: Action,
         /// The run that did that, if one did.
         #[serde(skip_serializing_if = "Option::is_none")]
-        writer: Option<Box<Party>>,
+        writer: Option<Box<Writer>>,
         /// Otherwise the field managers that wrote last: several if within one second.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         managers: Vec<String>,
@@ -164,7 +164,7 @@ pub enum Action {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Write {
     /// The object written.
-    pub object: Object,
+    pub object: ObjectRef,
     /// How.
     pub action: Action,
 }
@@ -182,15 +182,15 @@ pub struct Read {
     /// How many objects answer it.
     pub count: usize,
     /// The first of them.
-    pub found: Vec<Object>,
+    pub found: Vec<ObjectRef>,
     /// Set if what it does not find may exist all the same.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub doubt: Option<Doubt>,
+    #[serde(rename = "doubt", skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
 }
 
 /// Why finding nothing does not mean that there is nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Doubt {
+pub enum Caveat {
     /// The object exists, without the declared labels.
     FilteredOut,
     /// The index holds only objects with the declared labels.
@@ -229,7 +229,7 @@ pub enum Query {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Impact {
     /// The object that would change.
-    pub object: Object,
+    pub object: ObjectRef,
     /// Whether the change would create it.
     pub absent: bool,
     /// Whether labels, owners or references that it does not have now could wake further primaries.
@@ -256,7 +256,7 @@ pub struct Wake {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Graph {
     /// The object asked about.
-    pub root: Object,
+    pub root: ObjectRef,
     /// What it depends on, what that depends on in turn, and what depends on it.
     pub edges: Vec<Edge>,
     /// Whether there were too many edges to give all.
@@ -271,7 +271,7 @@ pub struct Edge {
     /// The primary.
     pub from: Primary,
     /// The object.
-    pub to: Object,
+    pub to: ObjectRef,
     /// The query that finds it; none if it was only written.
     pub query: Option<Query>,
     /// What the run did to it.

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use knockon_core::spec::InputStatus;
 use serde::{Deserialize, Serialize};
 
-use super::{Object, State, Type};
+use super::{ObjectRef, State, Type};
 
 /// Every operator that the caller can see.
 #[derive(Debug, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ pub struct Troubled {
     /// How many primaries have it; 0 if it is the whole operator's.
     pub primaries: usize,
     /// The first of them.
-    pub first: Option<Object>,
+    pub first: Option<ObjectRef>,
 }
 
 /// What the status of an `OperatorInputs` says.
@@ -84,7 +84,7 @@ pub struct Declaration {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Failure {
     /// The primary.
-    pub object: Object,
+    pub object: ObjectRef,
     /// How many runs in a row have failed.
     pub count: u32,
     /// What it does or waits for.
@@ -97,16 +97,16 @@ pub struct Failure {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Fight {
     /// The object.
-    pub object: Object,
+    pub object: ObjectRef,
     /// Who writes it.
-    pub between: Vec<Party>,
+    pub between: Vec<Writer>,
 }
 
 /// One side of a [`Fight`], or the run that made a change.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Party {
+pub struct Writer {
     /// The operator.
     pub operator: String,
     /// Its primary, if the caller may list that.
-    pub primary: Option<Object>,
+    pub primary: Option<ObjectRef>,
 }

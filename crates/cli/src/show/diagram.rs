@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use super::graph::usage;
-use knockon_api::explain::{Graph, Object};
+use knockon_api::explain::{Graph, ObjectRef};
 
 use crate::{kinds::Kinds, text::escape};
 
@@ -17,7 +17,7 @@ struct Diagram {
 impl Diagram {
     fn new<'a>(graph: &'a Graph, kinds: &Kinds, quote: fn(&str) -> String) -> Self {
         let mut objects = vec![&graph.root];
-        let mut number = |object: &'a Object| {
+        let mut number = |object: &'a ObjectRef| {
             objects
                 .iter()
                 .position(|it| *it == object)

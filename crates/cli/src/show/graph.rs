@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{PARTIAL, past_tense, with};
-use knockon_api::explain::{Edge, Graph, Object, Query};
+use knockon_api::explain::{Edge, Graph, ObjectRef, Query};
 
 use crate::{
     kinds::Kinds,
@@ -82,13 +82,13 @@ pub(crate) fn tree(graph: &Graph, kinds: &Kinds) -> Page {
 struct Tree<'a> {
     rows: Vec<Vec<Text>>,
     /// Each object's own edges are drawn once, which also ends cycles.
-    expanded: BTreeSet<&'a Object>,
+    expanded: BTreeSet<&'a ObjectRef>,
     graph: &'a Graph,
     kinds: &'a Kinds,
 }
 
 impl Tree<'_> {
-    fn descend(&mut self, from: &Object, indent: &str) {
+    fn descend(&mut self, from: &ObjectRef, indent: &str) {
         let edges = self.graph.edges.iter();
         let edges: Vec<_> = edges.filter(|edge| edge.from.object == *from).collect();
         let is_new: Vec<_> = edges
@@ -104,7 +104,7 @@ impl Tree<'_> {
         }
     }
 
-    fn row(&mut self, prefix: &str, object: &Object, edge: &Edge) {
+    fn row(&mut self, prefix: &str, object: &ObjectRef, edge: &Edge) {
         let name = self.kinds.name_from(&self.graph.root.namespace, object);
         self.rows.push(vec![
             Text::new(FAINT, prefix).and(PLAIN, name),

@@ -2,12 +2,12 @@
 
 use knockon_core::spec::{InputState, InputStatus};
 
-use super::{HIDDEN_ERROR, PARTIAL, parties, span};
+use super::{HIDDEN_ERROR, PARTIAL, span, writer_names};
 use knockon_api::explain::{Failure, Operator, State, Status, Troubled, Type};
 
 use crate::{
     kinds::Kinds,
-    text::{BAD, DOUBTFUL, FAINT, GOOD, PLAIN, Page, Text},
+    text::{BAD, FAINT, GOOD, PLAIN, Page, Text, WARNING},
 };
 
 /// How many characters of an error fit in a table. `why` has the rest.
@@ -43,11 +43,11 @@ pub(crate) fn status(status: &Status, kinds: &Kinds, all_inputs: bool) -> Page {
     failures(&mut page, status, kinds);
     let fights = status.fights.iter().map(|fight| {
         let namespace = &fight.object.namespace;
-        let parties = Text::plain(parties(fight, namespace, kinds));
+        let writers = Text::plain(writer_names(fight, namespace, kinds));
         [
             Text::new(BAD, kinds.name(&fight.object)),
             Text::plain(namespace),
-            parties,
+            writers,
         ]
     });
     page.table(
@@ -123,7 +123,7 @@ fn inputs(page: &mut Page, status: &Status, kinds: &Kinds, all: bool) {
             let style = match input.state {
                 InputState::Synced | InputState::NotServed if !all => continue,
                 InputState::Synced => GOOD,
-                InputState::NotServed | InputState::Pending => DOUBTFUL,
+                InputState::NotServed | InputState::Pending => WARNING,
                 _ => BAD,
             };
             let type_ = Type {

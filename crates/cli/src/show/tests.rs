@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::*;
-use knockon_api::explain::{Doubt, Graph, Why};
+use knockon_api::explain::{Caveat, Graph, Why};
 
 use crate::{kinds::tests::kinds, text::Page};
 
@@ -108,7 +108,7 @@ fn many_reads_by_name_share_a_line() {
     assert!(page.contains(expected), "{page}");
 
     for read in &mut answer.explanations[0].reads {
-        read.doubt = Some(Doubt::NotSynced);
+        read.caveat = Some(Caveat::NotSynced);
     }
     for reads in [7, 1] {
         answer.explanations[0].reads.truncate(reads);

@@ -2,14 +2,14 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{HIDDEN_ERROR, PARTIAL, cause, outcome, parties, past_tense, span, with};
+use super::{HIDDEN_ERROR, PARTIAL, cause, outcome, past_tense, span, with, writer_names};
 use knockon_api::explain::{
-    Cause, Doubt, Explanation, Object, Outcome, Query, Read, Run, State, Why,
+    Cause, Caveat, Explanation, ObjectRef, Outcome, Query, Read, Run, State, Why,
 };
 
 use crate::{
     kinds::Kinds,
-    text::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG, Text},
+    text::{BAD, FAINT, PLAIN, Page, STRONG, Text, WARNING},
 };
 
 const LINES_PER_FIELD: usize = 30;
@@ -57,7 +57,7 @@ impl Form<'_> {
         }
     }
 
-    fn name(&self, object: &Object) -> Text {
+    fn name(&self, object: &ObjectRef) -> Text {
         Text::plain(self.kinds.name_from(self.namespace, object))
     }
 
@@ -70,8 +70,8 @@ impl Form<'_> {
             .held_by
             .as_deref()
             .map(|finalizers| match finalizers {
-                [] => Text::new(DOUBTFUL, "no finalizer holds it"),
-                _ => Text::new(DOUBTFUL, format_args!("held by {}", finalizers.join(", "))),
+                [] => Text::new(WARNING, "no finalizer holds it"),
+                _ => Text::new(WARNING, format_args!("held by {}", finalizers.join(", "))),
             });
         self.field("Terminating:", held);
         let troubles = explanation
@@ -84,9 +84,9 @@ impl Form<'_> {
             None => self.field("Last run:", [Text::new(FAINT, "none on record")]),
         }
         let fights = explanation.fights.iter().map(|fight| {
-            let parties = parties(fight, self.namespace, self.kinds);
+            let writers = writer_names(fight, self.namespace, self.kinds);
             let object = self.kinds.name_from(self.namespace, &fight.object);
-            Text::new(BAD, format_args!("{parties} keep overwriting {object}"))
+            Text::new(BAD, format_args!("{writers} keep overwriting {object}"))
         });
         self.field("Fight:", fights.collect::<Vec<_>>());
         self.field("Next run:", [self.next(explanation)]);
@@ -141,13 +141,15 @@ impl Form<'_> {
                     let line = Text::plain(format_args!("{} {plural} by name", alike.len()))
                         .and(PLAIN, self.within(&namespace));
                     let missing = || alike.iter().filter(|it| it.count == 0);
-                    let doubt = missing().find_map(|it| it.doubt).map(|doubt| match doubt {
-                        Doubt::FilteredOut => Doubt::MaybeFilteredOut,
-                        other => other,
-                    });
+                    let caveat = missing()
+                        .find_map(|it| it.caveat)
+                        .map(|caveat| match caveat {
+                            Caveat::FilteredOut => Caveat::MaybeFilteredOut,
+                            other => other,
+                        });
                     lines.push(match missing().count() {
                         0 => line,
-                        count => line.and(FAINT, format_args!(" ({count} {})", absence(doubt))),
+                        count => line.and(FAINT, format_args!(" ({count} {})", absence(caveat))),
                     });
                 }
                 None => lines.extend(alike.iter().map(|read| self.read(read))),
@@ -168,7 +170,7 @@ impl Form<'_> {
     fn read(&self, read: &Read) -> Text {
         let plural = self.kinds.plural(&read.type_);
         let question = match &read.query {
-            Query::Get { namespace, name } => self.name(&Object {
+            Query::Get { namespace, name } => self.name(&ObjectRef {
                 type_: read.type_.clone(),
                 namespace: namespace.clone(),
                 name: name.clone(),
@@ -184,12 +186,12 @@ impl Form<'_> {
             }
         };
         match read.query {
-            _ if !read.declared => question.and(DOUBTFUL, " (not a declared input)"),
-            _ if read.doubt == Some(Doubt::NotSynced) => {
-                question.and(DOUBTFUL, format_args!(" ({})", absence(read.doubt)))
+            _ if !read.declared => question.and(WARNING, " (not a declared input)"),
+            _ if read.caveat == Some(Caveat::NotSynced) => {
+                question.and(WARNING, format_args!(" ({})", absence(read.caveat)))
             }
             Query::Get { .. } if read.count == 0 => {
-                question.and(FAINT, format_args!(" ({})", absence(read.doubt)))
+                question.and(FAINT, format_args!(" ({})", absence(read.caveat)))
             }
             Query::List { .. } | Query::Referrers => {
                 question.and(PLAIN, ": ").then(&self.found(read))
@@ -203,7 +205,7 @@ impl Form<'_> {
             Query::List { namespace, .. } if !namespace.is_empty() => namespace,
             _ => self.namespace,
         };
-        let name = |object: &Object| {
+        let name = |object: &ObjectRef| {
             if object.namespace == here {
                 object.name.clone()
             } else {
@@ -227,8 +229,9 @@ impl Form<'_> {
                 Text::new(BAD, "due, but no replica of the operator is connected")
                     .and(PLAIN, because(cause))
             }
-            State::Due { cause } => Text::new(DOUBTFUL, "due, and waiting for a free replica")
-                .and(PLAIN, because(cause)),
+            State::Due { cause } => {
+                Text::new(WARNING, "due, and waiting for a free replica").and(PLAIN, because(cause))
+            }
             State::Scheduled { at, cause } => {
                 let is_held_back = matches!(
                     cause,
@@ -259,19 +262,19 @@ impl Form<'_> {
     }
 }
 
-fn absence(doubt: Option<Doubt>) -> &'static str {
-    match doubt {
+fn absence(caveat: Option<Caveat>) -> &'static str {
+    match caveat {
         None => "absent",
-        Some(Doubt::FilteredOut) => "filtered out",
-        Some(Doubt::MaybeFilteredOut) => "absent, or filtered out",
-        Some(Doubt::NotSynced) => "unknown: the type is not synced",
+        Some(Caveat::FilteredOut) => "filtered out",
+        Some(Caveat::MaybeFilteredOut) => "absent, or filtered out",
+        Some(Caveat::NotSynced) => "unknown: the type is not synced",
     }
 }
 
 /// The object that a declared query asks for by name.
-fn gotten(read: &Read) -> Option<Object> {
+fn gotten(read: &Read) -> Option<ObjectRef> {
     match &read.query {
-        Query::Get { namespace, name } if read.declared => Some(Object {
+        Query::Get { namespace, name } if read.declared => Some(ObjectRef {
             type_: read.type_.clone(),
             namespace: namespace.clone(),
             name: name.clone(),

@@ -1,4 +1,4 @@
-//! What the index tells people: a primary's standing, a change's impact, and triggers.
+//! What the index tells people: a primary's status, a change's impact, and triggers.
 
 use knockon_core::{Cause, ObjectKey, Record};
 
@@ -10,14 +10,15 @@ fn impact(world: &World, secondary: &str, proposed: Option<&knockon_core::Object
         type_key: Secondary.key(),
         name: Secondary.name(secondary),
     };
-    let wakes = world.index.impact(OPERATOR, &key, proposed).wakes;
+    let wakes = world.index.explain().impact(OPERATOR, &key, proposed).wakes;
     wakes.keys().map(|it| it.name.to_string()).collect()
 }
 
 fn phase(world: &World, primary: &str) -> Phase {
     world
         .index
-        .standing(&key(primary), world.now)
+        .explain()
+        .status(&key(primary), world.now)
         .unwrap()
         .phase
 }
@@ -68,7 +69,7 @@ fn a_released_primary_is_not_woken() {
 }
 
 #[test]
-fn a_standing_follows_a_run_that_never_ends() {
+fn a_status_follows_a_run_that_never_ends() {
     let mut world = World::with(&["A"]);
     assert_eq!(phase(&world, "A"), Phase::Idle);
     let _abandoned = world.wake("A");
@@ -81,22 +82,22 @@ fn a_standing_follows_a_run_that_never_ends() {
             ..
         }
     ));
-    assert!(world.index.standing(&key("B"), world.now).is_none());
+    assert!(world.index.explain().status(&key("B"), world.now).is_none());
 }
 
 #[test]
 fn a_trigger_outlives_the_indexer_and_causes_one_run() {
     let mut world = World::with(&["A", "B"]);
-    let standing = world.index.standing(&key("A"), world.now).unwrap();
-    let mut receipt = standing.receipt.unwrap().clone();
+    let status = world.index.explain().status(&key("A"), world.now).unwrap();
+    let mut receipt = status.receipt.unwrap().clone();
     receipt.triggered_by = Some("someone".into());
     world.publish(Record::Receipt(key("A"), receipt));
     world.restart_indexer();
     assert_eq!(world.runs(), ["A"]);
-    let standing = world.index.standing(&key("A"), world.now).unwrap();
+    let status = world.index.explain().status(&key("A"), world.now).unwrap();
     assert_eq!(
-        standing.receipt.unwrap().cause.to_string(),
+        status.receipt.unwrap().cause.to_string(),
         "triggered by someone"
     );
-    assert_eq!(standing.phase, Phase::Idle);
+    assert_eq!(status.phase, Phase::Idle);
 }

@@ -4,7 +4,7 @@ use knockon_core::RunKey;
 use serde_json::Value;
 
 use super::{run::body, world::OPERATOR, *};
-use crate::fights::{TRUCE, TURNS};
+use crate::explain::fights::{FIGHT_OVER_AFTER, TURNS};
 
 const RIVAL: &str = "rival";
 
@@ -17,7 +17,7 @@ fn rivals() -> World {
     world
 }
 
-fn party(operator: &str) -> RunKey {
+fn writer(operator: &str) -> RunKey {
     RunKey {
         operator: operator.into(),
         primary: Primary.name("A"),
@@ -28,7 +28,7 @@ fn party(operator: &str) -> RunKey {
 fn turn(world: &mut World, operator: &str, wanted: impl Fn(&Value) -> Value) {
     world.wait(250);
     world.advance();
-    let Some(mut run) = world.claim(&party(operator), "") else {
+    let Some(mut run) = world.claim(&writer(operator), "") else {
         return;
     };
     let spec = body(&run.get(world, Secondary, "S").unwrap())["spec"].take();
@@ -41,7 +41,7 @@ fn turn(world: &mut World, operator: &str, wanted: impl Fn(&Value) -> Value) {
 }
 
 fn fighting(world: &World) -> bool {
-    !world.index.fights(world.now).is_empty()
+    !world.index.explain().fights(world.now).is_empty()
 }
 
 #[test]
@@ -52,11 +52,14 @@ fn two_operators_that_overwrite_each_other_are_named_until_they_stop() {
         turn(&mut world, OPERATOR, |_| json!({"colour": "red"}));
         turn(&mut world, RIVAL, |_| json!({"colour": "blue"}));
     }
-    let fights = world.index.fights(world.now);
+    let fights = world.index.explain().fights(world.now);
     assert_eq!(fights.len(), 1);
     assert_eq!(fights[0].object.name, Secondary.name("S"));
-    assert_eq!(fights[0].parties, [party(OPERATOR), party(RIVAL)]);
-    assert_eq!(world.index.fights(world.now + TRUCE), []);
+    assert_eq!(fights[0].writers, [writer(OPERATOR), writer(RIVAL)]);
+    assert_eq!(
+        world.index.explain().fights(world.now + FIGHT_OVER_AFTER),
+        []
+    );
 }
 
 #[test]

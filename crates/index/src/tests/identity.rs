@@ -65,7 +65,7 @@ fn case_22_partial_list() {
     // The watcher publishes nothing of a list that failed; the end-to-end test shows that.
     world.checkpoint(Secondary, SyncState::Failing);
     assert_eq!(world.runs(), NOBODY);
-    // Nor is a list judged while only part of it has been published.
+    // Nor is a list evaluated while only part of it has been published.
     world.checkpoint(Secondary, SyncState::Listing);
     world.publish_delta(Secondary, Secondary.name("S"), None, false);
     assert_eq!(world.runs(), NOBODY);

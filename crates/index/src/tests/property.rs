@@ -10,7 +10,7 @@ use super::{
     world::OPERATOR,
     *,
 };
-use crate::{Index, Task, verdict::Verdict};
+use crate::{Index, Task, due::decision::Decision};
 
 const SEEDS: u64 = 100;
 const STEPS: usize = 100;
@@ -150,7 +150,7 @@ fn on_offer(index: &Index) -> BTreeSet<RunKey> {
     offers.collect()
 }
 
-/// Checks every maintained digest against a scan of all objects, and then judges every primary.
+/// Checks every maintained digest against a scan of all objects, and then evaluates every primary.
 fn recomputed(world: &World) -> BTreeSet<RunKey> {
     let index = &world.index;
     let mut due = BTreeSet::new();
@@ -166,7 +166,7 @@ fn recomputed(world: &World) -> BTreeSet<RunKey> {
             }
         }
         for primary in PRIMARIES.map(|name| Primary.name(name)) {
-            if matches!(state.verdict(&index.stores, &primary, state.audience()), Verdict::Due(at, _) if at <= world.now)
+            if matches!(state.decision(&index.stores, &primary, state.audience()), Decision::Due(at, _) if at <= world.now)
             {
                 due.insert(RunKey {
                     operator: operator.clone(),

@@ -3,7 +3,7 @@
 use knockon_core::{Action, Cause, Change, Receipt, Record, Trace, TraceId};
 
 use super::{run::key, *};
-use crate::wakes::REMEMBERED;
+use crate::explain::wakes::REMEMBERED;
 
 fn receipt<'a>(world: &'a World, primary: &str) -> &'a Receipt {
     match &world.stream[&format!("{:?}", key(primary))].record {
@@ -94,7 +94,7 @@ fn changes_that_coalesce_are_kept_up_to_a_limit_and_then_forgotten() {
     run.apply(&mut world, Secondary, "S", json!({"spec": {"a": 1}}));
     run.end(&mut world);
     assert_eq!(world.runs(), NOBODY);
-    assert!(world.index.operators.values().all(|it| it.wakes.is_empty()));
+    assert!(world.index.explain().history.wakes.is_empty());
 }
 
 #[test]
@@ -149,10 +149,13 @@ fn a_writer_that_is_still_running_is_known_from_its_claim() {
     writer.apply(&mut world, Secondary, "S", json!({}));
     let reader = world.begin("B");
     let woken_by = reader.recorder.wakes()[0].change.clone();
-    assert!(world.index.writer_of(&woken_by).is_none());
+    assert!(world.index.explain().writer_of(&woken_by).is_none());
 
     world.publish(Record::Claim(key("A"), writer.recorder.claim()));
-    assert_eq!(world.index.writer_of(&woken_by).unwrap().trace, writer.span);
+    assert_eq!(
+        world.index.explain().writer_of(&woken_by).unwrap().trace,
+        writer.span
+    );
     reader.end(&mut world);
     assert_eq!(change(&world, "B").writer, Some(key("A")));
 }
@@ -177,7 +180,7 @@ fn a_change_during_a_first_read_is_inferred() {
 #[test]
 fn the_oldest_due_primary_keeps_its_age_while_it_is_offered_again() {
     let mut world = World::with(&["A", "B"]);
-    let workload = |world: &World| world.index.workloads().next().unwrap().1;
+    let workload = |world: &World| world.index.explain().workloads().next().unwrap().1;
     world.wake("B").fail(&mut world);
     world.touch(Primary, "A");
     world.advance();

@@ -6,7 +6,7 @@ use super::{run::key, *};
 use crate::Readiness;
 
 fn readiness(world: &World) -> Readiness {
-    world.index.report("op").unwrap().readiness
+    world.index.explain().report("op").unwrap().readiness
 }
 
 #[test]

@@ -7,12 +7,12 @@ use super::{
     world::OPERATOR,
     *,
 };
-use crate::{Trouble, schedule::WINDOW};
+use crate::{Trouble, due::schedule::WINDOW};
 
 impl World {
     pub fn connect(&mut self, replicas: &[&str]) {
         self.index
-            .attend(|_| replicas.iter().map(|it| replica(it)).collect());
+            .set_replicas(|_| replicas.iter().map(|it| replica(it)).collect());
     }
 
     fn admits(&self, primary: &str, revision: &str) -> bool {
@@ -86,7 +86,10 @@ fn what_no_replica_may_run_is_not_offered_and_holds_up_nothing_else() {
     assert_eq!(world.runs_as("1"), ["old"]);
     assert_eq!(world.advance(), None);
     assert_eq!(
-        world.index.describe(OPERATOR, Trouble::OtherRevision),
+        world
+            .index
+            .explain()
+            .describe(OPERATOR, Trouble::OtherRevision),
         r#"No replica has the declared revision "2". The replicas have "1""#
     );
 

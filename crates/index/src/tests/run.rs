@@ -265,7 +265,7 @@ impl Run {
     }
 
     pub fn end_with(self, world: &mut World, ending: Ending, fits: impl Fn(&Receipt) -> bool) {
-        let receipt = self.recorder.close(&world.index, ending, world.now, fits);
+        let receipt = world.index.close(self.recorder, ending, world.now, fits);
         world.publish(Record::Receipt(self.key, receipt));
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{run::key, *};
-use crate::{
+use crate::due::{
     pacing,
     schedule::{FRESH, WINDOW},
 };

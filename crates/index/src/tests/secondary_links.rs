@@ -69,11 +69,11 @@ fn case_06_overlap() {
 #[test]
 fn case_07_clear() {
     let mut world = given(&["A"]);
-    let marks = |world: &World| world.index.stores.of(&Secondary.key()).marks_held();
-    assert!(marks(&world) > 0);
+    let tags = |world: &World| world.index.stores.of(&Secondary.key()).tags_held();
+    assert!(tags(&world) > 0);
     world.point("S", &[]);
     assert_eq!(world.runs(), ["A"]);
-    assert_eq!(marks(&world), 0);
+    assert_eq!(tags(&world), 0);
 }
 
 #[test]

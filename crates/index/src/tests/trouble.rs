@@ -6,14 +6,14 @@ use super::{run::key, world::OPERATOR, *};
 use crate::{
     Absence, LONGEST_WAIT, STALE_AFTER,
     Trouble::{self, *},
-    trouble::{LONGEST_CLEANUP, LONGEST_STREAK},
+    explain::trouble::{LONGEST_CLEANUP, LONGEST_STREAK},
 };
 
 const NONE: [Trouble; 0] = [];
 
 fn troubles(world: &mut World) -> Vec<Trouble> {
     world.advance();
-    let troubles = &world.index.troubles(world.now)[OPERATOR];
+    let troubles = &world.index.explain().troubles(world.now)[OPERATOR];
     troubles.keys().copied().collect()
 }
 
@@ -26,6 +26,7 @@ fn nothing_runs_on_a_stale_type_and_nothing_of_it_is_absent() {
     let absence = |world: &World| {
         world
             .index
+            .explain()
             .absence(OPERATOR, &Secondary.key(), &Secondary.name("S"))
     };
     assert_eq!(absence(&world), Absence::Absent);
@@ -42,7 +43,7 @@ fn nothing_runs_on_a_stale_type_and_nothing_of_it_is_absent() {
     assert_eq!(troubles(&mut world), [Stale]);
     assert_eq!(absence(&world), Absence::Unknown);
     assert_eq!(
-        world.index.describe(OPERATOR, Stale),
+        world.index.explain().describe(OPERATOR, Stale),
         "Waiting for secondaries.v1.test: no watcher has reported through NATS for over 10s"
     );
 
@@ -68,7 +69,7 @@ fn a_blocked_operator_remembers_nothing_of_primaries_that_came_and_went() {
         world.delete(Primary, &n.to_string());
     }
     let operator = &world.index.operators[OPERATOR];
-    assert!(operator.dirty.is_empty() && operator.wakes.is_empty());
+    assert!(operator.dirty.is_empty() && world.index.explain().history.wakes.is_empty());
     assert_eq!(troubles(&mut world), [Failing]);
 }
 

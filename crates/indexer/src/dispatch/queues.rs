@@ -5,6 +5,7 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use knockon_bus::Queues;
 use knockon_core::{describe, spec::ServiceAccountName};
 use knockon_index::Index;
+use knockon_runtime::Retry;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
@@ -14,14 +15,15 @@ use crate::Context;
 
 /// Every type's checkpoint signals a possible change, so they are looked at no more often than this.
 const PAUSE: Duration = Duration::from_millis(50);
-const RETRY: Duration = Duration::from_secs(1);
+/// And at least this often.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// WORK lives in memory, so it can vanish with nothing else to show for it.
 const QUEUE_CHECK_INTERVAL: Duration = Duration::from_secs(3);
 
 /// Waits until a declaration's report may have changed.
 pub(crate) async fn next_change(changes: &mut watch::Receiver<()>) {
     sleep(PAUSE).await;
-    let _ = timeout(RETRY, changes.changed()).await;
+    let _ = timeout(LONGEST_PAUSE, changes.changed()).await;
 }
 
 /// Each operator with a valid declaration, and its ServiceAccount; `None` if they are unknown.
@@ -39,6 +41,7 @@ fn operators(index: &Index) -> Option<Vec<(ServiceAccountName, Arc<str>)>> {
 
 pub(crate) async fn keep(context: &Context) -> Infallible {
     let mut changes = context.reports_changed.subscribe();
+    let mut retry = Retry::default();
     let mut queues = Queues::default();
     let mut kept: Option<(Vec<_>, Instant)> = None;
     loop {
@@ -60,7 +63,7 @@ pub(crate) async fn keep(context: &Context) -> Infallible {
             Ok(()) => kept = Some((operators, Instant::now())),
             Err(error) => {
                 tracing::warn!(error = describe(&error), "the work queues are not in order");
-                sleep(RETRY).await;
+                retry.pause().await;
             }
         }
     }

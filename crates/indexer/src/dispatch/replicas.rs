@@ -7,11 +7,9 @@ use knockon_bus::Bus;
 use knockon_core::{Revision, spec::Builds};
 use knockon_index::{BUILDS_REMEMBERED, succession};
 use knockon_proto::v1::GetOperatorRequest;
+use knockon_runtime::Retry;
 use parking_lot::Mutex;
-use tokio::{
-    sync::Notify,
-    time::{Instant, sleep},
-};
+use tokio::{sync::Notify, time::Instant};
 
 use crate::session::stated_revision;
 
@@ -105,7 +103,7 @@ impl Replicas {
     }
 
     pub async fn keep(&self, bus: &Bus) -> Infallible {
-        let mut swept = Instant::now();
+        let (mut swept, mut retry) = (Instant::now(), Retry::default());
         loop {
             if let Ok(calls) = bus.signals().calls().await {
                 let mut calls = pin!(calls);
@@ -117,7 +115,7 @@ impl Replicas {
                     }
                 }
             }
-            sleep(SILENCE).await;
+            retry.pause().await;
         }
     }
 

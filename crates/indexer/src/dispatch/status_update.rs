@@ -103,7 +103,7 @@ impl StatusUpdate {
         // Without counts, or each primary that fails or recovers would cost a write.
         let messages: Vec<_> = troubles
             .keys()
-            .map(|it| index.describe(&self.name, *it))
+            .map(|it| index.explain().describe(&self.name, *it))
             .collect();
         match gravest {
             Some(gravest) => self.set(HEALTHY, false, gravest.reason(), messages.join(". ")),

@@ -11,28 +11,30 @@ use knockon_api::OperatorInputsStatus;
 use knockon_core::{Coverage, TypeKey, Version, describe};
 use knockon_index::{Index, LONGEST_WAIT, STALE_AFTER};
 use knockon_kube::{ApiError, Call, list};
+use knockon_runtime::Retry;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{queues::next_change, status_update::StatusUpdate};
 use crate::{Context, shared_index::SharedIndex};
 
-const RETRY: Duration = Duration::from_secs(1);
+/// While the index is behind, the declarations are listed from the API server this often.
+const LIST_INTERVAL: Duration = Duration::from_secs(1);
 /// Finding troubles takes a look at every primary.
-const CENSUS_INTERVAL: Duration = Duration::from_secs(2);
+const HEALTH_INTERVAL: Duration = Duration::from_secs(2);
 /// An indexer that was itself paused has caught up by then.
-const BENEFIT_OF_DOUBT: Duration = Duration::from_secs(1);
+const OUTAGE_GRACE: Duration = Duration::from_secs(1);
 const API_TIMEOUT: Duration = Duration::from_secs(15);
 
 struct StatusWriter<'a> {
     context: &'a Context,
     /// Each declaration's last write, until the index moves on from the version that it was for.
     written: HashMap<Arc<str>, LastWrite>,
-    next_census: Instant,
+    next_health_check: Instant,
     /// Since when the index has not been current.
     behind_since: Option<Instant>,
-    /// This indexer may be the only one, or only cut off while another works. So it gives each
-    /// declaration a cause once, and leaves the last word to the other.
+    /// The outage last written to each declaration. Each is written only once: this indexer may
+    /// merely be cut off, and must not keep overwriting one that works.
     told: HashMap<Arc<str>, (Coverage, String)>,
 }
 
@@ -44,10 +46,11 @@ struct LastWrite {
 
 pub(crate) async fn keep(context: &Context) -> Infallible {
     let mut changes = context.reports_changed.subscribe();
+    let mut retry = Retry::default();
     let mut writer = StatusWriter {
         context,
         written: HashMap::new(),
-        next_census: Instant::now(),
+        next_health_check: Instant::now(),
         behind_since: None,
         told: HashMap::new(),
     };
@@ -55,7 +58,7 @@ pub(crate) async fn keep(context: &Context) -> Infallible {
         next_change(&mut changes).await;
         if let Err(error) = writer.look().await {
             tracing::warn!(error, "cannot keep the statuses");
-            sleep(RETRY).await;
+            retry.pause().await;
         }
     }
 }
@@ -65,7 +68,7 @@ impl StatusWriter<'_> {
         let shared = self.context.shared_index();
         let (is_current, outage) = shared.as_ref().map_or((false, None), |it| {
             let index = it.index.lock();
-            (index.is_current(), index.outage())
+            (index.is_current(), index.explain().outage())
         });
         if let Some(shared) = shared.as_ref().filter(|_| is_current) {
             self.behind_since = None;
@@ -75,7 +78,7 @@ impl StatusWriter<'_> {
         }
         let behind = self.behind_since.get_or_insert_with(Instant::now).elapsed();
         let cause = match (outage, &shared) {
-            (Some(cause), _) if behind >= BENEFIT_OF_DOUBT => cause,
+            (Some(cause), _) if behind >= OUTAGE_GRACE => cause,
             // Only an indexer that knows the operators reports their replicas' calls.
             _ if behind < STALE_AFTER || self.context.replicas.has_any() => return Ok(()),
             (_, Some(_)) => "the indexer has not got the declarations from NATS".into(),
@@ -103,7 +106,7 @@ impl StatusWriter<'_> {
                     .insert(update.name, (update.coverage, cause.clone()));
             }
         }
-        sleep(RETRY).await;
+        sleep(LIST_INTERVAL).await;
         Ok(())
     }
 
@@ -111,7 +114,7 @@ impl StatusWriter<'_> {
         let (index, now) = (shared.index.lock(), Timestamp::now());
         let mut earlier = std::mem::take(&mut self.written);
         let mut updates = Vec::new();
-        for report in index.reports() {
+        for report in index.explain().reports() {
             let (name, version) = (&report.object.name.name, &report.object.version);
             if let Some(last) = earlier.remove(name).filter(|it| it.version == *version) {
                 let would_conflict = last.ignored.is_none();
@@ -122,16 +125,16 @@ impl StatusWriter<'_> {
             }
             let mut update = StatusUpdate::of(&report.object, now);
             if let Some(declared) = index.declaration(name) {
-                let (roster, builds) = (&self.context.replicas, &mut update.wanted.builds);
-                *builds = roster.builds(name, &declared.revision, builds);
+                let (replicas, builds) = (&self.context.replicas, &mut update.wanted.builds);
+                *builds = replicas.builds(name, &declared.revision, builds);
             }
             update.set_readiness(report);
             updates.push(update);
         }
-        if updates.iter().any(StatusUpdate::differs) || self.next_census <= Instant::now() {
-            self.next_census = Instant::now() + CENSUS_INTERVAL;
-            let troubles = index.troubles(self.context.clock.now());
-            let young = shared.born.elapsed() < LONGEST_WAIT + CENSUS_INTERVAL;
+        if updates.iter().any(StatusUpdate::differs) || self.next_health_check <= Instant::now() {
+            self.next_health_check = Instant::now() + HEALTH_INTERVAL;
+            let troubles = index.explain().troubles(self.context.clock.now());
+            let young = shared.born.elapsed() < LONGEST_WAIT + HEALTH_INTERVAL;
             for update in &mut updates {
                 if let Some(troubles) = troubles.get(&update.name) {
                     update.set_health(&index, troubles, young);
@@ -153,7 +156,7 @@ impl StatusWriter<'_> {
         Ok(updates)
     }
 
-    /// One that fails spares the rest.
+    /// A write that fails does not stop the others.
     async fn write_all(&mut self, updates: Vec<StatusUpdate>) -> Result<(), String> {
         let mut outcome = Ok(());
         for update in updates.into_iter().filter(StatusUpdate::differs) {
@@ -201,9 +204,9 @@ impl StatusWriter<'_> {
 }
 
 fn mark_stale(updates: &mut [StatusUpdate], index: Option<&Index>, cause: &str) {
-    let index = index.filter(|index| index.outage().is_some());
+    let index = index.filter(|index| index.explain().outage().is_some());
     for update in updates {
-        let report = index.and_then(|index| index.report(&update.name));
+        let report = index.and_then(|index| index.explain().report(&update.name));
         let report = report.filter(|it| Coverage::from(&*it.object) == update.coverage);
         match index.zip(report) {
             Some((index, report)) => {

@@ -29,11 +29,11 @@ use super::Refusal;
 
 const NAMESPACE: &str = "kube-system";
 const CONFIG_MAP: &str = "extension-apiserver-authentication";
-/// How long the ConfigMap, or a failure to read it, stands.
-const STANDS_FOR: Duration = Duration::from_secs(5);
+/// How long the ConfigMap, or a failure to read it, is cached.
+const CACHED_FOR: Duration = Duration::from_secs(5);
 
 type Fault = Box<dyn Error + Send + Sync>;
-type Reading = Result<Arc<Rules>, Refusal>;
+type LoadedRules = Result<Arc<Rules>, Refusal>;
 
 /// The certificates of a connection's other end, which has the first one's key.
 #[derive(Clone)]
@@ -48,7 +48,7 @@ impl Connected<IncomingStream<'_, TlsListener>> for Peer {
 
 pub(super) struct FrontProxy {
     api: Api,
-    known: Mutex<Option<(Instant, Reading)>>,
+    known: Mutex<Option<(Instant, LoadedRules)>>,
 }
 
 impl FrontProxy {
@@ -69,9 +69,9 @@ impl FrontProxy {
             .ok_or_else(stranger)
     }
 
-    async fn rules(&self) -> Reading {
+    async fn rules(&self) -> LoadedRules {
         let mut known = self.known.lock().await;
-        if let Some((_, rules)) = known.as_ref().filter(|it| it.0.elapsed() < STANDS_FOR) {
+        if let Some((_, rules)) = known.as_ref().filter(|it| it.0.elapsed() < CACHED_FOR) {
             return rules.clone();
         }
         let rules = self.read().await.map(Arc::new).map_err(|fault| {
@@ -162,7 +162,7 @@ impl Rules {
     }
 }
 
-/// Has a client prove that it holds its certificate's key, and leaves the certificate to be judged
+/// Has a client prove that it holds its certificate's key, and leaves the certificate to be checked
 /// with each request: a connection can outlive both it and its authority.
 #[derive(Debug)]
 pub(super) struct AnyCertificate(WebPkiSupportedAlgorithms);

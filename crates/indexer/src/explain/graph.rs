@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use knockon_api::explain::{Edge, Graph, ImpactQuestion, Object, Primary, Query};
+use knockon_api::explain::{Edge, Graph, ImpactQuestion, ObjectRef, Primary, Query};
 use knockon_core::{Receipt, RunKey};
 
-use super::{Refusal, Scene, impact::impact};
+use super::{Refusal, Snapshot, impact::impact, runs};
 
 const MAX_EDGES: usize = 500;
 
-pub(super) fn graph(scene: &Scene<'_>, root: &Object) -> Result<Graph, Refusal> {
+pub(super) fn graph(snapshot: &Snapshot<'_>, root: &ObjectRef) -> Result<Graph, Refusal> {
     let question = ImpactQuestion {
         object: root.clone(),
         proposed: None,
     };
-    let readers = impact(scene, &question)?;
+    let readers = impact(snapshot, &question)?;
     if readers.absent && readers.wakes.iter().all(|it| it.query.is_none()) {
         return Err(Refusal::not_found(format!(
             "{root} does not exist, and no primary that you may list waits for it"
@@ -27,15 +27,15 @@ pub(super) fn graph(scene: &Scene<'_>, root: &Object) -> Result<Graph, Refusal> 
         if !reached.insert(object.clone()) {
             continue;
         }
-        for (key, standing) in scene.standings(&object) {
+        for (key, status) in snapshot.statuses(&object) {
             let from = Primary {
                 operator: key.operator.to_string(),
                 object: object.clone(),
             };
-            for edge in standing
+            for edge in status
                 .receipt
                 .iter()
-                .flat_map(|it| uses(scene, &from, &key, it))
+                .flat_map(|it| uses(snapshot, &from, &key, it))
             {
                 queue.push_back(edge.to.clone());
                 edges.push(edge);
@@ -59,14 +59,14 @@ pub(super) fn graph(scene: &Scene<'_>, root: &Object) -> Result<Graph, Refusal> 
         root: root.clone(),
         edges,
         truncated,
-        partial: scene.is_partial(),
+        partial: snapshot.is_partial(),
     })
 }
 
 /// One edge for each other object that a run read or wrote, up to one too many.
-fn uses(scene: &Scene<'_>, from: &Primary, key: &RunKey, receipt: &Receipt) -> Vec<Edge> {
+fn uses(snapshot: &Snapshot<'_>, from: &Primary, key: &RunKey, receipt: &Receipt) -> Vec<Edge> {
     let mut edges = BTreeMap::new();
-    let edge_to = |to: &Object| Edge {
+    let edge_to = |to: &ObjectRef| Edge {
         from: from.clone(),
         to: to.clone(),
         query: None,
@@ -74,9 +74,9 @@ fn uses(scene: &Scene<'_>, from: &Primary, key: &RunKey, receipt: &Receipt) -> V
         absent: false,
     };
     let reads = receipt.reads.iter();
-    for mut read in reads.filter_map(|read| scene.read(key, read, MAX_EDGES + 2)) {
+    for mut read in reads.filter_map(|read| runs::read_of(snapshot, key, read, MAX_EDGES + 2)) {
         if let (Query::Get { namespace, name }, 0) = (&read.query, read.count) {
-            read.found.push(Object {
+            read.found.push(ObjectRef {
                 type_: read.type_.clone(),
                 namespace: namespace.clone(),
                 name: name.clone(),
@@ -85,13 +85,13 @@ fn uses(scene: &Scene<'_>, from: &Primary, key: &RunKey, receipt: &Receipt) -> V
         for to in read.found {
             let edge = edges.entry(to).or_insert_with_key(edge_to);
             edge.query.get_or_insert_with(|| read.query.clone());
-            edge.absent = read.declared && read.count == 0 && read.doubt.is_none();
+            edge.absent = read.declared && read.count == 0 && read.caveat.is_none();
         }
         if edges.len() > MAX_EDGES + 1 {
             break;
         }
     }
-    for write in scene.run(key, receipt).writes {
+    for write in runs::run(snapshot, key, receipt).writes {
         edges.entry(write.object).or_insert_with_key(edge_to).wrote = Some(write.action);
     }
     edges.remove(&from.object);

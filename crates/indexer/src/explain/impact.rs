@@ -1,20 +1,23 @@
 //! Which primaries a change would wake.
 
 use http::StatusCode;
-use knockon_api::explain::{Impact, ImpactQuestion, Object, Type, Wake};
+use knockon_api::explain::{Impact, ImpactQuestion, ObjectRef, Type, Wake};
 use knockon_core::{ObjectKey, Projection, RunKey};
 use serde_json::Value;
 
-use super::{Refusal, Scene, runs::query};
+use super::{Refusal, Snapshot, runs::query};
 
-pub(super) fn impact(scene: &Scene<'_>, question: &ImpactQuestion) -> Result<Impact, Refusal> {
+pub(super) fn impact(
+    snapshot: &Snapshot<'_>,
+    question: &ImpactQuestion,
+) -> Result<Impact, Refusal> {
     let object = &question.object;
-    scene.require_listing(object)?;
+    snapshot.require_listing(object)?;
     let proposed = question.proposed.as_ref();
     let proposed = proposed.map(|it| named(it, object)).transpose()?;
     let (mut wakes, mut exists, mut selective) = (Vec::new(), None, false);
-    for operator in scene.index.operators() {
-        let views = scene.index.declaration(operator).map(|it| &it.views);
+    for operator in snapshot.index.operators() {
+        let views = snapshot.index.declaration(operator).map(|it| &it.views);
         let views = views.into_iter().flatten();
         for (type_key, view) in views.filter(|(it, _)| Type::from(*it) == object.type_) {
             let projected = proposed.as_ref().map(|json| Projection::new(view, json));
@@ -24,13 +27,13 @@ pub(super) fn impact(scene: &Scene<'_>, question: &ImpactQuestion) -> Result<Imp
                 name: object.place(),
             };
             let facts = projected.as_ref().map(Projection::facts);
-            let impact = scene.index.impact(operator, &key, facts);
+            let impact = snapshot.index.explain().impact(operator, &key, facts);
             exists = exists.max(impact.exists);
             selective |= impact.selective;
             for (primary, found_by) in impact.wakes {
                 let operator = operator.clone();
                 wakes.extend(
-                    scene
+                    snapshot
                         .primary(&RunKey { operator, primary })
                         .map(|primary| Wake {
                             primary,
@@ -49,12 +52,12 @@ pub(super) fn impact(scene: &Scene<'_>, question: &ImpactQuestion) -> Result<Imp
         absent: exists == Some(false),
         open: selective && proposed.is_none(),
         wakes,
-        partial: scene.is_partial(),
+        partial: snapshot.is_partial(),
     })
 }
 
 /// The manifest's JSON, with the name and namespace that were asked about.
-fn named(manifest: &Value, object: &Object) -> Result<Vec<u8>, Refusal> {
+fn named(manifest: &Value, object: &ObjectRef) -> Result<Vec<u8>, Refusal> {
     let mut manifest = manifest.clone();
     let metadata = manifest.get_mut("metadata").and_then(Value::as_object_mut);
     let metadata = metadata.ok_or_else(|| unusable("it has none"))?;

@@ -2,191 +2,212 @@
 
 use knockon_api::{
     explain as api,
-    explain::{Doubt, State},
+    explain::{Caveat, State},
 };
 use knockon_core::{
     Action, Cause, Change, ObjectKey, Outcome, Query, Read, Receipt, RunKey, TypeKey,
 };
 use knockon_index::{Absence, Phase, Trouble};
 
-use super::{Scene, scene::timestamp};
+use super::{Snapshot, snapshot::timestamp};
 
 /// What the API server calls a client that gives no name.
 const NAMELESS_MANAGER: &str = "unknown";
 
-impl Scene<'_> {
-    pub fn run(&self, key: &RunKey, receipt: &Receipt) -> api::Run {
-        let mut writes = Vec::new();
-        for write in &receipt.writes {
-            let action = action(write.action);
-            writes.extend(
-                self.object(&write.key)
-                    .map(|object| api::Write { object, action }),
-            );
-        }
-        let (outcome, error) = match &receipt.outcome {
-            Outcome::Succeeded => (api::Outcome::Succeeded, None),
-            Outcome::Conflicted(error) => (api::Outcome::Conflicted, Some(error)),
-            Outcome::Failed(error) => (api::Outcome::Failed, Some(error)),
-        };
-        api::Run {
-            error: error.filter(|_| self.sees_all_of(key, receipt)).cloned(),
-            cause: self.cause(&receipt.cause, receipt.change.as_deref()),
-            outcome,
-            started_at: timestamp(receipt.started_at),
-            ended_at: timestamp(receipt.ended_at),
-            writes,
-            trace_id: receipt.trace.map(|trace| trace.id.to_string()),
-        }
+pub(super) fn run(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> api::Run {
+    let mut writes = Vec::new();
+    for write in &receipt.writes {
+        let action = action(write.action);
+        writes.extend(
+            snapshot
+                .object(&write.key)
+                .map(|object| api::Write { object, action }),
+        );
     }
-
-    /// An error can quote anything that the run has used. Its own Events tell it nothing.
-    fn sees_all_of(&self, key: &RunKey, receipt: &Receipt) -> bool {
-        let (refusals, events) = (self.sight.refusals(), TypeKey::local("", "v1", "events"));
-        let mut written = receipt.writes.iter().map(|write| &write.key);
-        written.all(|it| it.type_key == events || self.object(it).is_some())
-            && receipt
-                .reads
-                .iter()
-                .all(|read| self.read(key, read, 0).is_some())
-            && self.sight.refusals() == refusals
+    let (outcome, error) = match &receipt.outcome {
+        Outcome::Succeeded => (api::Outcome::Succeeded, None),
+        Outcome::Conflicted(error) => (api::Outcome::Conflicted, Some(error)),
+        Outcome::Failed(error) => (api::Outcome::Failed, Some(error)),
+    };
+    api::Run {
+        error: error
+            .filter(|_| sees_all_of(snapshot, key, receipt))
+            .cloned(),
+        cause: cause_of(snapshot, &receipt.cause, receipt.change.as_deref()),
+        outcome,
+        started_at: timestamp(receipt.started_at),
+        ended_at: timestamp(receipt.ended_at),
+        writes,
+        trace_id: receipt.trace.map(|trace| trace.id.to_string()),
     }
+}
 
-    /// One query with up to `most` of its results. A query of every namespace shows to those who may
-    /// list the type in the primary's.
-    pub fn read(&self, key: &RunKey, read: &Read, most: usize) -> Option<api::Read> {
-        let namespace = match &*read.query {
-            Query::Get(name) => &name.namespace,
-            query if query.namespace().is_empty() => &*key.primary.namespace,
-            query => query.namespace(),
-        };
-        if !self.sight.may_list(&read.type_key, namespace) {
-            return None;
-        }
-        let answer = self.index.found_by(&key.operator, read);
-        let objects = answer.as_deref().unwrap_or_default();
-        let visible: Vec<_> = objects
-            .chunk_by(|a, b| a.name.namespace == b.name.namespace)
-            .filter(|chunk| {
-                self.sight
-                    .may_list(&read.type_key, &chunk[0].name.namespace)
-            })
-            .flatten()
-            .collect();
-        let absence = match &*read.query {
-            _ if !self.index.is_synced(&key.operator, &read.type_key) => Absence::Unknown,
-            Query::Get(name) if objects.is_empty() => {
-                self.index.absence(&key.operator, &read.type_key, name)
-            }
-            _ => Absence::Absent,
-        };
-        let doubt = match absence {
-            Absence::Absent => None,
-            Absence::FilteredOut => Some(Doubt::FilteredOut),
-            Absence::AbsentOrFilteredOut => Some(Doubt::MaybeFilteredOut),
-            Absence::Unknown => Some(Doubt::NotSynced),
-        };
-        Some(api::Read {
-            doubt: doubt.filter(|_| answer.is_some()),
-            type_: (&read.type_key).into(),
-            query: query(&read.query),
-            declared: answer.is_some(),
-            count: visible.len(),
-            found: visible
-                .into_iter()
-                .take(most)
-                .map(|object| api::Object::new(&read.type_key, &object.name))
-                .collect(),
+/// An error can quote anything that the run has used. Its own Events tell it nothing.
+fn sees_all_of(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> bool {
+    let (refusals, events) = (
+        snapshot.permissions.refusals(),
+        TypeKey::local("", "v1", "events"),
+    );
+    let mut written = receipt.writes.iter().map(|write| &write.key);
+    written.all(|it| it.type_key == events || snapshot.object(it).is_some())
+        && receipt
+            .reads
+            .iter()
+            .all(|read| read_of(snapshot, key, read, 0).is_some())
+        && snapshot.permissions.refusals() == refusals
+}
+
+/// One query with up to `most` of its results. A query of every namespace shows to those who may
+/// list the type in the primary's.
+pub(super) fn read_of(
+    snapshot: &Snapshot<'_>,
+    key: &RunKey,
+    read: &Read,
+    most: usize,
+) -> Option<api::Read> {
+    let namespace = match &*read.query {
+        Query::Get(name) => &name.namespace,
+        query if query.namespace().is_empty() => &*key.primary.namespace,
+        query => query.namespace(),
+    };
+    if !snapshot.permissions.may_list(&read.type_key, namespace) {
+        return None;
+    }
+    let answer = snapshot.index.explain().found_by(&key.operator, read);
+    let objects = answer.as_deref().unwrap_or_default();
+    let visible: Vec<_> = objects
+        .chunk_by(|a, b| a.name.namespace == b.name.namespace)
+        .filter(|chunk| {
+            snapshot
+                .permissions
+                .may_list(&read.type_key, &chunk[0].name.namespace)
         })
-    }
-
-    /// The particulars of an operator's own trouble come from its declaration.
-    pub fn trouble(&self, operator: &str, trouble: Trouble) -> api::Trouble {
-        let (general, particular) = (trouble.meaning(), self.index.describe(operator, trouble));
-        let shown = particular == general || self.sight.may_list(&TypeKey::declarations(), "");
-        api::Trouble {
-            reason: trouble.reason(),
-            message: if shown { particular } else { general.into() },
+        .flatten()
+        .collect();
+    let absence = match &*read.query {
+        _ if !snapshot.index.is_synced(&key.operator, &read.type_key) => Absence::Unknown,
+        Query::Get(name) if objects.is_empty() => {
+            snapshot
+                .index
+                .explain()
+                .absence(&key.operator, &read.type_key, name)
         }
-    }
+        _ => Absence::Absent,
+    };
+    let caveat = match absence {
+        Absence::Absent => None,
+        Absence::FilteredOut => Some(Caveat::FilteredOut),
+        Absence::AbsentOrFilteredOut => Some(Caveat::MaybeFilteredOut),
+        Absence::Unknown => Some(Caveat::NotSynced),
+    };
+    Some(api::Read {
+        caveat: caveat.filter(|_| answer.is_some()),
+        type_: (&read.type_key).into(),
+        query: query(&read.query),
+        declared: answer.is_some(),
+        count: visible.len(),
+        found: visible
+            .into_iter()
+            .take(most)
+            .map(|object| api::ObjectRef::new(&read.type_key, &object.name))
+            .collect(),
+    })
+}
 
-    pub fn state(&self, key: &RunKey, phase: &Phase) -> State {
-        match phase {
-            Phase::Idle => State::Idle,
-            Phase::Running => State::Running,
-            Phase::Released => State::Released,
-            Phase::Blocked => State::Blocked {
-                message: self
-                    .index
-                    .report(&key.operator)
-                    .filter(|_| self.sight.may_list(&TypeKey::declarations(), ""))
-                    .map(|report| report.message()),
-            },
-            Phase::Due { at, cause, change } => {
-                let cause = self.cause(cause, change.as_deref());
-                if *at <= self.now {
-                    return State::Due { cause };
-                }
-                let at = timestamp(*at);
-                State::Scheduled { at, cause }
+/// The particulars of an operator's own trouble come from its declaration.
+pub(super) fn trouble(snapshot: &Snapshot<'_>, operator: &str, trouble: Trouble) -> api::Trouble {
+    let (general, particular) = (
+        trouble.meaning(),
+        snapshot.index.explain().describe(operator, trouble),
+    );
+    let shown =
+        particular == general || snapshot.permissions.may_list(&TypeKey::declarations(), "");
+    api::Trouble {
+        reason: trouble.reason(),
+        message: if shown { particular } else { general.into() },
+    }
+}
+
+pub(super) fn state(snapshot: &Snapshot<'_>, key: &RunKey, phase: &Phase) -> State {
+    match phase {
+        Phase::Idle => State::Idle,
+        Phase::Running => State::Running,
+        Phase::Released => State::Released,
+        Phase::Blocked => State::Blocked {
+            message: snapshot
+                .index
+                .explain()
+                .report(&key.operator)
+                .filter(|_| snapshot.permissions.may_list(&TypeKey::declarations(), ""))
+                .map(|report| report.message()),
+        },
+        Phase::Due { at, cause, change } => {
+            let cause = cause_of(snapshot, cause, change.as_deref());
+            if *at <= snapshot.now {
+                return State::Due { cause };
             }
+            let at = timestamp(*at);
+            State::Scheduled { at, cause }
         }
     }
+}
 
-    fn cause(&self, cause: &Cause, change: Option<&Change>) -> api::Cause {
-        match (cause, change) {
-            (Cause::New, Some(change)) if change.action == Action::Created => self.change(change),
-            (Cause::New, _) => api::Cause::New,
-            (Cause::Changed { .. }, Some(change)) => self.change(change),
-            (Cause::Changed { type_key, name }, None) => {
-                let seen = match name.clone() {
-                    Some(name) => self.unattributed(&ObjectKey {
-                        type_key: type_key.clone(),
-                        name,
-                    }),
-                    None => self
-                        .sight
-                        .may_list(type_key, "")
-                        .then(|| api::Cause::TypeChanged {
+fn cause_of(snapshot: &Snapshot<'_>, cause: &Cause, change: Option<&Change>) -> api::Cause {
+    match (cause, change) {
+        (Cause::New, Some(change)) if change.action == Action::Created => changed(snapshot, change),
+        (Cause::New, _) => api::Cause::New,
+        (Cause::Changed { .. }, Some(change)) => changed(snapshot, change),
+        (Cause::Changed { type_key, name }, None) => {
+            let seen =
+                match name.clone() {
+                    Some(name) => unattributed(
+                        snapshot,
+                        &ObjectKey {
+                            type_key: type_key.clone(),
+                            name,
+                        },
+                    ),
+                    None => snapshot.permissions.may_list(type_key, "").then(|| {
+                        api::Cause::TypeChanged {
                             type_: type_key.into(),
-                        }),
+                        }
+                    }),
                 };
-                seen.unwrap_or(api::Cause::Hidden)
-            }
-            (Cause::Timer, _) => api::Cause::Timer,
-            (Cause::Retry, _) => api::Cause::Retry,
-            (Cause::Lapsed, _) => api::Cause::Lapsed,
-            (Cause::Revision, _) => api::Cause::Revision,
-            (Cause::Triggered { by }, _) => api::Cause::Triggered { by: by.clone() },
+            seen.unwrap_or(api::Cause::Hidden)
         }
+        (Cause::Timer, _) => api::Cause::Timer,
+        (Cause::Retry, _) => api::Cause::Retry,
+        (Cause::Lapsed, _) => api::Cause::Lapsed,
+        (Cause::Revision, _) => api::Cause::Revision,
+        (Cause::Triggered { by }, _) => api::Cause::Triggered { by: by.clone() },
     }
+}
 
-    fn unattributed(&self, key: &ObjectKey) -> Option<api::Cause> {
-        Some(api::Cause::Changed {
-            object: self.object(key)?,
-            action: api::Action::Changed,
-            writer: None,
-            managers: Vec::new(),
-        })
-    }
+fn unattributed(snapshot: &Snapshot<'_>, key: &ObjectKey) -> Option<api::Cause> {
+    Some(api::Cause::Changed {
+        object: snapshot.object(key)?,
+        action: api::Action::Changed,
+        writer: None,
+        managers: Vec::new(),
+    })
+}
 
-    fn change(&self, change: &Change) -> api::Cause {
-        let Some(object) = self.object(&change.key) else {
-            return api::Cause::Hidden;
-        };
-        // The writer may have reported only after the receipt was written.
-        let late = || Some(&*self.index.writer_of(change)?.run);
-        let writer = change.writer.as_ref().or_else(late);
-        api::Cause::Changed {
-            object,
-            action: action(change.action),
-            managers: if writer.is_some() || change.managers == [NAMELESS_MANAGER] {
-                Vec::new()
-            } else {
-                change.managers.clone()
-            },
-            writer: writer.map(|writer| self.party(writer).into()),
-        }
+fn changed(snapshot: &Snapshot<'_>, change: &Change) -> api::Cause {
+    let Some(object) = snapshot.object(&change.key) else {
+        return api::Cause::Hidden;
+    };
+    // The writer may have reported only after the receipt was written.
+    let late = || Some(&*snapshot.index.explain().writer_of(change)?.run);
+    let writer = change.writer.as_ref().or_else(late);
+    api::Cause::Changed {
+        object,
+        action: action(change.action),
+        managers: if writer.is_some() || change.managers == [NAMELESS_MANAGER] {
+            Vec::new()
+        } else {
+            change.managers.clone()
+        },
+        writer: writer.map(|writer| snapshot.writer(writer).into()),
     }
 }
 

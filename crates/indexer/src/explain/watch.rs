@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, Interval, MissedTickBehavior, interval},
 };
 
-use super::{Asker, Refusal, Scene, WATCHES_AT_ONCE};
+use super::{Refusal, Snapshot, User, WATCHES_AT_ONCE, runs};
 
 /// The caller's rights are reviewed again as often.
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -20,15 +20,15 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 const LONGEST: Duration = Duration::from_hours(1);
 
 struct Watch {
-    asker: Asker,
+    user: User,
     endings: broadcast::Receiver<Arc<(RunKey, Receipt)>>,
     heartbeats: Interval,
     opened: Instant,
     _place: OwnedSemaphorePermit,
 }
 
-pub(super) async fn watch(asker: Asker) -> Result<impl IntoResponse, Refusal> {
-    let place = asker.server.watches.clone().try_acquire_owned();
+pub(super) async fn watch(user: User) -> Result<impl IntoResponse, Refusal> {
+    let place = user.server.watches.clone().try_acquire_owned();
     let place = place.map_err(|_| {
         let message = format!("the indexer has {WATCHES_AT_ONCE} watches open already");
         Refusal::new(StatusCode::TOO_MANY_REQUESTS, message)
@@ -36,8 +36,8 @@ pub(super) async fn watch(asker: Asker) -> Result<impl IntoResponse, Refusal> {
     let mut heartbeats = interval(HEARTBEAT);
     heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let watch = Watch {
-        endings: asker.shared.endings.subscribe(),
-        asker,
+        endings: user.shared.endings.subscribe(),
+        user,
         heartbeats,
         opened: Instant::now(),
         _place: place,
@@ -57,10 +57,10 @@ impl Watch {
         loop {
             let ending = tokio::select! {
                 biased;
-                () = self.asker.shared.abandoned.cancelled() => return None,
-                () = self.asker.context.service.stopping().cancelled() => return None,
+                () = self.user.shared.abandoned.cancelled() => return None,
+                () = self.user.context.service.stopping().cancelled() => return None,
                 _ = self.heartbeats.tick() => {
-                    self.asker.forget_rights();
+                    self.user.forget_rights();
                     return (self.opened.elapsed() < LONGEST).then_some(Event::Heartbeat);
                 }
                 ending = self.endings.recv() => ending,
@@ -69,7 +69,11 @@ impl Watch {
                 return Some(Event::Gap);
             };
             let (key, receipt) = &*ending;
-            match self.asker.ask(|scene| Ok(event(scene, key, receipt))).await {
+            match self
+                .user
+                .ask(|snapshot| Ok(event(snapshot, key, receipt)))
+                .await
+            {
                 Ok(Some(event)) => return Some(event),
                 Ok(None) => {}
                 Err(_) => return Some(Event::Gap),
@@ -78,9 +82,9 @@ impl Watch {
     }
 }
 
-fn event(scene: &Scene<'_>, key: &RunKey, receipt: &Receipt) -> Option<Event> {
+fn event(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> Option<Event> {
     Some(Event::Run {
-        primary: scene.primary(key)?,
-        run: scene.run(key, receipt).into(),
+        primary: snapshot.primary(key)?,
+        run: runs::run(snapshot, key, receipt).into(),
     })
 }

@@ -85,7 +85,7 @@ impl Peer for Stream {
 
 impl Backend for OnNats<'_> {
     fn authorize(&self, operator: &str, index: &Index) -> Result<(), Status> {
-        self.caller.speak_for(operator, index)
+        self.caller.authorize(operator, index)
     }
 
     async fn publish(&self, record: &Record, replaces: u64) -> Result<Option<u64>, Status> {

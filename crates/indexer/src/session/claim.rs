@@ -7,27 +7,27 @@ use tonic::Status;
 use super::io::Backend;
 use crate::SharedIndex;
 
-/// Claims a primary that was due when the index stood at `judged_at`. Returns the claim's sequence
+/// Claims a primary that was due when the index stood at `decided_at`. Returns the claim's sequence
 /// number once the index has all that precedes it; `None` if someone else was faster.
 pub(super) async fn acquire(
     backend: &impl Backend,
     shared: &SharedIndex,
     key: &RunKey,
     recorder: &RunRecorder,
-    judged_at: u64,
+    decided_at: u64,
 ) -> Result<Option<u64>, Status> {
     let record = Record::Claim(key.clone(), recorder.claim());
     let mut replaced = recorder.replaces();
     let mut stored = backend.publish(&record, replaced).await?;
     if stored.is_none() {
-        // A record that the index has judged may have been lost, or not yet purged.
+        // A record that the index has evaluated may have been lost, or not yet purged.
         replaced = backend.last_run(key).await?;
-        if replaced <= judged_at {
+        if replaced <= decided_at {
             stored = backend.publish(&record, replaced).await?;
         }
     }
     // A lower number is of a new stream, of which this index knows nothing.
-    let Some(sequence) = stored.filter(|sequence| *sequence > judged_at) else {
+    let Some(sequence) = stored.filter(|sequence| *sequence > decided_at) else {
         return Ok(None);
     };
     let start = recorder.starts_at(sequence, replaced);

@@ -17,9 +17,9 @@ use tokio::time::{Instant, timeout};
 use tonic::Status;
 
 use super::{
-    allowance::Allowance,
     claim,
     io::{Backend, Peer},
+    limits::Limits,
     prefetches::Prefetches,
     spans::Causes,
 };
@@ -37,7 +37,7 @@ pub(super) struct Running<'a, B> {
     /// The sequence number of the claim.
     claim: u64,
     prefetches: Prefetches,
-    allowance: Allowance,
+    limits: Limits,
     catch_up_left: Duration,
     /// Each with the objects that have been observed so far.
     live_reads: HashMap<u64, (LiveRead, Vec<Object>)>,
@@ -59,7 +59,7 @@ impl<'a, B: Backend> Running<'a, B> {
             recorder,
             claim,
             prefetches,
-            allowance: Allowance::default(),
+            limits: Limits::default(),
             catch_up_left: CATCH_UP_TIMEOUT,
             live_reads: HashMap::new(),
         }
@@ -92,10 +92,10 @@ impl<'a, B: Backend> Running<'a, B> {
     }
 
     async fn read(&mut self, read: run_request::Read, peer: &mut impl Peer) -> Result<(), Status> {
-        self.allowance.receive(read.encoded_len())?;
+        self.limits.count_bytes(read.encoded_len())?;
         let (id, type_key) = (read.id, TypeKey::from(read.type_key.unwrap_or_default()));
         let query = Query::try_from(read.query.unwrap_or_default());
-        let answer = match (self.allowance.ask(), query) {
+        let answer = match (self.limits.count_query(), query) {
             (Ok(()), Ok(query)) => self.answer(&type_key, &Arc::new(query), read.live).await?,
             (Ok(()), Err(malformed)) => Answer::Refused(malformed.to_string()),
             (Err(limit), _) => Answer::Refused(limit),
@@ -177,13 +177,13 @@ impl<'a, B: Backend> Running<'a, B> {
         self.prefetches = Prefetches::default();
         let reported = wrote.write.take().map(Write::from);
         let reported = reported.ok_or_else(|| Status::invalid_argument("Wrote names no write"))?;
-        self.allowance.receive(wrote.encoded_len())?;
+        self.limits.count_bytes(wrote.encoded_len())?;
         if let Write::Deleted(name, version)
         | Write::Removed(name, version)
         | Write::Conflicted(name, version) = &reported
         {
-            self.allowance
-                .receive(name.namespace.len() + name.name.len() + version.0.len())?;
+            self.limits
+                .count_bytes(name.namespace.len() + name.name.len() + version.0.len())?;
         }
         let type_key = wrote.type_key.unwrap_or_default().into();
         let span = wrote.trace.and_then(v1::Trace::checked);
@@ -209,8 +209,8 @@ impl<'a, B: Backend> Running<'a, B> {
     fn kept(&mut self, object: Option<Object>) -> Result<Object, Status> {
         let object =
             object.ok_or_else(|| Status::invalid_argument("an object has no valid metadata"))?;
-        self.allowance
-            .receive(v1::Object::from(&object).encoded_len())?;
+        self.limits
+            .count_bytes(v1::Object::from(&object).encoded_len())?;
         Ok(object)
     }
 
@@ -233,9 +233,10 @@ impl<'a, B: Backend> Running<'a, B> {
             ..
         } = self;
         let fits = |receipt: &Receipt| backend.fits(&Record::Receipt(key.clone(), receipt.clone()));
-        let receipt = self
-            .recorder
-            .close(&shared.index.lock(), end.into(), clock.now(), fits);
+        let receipt = shared
+            .index
+            .lock()
+            .close(self.recorder, end.into(), clock.now(), fits);
         let _span = causes.and_then(|it| it.closing(shared, &key, &receipt));
         claim::replace(backend, self.claim, &Record::Receipt(key, receipt)).await?;
         Ok(())

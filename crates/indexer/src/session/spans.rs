@@ -5,8 +5,8 @@
 
 use std::time::SystemTime;
 
-use knockon_core::{Cause, Receipt, RunKey, Time, Trace};
-use knockon_index::{Index, RunRecorder, Wake};
+use knockon_core::{Cause, Receipt, RunKey, Time, Trace, Wake};
+use knockon_index::{Index, RunRecorder};
 use knockon_telemetry::traces::{self, Span, SpanKind};
 
 use crate::shared_index::SharedIndex;
@@ -55,7 +55,7 @@ impl Source {
     }
 
     fn of(index: &Index, wake: &Wake) -> Self {
-        let writer = match index.writer_of(&wake.change) {
+        let writer = match index.explain().writer_of(&wake.change) {
             Some(writer) => writer.trace.map_or(Writer::Untraced, Writer::Traced),
             None => Writer::Unknown,
         };
@@ -150,6 +150,7 @@ impl Causes {
             && let Some(write) = shared
                 .index
                 .lock()
+                .explain()
                 .writer_of(change)
                 .and_then(|writer| writer.trace)
         {
@@ -217,12 +218,12 @@ mod tests {
     #[test]
     fn a_run_joins_the_latest_of_its_changes_that_is_sampled() {
         let watched = [Some(span(1, 0)), Some(span(2, 0)), None];
-        let lineage = Causes(
+        let causes = Causes(
             watched
                 .map(|watch| Source::new(true, watch, Writer::Unknown))
                 .into(),
         );
-        assert_eq!(lineage.parent(), Some((1, span(2, 0))));
-        assert_eq!(lineage.links(), [(span(1, 0), "coalesced")]);
+        assert_eq!(causes.parent(), Some((1, span(2, 0))));
+        assert_eq!(causes.links(), [(span(1, 0), "coalesced")]);
     }
 }

@@ -1402,7 +1402,7 @@ pub mod receipt {
         pub digest: u64,
     }
 }
-/// Something known about a key that the index must reach before it can speak for that key.
+/// Something known about a key that the index must reach before it can answer for that key.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Barrier {
     #[prost(message, optional, tag = "1")]
@@ -1439,7 +1439,7 @@ pub mod barrier {
         /// The key has moved past this version.
         Superseded = 3,
         /// A conflict suggests that it has.
-        Doubted = 4,
+        Conflicted = 4,
         /// Of the whole type: earlier runs have seen it at this version.
         Floor = 5,
     }
@@ -1454,7 +1454,7 @@ pub mod barrier {
                 Self::Written => "EFFECT_WRITTEN",
                 Self::Observed => "EFFECT_OBSERVED",
                 Self::Superseded => "EFFECT_SUPERSEDED",
-                Self::Doubted => "EFFECT_DOUBTED",
+                Self::Conflicted => "EFFECT_CONFLICTED",
                 Self::Floor => "EFFECT_FLOOR",
             }
         }
@@ -1465,7 +1465,7 @@ pub mod barrier {
                 "EFFECT_WRITTEN" => Some(Self::Written),
                 "EFFECT_OBSERVED" => Some(Self::Observed),
                 "EFFECT_SUPERSEDED" => Some(Self::Superseded),
-                "EFFECT_DOUBTED" => Some(Self::Doubted),
+                "EFFECT_CONFLICTED" => Some(Self::Conflicted),
                 "EFFECT_FLOOR" => Some(Self::Floor),
                 _ => None,
             }
@@ -1484,7 +1484,7 @@ pub struct RunCounters {
     /// Consecutive runs that left a write with no definite answer.
     #[prost(uint32, tag = "8")]
     pub unknown_writes: u32,
-    /// When the allowance of runs will be whole again.
+    /// When the rate limit will allow a full burst of runs again.
     #[prost(uint64, tag = "3")]
     pub rested_at: u64,
     /// Consecutive runs with no rest between them.

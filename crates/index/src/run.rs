@@ -1,6 +1,8 @@
 //! The record of one run, from its claim to its receipt.
 
+mod barriers;
 mod expected;
+mod live_read;
 mod lost_writes;
 mod prefetch;
 mod provenance;
@@ -12,22 +14,19 @@ use std::{
 };
 
 use knockon_core::{
-    ApiRequest, Barrier, Cause, Claim, Digest, Effect, Object, ObjectKey, ObjectName, Projection,
-    Query, Revision, RunKey, Stage, SyncState, Time, Trace, TypeKey, Version, View, Write,
+    Cause, Change, Claim, Effect, Ending, Object, Outcome, Projection, Query, Read, Receipt,
+    Revision, RunKey, Stage, SyncState, Time, Trace, TypeKey, View, Wake, Write,
 };
 
-pub use self::prefetch::Prefetch;
 pub(crate) use self::provenance::Provenance;
-use self::{expected::Expected, lost_writes::LostWrites};
-use crate::{
-    Index, pacing,
-    verdict::{LastRun, RunTerms},
-};
+use self::{barriers::Barriers, expected::Expected, lost_writes::LostWrites};
+pub use self::{live_read::LiveRead, prefetch::Prefetch};
+use crate::due::{State, decision::RunTerms, last_run::LastRun, pacing};
 
 /// Answers a run's queries and works out what they should answer once its writes have landed.
 ///
-/// Whatever it cannot account for leaves a digest that the index will not match, so doubt always
-/// ends in another run.
+/// Whatever it cannot account for leaves a digest that the index will not match, and so causes
+/// another run.
 pub struct RunRecorder {
     key: RunKey,
     revision: Revision,
@@ -37,9 +36,7 @@ pub struct RunRecorder {
     started_at: Time,
     /// `None` for a query outside the declaration.
     reads: BTreeMap<TypeKey, BTreeMap<Arc<Query>, Option<Expected>>>,
-    /// The last run's barriers.
-    inherited: Vec<Barrier>,
-    barriers: Vec<Barrier>,
+    barriers: Barriers,
     /// What earlier runs may have written unreported.
     lost_writes: LostWrites,
     /// A repeated query gave a result that the run's own writes do not explain.
@@ -63,38 +60,6 @@ pub enum Answer {
     Refused(String),
 }
 
-/// A read that the replica makes from the API server, to be finished with [`RunRecorder::observe`].
-pub struct LiveRead {
-    type_key: TypeKey,
-    query: Arc<Query>,
-    view: Arc<View>,
-    /// The index's answer from before the read began, so older than anything that it finds.
-    indexed: Vec<Arc<Object>>,
-    base: Digest,
-    epoch: u64,
-}
-
-impl LiveRead {
-    /// What the replica should ask the API server.
-    pub fn requests(&self) -> Vec<ApiRequest> {
-        self.view.requests_for(&self.query)
-    }
-
-    /// Reads an object that the API server returned; `None` if it has no valid metadata.
-    pub fn parse(&self, json: &[u8]) -> Option<Object> {
-        Some(Projection::new(&self.view, json).ok()?.facts().clone())
-    }
-
-    /// The places of those among `found` that answer the query, by namespace and name.
-    pub fn select(&self, found: &[Object]) -> Vec<u32> {
-        let answers = (0..)
-            .zip(found)
-            .filter(|(_, it)| self.view.answers(&self.query, it));
-        let sorted: BTreeMap<_, _> = answers.map(|(place, it)| (&it.name, place)).collect();
-        sorted.into_values().collect()
-    }
-}
-
 impl RunRecorder {
     pub(crate) fn open(
         key: &RunKey,
@@ -105,15 +70,14 @@ impl RunRecorder {
         now: Time,
     ) -> Self {
         terms.counters = pacing::charge(terms.counters, now);
-        let receipt = last.and_then(LastRun::standing_receipt);
+        let receipt = last.and_then(LastRun::current_receipt);
         Self {
             key: key.clone(),
             revision: revision.clone(),
             replaces: last.map_or(0, |last| last.sequence),
             started_at: now,
             reads: BTreeMap::new(),
-            inherited: receipt.map(|it| it.barriers.clone()).unwrap_or_default(),
-            barriers: Vec::new(),
+            barriers: Barriers::after(receipt),
             lost_writes: LostWrites::before(&terms.cause, receipt),
             diverged: false,
             terms,
@@ -137,8 +101,9 @@ impl RunRecorder {
     }
 
     /// The sequence number that the index must reach, once the claim has been stored as `claim` in
-    /// place of `replaced`. What precedes the claim will do if it replaced the very record that was
-    /// judged. Otherwise only reading the claim back shows that the index follows the same stream.
+    /// place of `replaced`. If that is the record which made the primary due, the records before
+    /// the claim are enough. Otherwise the index must read the claim, to show that it follows the
+    /// same stream.
     pub fn starts_at(&self, claim: u64, replaced: u64) -> u64 {
         if replaced != 0 && replaced == self.replaces {
             claim.saturating_sub(1)
@@ -157,8 +122,29 @@ impl RunRecorder {
         self.terms.stage
     }
 
+    /// The latest few of the changes that the run is for, oldest first. There are none for a timer,
+    /// for example.
+    pub fn wakes(&self) -> &[Arc<Wake>] {
+        &self.provenance.wakes
+    }
+
+    /// Since when the run could have started.
+    pub fn due_since(&self) -> Time {
+        self.provenance.due_since
+    }
+
+    /// The trace of the run before this one.
+    pub fn last_trace(&self) -> Option<Trace> {
+        self.provenance.last_trace
+    }
+
+    /// Sets the trace that the receipt will name.
+    pub fn set_trace(&mut self, trace: Option<Trace>) {
+        self.provenance.trace = trace;
+    }
+
     /// The types of which the replica must report whole objects, for the sake of their links.
-    pub fn body_types<'a>(&self, index: &'a Index) -> Vec<&'a TypeKey> {
+    pub fn body_types<'a>(&self, index: &'a State) -> Vec<&'a TypeKey> {
         let views = index.declaration(&self.key.operator).map(|it| &it.views);
         let linking = views.into_iter().flatten().filter(|(type_key, view)| {
             view.has_links_in_bodies() && !index.stores.of(type_key).checkpoint().sensitive
@@ -167,30 +153,53 @@ impl RunRecorder {
     }
 
     /// Reads the result of a write; `None` if it has no valid metadata.
-    pub fn parse(&self, index: &Index, type_key: &TypeKey, json: &[u8]) -> Option<Object> {
-        let facts = |view| Some(Projection::new(view, json).ok()?.facts().clone());
-        match index.view(&self.key.operator, type_key) {
-            Some(view) => facts(view),
-            None => Some(
-                Projection::new(&View::empty(type_key), json)
-                    .ok()?
-                    .facts()
-                    .clone(),
-            ),
-        }
+    pub fn parse(&self, index: &State, type_key: &TypeKey, json: &[u8]) -> Option<Object> {
+        let facts = |view: &View| Some(Projection::new(view, json).ok()?.facts().clone());
+        let view = index.view(&self.key.operator, type_key);
+        view.map_or_else(|| facts(&View::empty(type_key)), |view| facts(view))
+    }
+
+    /// Answers the query for the primary and those of the last run, where the index can.
+    pub fn prefetches(&self, index: &State) -> Vec<Prefetch> {
+        let operator = index.operators.get(&self.key.operator).into_iter();
+        let queries = operator.flat_map(|it| prefetch::likely_queries(it, &self.key.primary));
+        queries
+            .filter_map(|(type_key, query)| self.prefetch(index, type_key, &query))
+            .collect()
+    }
+
+    fn prefetch(&self, index: &State, type_key: &TypeKey, query: &Arc<Query>) -> Option<Prefetch> {
+        let view = self.view_for(index, type_key, query)?;
+        let (Answer::Found { objects, served }, Some(expected)) =
+            self.look_up(index, view, type_key, query, false)
+        else {
+            return None;
+        };
+        (objects.len() <= prefetch::MOST_OBJECTS_EACH).then(|| Prefetch {
+            type_key: type_key.clone(),
+            query: query.clone(),
+            objects,
+            served,
+            expected,
+        })
+    }
+
+    /// Records a prefetch as read. A run that has written must not take one: it lacks that write.
+    pub fn take(&mut self, prefetch: Prefetch) {
+        self.record(&prefetch.type_key, &prefetch.query, Some(prefetch.expected));
     }
 
     /// Answers a query from the index if that cannot take the run back in time.
-    pub fn read(&mut self, index: &Index, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+    pub fn read(&mut self, index: &State, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
         self.answer(index, type_key, query, false)
     }
 
     /// Like [`read`](Self::read), for a replica that has found the index out of date.
-    pub fn read_live(&mut self, index: &Index, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+    pub fn read_live(&mut self, index: &State, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
         self.answer(index, type_key, query, true)
     }
 
-    fn answer(&mut self, index: &Index, of: &TypeKey, query: &Arc<Query>, live: bool) -> Answer {
+    fn answer(&mut self, index: &State, of: &TypeKey, query: &Arc<Query>, live: bool) -> Answer {
         let Some(view) = self.view_for(index, of, query) else {
             self.record(of, query, None);
             return Answer::Refused(undeclared(&self.key.operator, of, query));
@@ -202,7 +211,7 @@ impl RunRecorder {
         answer
     }
 
-    fn view_for<'a>(&self, index: &'a Index, of: &TypeKey, query: &Query) -> Option<&'a Arc<View>> {
+    fn view_for<'a>(&self, index: &'a State, of: &TypeKey, query: &Query) -> Option<&'a Arc<View>> {
         index
             .view(&self.key.operator, of)
             .filter(|view| view.permits(query))
@@ -211,7 +220,7 @@ impl RunRecorder {
     /// The answer to a declared query and, unless it is to be read live, what to record of it.
     fn look_up(
         &self,
-        index: &Index,
+        index: &State,
         view: &Arc<View>,
         type_key: &TypeKey,
         query: &Arc<Query>,
@@ -230,29 +239,17 @@ impl RunRecorder {
             );
             return (Answer::Refused(reason), Some(expected()));
         }
-        let barriers = || {
-            self.inherited
-                .iter()
-                .chain(&self.barriers)
-                .filter(|it| it.concerns(type_key, query))
-        };
-        let operator = index.operators.get(&self.key.operator);
+        let barriers = || self.barriers.concerning(type_key, query);
+
         let behind = barriers().any(|barrier| !store.has_reached(barrier))
-            || !operator.is_some_and(|operator| operator.is_served_by(&index.stores, type_key));
+            || !index.is_synced(&self.key.operator, type_key);
         // Whether the index has a write from another epoch cannot be told.
         let lost = self.lost_writes.include(type_key)
             || barriers().any(|it| it.effect != Effect::Floor && store.has_voided(it));
         // An opaque object counts as matching every query, and may not.
         let lost = lost || live || objects.iter().any(|it| it.opaque);
         if (behind || lost) && **query != Query::Served {
-            let live = LiveRead {
-                type_key: type_key.clone(),
-                query: query.clone(),
-                view: view.clone(),
-                indexed: objects,
-                base: store.base_digest(),
-                epoch: store.checkpoint().epoch,
-            };
+            let live = LiveRead::new(type_key, query, view, store, objects);
             let answer = if lost { Answer::Live } else { Answer::Behind };
             return (answer(live), None);
         }
@@ -264,48 +261,13 @@ impl RunRecorder {
     /// Records a live read. `found` is all that the API server returned for the query's name,
     /// namespaces and selector.
     pub fn observe(&mut self, read: LiveRead, found: Vec<Object>) {
-        let mut members: BTreeMap<ObjectName, Arc<Object>> = found
-            .into_iter()
-            .map(|object| (object.name.clone(), Arc::new(object)))
-            .collect();
-        let mut news: Vec<(ObjectName, Version, Effect)> = Vec::new();
-        let mut known = Vec::new();
-        let scope = read.view.scope_of(&read.query);
-        for indexed in read.indexed {
-            let live = members.get(&indexed.name);
-            // The API server may have left an opaque object out for labels that only it knows, and
-            // was not asked about one whose owner is of another namespace.
-            let namespace = &*indexed.name.namespace;
-            let unlisted = !scope.is_empty() && !namespace.is_empty() && namespace != scope;
-            if live.map_or(indexed.opaque || unlisted, |live| {
-                live.version == indexed.version
-            }) {
-                members.remove(&indexed.name);
-                known.push(indexed);
-            } else if !live.is_some_and(|live| read.view.answers(&read.query, live)) {
-                news.push((
-                    indexed.name.clone(),
-                    indexed.version.clone(),
-                    Effect::Superseded,
-                ));
-            }
-        }
-        members.retain(|_, object| read.view.answers(&read.query, object));
-        news.extend(
-            members
-                .values()
-                .map(|o| (o.name.clone(), o.version.clone(), Effect::Observed)),
-        );
-        for (name, version, effect) in news {
-            self.raise_barrier(&read.type_key, name, version, effect, read.epoch);
-        }
-        let members = members.into_values().chain(known);
-        let expected = Expected::new(&read.view, read.base, members);
-        self.record(&read.type_key, &read.query, Some(expected));
+        let (type_key, query) = (read.type_key.clone(), read.query.clone());
+        let expected = read.finish(found, &mut self.barriers);
+        self.record(&type_key, &query, Some(expected));
     }
 
     /// Records a write, and the span of its request. Its echo will not wake the primary.
-    pub fn write(&mut self, index: &Index, type_key: &TypeKey, write: Write, span: Option<Trace>) {
+    pub fn write(&mut self, index: &State, type_key: &TypeKey, write: Write, span: Option<Trace>) {
         self.await_echo(index, type_key, &write, span);
         if let Some(reads) = self.reads.get_mut(type_key) {
             expected::account_for(reads, write);
@@ -316,7 +278,7 @@ impl RunRecorder {
     /// primary, like anyone else's.
     pub fn write_over_read(
         &mut self,
-        index: &Index,
+        index: &State,
         type_key: &TypeKey,
         write: Write,
         span: Option<Trace>,
@@ -331,12 +293,21 @@ impl RunRecorder {
 
     fn await_echo(
         &mut self,
-        index: &Index,
+        index: &State,
         type_key: &TypeKey,
         write: &Write,
         span: Option<Trace>,
     ) {
-        self.note_write(type_key, write, span);
+        let mut results = self
+            .reads
+            .get(type_key)
+            .into_iter()
+            .flat_map(|it| it.values())
+            .flatten();
+        // A write that changes nothing is answered with the version that was read.
+        if !matches!(write, Write::Updated { object, .. } if results.any(|it| it.holds(object))) {
+            self.provenance.note_write(type_key, write, span);
+        }
         let (name, version, effect) = match write {
             Write::Created(object) | Write::Updated { object, .. } => {
                 (&object.name, &object.version, Effect::Written)
@@ -344,7 +315,7 @@ impl RunRecorder {
             Write::Deleted(name, version) | Write::Removed(name, version) => {
                 (name, version, Effect::Superseded)
             }
-            Write::Conflicted(name, version) => (name, version, Effect::Doubted),
+            Write::Conflicted(name, version) => (name, version, Effect::Conflicted),
         };
         // The index would never reach a barrier for a key that it does not follow.
         if index
@@ -352,25 +323,59 @@ impl RunRecorder {
             .is_some_and(|view| view.covers(name))
         {
             let epoch = index.stores.of(type_key).checkpoint().epoch;
-            self.raise_barrier(type_key, name.clone(), version.clone(), effect, epoch);
+            self.barriers
+                .add(type_key, name.clone(), version.clone(), effect, epoch);
         }
     }
 
-    fn raise_barrier(
-        &mut self,
-        type_key: &TypeKey,
-        name: ObjectName,
-        version: Version,
-        effect: Effect,
-        epoch: u64,
-    ) {
-        let type_key = type_key.clone();
-        self.barriers.push(Barrier {
-            key: ObjectKey { type_key, name },
-            version,
-            effect,
-            epoch,
-        });
+    pub(crate) fn close(
+        self,
+        index: &State,
+        mut ending: Ending,
+        change: Option<Box<Change>>,
+        now: Time,
+        fits: impl Fn(&Receipt) -> bool,
+    ) -> Receipt {
+        if let Outcome::Conflicted(error) | Outcome::Failed(error) = &mut ending.outcome {
+            error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
+        }
+        let counters = receipt::counters_after(self.terms.counters, &ending);
+        let (read_live, live_types) = self.lost_writes.after(&ending);
+        let mut receipt = Receipt {
+            timer: receipt::delay(&ending, counters, self.diverged).map(|delay| now + delay),
+            triggered_by: None,
+            read_live,
+            live_types,
+            reads: self.expected_reads(),
+            barriers: self
+                .barriers
+                .for_receipt(index, &self.key.operator, self.reads.keys()),
+            change,
+            trace: self.provenance.trace,
+            writes: self.provenance.writes,
+            uid: self.terms.uid,
+            stage: self.terms.stage,
+            revision: self.revision,
+            cause: self.terms.cause,
+            outcome: ending.outcome,
+            started_at: self.started_at,
+            ended_at: now,
+            counters,
+        };
+        receipt::shrink(&mut receipt, index, &self.key.operator, fits);
+        receipt
+    }
+
+    fn expected_reads(&self) -> Vec<Read> {
+        let mut reads = Vec::new();
+        for (type_key, results) in &self.reads {
+            reads.extend(results.iter().map(|(query, result)| Read {
+                type_key: type_key.clone(),
+                query: query.clone(),
+                digest: expected::digest(query, result.as_ref()),
+            }));
+        }
+        reads
     }
 
     fn record(&mut self, type_key: &TypeKey, query: &Arc<Query>, result: Option<Expected>) {

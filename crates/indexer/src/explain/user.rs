@@ -1,4 +1,4 @@
-//! One caller, and drawing up an answer until every right that it depends on has been reviewed.
+//! The user who asks. An answer is computed again until every right that it depends on is reviewed.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,8 +10,8 @@ use knockon_core::describe;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    Peer, Refusal, Scene, Server,
-    sight::{Right, Sight, Verdicts},
+    Peer, Refusal, Server, Snapshot,
+    permissions::{Permissions, Reviews, Right},
 };
 use crate::{Context, shared_index::SharedIndex};
 
@@ -20,21 +20,21 @@ const MAX_REVIEWS: usize = 5000;
 const REST_FACTOR: u32 = 3;
 const SLOW: Duration = Duration::from_millis(1);
 
-pub(super) struct Asker {
+pub(super) struct User {
     pub server: Arc<Server>,
     pub context: Arc<Context>,
     pub shared: Arc<SharedIndex>,
-    user: UserInfo,
-    verdicts: Verdicts,
+    info: UserInfo,
+    reviews: Reviews,
 }
 
-impl FromRequestParts<Arc<Server>> for Asker {
+impl FromRequestParts<Arc<Server>> for User {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
         let peer = parts.extensions.get::<ConnectInfo<Peer>>();
         let peer = peer.ok_or_else(|| Refusal::unavailable("the connection is unknown"))?;
-        let user = server.front_proxy.identify(peer, &parts.headers).await?;
+        let info = server.front_proxy.identify(peer, &parts.headers).await?;
         let context = server.context.get();
         let (context, shared) = context
             .and_then(|it| Some((it.clone(), it.shared_index()?)))
@@ -47,55 +47,55 @@ impl FromRequestParts<Arc<Server>> for Asker {
             server: server.clone(),
             context,
             shared,
-            user,
-            verdicts: Verdicts::new(),
+            info,
+            reviews: Reviews::new(),
         })
     }
 }
 
-impl Asker {
+impl User {
     pub fn name(&self) -> &str {
-        self.user.username.as_deref().unwrap_or_default()
+        self.info.username.as_deref().unwrap_or_default()
     }
 
     /// Has every right reviewed again when it next matters.
     pub fn forget_rights(&mut self) {
-        self.verdicts.clear();
+        self.reviews.clear();
     }
 
     pub async fn ask<T>(
         &mut self,
-        answer: impl Fn(&Scene<'_>) -> Result<T, Refusal>,
+        answer: impl Fn(&Snapshot<'_>) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         loop {
             let turn = self.server.turn.lock().await;
             let started = Instant::now();
-            let (update, missing) = {
-                let scene = Scene {
+            let (result, missing) = {
+                let snapshot = Snapshot {
                     index: &self.shared.index.lock(),
                     replicas: &self.context.replicas,
                     now: self.context.clock.now(),
                     user: self.name(),
-                    sight: Sight::new(&self.verdicts),
+                    permissions: Permissions::new(&self.reviews),
                 };
-                (answer(&scene), scene.sight.into_missing())
+                (answer(&snapshot), snapshot.permissions.into_missing())
             };
             if started.elapsed() > SLOW {
                 sleep(started.elapsed() * REST_FACTOR).await;
             }
             drop(turn);
             if missing.is_empty() {
-                return update;
+                return result;
             }
-            if self.verdicts.len() + missing.len() > MAX_REVIEWS {
+            if self.reviews.len() + missing.len() > MAX_REVIEWS {
                 let message = format!(
                     "the answer needs over {MAX_REVIEWS} access reviews; ask about one namespace"
                 );
                 return Err(Refusal::new(StatusCode::BAD_REQUEST, message));
             }
             let reviews = missing.into_iter().map(|right| self.review(right));
-            let verdicts = try_join_all(reviews).await?;
-            self.verdicts.extend(verdicts);
+            let reviews = try_join_all(reviews).await?;
+            self.reviews.extend(reviews);
         }
     }
 
@@ -103,7 +103,7 @@ impl Asker {
         let _turn = self.server.reviews.acquire().await;
         let review = knockon_kube::access::allows(
             &self.server.api,
-            &self.user,
+            &self.info,
             right.verb,
             &right.type_key,
             &right.scope,

@@ -1,24 +1,21 @@
-//! One operator's primaries: their last runs, and which of them need judging.
+//! One operator's primaries: their last runs, and which of them need evaluating.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_core::{
-    CLAIM_LENGTH, Cause, Claim, Coverage, Declaration, Invalid, Object, ObjectKey, ObjectName,
-    Receipt, Revision, RunKey, Time, TypeKey, spec::Builds,
+    CLAIM_LENGTH, Cause, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Receipt,
+    Revision, RunKey, Stage, Time, TypeKey, spec::Builds,
 };
 
-use crate::{
-    Task, Wake,
-    readers::{Primaries, Readers},
+use super::{
+    Task,
+    decision::{Decider, Decision},
+    last_run::LastRun,
+    readers::{Primaries, Readers, relink},
     rollout::{Rank, Rollout},
     schedule::Schedule,
-    store::Stores,
-    verdict::{Judge, LastRun, Verdict},
-    wakes::Wakes,
 };
+use crate::store::Stores;
 
 /// Records can precede the declaration in a replay and outlive it, so it is optional.
 #[derive(Default)]
@@ -26,10 +23,9 @@ pub(crate) struct Operator {
     pub declared: Option<Declared>,
     pub runs: BTreeMap<ObjectName, LastRun>,
     pub readers: BTreeMap<TypeKey, Readers>,
-    /// Primaries whose verdict may have changed since they were last judged.
+    /// Primaries whose decision may have changed since they were last evaluated.
     pub dirty: Primaries,
     pub schedule: Schedule,
-    pub wakes: Wakes,
     pub rollout: Rollout,
 }
 
@@ -50,15 +46,16 @@ impl Operator {
     }
 
     /// Follows the operator's `OperatorInputs`, rebuilding the reference maps if its spec changed.
-    pub fn declare(&mut self, stores: &Stores, object: Option<&Object>) {
+    /// Returns whether it did.
+    pub fn declare(&mut self, stores: &Stores, object: Option<&Object>) -> bool {
         let coverage = object.map(Coverage::from);
         let builds = object.map(Builds::of).unwrap_or_default();
         let earlier = std::mem::replace(&mut self.rollout.builds, builds);
         if self.declared.as_ref().map(|declared| &declared.coverage) == coverage.as_ref() {
             if earlier != self.rollout.builds {
-                self.disturb_all(stores);
+                self.mark_all_dirty(stores);
             }
-            return;
+            return false;
         }
         self.declared = object.map(|object| Declared {
             coverage: object.into(),
@@ -79,16 +76,16 @@ impl Operator {
             );
         }
         self.schedule = Schedule::default();
-        self.wakes = Wakes::default();
         self.dirty.clear();
-        self.disturb_all(stores);
+        self.mark_all_dirty(stores);
+        true
     }
 
-    pub fn attend(&mut self, stores: &Stores, present: Vec<Revision>) {
+    pub fn set_replicas(&mut self, stores: &Stores, present: Vec<Revision>) {
         let before = self.audience();
         self.rollout.present = present;
         if self.audience() != before {
-            self.disturb_all(stores);
+            self.mark_all_dirty(stores);
         }
     }
 
@@ -105,7 +102,8 @@ impl Operator {
             && author.is_some_and(|(it, _)| it != revision && self.rollout.present.contains(it))
     }
 
-    /// Whom offers are for. What no connected replica may run would only fill the window.
+    /// The rank of the replicas that offers are for. Offers that no connected replica may take would
+    /// only fill the window.
     pub fn audience(&self) -> Rank {
         match self.declaration() {
             Some(it) if self.rollout.has_only_others(&it.revision) => Rank::Other,
@@ -113,7 +111,7 @@ impl Operator {
         }
     }
 
-    fn disturb_all(&mut self, stores: &Stores) {
+    fn mark_all_dirty(&mut self, stores: &Stores) {
         self.dirty.extend(self.runs.keys().cloned());
         match self.primary_type().cloned() {
             Some(type_key) => {
@@ -131,49 +129,37 @@ impl Operator {
         Some(&self.declaration()?.primary.as_ref()?.type_key)
     }
 
-    pub fn object_changed<'a>(
+    /// Follows one object's change, and passes each primary that it wakes to `woken`. Returns whether
+    /// the object was a primary that has gone before it was ever due.
+    pub fn object_changed(
         &mut self,
         type_key: &TypeKey,
         name: &ObjectName,
         versions: [Option<&Object>; 2],
-        wake: impl Fn() -> &'a Arc<Wake>,
-    ) {
+        mut woken: impl FnMut(&ObjectName),
+    ) -> bool {
         if let Some(readers) = self.readers.get_mut(type_key) {
-            let woken = |primary: &ObjectName| self.wakes.add(primary, wake());
-            readers.change(name, versions, &mut self.dirty, woken);
+            readers.change(name, versions, &mut self.dirty, &mut woken);
         }
         if self.primary_type() != Some(type_key) {
-            return;
+            return false;
         }
         let is_known = || self.runs.contains_key(name) || self.schedule.due_since(name).is_some();
         if versions[1].is_none() && !is_known() {
-            // It came and went unjudged, as any number can while the operator is blocked.
+            // Any number can come and go while the operator is blocked.
             self.dirty.remove(name);
-            self.wakes.clear(name);
-        } else {
-            self.dirty.insert(name.clone());
-            // Once a primary has a receipt, its queries decide which of its changes matter.
-            let receipt = self.runs.get(name).and_then(|run| run.receipt.as_deref());
-            if receipt
-                .zip(versions[1])
-                .is_none_or(|(receipt, new)| receipt.uid != new.uid)
-            {
-                self.wakes.add(name, wake());
-            }
+            return true;
         }
-    }
-
-    /// Whether this object could be why the index answers one of the receipt's queries differently.
-    pub fn unsettles(&self, stores: &Stores, receipt: &Receipt, object: &ObjectKey) -> bool {
-        let readers = self.readers.get(&object.type_key);
-        let base = stores.of(&object.type_key).base_digest();
-        receipt.reads.iter().any(|read| {
-            read.type_key == object.type_key
-                && read.query.concerns(&object.name)
-                && readers
-                    .and_then(|readers| readers.entry(&read.query))
-                    .is_some_and(|entry| base + entry.sum != read.digest)
-        })
+        self.dirty.insert(name.clone());
+        // Once a primary has a receipt, its queries decide which of its changes matter.
+        let receipt = self.runs.get(name).and_then(|run| run.receipt.as_deref());
+        if receipt
+            .zip(versions[1])
+            .is_none_or(|(receipt, new)| receipt.uid != new.uid)
+        {
+            woken(name);
+        }
+        false
     }
 
     pub fn type_advanced(&mut self, type_key: &TypeKey, position: u64) {
@@ -182,20 +168,17 @@ impl Operator {
         }
     }
 
-    pub fn type_disturbed(&mut self, type_key: &TypeKey) {
+    pub fn type_reset(&mut self, type_key: &TypeKey) {
         if let Some(readers) = self.readers.get_mut(type_key) {
-            readers.disturb_all(&mut self.dirty);
+            readers.mark_all_dirty(&mut self.dirty);
         }
     }
 
-    pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) {
+    /// Returns whether the claim begins a run, and is no renewal.
+    pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) -> bool {
         let held = &mut self.touch(sequence, name).claim;
-        if held
-            .replace(Box::new((claim, now + CLAIM_LENGTH)))
+        held.replace(Box::new((claim, now + CLAIM_LENGTH)))
             .is_none()
-        {
-            self.wakes.clear(name);
-        }
     }
 
     pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, mut new: Receipt) {
@@ -218,9 +201,9 @@ impl Operator {
         run
     }
 
-    /// Whether verdicts can be reached: the declaration is valid and its types are synced, or there
+    /// Whether decisions can be reached: the declaration is valid and its types are synced, or there
     /// is none and every record is obsolete.
-    pub fn can_judge(&self, stores: &Stores) -> bool {
+    pub fn can_decide(&self, stores: &Stores) -> bool {
         self.declared.is_none()
             || (self.declaration().is_some()
                 && self
@@ -229,15 +212,17 @@ impl Operator {
                     .all(|type_key| self.is_served_by(stores, type_key)))
     }
 
-    pub fn verdict(&self, stores: &Stores, name: &ObjectName, rank: Rank) -> Verdict {
+    pub fn decision(&self, stores: &Stores, name: &ObjectName, rank: Rank) -> Decision {
         let never_ran = LastRun::default();
         let last = self.runs.get(name).unwrap_or(&never_ran);
-        self.judge(stores)
-            .map_or_else(|| last.obsolete(), |judge| judge.verdict(name, last, rank))
+        self.decider(stores).map_or_else(
+            || Decision::obsolete(last),
+            |decider| decider.decision(name, last, rank),
+        )
     }
 
-    pub fn judge<'a>(&'a self, stores: &'a Stores) -> Option<Judge<'a>> {
-        Some(Judge {
+    pub fn decider<'a>(&'a self, stores: &'a Stores) -> Option<Decider<'a>> {
+        Some(Decider {
             declaration: self.declaration()?,
             readers: &self.readers,
             stores,
@@ -245,19 +230,42 @@ impl Operator {
         })
     }
 
-    /// Whether there is anything to judge or offer. Whatever makes room for an offer also leaves a
-    /// primary to be judged.
+    /// Whether this name stands for a primary that a change can still wake.
+    pub fn can_wake(&self, stores: &Stores, name: &ObjectName) -> bool {
+        let never_ran = LastRun::default();
+        let last = self.runs.get(name).unwrap_or(&never_ran);
+        self.decider(stores).is_some_and(|decider| {
+            decider.identify(name, last).is_some_and(|(uid, stage)| {
+                stage != Stage::Terminating
+                    || !decider.has_let_go(name, last, last.uid() == Some(&uid))
+            })
+        })
+    }
+
+    /// Whether it stands for a primary that may run again, for a change or on a timer.
+    pub fn will_run(&self, stores: &Stores, name: &ObjectName) -> bool {
+        self.can_wake(stores, name)
+            || matches!(
+                self.decision(stores, name, Rank::Current),
+                Decision::Due(..)
+            )
+    }
+
+    /// Whether there is anything to evaluate or offer. Whatever makes room for an offer also leaves a
+    /// primary to be evaluated.
     pub fn needs_advancing(&self, now: Time) -> bool {
         !self.dirty.is_empty() || self.schedule.next_alarm().is_some_and(|at| at <= now)
     }
 
-    /// Judges what needs it, and adds what follows to `tasks`.
+    /// Evaluates the dirty primaries, and adds what follows to `tasks`. Those that no change so far
+    /// can make run are passed to `settled`.
     pub fn advance(
         &mut self,
         operator: &Arc<str>,
         stores: &Stores,
         now: Time,
         tasks: &mut Vec<Task>,
+        mut settled: impl FnMut(&ObjectName),
     ) {
         let key = |primary| RunKey {
             operator: operator.clone(),
@@ -268,17 +276,17 @@ impl Operator {
         let audience = self.audience();
         for name in dirty {
             self.await_barriers(stores, &name);
-            let verdict = self.verdict(stores, &name, audience);
-            if !self.may_be_woken(stores, &name, &verdict) {
-                self.wakes.clear(&name);
+            let decision = self.decision(stores, &name, audience);
+            if !self.may_be_woken(stores, &name, &decision) {
+                settled(&name);
             }
-            match verdict {
-                Verdict::Idle => self.schedule.clear(&name),
-                Verdict::Due(at, _) | Verdict::Obsolete(at) if at > now => {
+            match decision {
+                Decision::Idle => self.schedule.clear(&name),
+                Decision::Due(at, _) | Decision::Obsolete(at) if at > now => {
                     self.schedule.sleep(&name, at);
                 }
-                Verdict::Due(..) => self.schedule.queue(&name, now),
-                Verdict::Obsolete(_) => {
+                Decision::Due(..) => self.schedule.queue(&name, now),
+                Decision::Obsolete(_) => {
                     let forgotten = self.forget(stores, &name);
                     tasks.extend(forgotten.map(|sequence| Task::Discard(key(name), sequence)));
                 }
@@ -294,17 +302,17 @@ impl Operator {
     }
 
     /// Whether the changes that have reached a primary can still be the cause of a run.
-    fn may_be_woken(&self, stores: &Stores, name: &ObjectName, verdict: &Verdict) -> bool {
+    fn may_be_woken(&self, stores: &Stores, name: &ObjectName, decision: &Decision) -> bool {
         let is_undecided = || {
             self.runs
                 .get(name)
                 .is_some_and(|run| run.pending_barriers(stores).next().is_some())
         };
-        match verdict {
-            Verdict::Obsolete(_) => false,
-            Verdict::Idle => is_undecided(),
+        match decision {
+            Decision::Obsolete(_) => false,
+            Decision::Idle => is_undecided(),
             // A claim counts as due when it lapses, so this holds for as long as a run lasts.
-            Verdict::Due(_, it) => {
+            Decision::Due(_, it) => {
                 matches!(it.cause, Cause::New | Cause::Changed { .. } | Cause::Lapsed)
                     || is_undecided()
             }
@@ -330,31 +338,5 @@ impl Operator {
             [run.receipt.as_deref(), None],
         );
         Some(run.sequence)
-    }
-}
-
-/// Moves a primary from the queries of one receipt to those of the next. Queries in both keep their
-/// entries, which would otherwise be evaluated again.
-fn relink(
-    readers: &mut BTreeMap<TypeKey, Readers>,
-    stores: &Stores,
-    primary: &ObjectName,
-    receipts: [Option<&Receipt>; 2],
-) {
-    let [old, new] = receipts.map(|receipt| {
-        let reads = receipt.into_iter().flat_map(|receipt| &receipt.reads);
-        reads
-            .map(|read| (&read.type_key, &read.query))
-            .collect::<HashSet<_>>()
-    });
-    for (type_key, query) in old.difference(&new) {
-        if let Some(readers) = readers.get_mut(type_key) {
-            readers.remove(query, primary);
-        }
-    }
-    for (type_key, query) in new.difference(&old) {
-        if let Some(readers) = readers.get_mut(type_key) {
-            readers.add(stores.of(type_key), query, primary);
-        }
     }
 }

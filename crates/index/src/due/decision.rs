@@ -3,36 +3,34 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_core::{
-    Barrier, Cause, Claim, Declaration, Digest, Effect, ObjectName, Outcome, Query, Read, Receipt,
-    Revision, RunCounters, Stage, Time, TypeKey,
+    Cause, Declaration, Digest, ObjectName, Outcome, Query, Read, Receipt, RunCounters, Stage,
+    Time, TypeKey,
 };
 
-use crate::{
+use super::{
+    last_run::LastRun,
     pacing,
     readers::Readers,
     rollout::{Rank, Rollout},
-    store::Stores,
 };
+use crate::store::Stores;
 
 /// The digest of a query outside the declaration, so that declaring it wakes the primary.
 pub(crate) const UNDECLARED: Digest = Digest(0);
 
-/// What a primary's `run` subject holds.
-#[derive(Default)]
-pub(crate) struct LastRun {
-    pub sequence: u64,
-    /// The claim and when it lapses, by this replica's own clock.
-    pub claim: Option<Box<(Claim, Time)>>,
-    /// Under a claim it is void, and kept only because the run will likely repeat its queries.
-    pub receipt: Option<Box<Receipt>>,
-}
-
-pub(crate) enum Verdict {
+pub(crate) enum Decision {
     Idle,
     /// Due at a time, which may have passed.
     Due(Time, RunTerms),
     /// The record has outlived its primary, and may go at this time.
     Obsolete(Time),
+}
+
+impl Decision {
+    /// A record is kept until its claim, if it is one, has lapsed.
+    pub fn obsolete(last: &LastRun) -> Self {
+        Self::Obsolete(last.claim.as_deref().map_or(Time(0), |(_, lapse)| *lapse))
+    }
 }
 
 /// The terms on which a primary runs.
@@ -43,62 +41,27 @@ pub(crate) struct RunTerms {
     pub counters: RunCounters,
 }
 
-pub(crate) struct Judge<'a> {
+/// What deciding needs to know of one operator.
+pub(crate) struct Decider<'a> {
     pub declaration: &'a Declaration,
     pub readers: &'a BTreeMap<TypeKey, Readers>,
     pub stores: &'a Stores,
     pub rollout: &'a Rollout,
 }
 
-impl LastRun {
-    pub fn obsolete(&self) -> Verdict {
-        Verdict::Obsolete(self.claim.as_deref().map_or(Time(0), |(_, lapse)| *lapse))
-    }
-
-    /// The receipt, unless a claim has replaced it.
-    pub fn standing_receipt(&self) -> Option<&Receipt> {
-        self.receipt.as_deref().filter(|_| self.claim.is_none())
-    }
-
-    /// The barriers that keep some of the receipt's queries from being judged.
-    pub fn pending_barriers<'a>(&'a self, stores: &'a Stores) -> impl Iterator<Item = &'a Barrier> {
-        self.standing_receipt()
-            .into_iter()
-            .flat_map(|receipt| &receipt.barriers)
-            .filter(|barrier| barrier.effect != Effect::Doubted && !stores.has_reached(barrier))
-    }
-
-    /// The revision of the run that began last, and that run's counters.
-    pub fn author(&self) -> Option<(&Revision, &RunCounters)> {
-        let claimed = self
-            .claim
-            .as_deref()
-            .map(|(it, _)| (&it.revision, &it.counters));
-        claimed.or(self
-            .receipt
-            .as_deref()
-            .map(|it| (&it.revision, &it.counters)))
-    }
-
-    pub fn uid(&self) -> Option<&Arc<str>> {
-        let claimed = self.claim.as_deref().map(|(claim, _)| &claim.uid);
-        claimed.or(self.receipt.as_deref().map(|receipt| &receipt.uid))
-    }
-}
-
-impl Judge<'_> {
-    /// The verdict for a replica of this rank.
-    pub fn verdict(&self, name: &ObjectName, last: &LastRun, rank: Rank) -> Verdict {
+impl Decider<'_> {
+    /// The decision for a replica of this rank.
+    pub fn decision(&self, name: &ObjectName, last: &LastRun, rank: Rank) -> Decision {
         match self.reason(name, last, rank) {
-            Verdict::Due(_, it) if rank == Rank::Other && self.is_reserved(last, &it.uid) => {
-                Verdict::Idle
+            Decision::Due(_, it) if rank == Rank::Other && self.is_reserved(last, &it.uid) => {
+                Decision::Idle
             }
-            verdict => verdict,
+            decision => decision,
         }
     }
 
-    /// Whether only the declared revision may run the primary: it has begun to, or it is there and
-    /// may have, before the bus was wiped.
+    /// Whether only the declared revision may run the primary: either it ran the primary last, or
+    /// it is connected and there is no record, so that it may have run it before the bus was wiped.
     fn is_reserved(&self, last: &LastRun, uid: &Arc<str>) -> bool {
         let declared = &self.declaration.revision;
         match last.author().filter(|_| last.uid() == Some(uid)) {
@@ -107,9 +70,9 @@ impl Judge<'_> {
         }
     }
 
-    fn reason(&self, name: &ObjectName, last: &LastRun, rank: Rank) -> Verdict {
+    fn reason(&self, name: &ObjectName, last: &LastRun, rank: Rank) -> Decision {
         let Some((uid, stage)) = self.identify(name, last) else {
-            return last.obsolete();
+            return Decision::obsolete(last);
         };
         let same_primary = last.uid() == Some(&uid);
         let due = |at: Time, cause, counters| {
@@ -119,11 +82,11 @@ impl Judge<'_> {
                 cause,
                 counters,
             };
-            Verdict::Due(at.max(pacing::allowed_at(counters)), terms)
+            Decision::Due(at.max(pacing::allowed_at(counters)), terms)
         };
         let has_let_go = stage == Stage::Terminating && self.has_let_go(name, last, same_primary);
         if has_let_go && !self.awaits_timer(last) {
-            return Verdict::Idle;
+            return Decision::Idle;
         }
         if let Some((claim, lapse)) = last.claim.as_deref() {
             let mut counters = Some(claim.counters)
@@ -140,7 +103,7 @@ impl Judge<'_> {
             return due(Time(0), self.deletion_of(name), receipt.counters);
         }
         if stage == Stage::Gone && receipt.timer.is_none() {
-            return last.obsolete();
+            return Decision::obsolete(last);
         }
         let outdated = self
             .change(receipt, last)
@@ -155,7 +118,7 @@ impl Judge<'_> {
         let reasons = [outdated, triggered, timer(receipt)];
         match reasons.into_iter().flatten().min_by_key(|(at, _)| *at) {
             Some((at, cause)) => due(at, cause, receipt.counters),
-            None => Verdict::Idle,
+            None => Decision::Idle,
         }
     }
 
@@ -185,7 +148,7 @@ impl Judge<'_> {
                 .of(&primary.type_key)
                 .get(name)
                 .is_some_and(|object| !object.holds(finalizer)),
-            None => last.standing_receipt().is_some_and(|receipt| {
+            None => last.current_receipt().is_some_and(|receipt| {
                 same_primary
                     && receipt.stage == Stage::Terminating
                     && receipt.outcome == Outcome::Succeeded
@@ -199,7 +162,7 @@ impl Judge<'_> {
             .primary
             .iter()
             .all(|primary| primary.finalizer.is_none())
-            && last.standing_receipt().is_some_and(|it| it.timer.is_some())
+            && last.current_receipt().is_some_and(|it| it.timer.is_some())
     }
 
     fn deletion_of(&self, name: &ObjectName) -> Cause {
@@ -210,7 +173,7 @@ impl Judge<'_> {
         })
     }
 
-    /// The first query that the index can speak for and would answer differently.
+    /// The first query whose answer has changed, among those that wait for no barrier.
     fn change(&self, receipt: &Receipt, last: &LastRun) -> Option<Cause> {
         let pending: Vec<_> = last.pending_barriers(self.stores).collect();
         let is_ahead = |read: &Read| {

@@ -19,7 +19,7 @@ pub struct Writer {
     pub(crate) in_reply: bool,
 }
 
-/// Identifies an object's place.
+/// Identifies an object by its type and name, at any API version.
 pub(crate) fn place(type_key: &TypeKey, name: &ObjectName) -> Digest {
     Digest::of(&*type_key.cluster)
         .text(&type_key.group)
@@ -31,19 +31,19 @@ pub(crate) fn place(type_key: &TypeKey, name: &ObjectName) -> Digest {
 /// The two ways to recognise a change: by the version that it made, or as the deletion of the
 /// version before, since the answer to a deletion tells no new version.
 #[derive(Clone, Copy)]
-pub(crate) struct Marks([Digest; 2]);
+pub(crate) struct WriteKeys([Digest; 2]);
 
-impl Marks {
+impl WriteKeys {
     pub fn of(change: &Change) -> Self {
         let place = place(&change.key.type_key, &change.key.name);
         Self([
-            mark(place, &change.version, false),
-            mark(place, &change.previous, true),
+            write_key(place, &change.version, false),
+            write_key(place, &change.previous, true),
         ])
     }
 }
 
-fn mark(place: Digest, version: &Version, deleted: bool) -> Digest {
+fn write_key(place: Digest, version: &Version, deleted: bool) -> Digest {
     place.text(&version.0).number(deleted.into())
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn made(write: &Written, change: &Change) -> bool {
     write.version == *version && write.key == change.key
 }
 
-/// The latest writes by their marks, and the last reply at each place.
+/// The latest writes by their keys, and the last reply at each place.
 #[derive(Default)]
 pub(crate) struct Writers {
     newer: HashMap<Digest, Writer>,
@@ -73,7 +73,7 @@ impl Writers {
         let run = Arc::new(run.clone());
         for write in writes {
             let place = place(&write.key.type_key, &write.key.name);
-            let key = mark(place, &write.version, write.action == Action::Deleted);
+            let key = write_key(place, &write.version, write.action == Action::Deleted);
             // Claims and the receipt repeat a write, and a write that changes nothing is answered
             // with someone else's version.
             if self.get(key).is_some() {
@@ -95,8 +95,8 @@ impl Writers {
         contested
     }
 
-    pub fn of(&self, marks: Marks) -> Option<&Writer> {
-        marks.0.into_iter().find_map(|mark| self.get(mark))
+    pub fn of(&self, keys: WriteKeys) -> Option<&Writer> {
+        keys.0.into_iter().find_map(|write_key| self.get(write_key))
     }
 
     fn get(&self, key: Digest) -> Option<&Writer> {

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use knockon_core::{
-    Declaration, Object, ObjectName, SyncState, TypeKey,
+    Object, ObjectName, SyncState, TypeKey,
     spec::{InputState, InputStatus},
 };
 
-use crate::{Index, Trouble, operator::Declared, store::Store};
+use super::{Explainer, Trouble};
+use crate::{due::operator::Declared, store::Store};
 
 const SILENT: &str = "no watcher has reported through NATS for over 10s";
 
@@ -91,79 +92,73 @@ impl Report {
     }
 }
 
-impl Index {
-    /// Why no change of a declaration reaches the index, unless they do or are being listed.
-    pub fn outage(&self) -> Option<String> {
-        let store = self.stores.of(&TypeKey::declarations());
-        match store.checkpoint().state {
-            _ if store.is_stale() => Some(SILENT.into()),
-            SyncState::Forbidden | SyncState::Failing => {
-                Some(format!("the watcher {}", store.checkpoint().message))
-            }
-            _ => None,
+pub(super) fn outage(explainer: Explainer<'_>) -> Option<String> {
+    let store = explainer.state.stores.of(&TypeKey::declarations());
+    match store.checkpoint().state {
+        _ if store.is_stale() => Some(SILENT.into()),
+        SyncState::Forbidden | SyncState::Failing => {
+            Some(format!("the watcher {}", store.checkpoint().message))
         }
+        _ => None,
     }
+}
 
-    /// Every declaration's state; none until the index knows them.
-    pub fn reports(&self) -> impl Iterator<Item = Report> {
-        self.operators.keys().filter_map(|name| self.report(name))
-    }
+pub(super) fn report(explainer: Explainer<'_>, operator: &str) -> Option<Report> {
+    let declared = explainer.state.operators.get(operator)?.declared.as_ref()?;
+    let declarations = explainer.state.stores.of(&TypeKey::declarations());
+    let object = declarations.get(&ObjectName::new("", operator))?.clone();
+    let (readiness, inputs) = assess(explainer, declared);
+    explainer.state.knows_operators().then_some(Report {
+        object,
+        readiness,
+        inputs,
+    })
+}
 
-    /// One declaration's state, if it exists and the index knows them all.
-    pub fn report(&self, operator: &str) -> Option<Report> {
-        let declared = self.operators.get(operator)?.declared.as_ref()?;
-        let declarations = self.stores.of(&TypeKey::declarations());
-        let object = declarations.get(&ObjectName::new("", operator))?.clone();
-        let (readiness, inputs) = self.assess(declared);
-        self.knows_operators().then_some(Report {
-            object,
-            readiness,
-            inputs,
+fn assess(explainer: Explainer<'_>, declared: &Declared) -> (Readiness, Vec<InputStatus>) {
+    let declaration = match &declared.declaration {
+        Ok(declaration) => declaration,
+        Err(invalid) => return (Readiness::Invalid(invalid.to_string()), Vec::new()),
+    };
+    let types = || declaration.views.keys();
+    let inputs = types().map(|key| input_status(key, explainer.state.stores.of(key), declared));
+    let inputs: Vec<_> = inputs.collect();
+    let mut waiting: Vec<_> = types()
+        .filter(|type_key| {
+            !explainer
+                .state
+                .stores
+                .of(type_key)
+                .serves(&declared.coverage)
         })
+        .cloned()
+        .collect();
+    let unserved_primary = declaration
+        .primary
+        .as_ref()
+        .map(|primary| primary.type_key.clone())
+        .filter(|type_key| {
+            explainer.state.stores.of(type_key).checkpoint().state == SyncState::NotServed
+        });
+    let outage = explainer.outage().map(|cause| (Trouble::Stale, cause));
+    if outage.is_some() && waiting.is_empty() {
+        waiting.push(TypeKey::declarations());
     }
-
-    /// An operator's declaration, if it has a valid one.
-    pub fn declaration(&self, operator: &str) -> Option<&Declaration> {
-        self.operators.get(operator)?.declaration()
-    }
-
-    fn assess(&self, declared: &Declared) -> (Readiness, Vec<InputStatus>) {
-        let declaration = match &declared.declaration {
-            Ok(declaration) => declaration,
-            Err(invalid) => return (Readiness::Invalid(invalid.to_string()), Vec::new()),
-        };
-        let types = || declaration.views.keys();
-        let inputs = types().map(|key| input_status(key, self.stores.of(key), declared));
-        let inputs: Vec<_> = inputs.collect();
-        let mut waiting: Vec<_> = types()
-            .filter(|type_key| !self.stores.of(type_key).serves(&declared.coverage))
-            .cloned()
-            .collect();
-        let unserved_primary = declaration
-            .primary
-            .as_ref()
-            .map(|primary| primary.type_key.clone())
-            .filter(|type_key| self.stores.of(type_key).checkpoint().state == SyncState::NotServed);
-        let outage = self.outage().map(|cause| (Trouble::Stale, cause));
-        if outage.is_some() && waiting.is_empty() {
-            waiting.push(TypeKey::declarations());
-        }
-        let gravest = || {
-            inputs
-                .iter()
-                .filter_map(input_trouble)
-                .min_by_key(|it| it.0)
-        };
-        let readiness = match outage.or_else(gravest) {
-            Some((trouble, cause)) => Readiness::Waiting {
-                types: waiting,
-                trouble,
-                cause,
-            },
-            None => unserved_primary.map_or(Readiness::Ready, Readiness::PrimaryNotServed),
-        };
-        (readiness, inputs)
-    }
+    let gravest = || {
+        inputs
+            .iter()
+            .filter_map(input_trouble)
+            .min_by_key(|it| it.0)
+    };
+    let readiness = match outage.or_else(gravest) {
+        Some((trouble, cause)) => Readiness::Waiting {
+            types: waiting,
+            trouble,
+            cause,
+        },
+        None => unserved_primary.map_or(Readiness::Ready, Readiness::PrimaryNotServed),
+    };
+    (readiness, inputs)
 }
 
 fn input_trouble(input: &InputStatus) -> Option<(Trouble, String)> {

@@ -34,20 +34,21 @@ impl Right {
     }
 }
 
-pub(super) type Verdicts = HashMap<Right, bool>;
+/// Whether each right that has been reviewed is granted.
+pub(super) type Reviews = HashMap<Right, bool>;
 
-/// Answers from the verdicts so far, and notes those that are missing. Until it has them it says no,
-/// so an answer that is drawn up too early shows too little and never too much.
-pub(super) struct Sight<'a> {
-    verdicts: &'a Verdicts,
+/// Answers from the reviews so far, and notes those that are missing. Until it has them it says no,
+/// so an answer that is computed too early shows too little and never too much.
+pub(super) struct Permissions<'a> {
+    reviews: &'a Reviews,
     missing: RefCell<HashSet<Right>>,
     refusals: Cell<usize>,
 }
 
-impl<'a> Sight<'a> {
-    pub fn new(verdicts: &'a Verdicts) -> Self {
+impl<'a> Permissions<'a> {
+    pub fn new(reviews: &'a Reviews) -> Self {
         Self {
-            verdicts,
+            reviews,
             missing: RefCell::default(),
             refusals: Cell::new(0),
         }
@@ -58,17 +59,17 @@ impl<'a> Sight<'a> {
     pub fn may_list(&self, type_key: &TypeKey, namespace: &str) -> bool {
         let right = |namespace| Right::new("list", type_key, ObjectName::new(namespace, ""));
         let allowed = self
-            .verdict(right(""))
+            .reviewed(right(""))
             .is_some_and(|everywhere| everywhere || self.may(right(namespace)));
         self.refusals.set(self.refusals() + usize::from(!allowed));
         allowed
     }
 
     pub fn may(&self, right: Right) -> bool {
-        self.verdict(right) == Some(true)
+        self.reviewed(right) == Some(true)
     }
 
-    /// How many times [`Sight::may_list`] has said no.
+    /// How many times [`Permissions::may_list`] has said no.
     pub fn refusals(&self) -> usize {
         self.refusals.get()
     }
@@ -77,11 +78,11 @@ impl<'a> Sight<'a> {
         self.missing.into_inner()
     }
 
-    fn verdict(&self, right: Right) -> Option<bool> {
-        let verdict = self.verdicts.get(&right).copied();
-        if verdict.is_none() {
+    fn reviewed(&self, right: Right) -> Option<bool> {
+        let reviewed = self.reviews.get(&right).copied();
+        if reviewed.is_none() {
             self.missing.borrow_mut().insert(right);
         }
-        verdict
+        reviewed
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use knockon_core::{ObjectName, Time};
 
-use crate::pacing;
+use super::pacing;
 
 /// How many primaries of one operator are on offer at a time.
 pub(crate) const WINDOW: usize = 128;
@@ -18,7 +18,7 @@ const BACKLOG_TURN: u64 = 8;
 const LONGEST_REOFFER: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Lane {
+enum Priority {
     Fresh,
     Backlog,
 }
@@ -30,7 +30,7 @@ enum Slot {
     },
     Queued {
         since: Time,
-        lane: Lane,
+        priority: Priority,
         ticket: u64,
     },
     Offered {
@@ -54,7 +54,7 @@ impl Slot {
 #[derive(Default)]
 pub(crate) struct Schedule {
     slots: HashMap<ObjectName, Slot>,
-    lanes: [BTreeMap<u64, ObjectName>; 2],
+    queues: [BTreeMap<u64, ObjectName>; 2],
     alarms: BTreeSet<(Time, ObjectName)>,
     on_offer: usize,
     tickets_issued: u64,
@@ -67,8 +67,10 @@ impl Schedule {
             Some(Slot::Asleep { until }) => {
                 self.alarms.remove(&(until, name.clone()));
             }
-            Some(Slot::Queued { lane, ticket, .. }) => {
-                self.lanes[lane as usize].remove(&ticket);
+            Some(Slot::Queued {
+                priority, ticket, ..
+            }) => {
+                self.queues[priority as usize].remove(&ticket);
             }
             Some(Slot::Offered { until, .. }) => {
                 self.alarms.remove(&(until, name.clone()));
@@ -90,30 +92,31 @@ impl Schedule {
         if let Some(
             Slot::Offered { .. }
             | Slot::Queued {
-                lane: Lane::Fresh, ..
+                priority: Priority::Fresh,
+                ..
             },
         ) = self.slots.get(name)
         {
             return;
         }
-        self.line_up(name, Lane::Fresh, now);
-        let fresh = &self.lanes[Lane::Fresh as usize];
+        self.enqueue(name, Priority::Fresh, now);
+        let fresh = &self.queues[Priority::Fresh as usize];
         if let Some(oldest) = fresh.values().next().filter(|_| fresh.len() > FRESH) {
-            self.line_up(&oldest.clone(), Lane::Backlog, now);
+            self.enqueue(&oldest.clone(), Priority::Backlog, now);
         }
     }
 
-    fn line_up(&mut self, name: &ObjectName, lane: Lane, now: Time) {
+    fn enqueue(&mut self, name: &ObjectName, priority: Priority, now: Time) {
         let since = self.due_since(name).unwrap_or(now);
         self.clear(name);
         self.tickets_issued += 1;
         let ticket = self.tickets_issued;
-        self.lanes[lane as usize].insert(ticket, name.clone());
+        self.queues[priority as usize].insert(ticket, name.clone());
         self.slots.insert(
             name.clone(),
             Slot::Queued {
                 since,
-                lane,
+                priority,
                 ticket,
             },
         );
@@ -121,7 +124,7 @@ impl Schedule {
 
     /// Removes and returns the primaries whose sleep is over.
     pub fn wake(&mut self, now: Time) -> Vec<ObjectName> {
-        let woken = self.ringing(now, |slot| matches!(slot, Slot::Asleep { .. }));
+        let woken = self.expired(now, |slot| matches!(slot, Slot::Asleep { .. }));
         for name in &woken {
             self.clear(name);
         }
@@ -130,7 +133,7 @@ impl Schedule {
 
     /// The primaries to put on the work queue now.
     pub fn offer(&mut self, now: Time) -> Vec<ObjectName> {
-        let mut offers = self.ringing(now, |slot| matches!(slot, Slot::Offered { .. }));
+        let mut offers = self.expired(now, |slot| matches!(slot, Slot::Offered { .. }));
         for _ in self.on_offer..WINDOW {
             offers.extend(self.next_in_line());
         }
@@ -180,7 +183,7 @@ impl Schedule {
         slots.filter_map(|(name, slot)| matches!(slot, Slot::Offered { .. }).then_some(name))
     }
 
-    fn ringing(&self, now: Time, wanted: impl Fn(&Slot) -> bool) -> Vec<ObjectName> {
+    fn expired(&self, now: Time, wanted: impl Fn(&Slot) -> bool) -> Vec<ObjectName> {
         self.alarms
             .iter()
             .take_while(|(at, _)| *at <= now)
@@ -190,7 +193,7 @@ impl Schedule {
     }
 
     fn next_in_line(&mut self) -> Option<ObjectName> {
-        let [fresh, backlog] = &mut self.lanes;
+        let [fresh, backlog] = &mut self.queues;
         let (first, second) = if (self.offers_made + 1).is_multiple_of(BACKLOG_TURN) {
             (backlog, fresh)
         } else {

@@ -6,14 +6,14 @@ const MAX_QUERIES: usize = 10_000;
 const MAX_MEBIBYTES: usize = 128;
 
 #[derive(Default)]
-pub(crate) struct Allowance {
+pub(crate) struct Limits {
     queries: usize,
     bytes: usize,
 }
 
-impl Allowance {
+impl Limits {
     /// Counts a query. Past the limit, the run goes on but reads nothing more.
-    pub fn ask(&mut self) -> Result<(), String> {
+    pub fn count_query(&mut self) -> Result<(), String> {
         self.queries += 1;
         if self.queries > MAX_QUERIES {
             return Err(format!(
@@ -24,7 +24,7 @@ impl Allowance {
     }
 
     /// Counts what is kept of a request. Past the limit, the run ends.
-    pub fn receive(&mut self, bytes: usize) -> Result<(), Status> {
+    pub fn count_bytes(&mut self, bytes: usize) -> Result<(), Status> {
         self.bytes += bytes;
         if self.bytes > MAX_MEBIBYTES << 20 {
             return Err(Status::resource_exhausted(format!(
@@ -41,11 +41,11 @@ mod tests {
 
     #[test]
     fn the_first_byte_past_the_limit_is_refused() {
-        let mut allowance = Allowance::default();
+        let mut limits = Limits::default();
         for _ in 0..32 {
-            allowance.receive(4 << 20).unwrap();
+            limits.count_bytes(4 << 20).unwrap();
         }
-        let refusal = allowance.receive(1).unwrap_err();
+        let refusal = limits.count_bytes(1).unwrap_err();
         assert!(refusal.message().contains("at most 128 MiB"), "{refusal}");
     }
 }

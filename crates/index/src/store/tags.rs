@@ -11,13 +11,13 @@ pub(crate) enum Tag {
     /// Every object has it.
     Any,
     /// A label, an owner or a link.
-    Mark(Digest),
-    /// The object's marks are unknown.
+    Value(Digest),
+    /// The object's tags are unknown.
     Opaque,
 }
 
 /// The tags that the store keeps lists for. It needs none for `Any`.
-pub(crate) fn marks(object: &Object) -> impl Iterator<Item = Tag> {
+pub(crate) fn stored(object: &Object) -> impl Iterator<Item = Tag> {
     let labels = object
         .labels
         .iter()
@@ -32,19 +32,19 @@ pub(crate) fn marks(object: &Object) -> impl Iterator<Item = Tag> {
 }
 
 pub(crate) fn of_object(object: &Object) -> impl Iterator<Item = Tag> {
-    std::iter::once(Tag::Any).chain(marks(object))
+    std::iter::once(Tag::Any).chain(stored(object))
 }
 
-/// The tags for `query` to wait on. A selector offers a choice, and `crowd` rates each tag by how
-/// many others would be disturbed through it.
-pub(crate) fn of_query(view: &View, query: &Query, crowd: impl Fn(Tag) -> usize) -> Vec<Tag> {
+/// The tags for `query` to wait on. A selector offers a choice, and `cost` says how many objects
+/// and queries already share a tag.
+pub(crate) fn of_query(view: &View, query: &Query, cost: impl Fn(Tag) -> usize) -> Vec<Tag> {
     let mut tags = match query {
         Query::Get(_) | Query::Served => return Vec::new(),
         Query::Everything => vec![Tag::Any],
         Query::List { selector, .. } => selector
             .requirements()
             .filter_map(of_requirement)
-            .min_by_key(|tags| tags.iter().map(|tag| crowd(*tag)).sum::<usize>())
+            .min_by_key(|tags| tags.iter().map(|tag| cost(*tag)).sum::<usize>())
             .unwrap_or_else(|| vec![Tag::Any]),
         Query::Referrers { primary, uid } => view
             .rules
@@ -68,17 +68,17 @@ fn of_requirement(Requirement { key, test, values }: &Requirement) -> Option<Vec
 }
 
 fn has_label(key: &str) -> Tag {
-    Tag::Mark(Digest::of("label").text(key))
+    Tag::Value(Digest::of("label").text(key))
 }
 
 fn label(key: &str, value: &str) -> Tag {
-    Tag::Mark(Digest::of("label").text(key).text(value))
+    Tag::Value(Digest::of("label").text(key).text(value))
 }
 
 fn owner(uid: &str) -> Tag {
-    Tag::Mark(Digest::of("owner").text(uid))
+    Tag::Value(Digest::of("owner").text(uid))
 }
 
 fn link(rule: Digest, namespace: &str, name: &str) -> Tag {
-    Tag::Mark(rule.text(namespace).text(name))
+    Tag::Value(rule.text(namespace).text(name))
 }

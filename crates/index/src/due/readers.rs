@@ -5,26 +5,26 @@ use std::{
     sync::Arc,
 };
 
-use knockon_core::{Barrier, Digest, Object, ObjectName, Query, View};
+use knockon_core::{Barrier, Digest, Object, ObjectName, Query, Receipt, TypeKey, View};
 
-use crate::{
+use crate::store::{
+    Store, Stores,
     small_set::SmallSet,
-    store::Store,
     tags::{self, Tag},
 };
 
 pub(crate) type Primaries = BTreeSet<ObjectName>;
 
 /// A tag within one namespace, or within all if the name is empty.
-type Anchor = (Arc<str>, Tag);
+type ScopedTag = (Arc<str>, Tag);
 
 /// Keeps the digest of every query in a receipt current. A change costs the queries that wait on
 /// one of the object's tags, plus the primaries of those that it alters.
 pub(crate) struct Readers {
     pub view: Arc<View>,
     queries: HashMap<Arc<Query>, Entry>,
-    anchored: HashMap<Anchor, SmallSet<Arc<Query>>>,
-    /// Primaries to judge again when the store reaches a position, or when a key changes.
+    by_tag: HashMap<ScopedTag, SmallSet<Arc<Query>>>,
+    /// Primaries to evaluate again when the store reaches a position, or when a key changes.
     awaiting_position: BTreeMap<u64, Primaries>,
     awaiting_change: HashMap<ObjectName, Primaries>,
 }
@@ -33,7 +33,7 @@ pub(crate) struct Entry {
     /// The sum of the stamps in the current answer.
     pub sum: Digest,
     pub last_changed: Option<ObjectName>,
-    anchors: Box<[Anchor]>,
+    scoped_tags: Box<[ScopedTag]>,
     primaries: SmallSet<ObjectName>,
 }
 
@@ -42,7 +42,7 @@ impl Readers {
         Self {
             view: Arc::new(view),
             queries: HashMap::new(),
-            anchored: HashMap::new(),
+            by_tag: HashMap::new(),
             awaiting_position: BTreeMap::new(),
             awaiting_change: HashMap::new(),
         }
@@ -78,20 +78,19 @@ impl Readers {
             return;
         }
         let namespace = ObjectName::new(query.namespace(), "").namespace.clone();
-        let anchor = |tag| (namespace.clone(), tag);
-        let crowd = |tag| {
-            store.count_marked(tag) + self.anchored.get(&anchor(tag)).map_or(0, SmallSet::len)
-        };
-        let tags = tags::of_query(&self.view, query, crowd);
-        let anchors: Box<[_]> = tags.into_iter().map(anchor).collect();
-        for anchor in &anchors {
-            let queries = self.anchored.entry(anchor.clone()).or_default();
+        let scoped = |tag| (namespace.clone(), tag);
+        let cost =
+            |tag| store.count_tagged(tag) + self.by_tag.get(&scoped(tag)).map_or(0, SmallSet::len);
+        let tags = tags::of_query(&self.view, query, cost);
+        let scoped_tags: Box<[_]> = tags.into_iter().map(scoped).collect();
+        for scoped in &scoped_tags {
+            let queries = self.by_tag.entry(scoped.clone()).or_default();
             queries.insert(query.clone());
         }
         let mut entry = Entry {
             sum: store.sum(&self.view, query),
             last_changed: None,
-            anchors,
+            scoped_tags,
             primaries: SmallSet::default(),
         };
         entry.primaries.insert(primary.clone());
@@ -106,18 +105,18 @@ impl Readers {
         if !entry.primaries.is_empty() {
             return;
         }
-        for anchor in &entry.anchors {
-            if let Some(queries) = self.anchored.get_mut(anchor) {
+        for scoped in &entry.scoped_tags {
+            if let Some(queries) = self.by_tag.get_mut(scoped) {
                 queries.remove(query);
                 if queries.is_empty() {
-                    self.anchored.remove(anchor);
+                    self.by_tag.remove(scoped);
                 }
             }
         }
         self.queries.remove(query);
     }
 
-    /// Follows one key from `old` to `new`, and adds the primaries to judge again to `dirty`.
+    /// Follows one key from `old` to `new`, and adds the primaries to evaluate again to `dirty`.
     /// Those whose answers it alters are passed to `woken` too.
     pub fn change(
         &mut self,
@@ -128,7 +127,7 @@ impl Readers {
     ) {
         dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
         let get = Query::Get(name.clone());
-        for query in candidates(&self.anchored, name, [old, new]).chain([&get]) {
+        for query in candidates(&self.by_tag, name, [old, new]).chain([&get]) {
             let Some(entry) = self.queries.get_mut(query) else {
                 continue;
             };
@@ -158,7 +157,7 @@ impl Readers {
                 .any(|object| self.view.answers(query, object))
         };
         let get = Query::Get(name.clone());
-        candidates(&self.anchored, name, versions)
+        candidates(&self.by_tag, name, versions)
             .chain([&get])
             .filter(finds)
             .filter_map(|query| self.queries.get_key_value(query))
@@ -176,7 +175,7 @@ impl Readers {
             })
     }
 
-    /// Has `primary` judged again once the store may have reached `barrier`.
+    /// Has `primary` evaluated again once the store may have reached `barrier`.
     pub fn await_barrier(&mut self, store: &Store, barrier: &Barrier, primary: &ObjectName) {
         let position = barrier.version.position();
         let waiting = if position > store.position() {
@@ -197,7 +196,7 @@ impl Readers {
     }
 
     /// For a change that affects every answer.
-    pub fn disturb_all(&mut self, dirty: &mut Primaries) {
+    pub fn mark_all_dirty(&mut self, dirty: &mut Primaries) {
         self.awaiting_position.clear();
         self.awaiting_change.clear();
         for entry in self.queries.values() {
@@ -206,13 +205,39 @@ impl Readers {
     }
 }
 
+/// Moves a primary from the queries of one receipt to those of the next. Queries in both keep their
+/// entries, which would otherwise be evaluated again.
+pub(super) fn relink(
+    readers: &mut BTreeMap<TypeKey, Readers>,
+    stores: &Stores,
+    primary: &ObjectName,
+    receipts: [Option<&Receipt>; 2],
+) {
+    let [old, new] = receipts.map(|receipt| {
+        let reads = receipt.into_iter().flat_map(|receipt| &receipt.reads);
+        reads
+            .map(|read| (&read.type_key, &read.query))
+            .collect::<HashSet<_>>()
+    });
+    for (type_key, query) in old.difference(&new) {
+        if let Some(readers) = readers.get_mut(type_key) {
+            readers.remove(query, primary);
+        }
+    }
+    for (type_key, query) in new.difference(&old) {
+        if let Some(readers) = readers.get_mut(type_key) {
+            readers.add(stores.of(type_key), query, primary);
+        }
+    }
+}
+
 /// The queries that wait on a tag of either version of one key.
 fn candidates<'a>(
-    anchored: &'a HashMap<Anchor, SmallSet<Arc<Query>>>,
+    by_tag: &'a HashMap<ScopedTag, SmallSet<Arc<Query>>>,
     name: &ObjectName,
     versions: [Option<&Object>; 2],
 ) -> impl Iterator<Item = &'a Query> + use<'a> {
-    if anchored.is_empty() {
+    if by_tag.is_empty() {
         return HashSet::new().into_iter();
     }
     let objects = versions.into_iter().flatten();
@@ -220,7 +245,7 @@ fn candidates<'a>(
     let everywhere: Arc<str> = "".into();
     tags.into_iter()
         .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
-        .filter_map(|anchor| anchored.get(&anchor))
+        .filter_map(|scoped| by_tag.get(&scoped))
         .flat_map(SmallSet::iter)
         .map(Arc::as_ref)
         .collect::<HashSet<_>>()

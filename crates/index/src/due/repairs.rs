@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use knockon_core::TypeKey;
 
-use crate::Index;
+use super::State;
 
 /// A watcher that is asked to check STATE has mended it well within this many.
 const CHECKPOINTS_TO_MEND: u32 = 6;
@@ -26,7 +26,7 @@ pub enum Repair<'a> {
 
 impl Repairs {
     /// Ask when the index has every record that is stored.
-    pub fn needed(&mut self, index: &Index) -> Repair<'_> {
+    pub fn needed(&mut self, index: &State) -> Repair<'_> {
         // STATE may have been mended while this index missed something else.
         let is_own_fault = |type_key: &&TypeKey| {
             !self.0.contains(type_key)

@@ -11,10 +11,7 @@ use std::{
 
 use knockon_core::{Change, Digest, Object, ObjectKey, ObjectName, RunKey, Time, TypeKey};
 
-use crate::{
-    Index,
-    writers::{Marks, Writers, place},
-};
+use super::writers::{WriteKeys, Writers, place};
 
 /// How many times in a row the object must change hands.
 pub(crate) const TURNS: usize = 20;
@@ -23,7 +20,7 @@ const CHANGES_KEPT: usize = 4 * TURNS;
 /// The last changes can be ahead of their writers' reports.
 const UNREPORTED: usize = 4;
 /// A fight is over when its object has been left alone for this long.
-pub(crate) const TRUCE: Duration = Duration::from_secs(30);
+pub(crate) const FIGHT_OVER_AFTER: Duration = Duration::from_secs(30);
 const OBJECTS_FOLLOWED: usize = 128;
 
 /// Primaries that keep overwriting each other's changes to one object.
@@ -32,26 +29,28 @@ pub struct Fight {
     /// What they fight over.
     pub object: ObjectKey,
     /// Two or more, sorted.
-    pub parties: Vec<RunKey>,
+    pub writers: Vec<RunKey>,
 }
 
+/// The objects that may be fought over.
 #[derive(Default)]
-pub(crate) struct Bouts(HashMap<Digest, Bout>);
+pub(crate) struct FightDetector(HashMap<Digest, Contested>);
 
-struct Bout {
+struct Contested {
     object: ObjectKey,
     changes: Changes,
-    /// Those that left no generation as it was. A fight over a Deployment's spec is interspersed
+    /// Those that changed the generation, or all if there is none.
+    /// A fight over a Deployment's spec is interspersed
     /// with its controller's updates of the status.
     changes_of_spec: Changes,
 }
 
 struct Changes {
-    marks: VecDeque<Marks>,
+    keys: VecDeque<WriteKeys>,
     last_at: Time,
 }
 
-impl Bouts {
+impl FightDetector {
     /// Starts following an object, in place of the quietest if there are too many.
     pub fn open(&mut self, object: &ObjectKey, now: Time) {
         let place = place(&object.type_key, &object.name);
@@ -59,21 +58,39 @@ impl Bouts {
             return;
         }
         if self.0.len() >= OBJECTS_FOLLOWED {
-            let liveliness = |bout: &Bout| {
-                let changes = &bout.changes;
-                (changes.is_recent(now), changes.marks.len(), changes.last_at)
+            let activity = |contested: &Contested| {
+                let changes = &contested.changes;
+                (changes.is_recent(now), changes.keys.len(), changes.last_at)
             };
-            let quietest = self.0.iter().min_by_key(|(_, bout)| liveliness(bout));
+            let quietest = self
+                .0
+                .iter()
+                .min_by_key(|(_, contested)| activity(contested));
             if let Some((&place, _)) = quietest {
                 self.0.remove(&place);
             }
         }
-        let bout = Bout {
+        let contested = Contested {
             object: object.clone(),
             changes: Changes::since(now),
             changes_of_spec: Changes::since(now),
         };
-        self.0.insert(place, bout);
+        self.0.insert(place, contested);
+    }
+
+    pub fn fights(&self, writers: &Writers, now: Time) -> Vec<Fight> {
+        let fight = |contested: &Contested| {
+            let views = [&contested.changes, &contested.changes_of_spec];
+            let fighting = views.into_iter().find_map(|it| it.writers(writers, now))?;
+            let object = contested.object.clone();
+            Some(Fight {
+                object,
+                writers: fighting,
+            })
+        };
+        let mut fights: Vec<_> = self.0.values().filter_map(fight).collect();
+        fights.sort_by(|a, b| a.object.cmp(&b.object));
+        fights
     }
 
     pub fn follows(&self, type_key: &TypeKey, name: &ObjectName) -> bool {
@@ -82,40 +99,40 @@ impl Bouts {
 
     pub fn changed(&mut self, change: &Change, versions: [Option<&Object>; 2], now: Time) {
         let place = place(&change.key.type_key, &change.key.name);
-        let Some(bout) = self.0.get_mut(&place) else {
+        let Some(contested) = self.0.get_mut(&place) else {
             return;
         };
-        bout.changes.add(change, now);
+        contested.changes.add(change, now);
         let [old, new] = versions.map(|object| object.map_or(0, |object| object.generation));
         if new == 0 || old != new {
-            bout.changes_of_spec.add(change, now);
+            contested.changes_of_spec.add(change, now);
         }
     }
 }
 
 impl Changes {
     fn since(last_at: Time) -> Self {
-        let marks = VecDeque::new();
-        Self { marks, last_at }
+        let keys = VecDeque::new();
+        Self { keys, last_at }
     }
 
     fn is_recent(&self, now: Time) -> bool {
-        now.since(self.last_at) < TRUCE
+        now.since(self.last_at) < FIGHT_OVER_AFTER
     }
 
     fn add(&mut self, change: &Change, now: Time) {
         if !self.is_recent(now) {
-            self.marks.clear();
-        } else if self.marks.len() == CHANGES_KEPT {
-            self.marks.pop_front();
+            self.keys.clear();
+        } else if self.keys.len() == CHANGES_KEPT {
+            self.keys.pop_front();
         }
-        self.marks.push_back(Marks::of(change));
+        self.keys.push_back(WriteKeys::of(change));
         self.last_at = now;
     }
 
     /// Those who have taken the latest turns, if there were enough.
-    fn parties(&self, writers: &Writers, now: Time) -> Option<Vec<RunKey>> {
-        let latest_first = || self.marks.iter().rev().map(|marks| writers.of(*marks));
+    fn writers(&self, writers: &Writers, now: Time) -> Option<Vec<RunKey>> {
+        let latest_first = || self.keys.iter().rev().map(|keys| writers.of(*keys));
         let unbroken = |skipped| {
             let replies = latest_first().skip(skipped);
             let replies = replies.map_while(|writer| writer.filter(|it| it.in_reply));
@@ -124,24 +141,7 @@ impl Changes {
             (turns.len() >= TURNS).then_some(turns)
         };
         let turns = (0..=UNREPORTED).find_map(unbroken)?;
-        let parties: BTreeSet<_> = turns.into_iter().cloned().collect();
-        self.is_recent(now).then(|| parties.into_iter().collect())
-    }
-}
-
-impl Index {
-    /// The fights under way, sorted by object.
-    pub fn fights(&self, now: Time) -> Vec<Fight> {
-        let fight = |bout: &Bout| {
-            let views = [&bout.changes, &bout.changes_of_spec];
-            let parties = views
-                .into_iter()
-                .find_map(|it| it.parties(&self.writers, now))?;
-            let object = bout.object.clone();
-            Some(Fight { object, parties })
-        };
-        let mut fights: Vec<_> = self.bouts.0.values().filter_map(fight).collect();
-        fights.sort_by(|a, b| a.object.cmp(&b.object));
-        fights
+        let writers: BTreeSet<_> = turns.into_iter().cloned().collect();
+        self.is_recent(now).then(|| writers.into_iter().collect())
     }
 }

@@ -4,26 +4,26 @@ use http::StatusCode;
 use k8s_openapi::jiff::Timestamp;
 use knockon_api::{
     explain as api,
-    explain::{CLUSTERS, GROUP, Party, Primary, Type},
+    explain::{CLUSTERS, GROUP, Primary, Type, Writer},
 };
 use knockon_core::{ObjectKey, ObjectName, RunKey, Time, TypeKey};
 use knockon_index::{Absence, Fight, Index, PrimaryStatus, Readiness};
 
-use super::{Refusal, sight::Sight};
+use super::{Refusal, permissions::Permissions};
 use crate::dispatch::replicas::Replicas;
 
-pub(super) struct Scene<'a> {
+pub(super) struct Snapshot<'a> {
     pub index: &'a Index,
     pub replicas: &'a Replicas,
     pub now: Time,
     pub user: &'a str,
-    pub sight: Sight<'a>,
+    pub permissions: Permissions<'a>,
 }
 
-impl Scene<'_> {
+impl Snapshot<'_> {
     /// The object's name, if the caller may list it.
-    pub fn object(&self, key: &ObjectKey) -> Option<api::Object> {
-        self.sight
+    pub fn object(&self, key: &ObjectKey) -> Option<api::ObjectRef> {
+        self.permissions
             .may_list(&key.type_key, &key.name.namespace)
             .then(|| key.into())
     }
@@ -45,8 +45,8 @@ impl Scene<'_> {
         Some(ObjectKey { type_key, name })
     }
 
-    pub fn party(&self, key: &RunKey) -> Party {
-        Party {
+    pub fn writer(&self, key: &RunKey) -> Writer {
+        Writer {
             operator: key.operator.to_string(),
             primary: self.primary(key).map(|primary| primary.object),
         }
@@ -55,19 +55,19 @@ impl Scene<'_> {
     pub fn fight(&self, fight: &Fight) -> Option<api::Fight> {
         Some(api::Fight {
             object: self.object(&fight.object)?,
-            between: fight.parties.iter().map(|it| self.party(it)).collect(),
+            between: fight.writers.iter().map(|it| self.writer(it)).collect(),
         })
     }
 
     /// Whether anything so far has been left out for lack of a right.
     pub fn is_partial(&self) -> bool {
-        self.sight.refusals() > 0
+        self.permissions.refusals() > 0
     }
 
     /// Refuses a question about an object before anything can tell whether it exists.
-    pub fn require_listing(&self, object: &api::Object) -> Result<(), Refusal> {
+    pub fn require_listing(&self, object: &api::ObjectRef) -> Result<(), Refusal> {
         if self
-            .sight
+            .permissions
             .may_list(&any_version(&object.type_), &object.namespace)
         {
             Ok(())
@@ -76,7 +76,7 @@ impl Scene<'_> {
         }
     }
 
-    pub fn forbidden(&self, verb: &str, object: &api::Object) -> Refusal {
+    pub fn forbidden(&self, verb: &str, object: &api::ObjectRef) -> Refusal {
         let what = match (&*object.type_.cluster, &*object.namespace) {
             ("", _) if verb != "list" => object.to_string(),
             ("", "") => object.type_.to_string(),
@@ -88,24 +88,24 @@ impl Scene<'_> {
     }
 
     /// The object as each operator that reconciles it knows it.
-    pub fn standings(&self, object: &api::Object) -> Vec<(RunKey, PrimaryStatus<'_>)> {
+    pub fn statuses(&self, object: &api::ObjectRef) -> Vec<(RunKey, PrimaryStatus<'_>)> {
         let keys = self.keys(object).into_iter();
-        keys.filter_map(|key| Some((key.clone(), self.index.standing(&key, self.now)?)))
+        keys.filter_map(|key| Some((key.clone(), self.index.explain().status(&key, self.now)?)))
             .collect()
     }
 
-    /// Like [`Scene::standings`], but says why there are none.
+    /// Like [`Snapshot::statuses`], but says why there are none.
     pub fn require_primary(
         &self,
-        object: &api::Object,
+        object: &api::ObjectRef,
     ) -> Result<Vec<(RunKey, PrimaryStatus<'_>)>, Refusal> {
-        let standings = self.standings(object);
-        if !standings.is_empty() {
-            return Ok(standings);
+        let statuses = self.statuses(object);
+        if !statuses.is_empty() {
+            return Ok(statuses);
         }
         let keys = self.keys(object);
         let is_behind = |key: &&RunKey| {
-            let report = self.index.report(&key.operator);
+            let report = self.index.explain().report(&key.operator);
             report.is_some_and(|report| report.readiness != Readiness::Ready)
         };
         Err(match keys.iter().find(is_behind) {
@@ -125,8 +125,11 @@ impl Scene<'_> {
         let subjects = keys
             .iter()
             .filter_map(|key| Some((key, self.subject(key)?)));
-        let mut absences =
-            subjects.map(|(key, it)| self.index.absence(&key.operator, &it.type_key, &it.name));
+        let mut absences = subjects.map(|(key, it)| {
+            self.index
+                .explain()
+                .absence(&key.operator, &it.type_key, &it.name)
+        });
         match absences.find(|it| *it != Absence::AbsentOrFilteredOut) {
             Some(Absence::Absent) => "does not exist",
             Some(Absence::FilteredOut) => "is outside its operator's filter",
@@ -135,7 +138,7 @@ impl Scene<'_> {
     }
 
     /// The keys that the object would have as a primary.
-    fn keys(&self, object: &api::Object) -> Vec<RunKey> {
+    fn keys(&self, object: &api::ObjectRef) -> Vec<RunKey> {
         let mut keys = Vec::new();
         for operator in self.index.operators() {
             let declaration = self.index.declaration(operator);
@@ -148,7 +151,7 @@ impl Scene<'_> {
             };
             if self
                 .subject(&key)
-                .is_some_and(|it| api::Object::from(&it) == *object)
+                .is_some_and(|it| api::ObjectRef::from(&it) == *object)
             {
                 keys.push(key);
             }

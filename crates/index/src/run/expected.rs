@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_core::{Digest, Object, ObjectName, Query, View, Write};
 
-use crate::verdict::UNDECLARED;
+use crate::due::decision::UNDECLARED;
 
 pub(super) struct Expected {
     view: Arc<View>,

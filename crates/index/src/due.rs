@@ -1,0 +1,153 @@
+//! Which primaries are due, and in which order they are offered.
+
+pub(crate) mod builds;
+pub(crate) mod decision;
+pub(crate) mod last_run;
+pub(crate) mod operator;
+pub(crate) mod pacing;
+pub(crate) mod readers;
+pub(crate) mod repairs;
+pub(crate) mod rollout;
+pub(crate) mod schedule;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use knockon_core::{Declaration, ObjectName, Revision, RunKey, Stage, Time, TypeKey, View};
+
+use self::{
+    decision::{Decision, RunTerms},
+    last_run::LastRun,
+    operator::Operator,
+    rollout::Rank,
+};
+use crate::store::Stores;
+
+/// The part of an [`Index`](crate::Index) that decisions depend on.
+#[derive(Default)]
+pub struct State {
+    pub(crate) stores: Stores,
+    pub(crate) operators: BTreeMap<Arc<str>, Operator>,
+    pub(crate) applied: u64,
+    /// The last record which showed that the index had every published declaration.
+    pub(crate) declarations_verified: u64,
+    pub(crate) replayed: bool,
+}
+
+/// What the indexer should do on the bus. Any task may be lost or repeated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Task {
+    /// Put the primary on the work queue.
+    Offer(RunKey),
+    /// Remove the primary's record, if it still has this sequence number.
+    Discard(RunKey, u64),
+}
+
+impl State {
+    /// The sequence number of the last record applied.
+    pub fn applied(&self) -> u64 {
+        self.applied
+    }
+
+    /// Whether the replay is over and the declarations are synced. Nothing runs otherwise.
+    pub fn is_current(&self) -> bool {
+        self.replayed && self.stores.of(&TypeKey::declarations()).is_synced()
+    }
+
+    /// Whether it has all declarations, although they may be stale.
+    pub fn knows_operators(&self) -> bool {
+        self.replayed && self.stores.of(&TypeKey::declarations()).is_complete()
+    }
+
+    /// The name of each operator that has a valid declaration.
+    pub fn operators(&self) -> impl Iterator<Item = &Arc<str>> {
+        let operators = self.operators.iter();
+        operators.filter_map(|(name, operator)| operator.declaration().map(|_| name))
+    }
+
+    /// An operator's primaries, sorted.
+    pub fn primaries(&self, operator: &str) -> impl Iterator<Item = ObjectName> {
+        let primary = self.declaration(operator).map(|it| it.primary.as_ref());
+        let singleton = matches!(primary, Some(None)).then(ObjectName::default);
+        let objects = primary.flatten().into_iter().flat_map(|primary| {
+            let objects = self.stores.of(&primary.type_key).objects();
+            objects.filter(|object| primary.filter.admits(object))
+        });
+        objects.map(|object| object.name.clone()).chain(singleton)
+    }
+
+    /// An operator's declaration, if it has a valid one.
+    pub fn declaration(&self, operator: &str) -> Option<&Declaration> {
+        self.operators.get(operator)?.declaration()
+    }
+
+    /// Whether the index is up to date on one of an operator's types.
+    pub fn is_synced(&self, operator: &str, type_key: &TypeKey) -> bool {
+        self.operators
+            .get(operator)
+            .is_some_and(|it| it.is_served_by(&self.stores, type_key))
+    }
+
+    /// Whether a replica of `revision` has taken a wake-up that is meant for another.
+    pub fn is_misdelivered(&self, key: &RunKey, revision: &Revision, now: Time) -> bool {
+        self.operators.get(&key.operator).is_some_and(|operator| {
+            let audience = operator.audience();
+            let is_for_another = match audience {
+                Rank::Current => operator.rank(revision) != Rank::Current,
+                _ => operator.must_yield(&key.primary, revision),
+            };
+            is_for_another && self.terms(operator, key, audience, now).is_some()
+        })
+    }
+
+    /// The terms of a run by a replica of `revision`, if the primary is due for it.
+    pub(crate) fn terms_for(
+        &self,
+        key: &RunKey,
+        revision: &Revision,
+        now: Time,
+    ) -> Option<RunTerms> {
+        let operator = self.operators.get(&key.operator)?;
+        let rank = operator.rank(revision);
+        let mut terms = self.terms(operator, key, rank, now)?;
+        let last = operator.runs.get(&key.primary);
+        if last.is_some_and(|last| self.may_lack_declaration_of(operator, last))
+            || operator.must_yield(&key.primary, revision)
+        {
+            return None;
+        }
+        terms.counters.by_other_revision = rank == Rank::Other;
+        if terms.stage == Stage::Terminating {
+            terms.counters.terminating_since.get_or_insert(now);
+        }
+        Some(terms)
+    }
+
+    fn terms(&self, of: &Operator, key: &RunKey, rank: Rank, now: Time) -> Option<RunTerms> {
+        if !self.is_current() || !of.can_decide(&self.stores) {
+            return None;
+        }
+        match of.decision(&self.stores, &key.primary, rank) {
+            Decision::Due(at, terms) if at <= now => Some(terms),
+            _ => None,
+        }
+    }
+
+    /// Whether the last run may have begun under a later declaration than the one held. A reader
+    /// that lags can meet the run first, as STATE keeps only the declaration's last change.
+    fn may_lack_declaration_of(&self, operator: &Operator, last: &LastRun) -> bool {
+        last.sequence > self.declarations_verified
+            && last.author().is_some_and(|(revision, counters)| {
+                !counters.by_other_revision && operator.rank(revision) == Rank::Other
+            })
+    }
+
+    /// The types whose objects differ from what their watcher says it published.
+    pub(crate) fn damaged(&self) -> impl Iterator<Item = &TypeKey> {
+        let stores = self.stores.by_type.iter();
+        stores.filter_map(|(type_key, store)| store.is_damaged().then_some(type_key))
+    }
+
+    pub(crate) fn view(&self, operator: &str, type_key: &TypeKey) -> Option<&Arc<View>> {
+        Some(&self.operators.get(operator)?.readers.get(type_key)?.view)
+    }
+}

@@ -1,0 +1,83 @@
+//! What a receipt says about the next run, and how it is made to fit in a message.
+
+use std::{sync::Arc, time::Duration};
+
+use knockon_core::{Digest, Effect, Ending, Outcome, Query, Receipt, RunCounters, TypeKey};
+
+use crate::due::{State, decision::UNDECLARED, pacing::backoff};
+
+pub(super) fn counters_after(before: RunCounters, ending: &Ending) -> RunCounters {
+    let count = |again: bool, runs: u32| if again { runs.saturating_add(1) } else { 0 };
+    RunCounters {
+        failures: count(ending.outcome != Outcome::Succeeded, before.failures),
+        unknown_writes: count(!ending.unknown_writes.is_empty(), before.unknown_writes),
+        ..before
+    }
+}
+
+/// How soon the primary runs again even if nothing changes.
+pub(super) fn delay(ending: &Ending, counters: RunCounters, diverged: bool) -> Option<Duration> {
+    let retry = match ending.outcome {
+        Outcome::Succeeded => {
+            (counters.unknown_writes > 0).then(|| backoff(counters.unknown_writes))
+        }
+        // One conflict is ordinary: it only means that the run's view was a moment old.
+        Outcome::Conflicted(_) => Some(backoff(counters.failures.saturating_sub(1))),
+        Outcome::Failed(_) => Some(backoff(counters.failures)),
+    };
+    let at_once = diverged.then_some(Duration::ZERO);
+    [retry, at_once, ending.requeue_after]
+        .into_iter()
+        .flatten()
+        .min()
+}
+
+/// Drops details until the receipt fits. That can only add runs.
+pub(super) fn shrink(
+    receipt: &mut Receipt,
+    index: &State,
+    operator: &str,
+    fits: impl Fn(&Receipt) -> bool,
+) {
+    if fits(receipt) {
+        return;
+    }
+    receipt.writes.clear();
+    if !fits(receipt) {
+        collapse(receipt, index, operator);
+    }
+    if !fits(receipt) {
+        receipt.barriers.clear();
+        receipt.live_types.clear();
+        (receipt.read_live, receipt.timer) = (true, Some(receipt.ended_at));
+    }
+}
+
+/// Replaces the queries of each type by one that any change to the type alters. That is only sound
+/// from a state that the run has seen, so otherwise the primary runs again.
+fn collapse(receipt: &mut Receipt, index: &State, operator: &str) {
+    let current = |type_key: &TypeKey, query: &Query| -> Digest {
+        let store = index.stores.of(type_key);
+        let view = index
+            .view(operator, type_key)
+            .filter(|view| view.permits(query));
+        view.map_or(UNDECLARED, |view| {
+            store.base_digest() + store.sum(view, query)
+        })
+    };
+    if receipt
+        .reads
+        .iter()
+        .any(|read| current(&read.type_key, &read.query) != read.digest)
+    {
+        receipt.timer = Some(receipt.ended_at);
+    }
+    receipt.reads.dedup_by(|a, b| a.type_key == b.type_key);
+    for read in &mut receipt.reads {
+        read.query = Arc::new(Query::Everything);
+        read.digest = current(&read.type_key, &read.query);
+    }
+    receipt
+        .barriers
+        .retain(|it| it.effect == Effect::Floor || !index.stores.of(&it.key.type_key).is_past(it));
+}

@@ -1,0 +1,108 @@
+use std::time::Duration;
+
+use knockon_core::CLAIM_LENGTH;
+use knockon_proto::v1::{
+    run_request::{End, Kind as Request, Renew},
+    run_response::Kind as Response,
+};
+use serde_json::json;
+use tokio::time::{Instant, advance, timeout};
+use tonic::Code;
+
+use super::rig::{Rig, key};
+use crate::session::MISDELIVERY_PAUSE;
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_is_refused_while_the_bus_holds_a_record_that_the_index_has_not_seen() {
+    let rig = Rig::new(json!({}));
+    rig.bus.lock().held = Some(Vec::new());
+    let mut first = rig.begin("");
+    let waiting = timeout(Duration::from_millis(1), first.receive()).await;
+    assert!(
+        waiting.is_err(),
+        "it started before the index had its claim"
+    );
+    assert!(matches!(
+        rig.begin("").receive().await,
+        Response::Skipped(_)
+    ));
+    rig.catch_up();
+    first.started().await;
+    first.end().await;
+    assert_eq!(rig.bus.lock().receipts.len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_is_tried_again_if_the_bus_has_lost_the_record_that_it_would_replace() {
+    let rig = Rig::new(json!({}));
+    let _lapsing = rig.start().await;
+    advance(CLAIM_LENGTH).await;
+    rig.bus.lock().runs.clear();
+    rig.start().await.end().await;
+    assert!(!rig.is_due());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_that_lands_on_a_new_stream_starts_no_run() {
+    let rig = Rig::new(json!({}));
+    rig.bus.lock().sequence = 0;
+    assert!(matches!(
+        rig.begin("").receive().await,
+        Response::Skipped(_)
+    ));
+    assert_eq!(rig.bus.lock().runs[&key()], 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_renewal_keeps_the_claim() {
+    let rig = Rig::new(json!({}));
+    let mut run = rig.start().await;
+    for _ in 0..3 {
+        advance(CLAIM_LENGTH / 2).await;
+        run.send(Request::Renew(Renew {}));
+        assert!(matches!(run.receive().await, Response::Renewed(_)));
+    }
+    assert!(!rig.is_due());
+    run.end().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_whose_claim_was_taken_can_neither_renew_nor_end() {
+    for request in [Request::Renew(Renew {}), Request::End(End::default())] {
+        let rig = Rig::new(json!({}));
+        let slow = rig.start().await;
+        advance(CLAIM_LENGTH).await;
+        let successor = rig.start().await;
+        slow.send(request);
+        let failure = slow.failure().await;
+        assert_eq!(
+            (failure.code(), failure.message()),
+            (Code::Aborted, "the claim was lost")
+        );
+        successor.end().await;
+        assert_eq!(rig.bus.lock().receipts.len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wake_up_for_another_revision_is_offered_again_and_its_taker_waits() {
+    let rig = Rig::new(json!({}));
+    rig.shared
+        .index
+        .lock()
+        .set_replicas(|_| vec!["".into(), "old".into()]);
+    let began = Instant::now();
+    assert!(matches!(
+        rig.begin("old").receive().await,
+        Response::Skipped(_)
+    ));
+    assert!(began.elapsed() >= MISDELIVERY_PAUSE);
+    assert_eq!(rig.bus.lock().offers, [key()]);
+
+    rig.start().await.end().await;
+    assert!(matches!(
+        rig.begin("old").receive().await,
+        Response::Skipped(_)
+    ));
+    assert_eq!(rig.bus.lock().offers.len(), 1, "it is no longer due");
+}
