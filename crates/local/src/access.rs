@@ -7,7 +7,7 @@ use kube::{
     api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams},
 };
 
-use crate::Manifests;
+use crate::manifests::Manifests;
 
 impl Manifests {
     /// Applies the RBAC, and creates the namespaces that it needs.

@@ -10,7 +10,11 @@ use std::{
 use anyhow::{Context, Result};
 use knockon_core::spec::ServiceAccountName;
 
-use crate::{Environment, Identities, Manifests, terminal::note};
+use crate::{
+    identities::{Environment, Identities},
+    manifests::Manifests,
+    terminal::note,
+};
 
 /// Often enough for a cluster that cuts a token's life to an hour.
 const RENEWAL_INTERVAL: Duration = Duration::from_mins(10);

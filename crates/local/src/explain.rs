@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio::{net::TcpListener, sync::OnceCell};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Manifests, forward::forward};
+use crate::{forward::forward, manifests::Manifests};
 
 const SERVICE: &str = "knockon-api";
 /// Not the platform's, which can change while the certificate stays.

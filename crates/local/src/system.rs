@@ -18,12 +18,14 @@ use kube::{
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
-    Identities, Manifests, Service,
     accounts::Accounts,
     directory::Directory,
     explain::ExplainApi,
+    identities::Identities,
     loopback::is_local,
+    manifests::Manifests,
     plan::{INDEXER, Plan, WATCHER},
+    service::Service,
     supervisor::{keep_running, stop_after_failed_writes},
     terminal::note,
     webhooks::Webhooks,

@@ -26,7 +26,9 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{Manifests, forward::forward, loopback::write_loopback_certificate, terminal::note};
+use crate::{
+    forward::forward, loopback::write_loopback_certificate, manifests::Manifests, terminal::note,
+};
 
 const GROUP: &str = "admissionregistration.k8s.io";
 

@@ -15,16 +15,19 @@ use kube::{
     api::PostParams,
     config::{KubeConfigOptions, Kubeconfig},
 };
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use tokio::net::TcpStream;
 
 pub use self::etcd::Snapshot;
+use self::etcd::{ask_etcd, copy_tree};
 use crate::{
-    Port, Process,
     credentials::{self, Credentials},
-    programs,
-    programs::server_command,
-    wait_for,
+    port::Port,
+    process::Process,
+    programs::{programs, server_command},
+    wait::wait_for,
 };
 
 /// No workload controller is among them: nothing could run a pod, so tests set a Deployment's
@@ -191,6 +194,40 @@ impl Cluster {
         for process in self.processes() {
             process.stop().await;
         }
+    }
+
+    /// Copies etcd's data. It is paused meanwhile, so the copy is what a crash would have left.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let copy = TempDir::new_in(&self.state).context("cannot create a snapshot")?;
+        self.etcd.signal(Signal::SIGSTOP);
+        let copied = copy_tree(&self.state.join("etcd"), copy.path());
+        self.etcd.signal(Signal::SIGCONT);
+        copied.context("cannot copy etcd's data")?;
+        Ok(Snapshot(copy))
+    }
+
+    /// Kills the control plane and starts it on `snapshot`. Resource versions go back with it.
+    pub async fn restore(&self, snapshot: &Snapshot) -> Result<()> {
+        for process in self.processes() {
+            process.kill().await;
+        }
+        let data = self.state.join("etcd");
+        fs::remove_dir_all(&data)
+            .and_then(|()| copy_tree(snapshot.0.path(), &data))
+            .context("cannot replace etcd's data")?;
+        self.etcd.start_again()?;
+        self.etcd.while_running(self.restart_api_server()).await?;
+        self.controller_manager.start_again()
+    }
+
+    /// Discards every revision but the last. That expires the watches of a type only if the API
+    /// server does not cache it, as after `--watch-cache-sizes=configmaps#0`.
+    pub async fn compact(&self) -> Result<()> {
+        let status = ask_etcd(&self.ports.etcd, "maintenance/status", &json!({})).await?;
+        let request = json!({"revision": status["header"]["revision"], "physical": true});
+        ask_etcd(&self.ports.etcd, "kv/compaction", &request)
+            .await
+            .map(drop)
     }
 }
 

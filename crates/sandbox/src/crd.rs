@@ -11,7 +11,7 @@ use kube::{
     api::{ObjectMeta, PostParams},
 };
 
-use crate::wait_for;
+use crate::wait::wait_for;
 
 /// Whether a type's objects live in namespaces.
 #[derive(Clone, Copy, Debug)]

@@ -6,9 +6,15 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use nix::sys::signal::Signal;
 use tokio::{io::AsyncReadExt, net::TcpStream, time::sleep};
 
-use crate::{Port, Process, Signal, programs, programs::server_command, wait_for};
+use crate::{
+    port::Port,
+    process::Process,
+    programs::{programs, server_command},
+    wait::wait_for,
+};
 
 const HEALTH_INTERVAL: Duration = Duration::from_secs(3);
 

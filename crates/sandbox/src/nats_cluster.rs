@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::Path};
 
 use anyhow::Result;
 
-use crate::{Nats, Port};
+use crate::{nats::Nats, port::Port};
 
 const SERVERS: usize = 3;
 

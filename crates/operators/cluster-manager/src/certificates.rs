@@ -116,20 +116,22 @@ impl Authority {
 
 /// What one of the [`SERVERS`] needs.
 #[derive(Debug, PartialEq)]
-pub enum Need {
+pub enum CertificateAction {
     Nothing,
     /// A certificate, but not before its load balancer has an address.
     Address,
     Certificate(Vec<String>),
 }
 
-pub fn need(hub: &Hub, server: Component, load_balancer: Option<&Service>) -> Need {
+pub fn need(hub: &Hub, server: Component, load_balancer: Option<&Service>) -> CertificateAction {
     let service = format!("{}.{}.svc", hub.service_name(server), hub.namespace);
     let mut hosts = vec![service.clone()];
     match server {
-        Component::PlacementController if !hub.has_debug_server() => return Need::Nothing,
+        Component::PlacementController if !hub.has_debug_server() => {
+            return CertificateAction::Nothing;
+        }
         Component::PlacementController => hosts.push(format!("{service}.cluster.local")),
-        Component::GrpcServer if !hub.runs(server) => return Need::Nothing,
+        Component::GrpcServer if !hub.runs(server) => return CertificateAction::Nothing,
         Component::GrpcServer => {
             hosts.extend(
                 hub.grpc_endpoints()
@@ -142,7 +144,7 @@ pub fn need(hub: &Hub, server: Component, load_balancer: Option<&Service>) -> Ne
             if hub.has_load_balancer() {
                 let addresses = load_balancer.and_then(addresses).unwrap_or_default();
                 if addresses.is_empty() {
-                    return Need::Address;
+                    return CertificateAction::Address;
                 }
                 hosts.extend(addresses);
             }
@@ -151,7 +153,7 @@ pub fn need(hub: &Hub, server: Component, load_balancer: Option<&Service>) -> Ne
     }
     let mut seen = BTreeSet::new();
     hosts.retain(|host| seen.insert(host.clone()));
-    Need::Certificate(hosts)
+    CertificateAction::Certificate(hosts)
 }
 
 fn addresses(service: &Service) -> Option<Vec<String>> {

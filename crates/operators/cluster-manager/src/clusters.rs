@@ -22,17 +22,17 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Settings, VERSION,
     api::{ClusterManager, Mode},
-    enforce::{RARELY, enforce},
+    enforce::{IDLE_POLL_INTERVAL, enforce},
     labels::{self, Labels},
+    settings::{Settings, VERSION},
 };
 
 const FINALIZER: &str = "cluster.open-cluster-management.io/api-resource-cleanup";
 const ACCEPTED: &str = "HubAcceptedManagedCluster";
 
 /// The least time between two writes that put back a label which someone keeps overwriting.
-const BACK_OFF: Duration = Duration::from_secs(5);
+const MIN_REWRITE_INTERVAL: Duration = Duration::from_secs(5);
 
 fn managed_clusters() -> Kind {
     Kind::cluster_scoped(
@@ -73,7 +73,7 @@ pub fn operators(settings: &Settings) -> [Operator; 2] {
     .cleanup_only_if(is_accepted)
     .after_deletion(async |run| {
         if remove(&run).await? == Cleanup::Waiting {
-            run.requeue_after(BACK_OFF);
+            run.requeue_after(MIN_REWRITE_INTERVAL);
         }
         Ok(())
     })
@@ -262,7 +262,7 @@ async fn release_work_binding(run: &Run, access: &Access<'_>) -> Result<Cleanup,
         return Ok(Cleanup::Done);
     };
     // The watch of ManifestWorks may lag behind that of the cluster, and this cannot be undone.
-    if has_no_work(&run).await? && has_no_work(&run.polled(RARELY)).await? {
+    if has_no_work(&run).await? && has_no_work(&run.polled(IDLE_POLL_INTERVAL)).await? {
         run.remove_finalizer(&binding, WORK_FINALIZER).await?;
     }
     Ok(Cleanup::Waiting)
@@ -302,14 +302,14 @@ async fn keep<K: Typed>(run: &Run, mut wanted: K) -> Result<(), Error> {
         && let Some(ours) = objects.applied_fields(&live)
         && let (Some(written), Some(fields)) = (&ours.time, &ours.fields_v1)
         && Timestamp::now().duration_since(written.0)
-            < SignedDuration::try_from(BACK_OFF).unwrap_or_default()
+            < SignedDuration::try_from(MIN_REWRITE_INTERVAL).unwrap_or_default()
     {
         wanted.labels_mut().retain(|key, value| {
             let contested = live.labels().get(key).is_some_and(|theirs| theirs != value)
                 && fields.0["f:metadata"]["f:labels"][format!("f:{key}")].is_null()
                 && key != labels::CLUSTER_NAME;
             if contested {
-                run.requeue_after(BACK_OFF);
+                run.requeue_after(MIN_REWRITE_INTERVAL);
             }
             !contested
         });

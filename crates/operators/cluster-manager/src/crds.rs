@@ -1,7 +1,12 @@
 //! The hub's CRDs. They stay untyped, so that a user's file reaches the cluster as it is.
 
 mod files;
+mod names;
 
+pub use self::names::CLUSTER_PROFILES;
+pub use self::names::ORDERED;
+pub use self::names::UNORDERED;
+pub use self::names::all;
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub use files::{Definitions, InvalidDirectory};
 use k8s_openapi::{
@@ -12,38 +17,11 @@ use knockon_sdk::stored;
 use kube::{ResourceExt, api::DynamicObject};
 use serde_json::{Value, json};
 
-use crate::{VERSION, api::Related, component::Component, gates, hub::Hub, labels};
+use crate::{api::Related, component::Component, gates, hub::Hub, labels, settings::VERSION};
 
 pub const VERSION_ANNOTATION: &str = "operator.open-cluster-management.io/version";
 /// The name of the executable of OCM's operator.
 const OCM_FIELD_MANAGER: &str = "registration-operator";
-
-/// Deleted one at a time and in this order, because the hub must release their finalizers.
-pub const ORDERED: [&str; 4] = [
-    "managedclusteraddons.addon.open-cluster-management.io",
-    "manifestworks.work.open-cluster-management.io",
-    "managedclusters.cluster.open-cluster-management.io",
-    "manifestworkreplicasets.work.open-cluster-management.io",
-];
-pub const UNORDERED: [&str; 8] = [
-    "addondeploymentconfigs.addon.open-cluster-management.io",
-    "addonplacementscores.cluster.open-cluster-management.io",
-    "addontemplates.addon.open-cluster-management.io",
-    "clustermanagementaddons.addon.open-cluster-management.io",
-    "managedclustersetbindings.cluster.open-cluster-management.io",
-    "managedclustersets.cluster.open-cluster-management.io",
-    "placementdecisions.cluster.open-cluster-management.io",
-    "placements.cluster.open-cluster-management.io",
-];
-/// Shared with other projects, so never deleted.
-pub const CLUSTER_PROFILES: &str = "clusterprofiles.multicluster.x-k8s.io";
-
-pub fn all() -> impl Iterator<Item = &'static str> {
-    ORDERED
-        .into_iter()
-        .chain(UNORDERED)
-        .chain([CLUSTER_PROFILES])
-}
 
 pub fn is_needed(hub: &Hub, name: &str) -> bool {
     name != CLUSTER_PROFILES || hub.gates.registration.is_on(gates::CLUSTER_PROFILE)

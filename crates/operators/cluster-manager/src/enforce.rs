@@ -22,7 +22,7 @@ pub const CONTENT: &[&str] = &[
 const IMMUTABLE: [&str; 3] = ["/type", "/roleRef", "/spec/selector/matchLabels"];
 
 /// For a live read whose result is acted on at once, so that polling it has no purpose.
-pub const RARELY: Duration = Duration::from_hours(24);
+pub const IDLE_POLL_INTERVAL: Duration = Duration::from_hours(24);
 
 pub async fn enforce<K: Typed>(run: &Run, wanted: &K) -> Result<K, Error> {
     let run = run.namespace(&wanted.namespace().unwrap_or_default());
@@ -79,7 +79,7 @@ fn inherited(wanted: &impl Object) -> impl Iterator<Item = Vec<&str>> {
 /// Makes the object anew if an immutable field is in the way. The one that is there may lack the
 /// label by which it would be watched, so this reads live.
 async fn replace<K: Typed>(run: &Run, wanted: &K) -> Result<Option<K>, Error> {
-    let objects = run.polled(RARELY).of::<K>();
+    let objects = run.polled(IDLE_POLL_INTERVAL).of::<K>();
     let Some(live) = objects.get(&wanted.name_any()).await? else {
         return Ok(None);
     };

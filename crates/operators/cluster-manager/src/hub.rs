@@ -3,7 +3,6 @@
 use kube::{ResourceExt, api::ObjectMeta};
 
 use crate::{
-    Settings,
     api::{
         AuthType, Bind, ClusterManager, ClusterManagerSpec, Endpoint, EndpointType, HostedWebhook,
         Mode, Protocol, RegistrationDriver, Related, WorkDriver,
@@ -11,6 +10,7 @@ use crate::{
     component::Component,
     gates::{self, Gates},
     labels::{self, Labels},
+    settings::Settings,
 };
 
 /// The hub's namespace in Default mode.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kube::ResourceExt;
 
-use crate::{Settings, api::ClusterManager};
+use crate::{api::ClusterManager, settings::Settings};
 
 pub type Labels = BTreeMap<String, String>;
 

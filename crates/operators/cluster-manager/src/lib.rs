@@ -28,8 +28,6 @@ pub use crds::InvalidDirectory;
 use knockon_sdk::Operator;
 pub use settings::Settings;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-
 /// The operator of ClusterManagers and, with `--manage-cluster-access`, those of ManagedClusters.
 pub fn operators(settings: &Settings) -> Result<Vec<Operator>, InvalidDirectory> {
     let files = settings.hub_crds.as_deref().map(crds::Definitions::read);

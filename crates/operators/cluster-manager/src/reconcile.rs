@@ -1,7 +1,8 @@
-//! The operator of ClusterManagers: what it declares, and what installing and removing share.
+//! The operator of ClusterManagers, and what it declares.
 
 mod install;
 mod remote;
+mod shared;
 mod uninstall;
 
 use std::sync::Arc;
@@ -13,28 +14,21 @@ use k8s_openapi::api::{
     networking::v1::NetworkPolicy,
     rbac::v1::{ClusterRole, ClusterRoleBinding},
 };
-use knockon_sdk::{Error, Expression, Input, Kind, Operator, Run, Selector, Typed, rbac::Rule};
-use kube::ResourceExt;
+use knockon_sdk::{Expression, Input, Operator, rbac::Rule};
 
+use self::shared::{Configuration, crd_kind};
 use crate::{
-    Settings, VERSION,
-    api::{self, ClusterManager, Mode, Related},
+    api::{self, ClusterManager},
     certificates,
     component::Component,
     crds::{self, Definitions},
-    hosted,
-    hub::{self, Hub},
-    labels,
+    hosted, hub, labels,
     objects::{WORK_DRIVER_SECRET, policies, rules, webhooks},
+    settings::{Settings, VERSION},
     tls,
 };
 
 const FINALIZER: &str = "operator.open-cluster-management.io/cluster-manager-cleanup";
-
-struct Configuration {
-    settings: Settings,
-    files: Definitions,
-}
 
 pub fn operator(settings: &Settings, files: Definitions) -> Operator {
     let operator_namespace = [&settings.operator_namespace];
@@ -102,51 +96,4 @@ fn own_secrets() -> impl Iterator<Item = String> {
     kubeconfigs
         .chain(serving)
         .chain([certificates::SIGNER.into()])
-}
-
-fn crd_kind() -> Kind {
-    Kind::cluster_scoped(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        "customresourcedefinitions",
-    )
-}
-
-/// The other ClusterManager that this cluster's one hub belongs to, if there is such: the one
-/// that the hub's namespace names, or else the oldest.
-async fn rival(run: &Run, hub: &Hub<'_>) -> Result<Option<String>, Error> {
-    if hub.is_hosted() {
-        return Ok(None);
-    }
-    let managers = run.list::<ClusterManager>(&Selector::default()).await?;
-    let namespace = run
-        .get::<Namespace>(hub::NAMESPACE)
-        .await?
-        .unwrap_or_default();
-    let named = namespace.labels().get(labels::CREATED_BY);
-    let holder = managers
-        .iter()
-        .filter(|manager| manager.spec.deploy_option.mode == Mode::Default)
-        .min_by_key(|manager| {
-            (
-                manager.metadata.name.as_ref() != named,
-                manager.creation_timestamp(),
-            )
-        });
-    Ok(holder
-        .map(ResourceExt::name_any)
-        .filter(|holder| *holder != hub.name))
-}
-
-/// Deletes the object of this name if it is the hub's, and not just a namesake.
-async fn retire<K: Typed>(run: &Run, hub: &Hub<'_>, object: &K) -> Result<(), Error> {
-    let objects = run.namespace(&hub.namespace).of::<K>();
-    let Some(live) = objects.get_metadata(&object.name_any()).await? else {
-        return Ok(());
-    };
-    let labelled = live.labels.unwrap_or_default().get(labels::CREATED_BY) == Some(&hub.name);
-    if labelled || hub.related.contains(&Related::to(object)) {
-        objects.delete_named(&object.name_any()).await?;
-    }
-    Ok(())
 }

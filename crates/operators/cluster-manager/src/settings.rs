@@ -106,6 +106,8 @@ impl Settings {
     }
 }
 
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
 #[cfg(test)]
 mod tests {
     use super::*;

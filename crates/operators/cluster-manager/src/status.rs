@@ -26,7 +26,7 @@ pub enum Step {
 
 /// What a pass did and saw.
 #[derive(Default)]
-pub struct Findings {
+pub struct StatusInputs {
     pub failures: Vec<(Step, String)>,
     pub applied: Vec<Related>,
     /// The Deployments as they were after applying them, if the pass came that far.
@@ -42,14 +42,18 @@ pub const WATCHED: [Component; 3] = [
     Component::PlacementController,
 ];
 
-struct Verdict {
+struct ConditionValue {
     holds: bool,
     reason: String,
     message: String,
 }
 
-fn verdict(holds: bool, reason: impl Into<String>, message: impl Into<String>) -> Verdict {
-    Verdict {
+fn condition_value(
+    holds: bool,
+    reason: impl Into<String>,
+    message: impl Into<String>,
+) -> ConditionValue {
+    ConditionValue {
         holds,
         reason: reason.into(),
         message: message.into(),
@@ -60,7 +64,7 @@ fn verdict(holds: bool, reason: impl Into<String>, message: impl Into<String>) -
 pub fn after(
     manager: &ClusterManager,
     hub: &Hub,
-    findings: &Findings,
+    findings: &StatusInputs,
     live: &[Deployment],
 ) -> ClusterManagerStatus {
     let generation = manager.metadata.generation;
@@ -68,7 +72,7 @@ pub fn after(
     status.observed_generation = generation.unwrap_or_default();
 
     let mut set = |type_,
-                   Verdict {
+                   ConditionValue {
                        holds,
                        reason,
                        message,
@@ -140,15 +144,15 @@ fn replicas(deployment: &Deployment) -> i32 {
         .unwrap_or(1)
 }
 
-fn progressing(deployments: &[Deployment]) -> Verdict {
+fn progressing(deployments: &[Deployment]) -> ConditionValue {
     let rolling = deployments
         .iter()
         .filter(|deployment| is_rolling(deployment));
     let names: Vec<_> = rolling.map(ResourceExt::name_any).collect();
     if names.is_empty() {
-        verdict(false, "ClusterManagerUpToDate", "Every Deployment is ready")
+        condition_value(false, "ClusterManagerUpToDate", "Every Deployment is ready")
     } else {
-        verdict(
+        condition_value(
             true,
             "ClusterManagerDeploymentRolling",
             format!("Waiting for {}", names.join(", ")),
@@ -156,17 +160,17 @@ fn progressing(deployments: &[Deployment]) -> Verdict {
     }
 }
 
-fn valid_gates(hub: &Hub) -> Verdict {
+fn valid_gates(hub: &Hub) -> ConditionValue {
     let unknown = hub.gates.unknown();
     if unknown.is_empty() {
-        verdict(true, "FeatureGatesAllValid", "Every feature gate is known")
+        condition_value(true, "FeatureGatesAllValid", "Every feature gate is known")
     } else {
         let message = format!("Unknown feature gates are ignored. {}", unknown.join("; "));
-        verdict(false, "InvalidFeatureGatesExisting", message)
+        condition_value(false, "InvalidFeatureGatesExisting", message)
     }
 }
 
-fn applied(findings: &Findings) -> Verdict {
+fn applied(findings: &StatusInputs) -> ConditionValue {
     let Some((step, _)) = findings.failures.last() else {
         let message = match findings.newer_crds {
             0 => "The hub's objects are applied".to_owned(),
@@ -174,10 +178,10 @@ fn applied(findings: &Findings) -> Verdict {
                 "The hub's objects are applied, except the files of {count} CRDs whose annotation \
                  {} is above {}. Remove it from a CRD to have its file installed",
                 crds::VERSION_ANNOTATION,
-                crate::VERSION
+                crate::settings::VERSION
             ),
         };
-        return verdict(true, "ClusterManagerApplied", message);
+        return condition_value(true, "ClusterManagerApplied", message);
     };
     let reason = match step {
         Step::Crds => "CRDApplyFailed",
@@ -186,10 +190,10 @@ fn applied(findings: &Findings) -> Verdict {
         Step::Deployments => "RuntimeResourceApplyFailed",
         Step::Webhooks => "WebhookApplyFailed",
     };
-    verdict(false, reason, findings.failure_message())
+    condition_value(false, reason, findings.failure_message())
 }
 
-impl Findings {
+impl StatusInputs {
     pub fn failure_message(&self) -> String {
         let messages: Vec<_> = self
             .failures
@@ -202,14 +206,19 @@ impl Findings {
     }
 }
 
-fn degraded(hub: &Hub, subject: &str, components: &[Component], live: &[Deployment]) -> Verdict {
+fn degraded(
+    hub: &Hub,
+    subject: &str,
+    components: &[Component],
+    live: &[Deployment],
+) -> ConditionValue {
     for name in components
         .iter()
         .map(|&component| hub.deployment_name(component))
     {
         let Some(deployment) = live.iter().find(|live| live.name_any() == name) else {
             let message = format!("Deployment {name} does not exist");
-            return verdict(true, format!("Get{subject}DeploymentFailed"), message);
+            return condition_value(true, format!("Get{subject}DeploymentFailed"), message);
         };
         let available = deployment
             .status
@@ -218,10 +227,10 @@ fn degraded(hub: &Hub, subject: &str, components: &[Component], live: &[Deployme
         let (available, wanted) = (available.unwrap_or(0), replicas(deployment));
         if available < wanted {
             let message = format!("Deployment {name} has {available} of {wanted} pods available");
-            return verdict(true, format!("Unavailable{subject}Pod"), message);
+            return condition_value(true, format!("Unavailable{subject}Pod"), message);
         }
     }
-    verdict(
+    condition_value(
         false,
         format!("{subject}Functional"),
         "Every pod is available",
@@ -260,18 +269,18 @@ mod tests {
             deployment("hub-registration-controller", 3),
             deployment("hub-registration-webhook", 2),
         ];
-        let good = Findings {
+        let good = StatusInputs {
             applied: live.iter().map(Related::to).collect(),
             deployments: Some(live.to_vec()),
-            ..Findings::default()
+            ..StatusInputs::default()
         };
         let before = after(&manager, &Hub::new(&manager, &settings), &good, &live);
 
         manager.status = Some(before.clone());
         manager.metadata.generation = Some(7);
-        let failed = Findings {
+        let failed = StatusInputs {
             failures: vec![(Step::Crds, "no".into())],
-            ..Findings::default()
+            ..StatusInputs::default()
         };
         let status = after(&manager, &Hub::new(&manager, &settings), &failed, &live);
         assert_eq!(

@@ -8,20 +8,20 @@ mod schedule;
 mod tests;
 mod validation;
 
-pub(crate) use knockon_sdk::admission::Violation;
+use knockon_sdk::admission::Violation;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 
 pub(crate) use self::defaults::{Naming, default_plane, default_version};
 pub(crate) use self::rules::harmful_changes;
-pub(crate) use self::validation::{bad_name, service_violations};
+pub(crate) use self::validation::service_violations;
 use crate::api::plane::Plane;
 use crate::api::version::{SKIP_IMAGE_CHECK, Version, without_empty};
 use crate::catalogue::Catalogue;
 use crate::cluster::Observed;
 use crate::kinds::VERSION;
 use crate::problem::Problem;
-use crate::version::Release;
+use crate::release::Release;
 
 impl From<Problem> for Violation {
     fn from(problem: Problem) -> Self {

@@ -1,7 +1,8 @@
 //! The two kinds of `core.openstack.org/v1beta1`, as far as the operator reads and writes them.
 
+pub(crate) mod ca;
 pub(crate) mod conditions;
-pub(crate) mod crds;
+pub(crate) mod lifetime;
 pub(crate) mod plane;
 pub(crate) mod version;
 

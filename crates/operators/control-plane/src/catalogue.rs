@@ -6,6 +6,7 @@
 
 mod certificate;
 mod child;
+mod child_draft;
 #[cfg(test)]
 mod conformance;
 mod credential;
@@ -18,21 +19,25 @@ mod services;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use certificate::{Ca, Leaf, Usage};
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use certificate::{Leaf, Usage};
+pub(crate) use child::Naming;
 pub use child::{Child, Inherit};
-pub(crate) use child::{ImageUse, Naming};
+pub(crate) use child_draft::ChildDraft;
 pub use credential::Credential;
 pub use group::Group;
 pub(crate) use group::{Endpoint, Shape, Site};
 pub(crate) use images::{APACHE_ALIASES, CLIENT_IMAGE, ImageField, TEST_IMAGES};
 pub(crate) use operators::{ServiceOperator, UPSTREAM};
+pub(crate) use rule::Constraint;
 pub use rule::Rule;
-pub(crate) use rule::{Demand, Fill};
 pub use service::Service;
 pub(crate) use service::{Part, Switch};
 
+use self::images::OTHERS;
+use self::operators::{irregular, regular};
 use crate::api::plane::Plane;
-use crate::engine::Draft;
 pub use crate::kinds::Kind;
 
 /// The services that a plane can hold.
@@ -69,7 +74,7 @@ impl Catalogue {
         match service.switch {
             Switch::With(other) => self.provides(other, plane),
             Switch::Own { default } => plane
-                .setting(service, "")
+                .setting(service.section, "")
                 .is_some_and(|section| section["enabled"].as_bool().unwrap_or(default)),
         }
     }
@@ -86,11 +91,37 @@ impl Catalogue {
         };
         let part_is_on = |part: &Part| {
             part.title == requirement
-                && Draft::all(service, plane)
+                && ChildDraft::all(service, plane)
                     .iter()
                     .any(|draft| draft.is_on(&part.switch))
         };
         self.is_enabled(service, plane)
             && (requirement == service.title || service.parts.iter().any(part_is_on))
+    }
+
+    /// Those of the services, and those that come with them, in order of name.
+    pub(crate) fn operators(&self) -> Vec<ServiceOperator> {
+        let mut all = BTreeMap::from(irregular().map(|operator| (operator.name, operator)));
+        for service in self.services.iter().filter(|it| it.operator != UPSTREAM) {
+            let name = service.operator;
+            let operator = all.entry(name).or_insert_with(|| regular(name));
+            let kinds = service.children.iter().map(|child| child.kind);
+            match service.operator_switch {
+                Some(variable) => operator.switches.push((variable, kinds.collect())),
+                None => operator.kinds.extend(kinds),
+            }
+        }
+        all.into_values().collect()
+    }
+
+    pub(crate) fn image_fields(&self) -> BTreeSet<ImageField> {
+        let used = self
+            .children()
+            .flat_map(|child| &child.images)
+            .map(|image| image.field);
+        used.chain(OTHERS)
+            .chain(TEST_IMAGES.map(|(_, field)| field))
+            .map(ImageField)
+            .collect()
     }
 }

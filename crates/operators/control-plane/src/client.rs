@@ -20,15 +20,17 @@ use kube::api::DynamicObject;
 use serde_json::json;
 
 use self::decide::{Found, Step, TLS_READY, client_is, waiting_for};
-use self::objects::{POD_LABEL, Spec};
+pub(crate) use self::objects::{CONFIG_MAP_NAME, SECRET_NAME};
+use self::objects::{METRIC_STORAGE_NAME, POD_LABEL, Spec};
 use crate::api::conditions::{self, Condition, State};
-use crate::api::{crds, parse, parse_field};
+use crate::api::{parse, parse_field};
 use crate::builtin::{ACCOUNT, BINDING, POD, ROLE};
 use crate::catalogue::{CLIENT_IMAGE, Catalogue};
+use crate::crds;
 use crate::kinds::{CONFIG_MAP, Kind, SECRET};
-use crate::operator::{input, sdk_kind};
 use crate::problem::Problem;
-use crate::version::Release;
+use crate::release::Release;
+use crate::sdk_kinds::{input, sdk_kind};
 
 pub(crate) const CLIENT: Kind = Kind::new(
     "client.openstack.org/v1beta1",
@@ -46,14 +48,9 @@ const METRIC_STORAGE: Kind = Kind::new(
     "metricstorages",
 );
 
-/// What Keystone's operator calls the two objects that it writes for clients.
-pub(crate) const CONFIG_MAP_NAME: &str = "openstack-config";
-pub(crate) const SECRET_NAME: &str = "openstack-config-secret";
-const METRIC_STORAGE_NAME: &str = "metric-storage";
-
 /// The operator. A client that names no image gets the release's.
 pub fn operator() -> Result<Operator> {
-    let release = Release::new(&Catalogue::openstack(), &crate::variables());
+    let release = Release::new(&Catalogue::openstack(), &crate::environment::variables());
     let image = release.images.get(CLIENT_IMAGE).and_then(|it| it.url(None));
     let image = image.unwrap_or_default().to_owned();
     let version = env!("CARGO_PKG_VERSION");
@@ -80,7 +77,7 @@ pub fn operator() -> Result<Operator> {
 }
 
 /// One run for one client.
-struct Pass<'a> {
+struct Reconciler<'a> {
     client: &'a DynamicObject,
     run: &'a Run,
     namespace: String,
@@ -95,7 +92,7 @@ async fn reconcile(client: DynamicObject, run: Run, default_image: String) -> Re
         return Ok(());
     }
     let stored = &client.data["status"];
-    let mut pass = Pass {
+    let mut pass = Reconciler {
         client: &client,
         run: &run,
         namespace: client.namespace().unwrap_or_default(),
@@ -130,7 +127,7 @@ async fn reconcile(client: DynamicObject, run: Run, default_image: String) -> Re
     }
 }
 
-impl Pass<'_> {
+impl Reconciler<'_> {
     /// Goes as far as it can, and returns the condition of the last step.
     async fn converge(&mut self, default_image: String) -> Result<Condition, Problem> {
         let name = self.client.name_any();

@@ -19,7 +19,7 @@ use crate::api::plane::is_owned_by;
 use crate::api::{Strings, parse};
 use crate::kinds::{Kind, SECRET};
 use crate::problem::Problem;
-use crate::structure::Structure;
+use crate::structure::StructuralSchema;
 
 /// Which objects of a kind to read. They are in the primary's namespace unless it says otherwise.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,7 +49,7 @@ pub(crate) struct Write {
 pub(crate) enum Verb {
     Apply,
     /// An apply that may also remove what earlier managers set.
-    Succeed(Box<Handover>),
+    Succeed(Box<FieldTransfer>),
     Create,
     Patch(Value),
     Delete,
@@ -57,7 +57,7 @@ pub(crate) enum Verb {
 
 /// The fields of a live object that pass from other field managers to the operator.
 #[derive(Clone, Debug)]
-pub(crate) struct Handover {
+pub(crate) struct FieldTransfer {
     pub live: DynamicObject,
     pub managers: Vec<String>,
     pub paths: Vec<Vec<String>>,
@@ -111,8 +111,10 @@ pub(crate) trait Writer: Reader {
     fn write(&self, write: &Write) -> impl Future<Output = Result<DynamicObject, Problem>> + Send;
 
     /// What the kind's CRD lets a spec hold. A kind that is not installed takes anything.
-    fn structure(&self, kind: Kind)
-    -> impl Future<Output = Result<Arc<Structure>, Problem>> + Send;
+    fn structure(
+        &self,
+        kind: Kind,
+    ) -> impl Future<Output = Result<Arc<StructuralSchema>, Problem>> + Send;
 
     /// Asks for another pass, because a run's own writes do not wake it.
     fn again(&self);

@@ -9,12 +9,14 @@
 //! This file orders the steps. Every other file decides, and neither reads nor writes.
 
 mod authorities;
+mod backend;
 mod bundle;
 mod certificates;
+mod context;
 mod credentials;
-mod draft;
 mod endpoints;
 mod ownership;
+mod planner;
 pub(crate) mod readiness;
 mod routes;
 mod service;
@@ -31,29 +33,19 @@ use k8s_openapi::jiff::Timestamp;
 use kube::api::DynamicObject;
 
 use self::authorities::Authorities;
-pub(crate) use self::authorities::Lifetime;
 use self::bundle::Bundle;
-pub(crate) use self::bundle::Trusted;
-pub(crate) use self::draft::Draft;
-use self::service::ServicePlan;
-use self::status::{Findings, Report};
-use crate::Environment;
+use self::context::Context;
+use self::planner::ServicePlan;
+use self::status::{Report, StatusInputs};
 use crate::admission::{self, Naming};
 use crate::api::conditions::{Condition, State};
 use crate::api::plane::{Plane, PlaneStatus};
-use crate::api::version::{Stage, Version};
-use crate::catalogue::{Catalogue, Service};
+use crate::api::version::Stage;
+use crate::catalogue::Service;
 use crate::cluster::{Observed, Write, Writer, carry_out, decide, write_all};
+use crate::environment::Environment;
 use crate::problem::Problem;
-
-/// What must be in place before any service is written.
-struct Context<'a> {
-    catalogue: &'a Catalogue,
-    plane: &'a Plane,
-    version: &'a Version,
-    authorities: &'a Authorities,
-    bundle: &'a Bundle,
-}
+use crate::trust::TrustedCertificate;
 
 pub(crate) struct Outcome {
     pub status: PlaneStatus,
@@ -87,7 +79,7 @@ pub(crate) async fn pass(
     let trust = trust(cluster, plane, &environment.system_trust, now).await;
     let topology = decide(cluster, |observed| standalone::topology(plane, observed)).await;
 
-    let mut findings = Findings::new(catalogue, &version, backup, &trust, &topology);
+    let mut findings = StatusInputs::new(catalogue, &version, backup, &trust, &topology);
     if let (Ok(Some(version)), Ok(Some((authorities, bundle))), Ok(())) =
         (&version, &trust, &topology)
     {
@@ -142,7 +134,7 @@ async fn step(
 async fn trust(
     cluster: &impl Writer,
     plane: &Plane,
-    system: &[Trusted],
+    system: &[TrustedCertificate],
     now: Timestamp,
 ) -> Result<Option<(Authorities, Bundle)>, Problem> {
     let planned = carry_out(cluster, |observed| {

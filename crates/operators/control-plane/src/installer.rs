@@ -10,6 +10,7 @@
 mod decide;
 mod deployment;
 mod files;
+mod names;
 mod reconcile;
 mod settings;
 #[cfg(test)]
@@ -23,37 +24,22 @@ use knockon_sdk::{Input, Operator, Result, Selector};
 use kube::ResourceExt;
 
 use self::files::Files;
+pub(crate) use self::names::OPENSTACK;
+use self::names::{FINALIZER, LABEL, NAME};
+use self::reconcile::Installer;
 pub use self::settings::Settings;
 use self::settings::Variables;
-use crate::api::crds;
 use crate::builtin::{ACCOUNT, BINDING, CLUSTER_BINDING, CLUSTER_ROLE, CRD, ROLE};
-use crate::catalogue::{Catalogue, ServiceOperator, UPSTREAM};
+use crate::catalogue::{Catalogue, UPSTREAM};
+use crate::crds;
 use crate::kinds::{CERTIFICATE, ISSUER, Kind, SERVICE};
-use crate::operator::input;
-use crate::version::Release;
-
-pub(crate) const OPENSTACK: Kind =
-    Kind::new("operator.openstack.org/v1beta1", "OpenStack", "openstacks");
-
-const NAME: &str = "openstack-installer";
-/// Marks what is installed cluster-wide, which an OpenStack cannot own.
-const LABEL: (&str, &str) = ("knockon.dev/installed-by", NAME);
-const FINALIZER: &str = "openstack.org/openstack";
-
-/// What the process reads once, at its start.
-#[derive(Debug)]
-struct Installer {
-    namespace: String,
-    release: String,
-    operators: Vec<ServiceOperator>,
-    variables: Variables,
-    files: Files,
-}
+use crate::release::Release;
+use crate::sdk_kinds::input;
 
 /// The operator, for the services of `catalogue`. The operators' images come from the environment.
 pub fn operator(settings: &Settings, catalogue: &Catalogue) -> Result<Operator> {
     let (variables, namespace) = (
-        crate::variables(),
+        crate::environment::variables(),
         settings.service_operator_namespace.trim(),
     );
     let installer = Arc::new(Installer {

@@ -17,16 +17,23 @@ mod builtin;
 pub mod catalogue;
 pub mod client;
 mod cluster;
+mod crds;
+mod dns_name;
+mod draft;
 mod engine;
+mod environment;
 pub mod installer;
 mod kinds;
 mod operator;
 mod path;
 mod problem;
+mod release;
 mod schema;
+mod sdk_kinds;
 mod structure;
 #[cfg(test)]
 mod testing;
+mod trust;
 mod version;
 
 use std::collections::BTreeSet;
@@ -34,15 +41,9 @@ use std::collections::BTreeSet;
 use knockon_sdk::{Operator, Result};
 
 use crate::catalogue::Catalogue;
-use crate::engine::Trusted;
-use crate::version::{Release, release};
-
-/// What the process reads once, at its start.
-struct Environment {
-    catalogue: Catalogue,
-    release: Release,
-    system_trust: Vec<Trusted>,
-}
+use crate::environment::{Environment, variables};
+use crate::release::Release;
+use crate::trust::TrustedCertificate;
 
 /// The operators of OpenStackControlPlane and OpenStackVersion. The release that they deploy
 /// comes from `OPENSTACK_RELEASE_VERSION` and the [`image_variables`].
@@ -56,19 +57,13 @@ pub fn operators_for(catalogue: Catalogue) -> Result<Vec<Operator>> {
     let system_trust = rustls_native_certs::load_native_certs()
         .certs
         .iter()
-        .filter_map(|der| Trusted::from_der(der))
+        .filter_map(|der| TrustedCertificate::from_der(der))
         .collect();
     operator::declare(Environment {
         catalogue,
         release,
         system_trust,
     })
-}
-
-fn variables() -> api::Strings {
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect()
 }
 
 /// The environment variables that give a catalogue's default images.

@@ -9,17 +9,18 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use knockon_sdk::rbac::rule;
-use knockon_sdk::{Cleanup, Input, Operator, Result, Run, Severity};
+use knockon_sdk::{Cleanup, Operator, Result, Run, Severity};
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::json;
 
-use self::live::Live;
-pub(crate) use self::live::sdk_kind;
-use crate::api::{crds, plane, version as version_api};
+use self::live::LiveCluster;
+use crate::api::{plane, version as version_api};
 use crate::cluster::decide;
-use crate::kinds::{self, Kind, PLANE, VERSION};
-use crate::{Environment, engine, version};
+use crate::environment::Environment;
+use crate::kinds::{self, PLANE, VERSION};
+use crate::sdk_kinds::{input, sdk_kind};
+use crate::{crds, engine, version};
 
 pub(crate) fn declare(environment: Environment) -> Result<Vec<Operator>> {
     let environment = Arc::new(environment);
@@ -27,10 +28,6 @@ pub(crate) fn declare(environment: Environment) -> Result<Vec<Operator>> {
         plane_operator(&environment)?,
         version_operator(&environment)?,
     ])
-}
-
-pub(crate) fn input(kind: Kind) -> Input<DynamicObject> {
-    Input::of(sdk_kind(kind))
 }
 
 /// Lets `function` be a callback that owns its share of the environment.
@@ -105,7 +102,7 @@ async fn reconcile_plane(
     environment: Arc<Environment>,
     (plane, run): (DynamicObject, Run),
 ) -> Result {
-    let (cluster, now) = (Live::new(&run), Timestamp::now());
+    let (cluster, now) = (LiveCluster::new(&run), Timestamp::now());
     let outcome = engine::pass(&cluster, &environment, &plane, now).await?;
     if let Some(expires) = outcome.expires {
         run.requeue_after(now.duration_until(expires).unsigned_abs() + Duration::from_secs(1));
@@ -139,7 +136,7 @@ async fn reconcile_version(
     (stored, run): (DynamicObject, Run),
 ) -> Result {
     let now = Timestamp::now();
-    let outcome = decide(&Live::new(&run), |observed| {
+    let outcome = decide(&LiveCluster::new(&run), |observed| {
         version::pass(&environment, &stored, observed, now)
     })
     .await?;

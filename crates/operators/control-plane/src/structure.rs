@@ -9,16 +9,16 @@ use crate::kinds::Kind;
 
 /// The fields of one value, and their defaults. The default structure accepts anything.
 #[derive(Debug, Default)]
-pub(crate) struct Structure {
-    fields: BTreeMap<String, Structure>,
+pub(crate) struct StructuralSchema {
+    fields: BTreeMap<String, StructuralSchema>,
     /// That of a map's values or of a list's items.
-    members: Option<Box<Structure>>,
+    members: Option<Box<StructuralSchema>>,
     /// It is an object that holds nothing but `fields` and `members`.
     is_closed: bool,
     default: Option<Value>,
 }
 
-impl Structure {
+impl StructuralSchema {
     /// That of the `spec` of `kind`.
     pub fn of_spec(kind: Kind, crd: &DynamicObject) -> Self {
         let version = kind.resource().version;
@@ -128,9 +128,9 @@ mod tests {
 
     use super::*;
 
-    fn structure() -> Structure {
+    fn structure() -> StructuralSchema {
         let item = json!({"type": "object", "properties": {"name": {"type": "string"}, "size": {"default": 1}}});
-        Structure::new(&json!({"type": "object", "properties": {
+        StructuralSchema::new(&json!({"type": "object", "properties": {
             "one": item,
             "map": {"type": "object", "additionalProperties": item},
             "list": {"type": "array", "items": item},

@@ -20,12 +20,13 @@ use crate::api::plane::Plane;
 use crate::api::version::Version;
 use crate::catalogue::{Catalogue, Naming};
 use crate::cluster::{Observed, Query, Reader, Verb, Write, Writer, decide};
+use crate::environment::Environment;
+use crate::image_variables;
 use crate::kinds::{Kind, PLANE, SECRET, VERSION};
 use crate::path::Path;
 use crate::problem::Problem;
-use crate::structure::Structure;
-use crate::version::Release;
-use crate::{Environment, image_variables};
+use crate::release::Release;
+use crate::structure::StructuralSchema;
 
 pub const NAME: &str = "plane";
 
@@ -95,7 +96,7 @@ pub struct World {
     /// Writes of this kind are refused.
     pub refused: Option<Kind>,
     /// The kinds whose CRD has a schema.
-    pub structures: BTreeMap<Kind, Arc<Structure>>,
+    pub structures: BTreeMap<Kind, Arc<StructuralSchema>>,
     objects: Mutex<BTreeMap<(Kind, String), DynamicObject>>,
     changes: Mutex<usize>,
 }
@@ -143,7 +144,7 @@ impl Writer for World {
         Ok(self.find(*kind, &name).unwrap_or_else(|| object.clone()))
     }
 
-    async fn structure(&self, kind: Kind) -> Result<Arc<Structure>, Problem> {
+    async fn structure(&self, kind: Kind) -> Result<Arc<StructuralSchema>, Problem> {
         Ok(self.structures.get(&kind).cloned().unwrap_or_default())
     }
 

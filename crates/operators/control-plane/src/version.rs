@@ -1,7 +1,6 @@
 //! One pass over an OpenStackVersion: its images, and the pace of a minor update.
 
 mod data_plane;
-pub(crate) mod release;
 #[cfg(test)]
 mod tests;
 mod update;
@@ -10,15 +9,15 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 
-pub(crate) use self::release::Release;
 use self::update::Update;
-use crate::Environment;
 use crate::api::conditions::{self, Condition, State};
 use crate::api::plane::{Plane, controller_of};
 use crate::api::version::{INITIALIZED, Version, VersionStatus};
 use crate::cluster::Observed;
+use crate::environment::Environment;
 use crate::kinds::PLANE;
 use crate::problem::Problem;
+use crate::release::{self, Release};
 
 pub(crate) struct Outcome {
     pub status: VersionStatus,

@@ -1,18 +1,15 @@
 //! The declarations and runs recorded from multi-operator-manager's sample operator.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use knockon_sdk::Verb;
 use serde_json::{Value, json};
 
-use crate::{
-    declaration::{Declaration, Named, Resource},
-    input, output,
-};
+use crate::declaration::{Declaration, Named, Resource};
+use crate::input;
+use crate::output::{self, allow};
 
 fn upstream(path: &str) -> PathBuf {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../../shared/upstream");
@@ -83,7 +80,7 @@ fn scenario_01_recorded_output_becomes_the_right_requests() {
         assert_eq!(lines, expected);
         assert_eq!(output.requests[1].body["data"], json!({"counter": "1"}));
         for request in &output.requests {
-            request.check(&declaration()).unwrap();
+            allow::check(request, &declaration()).unwrap();
             match request.verb {
                 Verb::JsonPatch => {
                     assert_eq!(

@@ -1,6 +1,9 @@
 //! One hosted operator: loading it, and running it once.
 
-use std::{ffi::OsString, fs, process::ExitStatus, sync::Arc};
+use std::ffi::OsString;
+use std::fs;
+use std::process::ExitStatus;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use k8s_openapi::jiff::Timestamp;
@@ -10,17 +13,14 @@ use knockon_sdk::{
 };
 use tokio::task::spawn_blocking;
 
-use crate::{
-    Settings,
-    binary::Binary,
-    declaration::Declaration,
-    discovery, input,
-    output::{self, Output, Request},
-    process::{Limits, Workspace, tail},
-    select::{KindNames, objects, select},
-    settings::Tuning,
-    wiring::wire,
-};
+use crate::binary::Binary;
+use crate::declaration::Declaration;
+use crate::output::{self, Output, Request, allow};
+use crate::process::{Limits, Workspace, tail};
+use crate::select::{KindNames, objects, select};
+use crate::settings::{OperatorSettings, Settings};
+use crate::wiring::wire;
+use crate::{discovery, input};
 
 /// All hosted operators share the ServiceAccount named after this.
 const HOST: &str = "operator-host";
@@ -31,7 +31,7 @@ const LOGGED_BYTES: u64 = 32 * 1024;
 pub(crate) struct Hosted {
     binary: Binary,
     declaration: Declaration,
-    tuning: Tuning,
+    tuning: OperatorSettings,
     limits: Limits,
     kinds: KindNames,
 }
@@ -185,7 +185,7 @@ impl Hosted {
     }
 
     async fn send(&self, run: &Run, request: Request) -> Result<()> {
-        let checked = request.check(&self.declaration);
+        let checked = allow::check(&request, &self.declaration);
         let resource = checked.with_context(|| format!("{request} was not sent"))?;
         let cluster = self.tuning.clusters.of(request.cluster_type);
         let objects = objects(run, cluster, resource, &request.object.namespace);

@@ -1,22 +1,22 @@
 //! Reading the output directory.
 
-mod allow;
+pub(crate) mod allow;
 mod request;
 mod results;
 #[cfg(test)]
 mod tests;
+mod yaml;
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result};
 
 use self::request::Parts;
-pub(crate) use self::{request::Request, results::Results};
+pub(crate) use self::request::Request;
+pub(crate) use self::results::Results;
+use self::yaml::parse;
 
 const RESULTS: &str = "controller-results.yaml";
 const LOGS: [&str; 2] = ["stdout.log", "stderr.log"];
@@ -89,9 +89,4 @@ fn split(path: &Path) -> Option<(PathBuf, &'static str)> {
     let (part, name) = rest.split_once('-')?;
     let part = request::PARTS.into_iter().find(|known| *known == part)?;
     Some((path.with_file_name(format!("{hash}-{name}")), part))
-}
-
-/// For files that hold no object, since the error can quote them.
-fn parse<T: DeserializeOwned>(yaml: &[u8]) -> Result<T> {
-    serde_saphyr::from_slice(yaml).map_err(|error| anyhow!("{}", error.without_snippet()))
 }

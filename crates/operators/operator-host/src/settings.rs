@@ -54,7 +54,7 @@ pub struct Settings {
 
 /// The settings that bear on what one operator does.
 #[derive(Debug)]
-pub(crate) struct Tuning {
+pub(crate) struct OperatorSettings {
     pub clusters: Clusters,
     pub period: Option<Duration>,
     pub controllers: Option<String>,
@@ -94,12 +94,12 @@ impl Settings {
         }
     }
 
-    pub(crate) fn tuning(&self, binary: &Binary) -> Tuning {
+    pub(crate) fn tuning(&self, binary: &Binary) -> OperatorSettings {
         let controllers = self
             .hosted_controllers
             .iter()
             .find(|it| it.0 == binary.name);
-        Tuning {
+        OperatorSettings {
             clusters: self.clusters.clone(),
             period: Some(self.hosted_period).filter(|period| !period.is_zero()),
             controllers: controllers.map(|(_, list)| list.clone()),

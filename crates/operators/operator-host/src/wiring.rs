@@ -20,13 +20,13 @@ const CHANGE_STATUS: &[&str] = &["patch", "update"];
 
 /// The objects of one type in one namespace, or in all, of one cluster.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Place<'a> {
+struct WatchScope<'a> {
     cluster: &'a str,
     resource: &'a Resource,
     namespace: &'a str,
 }
 
-impl<'a> Place<'a> {
+impl<'a> WatchScope<'a> {
     fn new(cluster: &'a str, resource: &'a Resource, namespace: &'a str) -> Self {
         Self {
             cluster,
@@ -82,7 +82,7 @@ fn read(
     }
     let generated = inputs.generated.iter().flat_map(|prefix| {
         let homes = declaration.homes_of_generated(prefix, clusters).into_iter();
-        homes.map(move |cluster| Place::of(cluster, prefix))
+        homes.map(move |cluster| WatchScope::of(cluster, prefix))
     });
     for place in generated.collect::<BTreeSet<_>>() {
         operator = operator
@@ -90,13 +90,13 @@ fn read(
             .grant(place.all(), "", READ);
     }
     for entry in &inputs.labelled {
-        let place = Place::new(default, &entry.resource, &entry.namespace);
+        let place = WatchScope::new(default, &entry.resource, &entry.namespace);
         operator = operator
             .reads(place.all().labels(selector(entry)))
             .grant(place.all(), "", READ);
     }
     let targets = inputs.references.iter();
-    let targets = targets.map(|it| Place::new(default, &it.resource, &it.namespace));
+    let targets = targets.map(|it| WatchScope::new(default, &it.resource, &it.namespace));
     for place in targets.collect::<BTreeSet<_>>() {
         operator = operator.reads(place.all()).grant(place.all(), "", READ);
     }
@@ -112,12 +112,12 @@ fn write(mut operator: Builder<Singleton>, allowed: &Outputs, cluster: &str) -> 
             .grant(place.only(&names), "status", CHANGE_STATUS);
     }
     for prefix in &allowed.generated {
-        operator = operator.grant(Place::of(cluster, prefix).all(), "", CREATE);
+        operator = operator.grant(WatchScope::of(cluster, prefix).all(), "", CREATE);
     }
     for namespace in &allowed.eventing_namespaces {
         for group in ["", "events.k8s.io"] {
             let events = Resource::new(group, "v1", "events");
-            let place = Place::new(cluster, &events, namespace);
+            let place = WatchScope::new(cluster, &events, namespace);
             operator = operator
                 .grant(place.all(), "", CREATE)
                 .grant(place.all(), "", CHANGE);
@@ -128,11 +128,11 @@ fn write(mut operator: Builder<Singleton>, allowed: &Outputs, cluster: &str) -> 
 
 fn by_place<'a>(
     objects: impl Iterator<Item = (&'a str, &'a Named)>,
-) -> BTreeMap<Place<'a>, BTreeSet<&'a str>> {
+) -> BTreeMap<WatchScope<'a>, BTreeSet<&'a str>> {
     let mut places = BTreeMap::<_, BTreeSet<_>>::new();
     for (cluster, object) in objects {
         places
-            .entry(Place::of(cluster, object))
+            .entry(WatchScope::of(cluster, object))
             .or_default()
             .insert(&*object.name);
     }

@@ -44,9 +44,9 @@ pub fn policy(changes: Value) -> OperatorPolicy {
 
 /// A cluster with the ConfigMap `config` and the Secret `login` in every namespace, a ClusterClaim,
 /// and three nodes. Pods are forbidden.
-pub struct Sample;
+pub struct FakeCluster;
 
-impl Cluster for Sample {
+impl Cluster for FakeCluster {
     fn read(&mut self, lookup: &Lookup) -> Result<Vec<Value>, String> {
         let config = json!({"channel": "fast", "blank": "", "lines": "a\nb\n"});
         Ok(match (lookup.kind.kind.as_str(), lookup.name.as_deref()) {
@@ -82,7 +82,7 @@ fn node(roles: &str) -> Value {
 }
 
 pub fn rendered(policy: &OperatorPolicy) -> Rendered {
-    Rendered::of(policy, &mut Sample, &[])
+    Rendered::of(policy, &mut FakeCluster, &[])
 }
 
 pub fn intent(changes: Value) -> Intent {

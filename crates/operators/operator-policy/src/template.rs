@@ -9,19 +9,25 @@
 
 mod budget;
 mod context;
+mod error;
 mod eval;
 mod functions;
 mod lookup;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod time_layout;
 mod value;
+mod version;
 
+pub use self::lookup::CLUSTER_CLAIM_API;
+pub use self::value::NO_VALUE;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use self::context::Trace;
+use self::error::Result;
 use self::eval::Evaluator;
 pub use self::functions::parse_bool;
 use self::functions::parse_yaml;
@@ -31,17 +37,10 @@ use crate::api::Fields;
 use crate::names;
 use crate::secrets::Secrets;
 
-pub const CLUSTER_CLAIM_API: &str = "cluster.open-cluster-management.io/v1alpha1";
-/// How a missing key prints.
-pub const NO_VALUE: &str = "<no value>";
-
 const MAX_SOURCE_BYTES: usize = 64 << 10;
-const MAX_OUTPUT_BYTES: usize = 256 << 10;
 const MAX_STRINGS: usize = 4096;
 /// Stands between the items of a list that one block spans.
 const NEXT_ITEM: &str = "\u{1f}";
-
-type Result<T> = std::result::Result<T, String>;
 
 /// What rendering found out about the strings, by their paths.
 #[derive(Clone, Default)]

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ClusterManagerStatus;
+use super::status::{ClusterManagerStatus, is_default};
 
 /// An Open Cluster Management hub.
 #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -60,11 +60,6 @@ impl Default for ClusterManagerSpec {
             resource_requirement: ResourceRequirement::default(),
         }
     }
-}
-
-/// A field skipped this way gets no `default` in the schema, so it is not added to users' objects.
-pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 /// Where the hub is, and how its webhooks are reached.

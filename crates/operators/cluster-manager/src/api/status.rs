@@ -2,8 +2,6 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::spec::is_default;
-
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClusterManagerStatus {
@@ -49,4 +47,9 @@ impl Related {
             name: object.meta().name.clone().unwrap_or_default(),
         }
     }
+}
+
+/// A field skipped this way gets no `default` in the schema, so it is not added to users' objects.
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

@@ -110,10 +110,13 @@ fn the_grpc_certificate_waits_for_its_load_balancer() {
     let ingress = json!([{"ip": "192.0.2.1", "hostname": "lb.example"}, {"ip": "192.0.2.2"}]);
     let service = serde_json::from_value(json!({"status": {"loadBalancer": {"ingress": ingress}}}));
     with_spec(spec, |hub| {
-        assert_eq!(need(hub, Component::GrpcServer, None), Need::Address);
+        assert_eq!(
+            need(hub, Component::GrpcServer, None),
+            CertificateAction::Address
+        );
         let own = "hub-grpc-server.open-cluster-management-hub.svc";
         let hosts = [own, "lb.example", "2001:db8::1", "192.0.2.1"].map(String::from);
         let found = need(hub, Component::GrpcServer, Some(&service.unwrap()));
-        assert_eq!(found, Need::Certificate(hosts.into()));
+        assert_eq!(found, CertificateAction::Certificate(hosts.into()));
     });
 }

@@ -38,7 +38,7 @@ impl Definitions {
         file.text = without_placeholders(file.text);
         for object in file.objects()? {
             let name = object["metadata"]["name"].as_str().unwrap_or_default();
-            if super::all().any(|known| known == name) {
+            if super::names::all().any(|known| known == name) {
                 self.add(&object)
                     .map_err(|reason| InvalidFile::new(&file.path, format!("{name}: {reason}")))?;
             } else {

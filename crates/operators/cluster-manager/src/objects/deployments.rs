@@ -17,21 +17,21 @@ use super::{Planned, non_empty, pods, programs};
 use crate::{api::ResourceClass, component::Component, hub::Hub, labels};
 
 /// What the Deployments take from objects other than the ClusterManager.
-pub struct Surroundings {
+pub struct DeploymentInputs {
     pub replicas: i32,
     pub has_pull_secret: bool,
     pub tls_arguments: Vec<String>,
 }
 
-pub fn of(hub: &Hub, component: Component, surroundings: &Surroundings) -> Planned<Deployment> {
+pub fn of(hub: &Hub, component: Component, inputs: &DeploymentInputs) -> Planned<Deployment> {
     let (name, app) = (hub.deployment_name(component), hub.app(component));
     let labelled = |app| Some(labels::with(&hub.labels(), labels::APP, app));
-    let mut pod = pod(hub, component, surroundings);
+    let mut pod = pod(hub, component, inputs);
     let mut strategy = None;
     if Component::WEBHOOKS.contains(&component) && hub.bind(component).host_network {
         pod.host_network = Some(true);
         pod.dns_policy = Some("ClusterFirstWithHostNet".into());
-        strategy = Some(without_surge(surroundings.replicas));
+        strategy = Some(without_surge(inputs.replicas));
     }
     let deployment = Deployment {
         metadata: ObjectMeta {
@@ -39,7 +39,7 @@ pub fn of(hub: &Hub, component: Component, surroundings: &Surroundings) -> Plann
             ..hub.namespaced(&name)
         },
         spec: Some(DeploymentSpec {
-            replicas: Some(surroundings.replicas),
+            replicas: Some(inputs.replicas),
             selector: LabelSelector {
                 match_labels: Some(labels::app(&app)),
                 match_expressions: None,
@@ -59,14 +59,14 @@ pub fn of(hub: &Hub, component: Component, surroundings: &Surroundings) -> Plann
     Planned::when(hub.runs(component), deployment)
 }
 
-fn pod(hub: &Hub, component: Component, surroundings: &Surroundings) -> PodSpec {
+fn pod(hub: &Hub, component: Component, inputs: &DeploymentInputs) -> PodSpec {
     let placement = &hub.spec.node_placement;
     let pull_secret = LocalObjectReference {
         name: hub.settings.image_pull_secret_name.clone(),
     };
     let mut pod = PodSpec {
         affinity: Some(pods::spread(&hub.app(component))),
-        image_pull_secrets: surroundings.has_pull_secret.then(|| vec![pull_secret]),
+        image_pull_secrets: inputs.has_pull_secret.then(|| vec![pull_secret]),
         node_selector: non_empty(placement.node_selector.clone()),
         tolerations: non_empty(placement.tolerations.iter().map(as_stored).collect()),
         service_account_name: (!hub.is_hosted()).then(|| component.service_account()),
@@ -74,7 +74,7 @@ fn pod(hub: &Hub, component: Component, surroundings: &Surroundings) -> PodSpec 
     };
     let volumes = pod.volumes.get_or_insert_default();
     for program in programs::of(hub, component) {
-        let mut program = program.args(&surroundings.tls_arguments);
+        let mut program = program.args(&inputs.tls_arguments);
         program.container.resources = resources(hub);
         program.volumes.retain(|volume| !volumes.contains(volume));
         volumes.extend(program.volumes);

@@ -4,13 +4,13 @@ use super::*;
 use crate::{component::Component, hub::with_spec};
 
 fn deployment(spec: Value, component: Component, replicas: i32) -> Value {
-    let surroundings = deployments::Surroundings {
+    let inputs = deployments::DeploymentInputs {
         replicas,
         has_pull_secret: false,
         tls_arguments: vec!["--tls".into()],
     };
     with_spec(spec, |hub| {
-        json!(deployments::of(hub, component, &surroundings).object().spec)
+        json!(deployments::of(hub, component, &inputs).object().spec)
     })
 }
 

@@ -10,7 +10,7 @@ use k8s_openapi::{
 
 use crate::{component::Component, hub::Hub};
 
-pub struct Admission {
+pub struct AdmissionWebhook {
     pub name: &'static str,
     server: Component,
     group: &'static str,
@@ -19,20 +19,20 @@ pub struct Admission {
     path: &'static str,
 }
 
-pub const VALIDATING: [Admission; 3] = [
-    Admission {
+pub const VALIDATING: [AdmissionWebhook; 3] = [
+    AdmissionWebhook {
         name: "managedclustervalidators.admission.cluster.open-cluster-management.io",
         path: "/validate-cluster-open-cluster-management-io-v1-managedcluster",
         ..MUTATING
     },
-    Admission {
+    AdmissionWebhook {
         name: "managedclustersetbindingvalidators.admission.cluster.open-cluster-management.io",
         version: "v1beta2",
         resource: "managedclustersetbindings",
         path: "/validate-cluster-open-cluster-management-io-v1beta2-managedclustersetbinding",
         ..MUTATING
     },
-    Admission {
+    AdmissionWebhook {
         name: "manifestworkvalidators.admission.work.open-cluster-management.io",
         server: Component::WorkWebhook,
         group: "work.open-cluster-management.io",
@@ -42,7 +42,7 @@ pub const VALIDATING: [Admission; 3] = [
     },
 ];
 
-pub const MUTATING: Admission = Admission {
+pub const MUTATING: AdmissionWebhook = AdmissionWebhook {
     name: "managedclustermutators.admission.cluster.open-cluster-management.io",
     server: Component::RegistrationWebhook,
     group: "cluster.open-cluster-management.io",
@@ -53,14 +53,14 @@ pub const MUTATING: Admission = Admission {
 
 /// What the validating and the mutating type have in common.
 pub trait Configuration {
-    fn new(hub: &Hub, admission: &Admission, bundle: &str) -> Self;
+    fn new(hub: &Hub, admission: &AdmissionWebhook, bundle: &str) -> Self;
 }
 
 /// The two types have the same fields, but share no definition.
 macro_rules! configuration {
     ($configuration:ident, $webhook:ident) => {
         impl Configuration for $configuration {
-            fn new(hub: &Hub, admission: &Admission, bundle: &str) -> Self {
+            fn new(hub: &Hub, admission: &AdmissionWebhook, bundle: &str) -> Self {
                 let webhook = $webhook {
                     name: admission.name.into(),
                     client_config: admission.client_config(hub, bundle),
@@ -83,7 +83,7 @@ macro_rules! configuration {
 configuration!(ValidatingWebhookConfiguration, ValidatingWebhook);
 configuration!(MutatingWebhookConfiguration, MutatingWebhook);
 
-impl Admission {
+impl AdmissionWebhook {
     fn client_config(&self, hub: &Hub, bundle: &str) -> WebhookClientConfig {
         WebhookClientConfig {
             service: Some(ServiceReference {

@@ -13,10 +13,13 @@ use k8s_openapi::{
 use knockon_sdk::{Error, Failure, Result, Run, Selector, Typed};
 use kube::ResourceExt;
 
-use super::{Configuration, crd_kind, remote::Remote, retire, rival};
+use super::{
+    remote::Remote,
+    shared::{Configuration, crd_kind, retire, rival},
+};
 use crate::{
     api::{ClusterManager, Related},
-    certificates::{self, Authority, Need},
+    certificates::{self, Authority, CertificateAction},
     component::Component,
     crds::{self, Definitions, Plan, Protection},
     enforce::{CONTENT, enforce, over_live},
@@ -24,26 +27,26 @@ use crate::{
     labels::CREATED_BY,
     objects::{
         self, Planned, WORK_DRIVER_SECRET, access,
-        deployments::{self, Surroundings},
+        deployments::{self, DeploymentInputs},
         policies, services,
-        webhooks::{self, Admission},
+        webhooks::{self, AdmissionWebhook},
     },
-    status::{self, Findings, Step},
+    status::{self, StatusInputs, Step},
     tls,
 };
 
 pub async fn run(manager: ClusterManager, run: Run, configuration: Arc<Configuration>) -> Result {
     let hub = Hub::new(&manager, &configuration.settings);
     let local = run.namespace(&hub.namespace);
-    let mut pass = Pass {
+    let mut pass = Reconciler {
         hub: &hub,
         local: &local,
         step: Step::HubResources,
-        findings: Findings::default(),
+        findings: StatusInputs::default(),
         stale: false,
     };
     Box::pin(pass.all_steps(&configuration.files)).await;
-    let Pass {
+    let Reconciler {
         findings, stale, ..
     } = pass;
 
@@ -67,16 +70,16 @@ pub async fn run(manager: ClusterManager, run: Run, configuration: Arc<Configura
     }
 }
 
-struct Pass<'a> {
+struct Reconciler<'a> {
     hub: &'a Hub<'a>,
     /// The cluster that runs the pods, narrowed to the hub's namespace.
     local: &'a Run,
     step: Step,
-    findings: Findings,
+    findings: StatusInputs,
     stale: bool,
 }
 
-impl Pass<'_> {
+impl Reconciler<'_> {
     /// Returns `None` at the first step that fails.
     async fn all_steps(&mut self, files: &Definitions) -> Option<()> {
         let (hub, local) = (self.hub, self.local);
@@ -145,10 +148,10 @@ impl Pass<'_> {
         for server in certificates::SERVERS {
             let name = server.serving_secret();
             match certificates::need(hub, server, balancer.as_ref()) {
-                Need::Nothing => {
+                CertificateAction::Nothing => {
                     run.of::<Secret>().delete_named(&name).await?;
                 }
-                Need::Address => {
+                CertificateAction::Address => {
                     if let Some(earlier) = run.get::<Secret>(&name).await? {
                         enforce(
                             run,
@@ -160,7 +163,7 @@ impl Pass<'_> {
                         .await?;
                     }
                 }
-                Need::Certificate(hosts) => {
+                CertificateAction::Certificate(hosts) => {
                     let live = run.get::<Secret>(&name).await?;
                     let secret = authority.serving_secret(hub, &name, &hosts, live.as_ref());
                     let secret = secret
@@ -278,14 +281,14 @@ impl Pass<'_> {
             .get(tls::PROFILE)
             .await;
         let profile = self.note(profile)?;
-        let surroundings = Surroundings {
+        let inputs = DeploymentInputs {
             tls_arguments: self.note(tls::arguments(profile.as_ref()))?,
             replicas: self.replicas().await,
             has_pull_secret,
         };
         let mut planned = Vec::new();
         for component in Component::ALL {
-            let mut deployment = deployments::of(hub, component, &surroundings);
+            let mut deployment = deployments::of(hub, component, &inputs);
             if let Planned::On(wanted) = &mut deployment
                 && let Ok(Some(live)) = run.get(&hub.deployment_name(component)).await
             {
@@ -322,7 +325,7 @@ impl Pass<'_> {
     async fn webhooks<K: Typed + webhooks::Configuration>(
         &mut self,
         run: &Run,
-        admissions: &[Admission],
+        admissions: &[AdmissionWebhook],
         bundle: &str,
         rolling: bool,
     ) {

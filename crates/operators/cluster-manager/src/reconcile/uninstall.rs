@@ -9,7 +9,10 @@ use k8s_openapi::api::{
 use knockon_sdk::{Cleanup, Error, Result, Run, Typed, conditions};
 use serde_json::json;
 
-use super::{Configuration, crd_kind, remote::Remote, retire, rival};
+use super::{
+    remote::Remote,
+    shared::{Configuration, crd_kind, retire, rival},
+};
 use crate::{
     api::ClusterManager,
     crds,
@@ -19,7 +22,7 @@ use crate::{
 };
 
 /// Nothing announces the end of a CRD on another cluster.
-const REMOTE_CHECK: Duration = Duration::from_secs(2);
+const REMOTE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 pub async fn run(
     manager: ClusterManager,
@@ -39,7 +42,7 @@ pub async fn run(
         return Ok(Cleanup::Done);
     }
     let remote = Remote::connect(&local, &hub).await?;
-    if clear_hub(&remote.run.polled(REMOTE_CHECK), &hub).await? == Cleanup::Waiting {
+    if clear_hub(&remote.run.polled(REMOTE_POLL_INTERVAL), &hub).await? == Cleanup::Waiting {
         return Ok(Cleanup::Waiting);
     }
     // This comes last, because it takes the hub's kubeconfig with it.

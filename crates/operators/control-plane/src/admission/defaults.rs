@@ -5,13 +5,12 @@ use kube::api::DynamicObject;
 use serde_json::Value;
 
 use crate::api::plane::Plane;
-use crate::catalogue::{self, Catalogue, Child, Endpoint, Inherit, Service};
+use crate::catalogue::{self, Catalogue, Child, ChildDraft, Endpoint, Inherit, Service};
 use crate::cluster::Observed;
-use crate::engine::Draft;
 use crate::path::{Path, drop_nulls};
 use crate::problem::Problem;
+use crate::release::Release;
 use crate::schema::Schema;
-use crate::version::Release;
 
 const HAPROXY_TIMEOUT: &str = "haproxy.router.openshift.io/timeout";
 
@@ -56,8 +55,10 @@ pub(crate) fn default_plane(
 
     let plane = Plane::parse(object.clone())?;
     for service in &catalogue.services {
-        if catalogue.is_enabled(service, &plane) || plane.setting(service, "template").is_some() {
-            for draft in Draft::all(service, &plane) {
+        if catalogue.is_enabled(service, &plane)
+            || plane.setting(service.section, "template").is_some()
+        {
+            for draft in ChildDraft::all(service, &plane) {
                 default_routes(service, &draft, &mut object.data);
             }
         }
@@ -138,7 +139,7 @@ fn name_uniquely(
     place.set(body, name);
 }
 
-fn default_routes(service: &Service, draft: &Draft, body: &mut Value) {
+fn default_routes(service: &Service, draft: &ChildDraft, body: &mut Value) {
     for group in &draft.child.groups {
         let (Some(marker), Some(overrides)) = (group.marker, &group.route_override) else {
             continue;

@@ -1,33 +1,34 @@
 //! Checking a draft against the rules of its catalogue entry.
 
+use knockon_sdk::admission::Violation;
 use serde_json::Value;
 
-use super::{Violation, schedule};
-use crate::catalogue::{Demand, Rule};
-use crate::engine::Draft;
+use super::schedule;
+use crate::catalogue::{ChildDraft, Constraint, Rule};
 use crate::path::Path;
 
-fn rules<'d>(draft: &'d Draft) -> impl Iterator<Item = &'d Rule> {
+fn rules<'d>(draft: &'d ChildDraft) -> impl Iterator<Item = &'d Rule> {
     let all = draft.child.rules.iter();
     all.filter(move |rule| (rule.applies)(draft))
 }
 
 /// What is wrong with a draft in itself.
-pub(super) fn broken(draft: &Draft) -> Vec<Violation> {
+pub(super) fn broken(draft: &ChildDraft) -> Vec<Violation> {
     let origin = draft.field("").to_string();
     let mut found = Vec::new();
     for rule in rules(draft) {
         for (place, value) in rule.path.places(&draft.spec, &origin) {
-            check(rule.demand, &place, value, &mut found);
+            check(rule.constraint, &place, value, &mut found);
         }
     }
     found
 }
 
 /// The changes from the spec `before` that the service would not survive.
-pub(crate) fn harmful_changes(draft: &Draft, before: &Value) -> Vec<Violation> {
+pub(crate) fn harmful_changes(draft: &ChildDraft, before: &Value) -> Vec<Violation> {
     let mut found = Vec::new();
-    let is_on_change = |rule: &&Rule| matches!(rule.demand, Demand::Fixed | Demand::NoDecrease);
+    let is_on_change =
+        |rule: &&Rule| matches!(rule.constraint, Constraint::Fixed | Constraint::NoDecrease);
     for rule in rules(draft).filter(is_on_change) {
         for key in draft.keys_for(&rule.path) {
             let path = rule.path.with_key(key.as_deref());
@@ -40,11 +41,11 @@ pub(crate) fn harmful_changes(draft: &Draft, before: &Value) -> Vec<Violation> {
             let (Some(old), Some(new), false) = (old, draft.get(&path), is_new_entry) else {
                 continue;
             };
-            let message = match (rule.demand, old.as_i64(), new.as_i64()) {
-                (Demand::Fixed, ..) if old != new && *old != "" => {
+            let message = match (rule.constraint, old.as_i64(), new.as_i64()) {
+                (Constraint::Fixed, ..) if old != new && *old != "" => {
                     format!("must stay {old}, because the service cannot follow a change")
                 }
-                (Demand::NoDecrease, Some(old), Some(new)) if new < old => {
+                (Constraint::NoDecrease, Some(old), Some(new)) if new < old => {
                     format!("must be at least {old}, because scaling in would lose data")
                 }
                 _ => continue,
@@ -56,40 +57,40 @@ pub(crate) fn harmful_changes(draft: &Draft, before: &Value) -> Vec<Violation> {
 }
 
 /// A value of the wrong type is left to the child's CRD, which refuses it by name.
-fn check(demand: Demand, place: &str, value: &Value, found: &mut Vec<Violation>) {
+fn check(constraint: Constraint, place: &str, value: &Value, found: &mut Vec<Violation>) {
     let mut refuse = |field: &str, message: String| {
         let dot = if field.is_empty() { "" } else { "." };
         found.push(Violation::invalid(format!("{place}{dot}{field}"), message));
     };
-    match (demand, value) {
-        (Demand::OneOf(choices), Value::String(text)) if !choices.contains(&text.as_str()) => {
+    match (constraint, value) {
+        (Constraint::OneOf(choices), Value::String(text)) if !choices.contains(&text.as_str()) => {
             refuse("", format!("must be one of {}", choices.join(", ")));
         }
-        (Demand::NotEmpty, Value::String(text)) if text.is_empty() => {
+        (Constraint::NotEmpty, Value::String(text)) if text.is_empty() => {
             refuse("", "must not be empty".into());
         }
-        (Demand::Having(field), Value::Object(_)) if is_empty(Path::from(field).get(value)) => {
+        (Constraint::Having(field), Value::Object(_)) if is_empty(Path::from(field).get(value)) => {
             refuse(field, "is required".into());
         }
-        (Demand::Files(known), Value::Object(files)) => {
+        (Constraint::Files(known), Value::Object(files)) => {
             for file in files.keys() {
                 if !known.iter().any(|pattern| matches(pattern, file)) {
                     refuse(file, format!("must be one of {}", known.join(", ")));
                 }
             }
         }
-        (Demand::Schedule, Value::String(text)) => {
+        (Constraint::Schedule, Value::String(text)) => {
             if let Err(fault) = schedule::check(text) {
                 refuse("", format!("must be a schedule such as 0 0 * * *: {fault}"));
             }
         }
-        (Demand::Url, Value::String(text))
+        (Constraint::Url, Value::String(text))
             if !text.is_empty() && url::Url::parse(text).is_err() =>
         {
             refuse("", "must be a URL with a scheme, such as https://".into());
         }
         // The schema has the bounds of a probe's other fields.
-        (Demand::Probe, Value::Object(probe))
+        (Constraint::Probe, Value::Object(probe))
             if value["type"] == "Exec" && is_empty(probe.get("command")) =>
         {
             refuse("command", "is required in a probe of type Exec".into());

@@ -1,14 +1,17 @@
 //! The rules for a plane that has been defaulted.
 
+use knockon_sdk::admission::Violation;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::Value;
 
-use super::{Violation, rules};
+use super::rules;
+use crate::api::ca::Ca;
+use crate::api::lifetime::Lifetime;
 use crate::api::plane::Plane;
-use crate::catalogue::{Ca, Catalogue, Naming, Service, Shape, Site};
+use crate::catalogue::{Catalogue, ChildDraft, Naming, Service, Shape, Site};
 use crate::cluster::Observed;
-use crate::engine::{Draft, Lifetime};
+use crate::dns_name::bad_label;
 use crate::kinds::{PLANE, VERSION};
 use crate::path::Path;
 
@@ -49,10 +52,11 @@ pub(super) fn update_violations(
         catalogue.is_enabled(service, old) && catalogue.is_enabled(service, new)
     };
     for service in catalogue.services.iter().filter(stays) {
-        let earlier = Draft::all(service, old);
-        for draft in Draft::all(service, new) {
+        let earlier = ChildDraft::all(service, old);
+        for draft in ChildDraft::all(service, new) {
             let kind = draft.child.kind;
-            let is_same = |other: &&Draft| other.child.kind == kind && other.name == draft.name;
+            let is_same =
+                |other: &&ChildDraft| other.child.kind == kind && other.name == draft.name;
             let changes = earlier
                 .iter()
                 .find(is_same)
@@ -111,7 +115,7 @@ pub(crate) fn service_violations(
     if !catalogue.is_enabled(service, plane) {
         return Vec::new();
     }
-    let drafts = Draft::all(service, plane);
+    let drafts = ChildDraft::all(service, plane);
     let mut found = unmet_requirements(catalogue, service, plane, &drafts);
     for draft in &drafts {
         found.extend(bad_names(service, draft));
@@ -138,7 +142,7 @@ fn unmet_requirements(
     catalogue: &Catalogue,
     service: &Service,
     plane: &Plane,
-    drafts: &[Draft],
+    drafts: &[ChildDraft],
 ) -> Vec<Violation> {
     let check = |title: &str, needs: &[&str], switch: Path| {
         let is_met = needs.iter().all(|need| catalogue.provides(need, plane));
@@ -171,7 +175,7 @@ fn unmet_requirements(
         .collect()
 }
 
-fn bad_names(service: &Service, draft: &Draft) -> Vec<Violation> {
+fn bad_names(service: &Service, draft: &ChildDraft) -> Vec<Violation> {
     let own = match draft.child.naming {
         Naming::Fixed(_) => None,
         Naming::Unique(_) => bad_label(service.field("serviceName"), &draft.name, 63),
@@ -186,29 +190,7 @@ fn bad_names(service: &Service, draft: &Draft) -> Vec<Violation> {
     own.into_iter().chain(keys).collect()
 }
 
-fn bad_label(field: Path, name: &str, longest: usize) -> Option<Violation> {
-    let is_plain = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit();
-    if !(name.starts_with(is_plain)
-        && name.ends_with(is_plain)
-        && name.chars().all(|letter| is_plain(letter) || letter == '-'))
-    {
-        return Some(Violation::invalid(
-            field,
-            "must be an RFC 1123 label: lower-case letters and digits, with hyphens between them",
-        ));
-    }
-    (name.len() > longest)
-        .then(|| Violation::invalid(field, format!("must be at most {longest} characters long")))
-}
-
-/// As [`bad_label`], for a name that may have dots.
-pub(crate) fn bad_name(field: Path, name: &str, longest: usize) -> Option<Violation> {
-    let mut parts = name.split('.');
-    let bad_part = parts.find_map(|part| bad_label(field.clone(), part, longest));
-    bad_part.or_else(|| bad_label(field, &name.replace('.', "-"), longest))
-}
-
-fn short_lived_credentials(service: &Service, draft: &Draft) -> Vec<Violation> {
+fn short_lived_credentials(service: &Service, draft: &ChildDraft) -> Vec<Violation> {
     let check = |credential| {
         match draft.terms(service, credential) {
         Err(problem) => Some(Violation::from(problem)),
@@ -222,7 +204,7 @@ fn short_lived_credentials(service: &Service, draft: &Draft) -> Vec<Violation> {
     draft.child.credentials.iter().filter_map(check).collect()
 }
 
-fn bad_overrides(service: &Service, draft: &Draft, site: &Site) -> Vec<Violation> {
+fn bad_overrides(service: &Service, draft: &ChildDraft, site: &Site) -> Vec<Violation> {
     let mut found = Vec::new();
     if let Some(tls) = site
         .route_override()

@@ -6,10 +6,10 @@ use kube::api::DynamicObject;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::ca::Ca;
 use super::conditions::Condition;
 use super::version::Images;
 use super::{Strings, parse_field};
-use crate::catalogue::{Ca, Service};
 use crate::kinds::PLANE;
 use crate::path::Path;
 use crate::problem::Problem;
@@ -42,8 +42,8 @@ impl Plane {
     }
 
     /// The stored value at `path` in a service's section.
-    pub fn setting(&self, service: &Service, path: impl Into<Path>) -> Option<&Value> {
-        service.field(path).get(&self.body)
+    pub fn setting(&self, section: &str, path: impl Into<Path>) -> Option<&Value> {
+        Path::from("spec").key(section).join(path).get(&self.body)
     }
 
     pub fn is_infrastructure_only(&self) -> bool {
@@ -191,7 +191,7 @@ pub(crate) struct CredentialSettings {
 /// The settings of one credential, with the top level's and the defaults merged in.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct CredentialTerms {
+pub(crate) struct ResolvedCredential {
     pub expiration_days: i64,
     pub grace_period_days: i64,
     roles: Vec<String>,
@@ -202,11 +202,11 @@ pub(crate) struct CredentialTerms {
 
 impl CredentialSettings {
     /// A service's settings over those of the top level, if both switch the credential on.
-    pub fn over(self, top: &Self) -> Option<CredentialTerms> {
+    pub fn over(self, top: &Self) -> Option<ResolvedCredential> {
         fn filled<T>(list: Vec<T>) -> Option<Vec<T>> {
             (!list.is_empty()).then_some(list)
         }
-        (self.enabled && top.enabled).then(|| CredentialTerms {
+        (self.enabled && top.enabled).then(|| ResolvedCredential {
             expiration_days: self
                 .expiration_days
                 .or(top.expiration_days)

@@ -3,38 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::engine::Draft;
+use crate::api::ca::Ca;
+use crate::draft::Draft;
 use crate::path::Path;
-
-/// The plane's certificate authorities.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Ca {
-    Public,
-    Internal,
-    Libvirt,
-    Ovn,
-}
-
-impl Ca {
-    pub const ALL: [Self; 4] = [Self::Public, Self::Internal, Self::Libvirt, Self::Ovn];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Public => "public",
-            Self::Internal => "internal",
-            Self::Libvirt => "libvirt",
-            Self::Ovn => "ovn",
-        }
-    }
-
-    /// Where its settings are in the plane.
-    pub fn settings(self) -> Path {
-        match self {
-            Self::Public => "spec.tls.ingress".into(),
-            ca => Path::from("spec.tls.podLevel").key(ca.name()),
-        }
-    }
-}
 
 /// In the order in which upstream lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,11 +1,15 @@
 //! A kind of custom resource that a section becomes.
 
+use knockon_sdk::admission::Violation;
 use serde_json::{Value, json};
 
-use super::{Credential, Fill, Group, Kind, Leaf, Rule};
-use crate::admission::Violation;
+use super::certificate::Leaf;
+use super::credential::Credential;
+use super::group::Group;
+use super::rule::{Fill, Rule};
 use crate::api::version::Stage;
-use crate::engine::Draft;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 use crate::path::Path;
 use crate::schema::Schema;
 

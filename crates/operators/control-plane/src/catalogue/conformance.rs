@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{Catalogue, Demand, Kind};
-use crate::api::crds;
+use super::{Catalogue, Constraint, Kind};
+use crate::crds;
 use crate::kinds::{PLANE, VERSION};
 use crate::path::Path;
 use crate::testing::upstream;
@@ -154,9 +154,9 @@ fn every_path_that_an_entry_writes_is_in_its_childs_crd() {
         let checked: Vec<_> = child
             .rules
             .iter()
-            .map(|rule| match rule.demand {
-                Demand::Having(field) => rule.path.join(field),
-                Demand::Probe => rule.path.to_string().trim_end_matches('*').into(),
+            .map(|rule| match rule.constraint {
+                Constraint::Having(field) => rule.path.join(field),
+                Constraint::Probe => rule.path.to_string().trim_end_matches('*').into(),
                 _ => rule.path.clone(),
             })
             .collect();

@@ -1,8 +1,9 @@
 //! The endpoints of one API, and the Services behind them.
 
-use super::{Ca, Leaf};
+use super::certificate::Leaf;
 use crate::api::Strings;
-use crate::engine::Draft;
+use crate::api::ca::Ca;
+use crate::draft::Draft;
 use crate::path::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

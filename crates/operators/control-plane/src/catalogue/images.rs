@@ -1,9 +1,5 @@
 //! The image fields of a version.
 
-use std::collections::BTreeSet;
-
-use super::Catalogue;
-
 /// Fields that always equal `apacheImage`.
 pub(crate) const APACHE_ALIASES: [&str; 2] = ["ceilometerProxyImage", "octaviaApacheImage"];
 
@@ -18,7 +14,7 @@ pub(crate) const TEST_IMAGES: [(&str, &str); 4] = [
 ];
 
 /// Fields that no child takes, mostly for the data plane.
-const OTHERS: [&str; 18] = [
+pub(super) const OTHERS: [&str; 18] = [
     "agentImage",
     "ansibleeeImage",
     "apacheImage",
@@ -57,18 +53,5 @@ impl ImageField {
     /// Its name among a release's defaults, where a map has one image.
     pub fn default_name(self) -> &'static str {
         self.0.strip_suffix('s').unwrap_or(self.0)
-    }
-}
-
-impl Catalogue {
-    pub(crate) fn image_fields(&self) -> BTreeSet<ImageField> {
-        let used = self
-            .children()
-            .flat_map(|child| &child.images)
-            .map(|image| image.field);
-        used.chain(OTHERS)
-            .chain(TEST_IMAGES.map(|(_, field)| field))
-            .map(ImageField)
-            .collect()
     }
 }

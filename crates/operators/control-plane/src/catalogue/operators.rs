@@ -1,8 +1,6 @@
 //! The operators that act on the children.
 
-use std::collections::BTreeMap;
-
-use super::{Catalogue, Kind, Service};
+use crate::kinds::Kind;
 
 /// Upstream's own operator. Knockon takes its place, so it is never deployed.
 pub(crate) const UPSTREAM: &str = "openstack";
@@ -16,7 +14,7 @@ pub(crate) struct ServiceOperator {
     /// Variables that turn a further controller on, each with the kinds that it needs.
     pub switches: Vec<(&'static str, Vec<Kind>)>,
     /// The kinds that it serves admission webhooks for.
-    pub admits: &'static [Admitted],
+    pub admits: &'static [WebhookResource],
     /// Its request and its limit.
     pub memory: [&'static str; 2],
     /// Whether it needs the services' default images in its environment.
@@ -24,7 +22,7 @@ pub(crate) struct ServiceOperator {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Admitted {
+pub(crate) struct WebhookResource {
     /// The API group, less `.openstack.org`.
     pub group: &'static str,
     pub singular: &'static str,
@@ -32,40 +30,7 @@ pub(crate) struct Admitted {
     pub validates_deletion: bool,
 }
 
-impl Service {
-    /// Its controller is in `<operator>-operator`, and not in the one named after its section.
-    #[must_use]
-    pub fn run_by(mut self, operator: &'static str) -> Self {
-        self.operator = operator;
-        self
-    }
-
-    /// Its operator starts its controller only if this environment variable is `true`.
-    #[must_use]
-    pub fn behind(mut self, variable: &'static str) -> Self {
-        self.operator_switch = Some(variable);
-        self
-    }
-}
-
-impl Catalogue {
-    /// Those of the services, and those that come with them, in order of name.
-    pub(crate) fn operators(&self) -> Vec<ServiceOperator> {
-        let mut all = BTreeMap::from(irregular().map(|operator| (operator.name, operator)));
-        for service in self.services.iter().filter(|it| it.operator != UPSTREAM) {
-            let name = service.operator;
-            let operator = all.entry(name).or_insert_with(|| regular(name));
-            let kinds = service.children.iter().map(|child| child.kind);
-            match service.operator_switch {
-                Some(variable) => operator.switches.push((variable, kinds.collect())),
-                None => operator.kinds.extend(kinds),
-            }
-        }
-        all.into_values().collect()
-    }
-}
-
-fn regular(name: &'static str) -> ServiceOperator {
+pub(super) fn regular(name: &'static str) -> ServiceOperator {
     ServiceOperator {
         name,
         kinds: Vec::new(),
@@ -77,7 +42,7 @@ fn regular(name: &'static str) -> ServiceOperator {
 }
 
 /// Those with settings of their own, or with no section in the plane.
-fn irregular() -> [ServiceOperator; 3] {
+pub(super) fn irregular() -> [ServiceOperator; 3] {
     [
         ServiceOperator {
             admits: INFRA,
@@ -93,8 +58,12 @@ fn irregular() -> [ServiceOperator; 3] {
     ]
 }
 
-const fn admitted(group: &'static str, singular: &'static str, plural: &'static str) -> Admitted {
-    Admitted {
+const fn admitted(
+    group: &'static str,
+    singular: &'static str,
+    plural: &'static str,
+) -> WebhookResource {
+    WebhookResource {
         group,
         singular,
         plural,
@@ -102,12 +71,12 @@ const fn admitted(group: &'static str, singular: &'static str, plural: &'static 
     }
 }
 
-const INFRA: &[Admitted] = &[
+const INFRA: &[WebhookResource] = &[
     admitted("network", "dnsmasq", "dnsmasqs"),
     admitted("instanceha", "instanceha", "instancehas"),
     admitted("network", "ipset", "ipsets"),
     admitted("memcached", "memcached", "memcacheds"),
-    Admitted {
+    WebhookResource {
         validates_deletion: true,
         ..admitted("network", "netconfig", "netconfigs")
     },
@@ -120,7 +89,7 @@ const INFRA: &[Admitted] = &[
 ];
 
 #[rustfmt::skip]
-const BAREMETAL: &[Admitted] = &[
+const BAREMETAL: &[WebhookResource] = &[
     admitted("baremetal", "openstackbaremetalset", "openstackbaremetalsets"),
     admitted("baremetal", "openstackprovisionserver", "openstackprovisionservers"),
 ];

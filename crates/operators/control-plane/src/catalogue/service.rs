@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Child;
+use super::child::Child;
 use crate::api::version::Stage;
 use crate::path::Path;
 
@@ -172,5 +172,19 @@ impl Service {
             .filter(|image| whole || !image.optional)
             .map(|image| image.field)
             .collect()
+    }
+
+    /// Its controller is in `<operator>-operator`, and not in the one named after its section.
+    #[must_use]
+    pub fn run_by(mut self, operator: &'static str) -> Self {
+        self.operator = operator;
+        self
+    }
+
+    /// Its operator starts its controller only if this environment variable is `true`.
+    #[must_use]
+    pub fn behind(mut self, variable: &'static str) -> Self {
+        self.operator_switch = Some(variable);
+        self
     }
 }

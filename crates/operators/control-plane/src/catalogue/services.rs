@@ -9,7 +9,7 @@ mod storage;
 mod telemetry;
 mod user_facing;
 
-use super::Service;
+use super::service::Service;
 
 pub(super) fn all() -> Vec<Service> {
     vec![

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::hash::{hash, omit_empty};
-use super::{CONFIG_MAP_NAME, METRIC_STORAGE_NAME, SECRET_NAME};
 use crate::api::{Strings, strings};
 use crate::builtin::{ACCOUNT, BINDING, POD, RBAC_GROUP, ROLE, tolerations};
 use crate::kinds::Kind;
@@ -215,3 +214,8 @@ fn environment(namespace: &str, spec: &Spec, configuration: &Configuration) -> V
     all.extend(spec.env.iter().map(|it| (it.name.as_str(), it.entry())));
     all.into_values().collect()
 }
+
+/// What Keystone's operator calls the two objects that it writes for clients.
+pub(crate) const CONFIG_MAP_NAME: &str = "openstack-config";
+pub(crate) const SECRET_NAME: &str = "openstack-config-secret";
+pub(crate) const METRIC_STORAGE_NAME: &str = "metric-storage";

@@ -175,3 +175,29 @@ fn a_pod_that_is_not_ready_says_why() {
             .ends_with("its pod: ImagePullBackOff")
     );
 }
+
+#[test]
+fn the_pod_is_unprivileged_and_mounts_the_bundle_only_if_one_is_named() {
+    for (bundle, volumes) in [("bundle", 3), ("", 2)] {
+        let spec = spec(&json!({"caBundleSecretName": bundle}));
+        let pod = pod(
+            &spec,
+            &changed(|it| it.bundle = it.bundle.take().filter(|_| volumes == 3)),
+        );
+        let (pod, container) = (&pod.data["spec"], &pod.data["spec"]["containers"][0]);
+        assert_eq!(container["image"], "client:1");
+        assert_eq!(container["securityContext"]["runAsNonRoot"], true);
+        assert_eq!(
+            container["securityContext"]["capabilities"]["drop"],
+            json!(["ALL"])
+        );
+        let declared = pod["volumes"].as_array().unwrap();
+        assert_eq!(declared.len(), volumes);
+        for mount in container["volumeMounts"].as_array().unwrap() {
+            assert!(
+                declared.iter().any(|it| it["name"] == mount["name"]),
+                "{mount}"
+            );
+        }
+    }
+}

@@ -1,101 +1,31 @@
 //! The four certificate authorities.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Map, Value, json};
 
-use super::bundle::Trusted;
 use super::ownership::own;
 use crate::api::Strings;
-use crate::api::plane::{CA_DURATION, CaStatus, CertificateSettings, LEAF_DURATION, Plane};
-use crate::catalogue::Ca;
+use crate::api::ca::Ca;
+use crate::api::lifetime::Lifetime;
+use crate::api::plane::{CaStatus, Plane};
 use crate::cluster::{Observed, Query, Write};
 use crate::kinds::{CERTIFICATE, ISSUER, SECRET};
 use crate::path::{Path, overlay};
 use crate::problem::Problem;
+use crate::trust::TrustedCertificate;
 
 pub(super) const BACKUP: &str = "backup.openstack.org";
 const SELF_SIGNED: &str = "selfsigned-issuer";
-
-/// A certificate's `duration` and `renewBefore`, written like `43800h0m0s`.
-pub(crate) struct Lifetime {
-    duration: String,
-    renew_before: Option<String>,
-}
-
-impl Lifetime {
-    /// The lifetimes of a CA's own certificate and of its leaves.
-    pub fn of(plane: &Plane, ca: Ca) -> [Result<Self, Problem>; 2] {
-        let settings = plane.spec.tls.settings(ca);
-        [
-            Self::parse(&settings.ca, CA_DURATION, &ca.settings().key("ca")),
-            Self::parse(&settings.cert, LEAF_DURATION, &ca.settings().key("cert")),
-        ]
-    }
-
-    pub(super) fn one_year() -> Self {
-        Self {
-            duration: "8760h0m0s".into(),
-            renew_before: None,
-        }
-    }
-
-    fn parse(settings: &CertificateSettings, default: &str, place: &Path) -> Result<Self, Problem> {
-        let parse = |field: &str, text: &str| {
-            let malformed = |cause| Problem::Malformed {
-                place: place.key(field).to_string(),
-                cause: format!("{text:?} is not a duration such as 43800h: {cause}"),
-            };
-            humantime::parse_duration(text)
-                .map(hours_minutes_seconds)
-                .map_err(malformed)
-        };
-        let CertificateSettings {
-            duration,
-            renew_before,
-            ..
-        } = settings;
-        Ok(Self {
-            duration: parse(
-                "duration",
-                if duration.is_empty() {
-                    default
-                } else {
-                    duration
-                },
-            )?,
-            renew_before: (!renew_before.is_empty())
-                .then(|| parse("renewBefore", renew_before))
-                .transpose()?,
-        })
-    }
-
-    pub(super) fn add_to(&self, certificate_spec: &mut Value) {
-        certificate_spec["duration"] = json!(self.duration);
-        if let Some(renew_before) = &self.renew_before {
-            certificate_spec["renewBefore"] = json!(renew_before);
-        }
-    }
-}
-
-fn hours_minutes_seconds(duration: Duration) -> String {
-    let total = duration.as_secs();
-    match (total / 3600, total / 60 % 60, total % 60) {
-        (0, 0, seconds) => format!("{seconds}s"),
-        (0, minutes, seconds) => format!("{minutes}m{seconds}s"),
-        (hours, minutes, seconds) => format!("{hours}h{minutes}m{seconds}s"),
-    }
-}
 
 pub(super) struct Authority {
     pub issuer: String,
     pub leaves: Lifetime,
     /// The unexpired certificates of its `ca.crt`. There is at least one.
-    pub certificates: Vec<Trusted>,
+    pub certificates: Vec<TrustedCertificate>,
 }
 
 /// All four CAs, ready, in the order of [`Ca::ALL`].
@@ -162,7 +92,7 @@ pub(super) fn plan(
 
 /// Labels and annotations that an Issuer must have or, where the value is `None`, must not.
 #[derive(Default)]
-struct Marks {
+struct MetadataChanges {
     labels: BTreeMap<String, Option<String>>,
     annotations: BTreeMap<String, Option<String>>,
 }
@@ -173,7 +103,7 @@ struct Plan<'a> {
     now: Timestamp,
     writes: Vec<Write>,
     /// By Issuer, because one Issuer may serve several CAs.
-    marks: BTreeMap<String, Marks>,
+    marks: BTreeMap<String, MetadataChanges>,
 }
 
 impl Plan<'_> {
@@ -196,7 +126,7 @@ impl Plan<'_> {
             name: secret,
             fault: format!("has a ca.crt that {fault}"),
         };
-        let mut certificates = Trusted::parse(&pem).map_err(unusable)?;
+        let mut certificates = TrustedCertificate::parse(&pem).map_err(unusable)?;
         certificates.retain(|certificate| certificate.expires > self.now);
         Ok((!certificates.is_empty()).then_some(Authority {
             issuer,
@@ -307,7 +237,7 @@ impl Plan<'_> {
     }
 }
 
-fn patch(live: &DynamicObject, marks: &Marks, removals_only: bool) -> Option<Write> {
+fn patch(live: &DynamicObject, marks: &MetadataChanges, removals_only: bool) -> Option<Write> {
     let changes = |wanted: &BTreeMap<String, Option<String>>, live: &Strings| -> Map<_, _> {
         let differing = wanted.iter().filter(|(key, value)| {
             live.get(*key) != value.as_ref() && !(removals_only && value.is_some())

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::jiff::Timestamp;
-use pem::{EncodeConfig, LineEnding, Pem};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -15,66 +14,12 @@ use crate::cluster::{Observed, Query, Write};
 use crate::kinds::{CONFIG_MAP, IMAGE_CONFIG, SECRET};
 use crate::path::Path;
 use crate::problem::Problem;
+use crate::trust::TrustedCertificate;
 
 const INTERNAL: &str = "internal-ca-bundle.pem";
 const EVERYTHING: &str = "tls-ca-bundle.pem";
 /// An annotation with the fingerprint of the system's trust store at the last pass.
 const STORE: &str = "knockon.dev/system-trust";
-
-/// A certificate as it stands in a bundle.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Trusted {
-    /// A comment with its issuer's name, then its PEM block.
-    entry: String,
-    pub expires: Timestamp,
-}
-
-impl Trusted {
-    pub fn from_der(der: &[u8]) -> Option<Self> {
-        let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-        let issuer = certificate
-            .issuer()
-            .iter_common_name()
-            .find_map(|name| name.as_str().ok())
-            .unwrap_or_default();
-        // The name must stay one line of comment.
-        let issuer = issuer.replace(char::is_control, " ").replace("-----", " ");
-        let block = pem::encode_config(
-            &Pem::new("CERTIFICATE", der),
-            EncodeConfig::new().set_line_ending(LineEnding::LF),
-        );
-        let expires = Timestamp::from_second(certificate.validity().not_after.timestamp())
-            .unwrap_or(Timestamp::MAX);
-        Some(Self {
-            entry: format!("# {issuer}\n{block}"),
-            expires,
-        })
-    }
-
-    /// Every PEM block of `text`. The error never quotes the text, which may hold a key.
-    pub(super) fn parse(text: &str) -> Result<Vec<Self>, String> {
-        let fault = |(index, block): (usize, Option<Self>)| {
-            block.ok_or_else(|| {
-                format!(
-                    "holds a PEM block (number {}) that is not a valid certificate",
-                    index + 1
-                )
-            })
-        };
-        Self::blocks(text).enumerate().map(fault).collect()
-    }
-
-    /// Block by block, so that one which is cut short is noticed and spoils no other.
-    fn blocks(text: &str) -> impl Iterator<Item = Option<Self>> {
-        const BEGIN: &str = "-----BEGIN ";
-        text.split(BEGIN).skip(1).map(|rest| {
-            let block = pem::parse(format!("{BEGIN}{rest}"))
-                .ok()
-                .filter(|block| block.tag() == "CERTIFICATE")?;
-            Self::from_der(block.contents())
-        })
-    }
-}
 
 pub(super) struct Bundle {
     /// The plane's own CAs, as PEM.
@@ -86,7 +31,7 @@ pub(super) struct Bundle {
 pub(super) fn plan(
     plane: &Plane,
     authorities: &Authorities,
-    system: &[Trusted],
+    system: &[TrustedCertificate],
     observed: &Observed,
     now: Timestamp,
 ) -> Result<(Vec<Write>, Bundle), Problem> {
@@ -138,8 +83,12 @@ struct Contents {
 
 /// What is stored stays until it expires, so that a replaced CA's leaves keep working. The text
 /// stays as it is, byte for byte, unless a certificate comes or goes.
-fn extend<'t>(stored: &str, more: impl Iterator<Item = &'t Trusted>, now: Timestamp) -> Contents {
-    let blocks: Vec<_> = Trusted::blocks(stored).collect();
+fn extend<'t>(
+    stored: &str,
+    more: impl Iterator<Item = &'t TrustedCertificate>,
+    now: Timestamp,
+) -> Contents {
+    let blocks: Vec<_> = TrustedCertificate::blocks(stored).collect();
     let more: Vec<_> = more.collect();
     let all = distinct(blocks.iter().flatten().chain(more), now);
     let is_same = all
@@ -158,22 +107,25 @@ fn extend<'t>(stored: &str, more: impl Iterator<Item = &'t Trusted>, now: Timest
 }
 
 /// The same for the same certificates in any order.
-fn fingerprint(store: &[Trusted]) -> String {
+fn fingerprint(store: &[TrustedCertificate]) -> String {
     let hashes = store.iter().map(|it| xxh3_64(it.entry.as_bytes()));
     format!("{:016x}", hashes.fold(0, u64::wrapping_add))
 }
 
 fn distinct<'t>(
-    certificates: impl Iterator<Item = &'t Trusted>,
+    certificates: impl Iterator<Item = &'t TrustedCertificate>,
     now: Timestamp,
-) -> Vec<&'t Trusted> {
+) -> Vec<&'t TrustedCertificate> {
     let mut seen = BTreeSet::new();
     certificates
         .filter(|certificate| certificate.expires > now && seen.insert(&certificate.entry))
         .collect()
 }
 
-fn users_certificates(plane: &Plane, observed: &Observed) -> Result<Vec<Trusted>, Problem> {
+fn users_certificates(
+    plane: &Plane,
+    observed: &Observed,
+) -> Result<Vec<TrustedCertificate>, Problem> {
     let (kind, name) = (SECRET.name, &plane.spec.tls.ca_bundle_secret_name);
     if name.is_empty() {
         return Ok(Vec::new());
@@ -189,13 +141,13 @@ fn users_certificates(plane: &Plane, observed: &Observed) -> Result<Vec<Trusted>
             name: name.clone(),
             fault: format!("has a key {key} that {fault}"),
         };
-        certificates.extend(Trusted::parse(text).map_err(unusable)?);
+        certificates.extend(TrustedCertificate::parse(text).map_err(unusable)?);
     }
     Ok(certificates)
 }
 
 /// The CAs that an OpenShift cluster trusts for image registries.
-fn image_trust(observed: &Observed) -> Vec<Trusted> {
+fn image_trust(observed: &Observed) -> Vec<TrustedCertificate> {
     let config = observed
         .ask(
             IMAGE_CONFIG,
@@ -222,7 +174,7 @@ fn image_trust(observed: &Observed) -> Vec<Trusted> {
         .and_then(|config_map| parse(&config_map.data, "data").ok())
         .unwrap_or_default();
     data.values()
-        .filter_map(|text| Trusted::parse(text).ok())
+        .filter_map(|text| TrustedCertificate::parse(text).ok())
         .flatten()
         .collect()
 }

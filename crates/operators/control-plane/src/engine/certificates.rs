@@ -6,11 +6,13 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::json;
 
-use super::authorities::{BACKUP, Lifetime, issuer_ref};
-use super::service::Planner;
-use super::{Context, Draft};
+use super::authorities::{BACKUP, issuer_ref};
+use super::context::Context;
+use super::planner::Planner;
+use crate::api::ca::Ca;
+use crate::api::lifetime::Lifetime;
 use crate::api::{Strings, strings};
-use crate::catalogue::{Ca, Leaf, Usage};
+use crate::catalogue::{ChildDraft, Leaf, Usage};
 use crate::cluster::{Observed, Secret};
 use crate::kinds::CERTIFICATE;
 use crate::problem::Problem;
@@ -70,7 +72,7 @@ impl Request {
     }
 
     /// The certificate that `leaf` describes, with its placeholders filled in.
-    pub fn of(leaf: &Leaf, draft: &Draft, key: Option<&str>, service: &str) -> Self {
+    pub fn of(leaf: &Leaf, draft: &ChildDraft, key: Option<&str>, service: &str) -> Self {
         let fill = |text: &str| {
             text.replace("{child}", &draft.name)
                 .replace("{key}", key.unwrap_or_default())
@@ -143,33 +145,37 @@ fn secret_labels(own: &Strings, secret: Option<&Secret>) -> Strings {
     labels
 }
 
-impl Planner<'_> {
-    /// Plans a Certificate. Until it is issued there is no Secret, and the service waits.
-    pub fn certificate(&mut self, request: &Request) -> Result<Option<Secret>, Problem> {
-        let (certificate, secret) = request.render(self.context, self.observed);
-        let write = self.own(CERTIFICATE, certificate)?;
-        self.plan.supports.extend(write);
-        self.plan.is_waiting |= secret.is_none();
-        Ok(secret)
-    }
+/// Plans a Certificate. Until it is issued there is no Secret, and the service waits.
+pub(super) fn plan_certificate(
+    planner: &mut Planner<'_>,
+    request: &Request,
+) -> Result<Option<Secret>, Problem> {
+    let (certificate, secret) = request.render(planner.context, planner.observed);
+    let write = planner.own(CERTIFICATE, certificate)?;
+    planner.plan.supports.extend(write);
+    planner.plan.is_waiting |= secret.is_none();
+    Ok(secret)
+}
 
-    /// Plans the certificates that a child needs from the start. Returns whether all are issued.
-    pub fn child_certificates(&mut self, draft: &mut Draft) -> Result<bool, Problem> {
-        let (child, at_pod_level) = (draft.child, draft.plane.spec.tls.at_pod_level());
-        let mut all_issued = true;
-        for leaf in &child.certificates {
-            if !(at_pod_level || leaf.always) || !(leaf.applies)(draft) {
-                continue;
-            }
-            let request = Request::of(leaf, draft, None, "");
-            all_issued &= self.certificate(&request)?.is_some();
-            for path in &leaf.to {
-                draft.set(path, request.secret_name());
-            }
-            for (path, value) in &leaf.sets {
-                draft.set(path, value.clone());
-            }
+/// Plans the certificates that a child needs from the start. Returns whether all are issued.
+pub(super) fn plan_child_certificates(
+    planner: &mut Planner<'_>,
+    draft: &mut ChildDraft,
+) -> Result<bool, Problem> {
+    let (child, at_pod_level) = (draft.child, draft.plane.spec.tls.at_pod_level());
+    let mut all_issued = true;
+    for leaf in &child.certificates {
+        if !(at_pod_level || leaf.always) || !(leaf.applies)(draft) {
+            continue;
         }
-        Ok(all_issued)
+        let request = Request::of(leaf, draft, None, "");
+        all_issued &= plan_certificate(planner, &request)?.is_some();
+        for path in &leaf.to {
+            draft.set(path, request.secret_name());
+        }
+        for (path, value) in &leaf.sets {
+            draft.set(path, value.clone());
+        }
     }
+    Ok(all_issued)
 }

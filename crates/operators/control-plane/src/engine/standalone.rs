@@ -3,19 +3,20 @@
 use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 
-use super::Context;
 use super::certificates::{Request, hosts};
+use super::context::Context;
 use super::ownership::{self, own};
+use crate::api::ca::Ca;
 use crate::api::conditions::State;
 use crate::api::plane::{Plane, controller_of};
 use crate::api::version::Version;
-use crate::catalogue::{CLIENT_IMAGE, Ca, Service, TEST_IMAGES};
+use crate::catalogue::{CLIENT_IMAGE, Service, TEST_IMAGES};
 use crate::cluster::{Observed, Write};
 use crate::kinds::{
     BACKUP_CONFIG, CERTIFICATE, CONFIG_MAP, DATA_PLANE_SERVICE, NODE_SET, TOPOLOGY, VERSION,
 };
 use crate::problem::Problem;
-use crate::version::Release;
+use crate::release::Release;
 
 type Step = Result<(Vec<Write>, State), Problem>;
 

@@ -5,8 +5,8 @@ use kube::api::DynamicObject;
 
 use super::authorities::Authorities;
 use super::bundle::Bundle;
+use super::planner::ServicePlan;
 use super::readiness;
-use super::service::ServicePlan;
 use crate::api::conditions::{self, Condition, READY, State};
 use crate::api::plane::{CA_BUNDLE, Plane, PlaneStatus, TlsStatus};
 use crate::api::version::{Stage, Version};
@@ -83,7 +83,7 @@ impl Report {
     }
 }
 
-pub(super) struct Findings {
+pub(super) struct StatusInputs {
     version: State,
     backup_config: State,
     authorities: State,
@@ -100,7 +100,7 @@ fn subject(stem: &str) -> String {
     format!("OpenStackControlPlane {stem}")
 }
 
-impl Findings {
+impl StatusInputs {
     /// The findings of a pass that has not got beyond what the services rest on.
     pub fn new(
         catalogue: &Catalogue,

@@ -8,7 +8,7 @@ use kube::api::DynamicObject;
 use serde_json::{Map, json};
 
 use crate::api::plane::{Plane, is_owned_by};
-use crate::cluster::Handover;
+use crate::cluster::FieldTransfer;
 use crate::kinds::{Kind, ROUTE};
 
 /// Upstream's field manager, named after its binary. The service operators have the same one, but
@@ -21,7 +21,7 @@ pub(super) fn handover(
     kind: Kind,
     live: &DynamicObject,
     wanted: &DynamicObject,
-) -> Option<Handover> {
+) -> Option<FieldTransfer> {
     let reference = format!("k:{}", json!({"uid": plane.metadata.uid}));
     let is_predecessor = |entry: &&ManagedFieldsEntry| {
         let made_it_the_planes = entry
@@ -36,7 +36,7 @@ pub(super) fn handover(
     let managers: Vec<_> = predecessors
         .filter_map(|entry| entry.manager.clone())
         .collect();
-    (!managers.is_empty() && is_owned_by(live, &plane.metadata)).then(|| Handover {
+    (!managers.is_empty() && is_owned_by(live, &plane.metadata)).then(|| FieldTransfer {
         live: live.clone(),
         managers,
         paths: paths(kind, live, wanted),

@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::names::pod_labels;
 use super::settings::Variables;
 use super::webhooks;
 use crate::api::conditions::State;
@@ -83,14 +84,6 @@ fn amounts(cpu: &str, memory: &str, own: &BTreeMap<String, IntOrString>) -> Stri
 /// The name of the Deployment, and of its ServiceAccount.
 pub(super) fn name(operator: &str) -> String {
     format!("{operator}-operator-controller-manager")
-}
-
-/// The labels by which a Service finds the operator's pods.
-pub(super) fn pod_labels(operator: &str) -> Value {
-    json!({
-        "app.kubernetes.io/name": format!("{operator}-operator"),
-        "control-plane": "controller-manager",
-    })
 }
 
 pub(super) fn environment(

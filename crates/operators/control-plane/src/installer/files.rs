@@ -9,7 +9,7 @@ use kube::api::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::OPENSTACK;
+use super::names::OPENSTACK;
 use super::settings::USUAL_NAMESPACE;
 use crate::builtin::{ACCOUNT, BINDING, CLUSTER_BINDING, CLUSTER_ROLE, CRD, ROLE};
 use crate::client::CLIENT;

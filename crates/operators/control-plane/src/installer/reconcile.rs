@@ -11,19 +11,20 @@ use kube::api::DynamicObject;
 
 use super::decide::{self, Progress};
 use super::deployment::{self, Override};
-use super::files::ACCESS;
+use super::files::{ACCESS, Files};
+use super::names::{LABEL, OPENSTACK};
+use super::settings::Variables;
 use super::webhooks::{self, CONFIGURATIONS};
-use super::{Installer, LABEL, OPENSTACK};
 use crate::api::conditions::State;
 use crate::api::{parse_field, strings};
 use crate::builtin::{ACCOUNT, CLUSTER_SCOPED, CRD};
 use crate::catalogue::{ServiceOperator, UPSTREAM};
 use crate::kinds::{CERTIFICATE, ISSUER, Kind, SERVICE};
-use crate::operator::sdk_kind;
 use crate::problem::Problem;
+use crate::sdk_kinds::sdk_kind;
 
 /// One run for one OpenStack.
-struct Pass {
+struct Reconciler {
     installer: Arc<Installer>,
     openstack: DynamicObject,
     run: Run,
@@ -37,7 +38,7 @@ pub(super) async fn reconcile(
     openstack: DynamicObject,
     run: Run,
 ) -> Result {
-    let mut pass = Pass::new(installer, openstack, run);
+    let mut pass = Reconciler::new(installer, openstack, run);
     if let Some(objection) = pass.objection().await? {
         pass.progress.shared = Some(State::Error(objection));
     } else if let Err(problem) = pass.install().await {
@@ -60,14 +61,14 @@ pub(super) async fn clean_up(
     openstack: DynamicObject,
     run: Run,
 ) -> Result<Cleanup> {
-    let pass = Pass::new(installer, openstack, run);
+    let pass = Reconciler::new(installer, openstack, run);
     if pass.objection().await?.is_none() {
         pass.prune(CONFIGURATIONS).await?;
     }
     Ok(Cleanup::Done)
 }
 
-impl Pass {
+impl Reconciler {
     fn new(installer: Arc<Installer>, openstack: DynamicObject, run: Run) -> Self {
         Self {
             installer,
@@ -271,4 +272,14 @@ enum Outcome {
     Applied(State),
     /// Something that the operator needs is missing, and its objects were left as they are.
     HeldUp(State),
+}
+
+/// What the process reads once, at its start.
+#[derive(Debug)]
+pub(super) struct Installer {
+    pub namespace: String,
+    pub release: String,
+    pub operators: Vec<ServiceOperator>,
+    pub variables: Variables,
+    pub files: Files,
 }

@@ -9,7 +9,7 @@ use super::decide::{self, Progress};
 use super::*;
 use crate::api::conditions::State;
 use crate::api::{Strings, strings};
-use crate::catalogue::{Child, Service};
+use crate::catalogue::{Child, Service, ServiceOperator};
 
 fn typed<T: DeserializeOwned>(value: Value) -> T {
     serde_json::from_value(value).unwrap()
@@ -252,4 +252,63 @@ fn a_bad_file_is_refused_by_its_name() {
         assert!(error.contains("1.yaml") && error.contains(cause), "{error}");
     }
     assert!(read(&[]).unwrap_err().contains("no .yaml"));
+}
+
+fn deployment_of(name: &str) -> Value {
+    json!(deployment::render(&named(name), "image", &[], &typed(json!({}))).unwrap())
+}
+
+#[test]
+fn an_operator_without_webhooks_gets_no_certificate() {
+    assert!(webhooks::render(&named("heat"), "ns").is_empty());
+    let spec = &deployment_of("heat")["spec"];
+    assert_eq!(
+        spec["selector"]["matchLabels"],
+        spec["template"]["metadata"]["labels"]
+    );
+    let pod = &spec["template"]["spec"];
+    assert_eq!(
+        pod["serviceAccountName"],
+        "heat-operator-controller-manager"
+    );
+    assert_eq!(pod["volumes"], json!([{"name": "tmp", "emptyDir": {}}]));
+}
+
+#[test]
+fn a_webhook_reaches_the_pod_that_mounts_its_certificate() {
+    let all = webhooks::render(&named("infra"), "ns");
+    let [_, certificate, service, mutating, validating] = [0, 1, 2, 3, 4].map(|i| json!(all[i].1));
+    let pod = &deployment_of("infra")["spec"]["template"];
+    assert_eq!(
+        pod["spec"]["volumes"][1]["secret"]["secretName"],
+        certificate["spec"]["secretName"]
+    );
+    for (key, value) in service["spec"]["selector"].as_object().unwrap() {
+        assert_eq!(pod["metadata"]["labels"][key], *value);
+    }
+    assert_eq!(
+        certificate["spec"]["dnsNames"][0],
+        "infra-operator-webhook-service.ns.svc"
+    );
+
+    let cases = [
+        (mutating, "mutate", json!(["CREATE", "UPDATE"])),
+        (
+            validating,
+            "validate",
+            json!(["CREATE", "UPDATE", "DELETE"]),
+        ),
+    ];
+    for (configuration, verb, operations) in cases {
+        let ca = &configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
+        assert_eq!(ca, "ns/infra-operator-serving-cert");
+        let mut hooks = configuration["webhooks"].as_array().unwrap().iter();
+        let hook = hooks
+            .find(|it| it["rules"][0]["resources"][0] == "netconfigs")
+            .unwrap();
+        assert_eq!(hook["rules"][0]["operations"], operations);
+        let path = format!("/{verb}-network-openstack-org-v1beta1-netconfig");
+        let target = json!({"namespace": "ns", "name": service["metadata"]["name"], "path": path});
+        assert_eq!(hook["clientConfig"]["service"], target);
+    }
 }

@@ -3,7 +3,7 @@
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
-use super::deployment::pod_labels;
+use super::names::pod_labels;
 use crate::api::strings;
 use crate::builtin::{MUTATING, VALIDATING};
 use crate::catalogue::ServiceOperator;

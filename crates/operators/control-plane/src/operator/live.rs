@@ -5,30 +5,22 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use knockon_sdk::{Error, Expression, Objects, Run, Selector};
 use kube::api::DynamicObject;
 
-use super::structures::Structures;
-use crate::cluster::{Handover, Query, Reader, Verb, Write, Writer};
-use crate::kinds::{IMAGE_CONFIG, Kind};
+use super::structures::SchemaCache;
+use crate::cluster::{FieldTransfer, Query, Reader, Verb, Write, Writer};
+use crate::kinds::Kind;
 use crate::problem::Problem;
-use crate::structure::Structure;
+use crate::sdk_kinds::sdk_kind;
+use crate::structure::StructuralSchema;
 
 /// Shared by every run of the process.
-static STRUCTURES: LazyLock<Structures> = LazyLock::new(Structures::default);
+static SCHEMAS: LazyLock<SchemaCache> = LazyLock::new(SchemaCache::default);
 
-pub(crate) fn sdk_kind(kind: Kind) -> knockon_sdk::Kind {
-    let scoped = if kind == IMAGE_CONFIG || crate::builtin::CLUSTER_SCOPED.contains(&kind) {
-        knockon_sdk::Kind::cluster_scoped
-    } else {
-        knockon_sdk::Kind::namespaced
-    };
-    scoped(kind.api_version, kind.name, kind.plural)
-}
-
-pub(super) struct Live<'r> {
+pub(super) struct LiveCluster<'r> {
     run: &'r Run,
     first_failure: OnceLock<Problem>,
 }
 
-impl<'r> Live<'r> {
+impl<'r> LiveCluster<'r> {
     pub fn new(run: &'r Run) -> Self {
         Self {
             run,
@@ -55,7 +47,7 @@ impl From<Error> for Problem {
     }
 }
 
-impl Reader for Live<'_> {
+impl Reader for LiveCluster<'_> {
     async fn read(&self, kind: Kind, query: &Query) -> Result<Vec<DynamicObject>, Problem> {
         let kind = sdk_kind(kind);
         let objects = self.run.objects(&kind);
@@ -80,7 +72,7 @@ impl Reader for Live<'_> {
     }
 }
 
-impl Writer for Live<'_> {
+impl Writer for LiveCluster<'_> {
     async fn write(&self, Write { kind, verb, object }: &Write) -> Result<DynamicObject, Problem> {
         let objects = self.run.objects(&sdk_kind(*kind));
         let written = match verb {
@@ -101,8 +93,8 @@ impl Writer for Live<'_> {
         }
     }
 
-    async fn structure(&self, kind: Kind) -> Result<Arc<Structure>, Problem> {
-        let found = STRUCTURES.get(self.run, kind).await;
+    async fn structure(&self, kind: Kind) -> Result<Arc<StructuralSchema>, Problem> {
+        let found = SCHEMAS.get(self.run, kind).await;
         found.map_err(|error| self.note(error.into()))
     }
 
@@ -113,7 +105,7 @@ impl Writer for Live<'_> {
 
 async fn succeed(
     objects: &Objects<DynamicObject>,
-    handover: &Handover,
+    handover: &FieldTransfer,
     wanted: &DynamicObject,
 ) -> Result<DynamicObject, Error> {
     fn borrowed(texts: &[String]) -> Vec<&str> {

@@ -6,24 +6,24 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use knockon_sdk::{Error, Run};
 
-use super::live::sdk_kind;
 use crate::builtin::CRD;
 use crate::kinds::Kind;
-use crate::structure::Structure;
+use crate::sdk_kinds::sdk_kind;
+use crate::structure::StructuralSchema;
 
 /// A CRD's UID and generation.
 type Edition = (Option<String>, Option<i64>);
-type Known = BTreeMap<Kind, (Edition, Arc<Structure>)>;
+type Known = BTreeMap<Kind, (Edition, Arc<StructuralSchema>)>;
 
 #[derive(Default)]
-pub(super) struct Structures(Mutex<Known>);
+pub(super) struct SchemaCache(Mutex<Known>);
 
 fn edition(metadata: &ObjectMeta) -> Edition {
     (metadata.uid.clone(), metadata.generation)
 }
 
-impl Structures {
-    pub async fn get(&self, run: &Run, kind: Kind) -> Result<Arc<Structure>, Error> {
+impl SchemaCache {
+    pub async fn get(&self, run: &Run, kind: Kind) -> Result<Arc<StructuralSchema>, Error> {
         let crds = run.objects(&sdk_kind(CRD));
         let name = kind.crd_name();
         let Some(metadata) = crds.get_metadata(&name).await? else {
@@ -36,7 +36,7 @@ impl Structures {
         let Some(crd) = crds.get(&name).await? else {
             return Ok(Arc::default());
         };
-        let structure = Arc::new(Structure::of_spec(kind, &crd));
+        let structure = Arc::new(StructuralSchema::of_spec(kind, &crd));
         self.lock()
             .insert(kind, (edition(&crd.metadata), structure.clone()));
         Ok(structure)

@@ -6,12 +6,12 @@ use knockon_sdk::Result;
 use knockon_sdk::admission::{Request, Violation};
 use kube::api::DynamicObject;
 
-use super::live::sdk_kind;
-use crate::Environment;
 use crate::admission::{self, Naming};
 use crate::cluster::{Query, Reader, decide};
+use crate::environment::Environment;
 use crate::kinds::Kind;
 use crate::problem::Problem;
+use crate::sdk_kinds::sdk_kind;
 
 impl Reader for Request {
     /// Admission asks only for all objects of a kind, or for the owned ones, and a list has both.

@@ -5,10 +5,9 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::{NAME, World, certificate};
-use crate::catalogue::{Endpoint, Service, Shape, Site};
-use crate::engine::{self, Draft};
+use crate::catalogue::{ChildDraft, Endpoint, Service, Shape, Site};
 use crate::kinds::{CERTIFICATE, CREDENTIAL, Kind, PLANE, ROUTE, SECRET, SERVICE, VERSION};
-use crate::version;
+use crate::{engine, version};
 
 impl World {
     pub fn until_quiet(&self, step: impl Fn()) {
@@ -108,14 +107,14 @@ impl World {
     }
 
     /// Visits the groups of enabled services that have Service overrides.
-    pub fn each_site(&self, mut visit: impl FnMut(&Service, &Draft, &Site)) {
+    pub fn each_site(&self, mut visit: impl FnMut(&Service, &ChildDraft, &Site)) {
         let (catalogue, plane) = (&self.environment.catalogue, self.plane());
         for service in catalogue
             .services
             .iter()
             .filter(|service| catalogue.is_enabled(service, &plane))
         {
-            for draft in Draft::all(service, &plane) {
+            for draft in ChildDraft::all(service, &plane) {
                 let sites = draft
                     .sites()
                     .into_iter()
@@ -125,7 +124,12 @@ impl World {
         }
     }
 
-    pub fn create_services(&self, draft: &Draft, site: &Site, name: fn(&Site, Endpoint) -> String) {
+    pub fn create_services(
+        &self,
+        draft: &ChildDraft,
+        site: &Site,
+        name: fn(&Site, Endpoint) -> String,
+    ) {
         let Some(child) = self.find(draft.child.kind, &draft.name) else {
             return;
         };

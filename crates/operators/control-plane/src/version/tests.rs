@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
-use super::release::resolve;
 use super::*;
 use crate::api::strings;
 use crate::api::version::Stage;
 use crate::catalogue::Catalogue;
 use crate::kinds::{DATA_PLANE_SERVICE, DEPLOYMENT, NODE_SET, VERSION};
+use crate::release::resolve;
 use crate::testing::{NAME, World, environment, everything};
 
 #[test]

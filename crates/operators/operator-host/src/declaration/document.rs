@@ -5,13 +5,11 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::{
-    Deserialize,
-    de::{DeserializeOwned, IgnoredAny},
-};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json_path::JsonPath;
 
-use super::{Inputs, Labelled, Named, Outputs, Reference, Resource};
+use super::entries::{Inputs, Labelled, Named, Outputs, Reference, Resource};
 use crate::clusters::ClusterType;
 
 const VALID_REFERENCE: &str = "ImplicitNamespacedReference";

@@ -1,17 +1,17 @@
 //! One request, from its two or three files.
 
-use std::{collections::BTreeMap, fmt, path::Path};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use knockon_sdk::{RawWrite, Verb, host::RawWriteExt};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::parse;
-use crate::{
-    clusters::ClusterType,
-    declaration::{Named, Resource},
-};
+use super::yaml::parse;
+use crate::clusters::ClusterType;
+use crate::declaration::{Named, Resource};
 
 pub(super) const PARTS: [&str; 3] = ["metadata", "body", "options"];
 

@@ -208,7 +208,7 @@ fn the_allow_list_holds_for_metadata_and_body() {
         dir.request(under, changes, body);
         let request = dir.read().requests.remove(0);
         assert_eq!(
-            request.check(&declaration).is_ok(),
+            allow::check(&request, &declaration).is_ok(),
             allowed,
             "{under} {changes} {body}"
         );

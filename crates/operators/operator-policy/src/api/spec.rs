@@ -3,7 +3,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::OperatorPolicyStatus;
+use super::status::OperatorPolicyStatus;
 
 /// The fields of an object whose schema belongs to someone else.
 pub type Fields = Map<String, Value>;

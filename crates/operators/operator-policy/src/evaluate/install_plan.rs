@@ -11,7 +11,7 @@ use crate::finding::{Entry, Finding, NO_NAME, listed, topic};
 use crate::olm::{InstallPlan, Subscription, SubscriptionStatus};
 use crate::resolve::Intent;
 
-pub enum Verdict<'a> {
+pub enum PlanDecision<'a> {
     Report(Finding),
     /// The policy may approve the current plan, if everything in it is covered.
     Consider(Candidate<'a>),
@@ -28,11 +28,11 @@ pub fn musthave<'a>(
     intent: &'a Intent,
     subscription: Option<&'a Subscription>,
     related: &'a [InstallPlan],
-) -> Verdict<'a> {
+) -> PlanDecision<'a> {
     if related.is_empty() {
-        return Verdict::Report(none_found(intent));
+        return PlanDecision::Report(none_found(intent));
     }
-    let report = |finding: Finding| Verdict::Report(finding.with(entries(intent, related)));
+    let report = |finding: Finding| PlanDecision::Report(finding.with(entries(intent, related)));
     let nothing_to_approve = || {
         let message = "no InstallPlan requires approval";
         report(Finding::new(
@@ -71,7 +71,7 @@ pub fn musthave<'a>(
         {
             report(requires_approval(intent, plan, ""))
         }
-        _ => Verdict::Consider(Candidate {
+        _ => PlanDecision::Consider(Candidate {
             plan,
             intent,
             subscription,
@@ -210,8 +210,8 @@ mod tests {
 
     fn judge(spec: Value, subscription: &Subscription, plans: &[InstallPlan]) -> String {
         match musthave(&intent(spec), Some(subscription), plans) {
-            Verdict::Report(finding) => verdict(&finding),
-            Verdict::Consider(candidate) => match candidate.judge(&[]) {
+            PlanDecision::Report(finding) => verdict(&finding),
+            PlanDecision::Consider(candidate) => match candidate.judge(&[]) {
                 Ok(_) => format!("approve {}", candidate.plan.name_any()),
                 Err(refusal) => refusal.message,
             },
@@ -242,7 +242,7 @@ mod tests {
             .map(|phase| plan(phase, &[], phase, 0));
         let judge = |counts| {
             let intent = intent(json!({"complianceConfig": {"upgradesAvailable": counts}}));
-            let Verdict::Report(finding) = musthave(&intent, None, &plans) else {
+            let PlanDecision::Report(finding) = musthave(&intent, None, &plans) else {
                 panic!("nothing to approve")
             };
             assert_eq!(finding.entries[4].0.reason, "The InstallPlan is Unknown");

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use tokio::runtime::Handle;
 
 use super::target::Target;
-use crate::Settings;
 use crate::api::OperatorPolicy;
 use crate::resolve::Rendered;
+use crate::settings::Settings;
 use crate::template::{CLUSTER_CLAIM_API, Cluster, Lookup};
 
 pub fn cluster_claims() -> Kind {

@@ -13,7 +13,7 @@ pub const RULE: &str = "a template may read Secrets only in the policy's namespa
     Subscription's, and those in the operator's --secret-namespaces";
 
 /// A cluster that refuses the lookup of any other Secret.
-pub struct Confined<'a> {
+pub struct ConfinedCluster<'a> {
     cluster: &'a mut dyn Cluster,
     policy: &'a OperatorPolicy,
     further: &'a [String],
@@ -21,7 +21,7 @@ pub struct Confined<'a> {
     pub unconfirmed: Vec<String>,
 }
 
-impl<'a> Confined<'a> {
+impl<'a> ConfinedCluster<'a> {
     pub fn new(
         cluster: &'a mut dyn Cluster,
         policy: &'a OperatorPolicy,
@@ -63,7 +63,7 @@ impl<'a> Confined<'a> {
     }
 }
 
-impl Cluster for Confined<'_> {
+impl Cluster for ConfinedCluster<'_> {
     fn read(&mut self, lookup: &Lookup) -> Result<Vec<Value>, String> {
         if lookup.is_secret() && !self.admit(&lookup.namespace) {
             return Err(RULE.into());

@@ -1,7 +1,8 @@
 //! Fills in the channel, catalog and namespace that a policy leaves out.
 
-use super::fields::string;
-use super::{Intent, Invalid, Request};
+use super::fields::{Request, string};
+use super::intent::Intent;
+use super::invalid::Invalid;
 use crate::api::OperatorPolicy;
 use crate::names;
 use crate::olm::{PackageManifest, PackageStatus, Subscription};

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use kube::core::{Expression, Selector};
 
-use super::Intent;
+use super::intent::Intent;
 use crate::api::OperatorPolicy;
 
 const CLUSTER_LABELS: [&str; 2] = [

@@ -1,11 +1,12 @@
 use serde_json::{Value, json};
 
-mod confinement;
-mod reading;
-
 use super::*;
+use crate::api::OperatorPolicy;
 use crate::fixtures::{SECRET, from, intent, object, policy, rendered};
 use crate::olm::PackageManifest;
+
+mod confinement;
+mod reading;
 
 const PASSWORD: &str = r#"{{ fromSecret "ops" "login" "password" | base64dec }}"#;
 

@@ -3,13 +3,16 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use super::Result;
+use super::error::Result;
 
 const MAX_STEPS: usize = 1_000_000;
 const MAX_COMPUTED_BYTES: usize = 32 << 20;
 const MAX_SLOW_CALLS: usize = 4;
 /// Steps and bytes run out long before this, except in a costly regular expression.
 const MAX_TIME: Duration = Duration::from_secs(10);
+/// Finding primes takes a random time. This is far above the usual, so that chance does not decide
+/// whether a policy is valid.
+const MAX_KEY_TIME: Duration = Duration::from_mins(1);
 const MAX_VALUE_DEPTH: usize = 100;
 
 /// What an item of a list or a dict counts as, apart from its text.
@@ -22,6 +25,7 @@ pub struct Budget {
     bytes: Cell<usize>,
     slow_calls: Cell<usize>,
     deadline: Cell<Instant>,
+    key_time: Cell<Duration>,
 }
 
 impl Budget {
@@ -31,6 +35,7 @@ impl Budget {
             bytes: MAX_COMPUTED_BYTES.into(),
             slow_calls: MAX_SLOW_CALLS.into(),
             deadline: (Instant::now() + MAX_TIME).into(),
+            key_time: MAX_KEY_TIME.into(),
         }
     }
 
@@ -71,8 +76,25 @@ impl Budget {
         Ok(depth + 1)
     }
 
+    /// Runs `search` on the time allowed for keys. It gets the instant at which it must give up.
+    pub fn search_for_key<T>(
+        &self,
+        search: impl FnOnce(Instant) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let deadline = Instant::now() + self.key_time.get();
+        let key = self.off_the_clock(|| search(deadline));
+        self.key_time
+            .set(deadline.saturating_duration_since(Instant::now()));
+        if key.is_none() && self.key_time.get().is_zero() {
+            return Err(format!(
+                "the policy's templates take more than {MAX_KEY_TIME:?} to make RSA keys"
+            ));
+        }
+        Ok(key)
+    }
+
     /// Stops the clock while `wait` runs.
-    pub fn excuse<T>(&self, wait: impl FnOnce() -> T) -> T {
+    pub fn off_the_clock<T>(&self, wait: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = wait();
         self.deadline.set(self.deadline.get() + start.elapsed());
@@ -84,9 +106,25 @@ fn take(left: &Cell<usize>, amount: usize) -> Option<()> {
     left.get().checked_sub(amount).map(|rest| left.set(rest))
 }
 
+pub const MAX_OUTPUT_BYTES: usize = 256 << 10;
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_search_for_a_key_that_runs_out_of_time_says_so() {
+        let budget = Budget::new();
+        let search = |deadline| (Instant::now() < deadline).then_some("key");
+        assert_eq!(budget.search_for_key(search), Ok(Some("key")));
+        budget.key_time.set(Duration::ZERO);
+        assert!(
+            budget
+                .search_for_key(search)
+                .unwrap_err()
+                .contains("60s to make RSA keys")
+        );
+    }
 
     #[test]
     fn no_step_is_taken_after_the_deadline() {

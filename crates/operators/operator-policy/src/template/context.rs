@@ -6,8 +6,9 @@ use std::rc::Rc;
 use serde_json::Value as Json;
 
 use super::budget::Budget;
+use super::error::Result;
+use super::lookup::{Cluster, Lookup};
 use super::value::{Dict, Heap, Value};
-use super::{Cluster, Lookup, Result};
 
 const MAX_LOOKUPS: usize = 256;
 
@@ -82,6 +83,6 @@ impl<'c> Context<'c> {
             .lookups_left
             .checked_sub(1)
             .ok_or_else(|| format!("the policy makes more than {MAX_LOOKUPS} lookups"))?;
-        self.budget.excuse(|| request(&mut *self.cluster))
+        self.budget.off_the_clock(|| request(&mut *self.cluster))
     }
 }

@@ -9,12 +9,13 @@ use std::rc::Rc;
 
 use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Number, PipeNode, TemplateNode};
 
-use super::budget::BYTES_PER_STEP;
+use super::budget::{BYTES_PER_STEP, MAX_OUTPUT_BYTES};
 use super::context::{Context, Trace};
+use super::error::Result;
 use super::functions::{self, Call, Function};
+use super::lookup::Cluster;
 use super::syntax::Template;
-use super::value::Value;
-use super::{Cluster, MAX_OUTPUT_BYTES, NO_VALUE, Result};
+use super::value::{NO_VALUE, Value};
 
 const MAX_BLOCK_DEPTH: usize = 200;
 

@@ -1,12 +1,13 @@
 //! The functions that a template can call: Go's, Sprig's and Open Cluster Management's.
 
 mod builtin;
+mod call;
 mod certificates;
 mod cluster;
 mod crypto;
 mod dicts;
 mod encoding;
-mod layout;
+mod keys;
 mod lists;
 mod numbers;
 mod paths;
@@ -18,20 +19,12 @@ mod versions;
 mod words;
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
-use std::rc::Rc;
 use std::sync::LazyLock;
 
+pub use self::call::{Call, Function};
 pub use self::encoding::{parse_bool, parse_yaml};
-pub use self::layout::format_time;
-pub use self::versions::Version;
-use super::Result;
-use super::budget::{BYTES_PER_STEP, Budget, ITEM_BYTES};
-use super::context::Context;
-use super::value::{Dict, Value};
-
-/// No limit on the number of arguments.
-const ANY: usize = usize::MAX;
+use super::error::Result;
+use super::value::Value;
 
 static BY_NAME: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
     let tables = [
@@ -74,162 +67,4 @@ pub fn method(receiver: &Value, name: &str) -> Option<&'static Function> {
         _ => return None,
     };
     find(&format!("{type_name}.{name}")).ok()
-}
-
-type Body = fn(&mut Call) -> Result<Value>;
-
-pub struct Function {
-    /// With spaces between.
-    names: &'static str,
-    arguments: RangeInclusive<usize>,
-    body: Body,
-}
-
-const fn function(names: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Function {
-    Function {
-        names,
-        arguments,
-        body,
-    }
-}
-
-impl Function {
-    pub fn apply(&self, call: &mut Call) -> Result<Value> {
-        if !self.arguments.contains(&call.args.len()) {
-            let wanted = match (*self.arguments.start(), *self.arguments.end()) {
-                (least, ANY) => format!("at least {least}"),
-                (least, most) if least == most => least.to_string(),
-                (least, most) => format!("{least} to {most}"),
-            };
-            let got = call.args.len();
-            return Err(format!(
-                "wrong number of arguments: it takes {wanted}, but got {got}"
-            ));
-        }
-        let read: usize = call.args.iter().map(Value::own_bytes).sum();
-        call.budget().step(read / BYTES_PER_STEP)?;
-        let result = (self.body)(call)?;
-        let is_new = match &result {
-            Value::Text(text) => Rc::strong_count(text) == 1,
-            Value::List(items) => Rc::strong_count(items) == 1,
-            Value::Dict(dict) => Rc::strong_count(dict) == 1,
-            _ => false,
-        };
-        if is_new {
-            call.context.heap.keep(&result);
-            call.budget().spend(ITEM_BYTES + result.own_bytes())?;
-        }
-        Ok(result)
-    }
-}
-
-/// One call of a function.
-pub struct Call<'a, 'c> {
-    pub args: &'a [Value],
-    /// An argument comes from a Secret, and so will the result. A function that reads one sets it.
-    pub secret: bool,
-    /// Whether an error may quote an argument.
-    pub may_quote: bool,
-    /// What the template has printed so far.
-    pub output: &'a str,
-    pub context: &'a mut Context<'c>,
-}
-
-impl<'a> Call<'a, '_> {
-    fn budget(&self) -> &Budget {
-        &self.context.budget
-    }
-
-    fn arg(&self, i: usize) -> &'a Value {
-        self.args.get(i).unwrap_or(&Value::Nil)
-    }
-
-    fn wrong(&self, i: usize, wanted: &str) -> String {
-        format!(
-            "argument {} must be {wanted}, but is {}",
-            i + 1,
-            self.arg(i).noun()
-        )
-    }
-
-    fn text(&self, i: usize) -> Result<&'a str> {
-        match self.arg(i) {
-            Value::Text(text) => Ok(text),
-            _ => Err(self.wrong(i, "a string")),
-        }
-    }
-
-    /// The arguments from `first` on.
-    fn texts(&self, first: usize) -> Result<Vec<&'a str>> {
-        (first..self.args.len()).map(|i| self.text(i)).collect()
-    }
-
-    fn int(&self, i: usize) -> Result<i64> {
-        self.arg(i)
-            .as_int()
-            .ok_or_else(|| self.wrong(i, "a whole number"))
-    }
-
-    fn count(&self, i: usize) -> Result<usize> {
-        usize::try_from(self.int(i)?).map_err(|_| format!("argument {} is negative", i + 1))
-    }
-
-    /// A count for which a negative number means no limit.
-    fn limit(&self, i: usize) -> Result<usize> {
-        Ok(usize::try_from(self.int(i)?).unwrap_or(usize::MAX))
-    }
-
-    fn list(&self, i: usize) -> Result<&'a [Value]> {
-        match self.arg(i) {
-            Value::List(items) => Ok(items),
-            _ => Err(self.wrong(i, "a list")),
-        }
-    }
-
-    /// Go passes a missing value as an empty map.
-    fn dict(&self, i: usize) -> Result<Dict> {
-        match self.arg(i) {
-            Value::Dict(dict) => Ok(Rc::clone(dict)),
-            Value::Nil => Ok(Dict::default()),
-            _ => Err(self.wrong(i, "a dict")),
-        }
-    }
-
-    /// Each of `values` that is not missing, printed.
-    fn printed(&self, values: &[Value]) -> Result<Vec<String>> {
-        values
-            .iter()
-            .filter(|value| !matches!(value, Value::Nil))
-            .map(|value| value.print(self.budget()))
-            .collect()
-    }
-
-    /// Makes a list of any length, as far as the budget goes.
-    fn collect<T: Into<Value>>(&self, items: impl Iterator<Item = T>) -> Result<Vec<Value>> {
-        items
-            .map(|item| {
-                let item = item.into();
-                self.budget().step(1)?;
-                self.budget().spend(ITEM_BYTES + item.own_bytes())?;
-                Ok(item)
-            })
-            .collect()
-    }
-
-    /// Pays in advance for `count` copies of something.
-    fn reserve(&self, count: usize, bytes: usize) -> Result<()> {
-        self.budget().spend(count.saturating_mul(bytes))
-    }
-}
-
-#[allow(clippy::unnecessary_wraps, reason = "it ends a function's body")]
-fn ok(value: impl Into<Value>) -> Result<Value> {
-    Ok(value.into())
-}
-
-fn whole(number: impl TryInto<i64>) -> Result<Value> {
-    number
-        .try_into()
-        .map(Value::Int)
-        .map_err(|_| "the number is too large".into())
 }

@@ -82,3 +82,5 @@ fn all_of(selectors: &[&str]) -> Result<Selector, String> {
     selectors.retain(|text| !text.trim().is_empty());
     selector::parse(&selectors.join(",")).map_err(|error| error.to_string())
 }
+
+pub const CLUSTER_CLAIM_API: &str = "cluster.open-cluster-management.io/v1alpha1";

@@ -4,7 +4,8 @@ use std::thread;
 
 use gotmpl::parse::{CommandNode, DefineNode, Expr, ListNode, Node, Parser, PipeNode};
 
-use super::{Result, functions};
+use super::error::Result;
+use super::functions;
 
 /// This bounds how deeply the parser recurses into a chain of `else if`.
 const MAX_ELSES: usize = 128;

@@ -5,11 +5,11 @@ mod secrets;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::fixtures::{SECRET, Sample, from};
+use crate::fixtures::{FakeCluster, SECRET, from};
 
 fn render(value: Value) -> Result<(Value, Secrets)> {
     let fields = from(Value::from_iter([("field", value)]));
-    let mut cluster = Sample;
+    let mut cluster = FakeCluster;
     let mut renderer = Renderer::new(&mut cluster);
     let fields = renderer.mapping("spec", &fields)?;
     Ok((fields["field"].clone(), renderer.provenance.secrets))

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use k8s_openapi::jiff::Zoned;
 use serde_json::Value as Json;
 
-use super::Result;
 use super::budget::{Budget, ITEM_BYTES};
-use super::functions::{Version, format_time};
+use super::error::Result;
+use super::time_layout::format_time;
+use super::version::Version;
 
 pub type Entries = BTreeMap<Rc<str>, Value>;
 /// Shared and mutable, as a Go map is: `set` changes it for every variable that holds it.
@@ -248,3 +249,6 @@ impl Drop for Heap {
         while self.0.pop().is_some() {}
     }
 }
+
+/// How a missing key prints.
+pub const NO_VALUE: &str = "<no value>";

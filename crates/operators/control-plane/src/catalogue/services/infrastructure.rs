@@ -1,13 +1,18 @@
 //! DNS, the message bus, the database and the caches.
 
+use knockon_sdk::admission::Violation;
 use serde_json::json;
 
-use crate::admission::Violation;
+use crate::api::ca::Ca;
 use crate::api::version::Stage;
-use crate::catalogue::Inherit::{ClassIfAbsent, PinnedClass};
-use crate::catalogue::Usage::{Client, ContentCommitment, DataEncipherment, Server};
-use crate::catalogue::{Ca, Child, Kind, Leaf, Naming, Rule, Service};
-use crate::engine::Draft;
+use crate::catalogue::certificate::Leaf;
+use crate::catalogue::certificate::Usage::{Client, ContentCommitment, DataEncipherment, Server};
+use crate::catalogue::child::Inherit::{ClassIfAbsent, PinnedClass};
+use crate::catalogue::child::{Child, Naming};
+use crate::catalogue::rule::Rule;
+use crate::catalogue::service::Service;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 
 /// One child per key of the section's `templates`.
 fn by_key(kind: Kind, longest: usize) -> Child {

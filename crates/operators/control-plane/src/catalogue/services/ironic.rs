@@ -4,12 +4,17 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use knockon_sdk::admission::Violation;
 use serde_json::Value;
 
-use crate::admission::Violation;
-use crate::catalogue::Inherit::{Bus, Database, PinnedClass, Secret};
-use crate::catalogue::{Child, Credential, Group, Kind, Rule, Service};
-use crate::engine::Draft;
+use crate::catalogue::child::Child;
+use crate::catalogue::child::Inherit::{Bus, Database, PinnedClass, Secret};
+use crate::catalogue::credential::Credential;
+use crate::catalogue::group::Group;
+use crate::catalogue::rule::Rule;
+use crate::catalogue::service::Service;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 use crate::path::Path;
 
 pub(super) fn ironic() -> Service {

@@ -2,14 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use knockon_sdk::admission::Violation;
 use serde_json::json;
 
-use crate::admission::{Violation, bad_name};
-use crate::catalogue::Endpoint::{Internal, Public};
-use crate::catalogue::Inherit::{Bus, Notifications, Secret};
-use crate::catalogue::Usage::{Client, Server};
-use crate::catalogue::{Ca, Child, Credential, Group, Kind, Leaf, Rule, Service};
-use crate::engine::Draft;
+use crate::api::ca::Ca;
+use crate::catalogue::certificate::Leaf;
+use crate::catalogue::certificate::Usage::{Client, Server};
+use crate::catalogue::child::Child;
+use crate::catalogue::child::Inherit::{Bus, Notifications, Secret};
+use crate::catalogue::credential::Credential;
+use crate::catalogue::group::Endpoint::{Internal, Public};
+use crate::catalogue::group::Group;
+use crate::catalogue::rule::Rule;
+use crate::catalogue::service::Service;
+use crate::dns_name::bad_name;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 use crate::path::Path;
 
 const CELLS: &str = "cellTemplates";

@@ -1,11 +1,15 @@
 //! OVN: one section, three kinds.
 
+use crate::api::ca::Ca;
 use crate::api::plane::CA_BUNDLE;
 use crate::api::version::Stage;
-use crate::catalogue::Inherit::Class;
-use crate::catalogue::Usage::{Client, Server};
-use crate::catalogue::{Ca, Child, Kind, Leaf, Naming, Service};
-use crate::engine::Draft;
+use crate::catalogue::certificate::Leaf;
+use crate::catalogue::certificate::Usage::{Client, Server};
+use crate::catalogue::child::Inherit::Class;
+use crate::catalogue::child::{Child, Naming};
+use crate::catalogue::service::Service;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 
 pub(super) fn ovn() -> Service {
     let clusters = Naming::ByKey {

@@ -2,11 +2,18 @@
 
 use serde_json::{Value, json};
 
+use crate::api::ca::Ca;
 use crate::api::plane::CA_BUNDLE;
 use crate::api::version::Stage;
-use crate::catalogue::Inherit::{Bus, Database, Mounts, Notifications, Secret};
-use crate::catalogue::{Ca, Child, Credential, Group, Kind, Leaf, Rule, Service, Usage};
-use crate::engine::Draft;
+use crate::catalogue::certificate::{Leaf, Usage};
+use crate::catalogue::child::Child;
+use crate::catalogue::child::Inherit::{Bus, Database, Mounts, Notifications, Secret};
+use crate::catalogue::credential::Credential;
+use crate::catalogue::group::Group;
+use crate::catalogue::rule::Rule;
+use crate::catalogue::service::Service;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 
 pub(super) fn keystone() -> Service {
     let child = Child::named(

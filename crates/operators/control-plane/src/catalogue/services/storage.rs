@@ -1,9 +1,17 @@
 //! Images, volumes, shares and objects.
 
-use crate::admission::Violation;
-use crate::catalogue::Inherit::{Bus, Class, Database, Mounts, Notifications, PinnedClass, Secret};
-use crate::catalogue::{Child, Credential, Endpoint, Group, Kind, Naming, Rule, Service, Site};
-use crate::engine::Draft;
+use knockon_sdk::admission::Violation;
+
+use crate::catalogue::child::Inherit::{
+    Bus, Class, Database, Mounts, Notifications, PinnedClass, Secret,
+};
+use crate::catalogue::child::{Child, Naming};
+use crate::catalogue::credential::Credential;
+use crate::catalogue::group::{Endpoint, Group, Site};
+use crate::catalogue::rule::Rule;
+use crate::catalogue::service::Service;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 use crate::path::Path;
 
 pub(super) fn glance() -> Service {

@@ -2,8 +2,17 @@
 
 use serde_json::json;
 
-use crate::catalogue::Inherit::{Bus, Class, ClassIfParent, Database, Notifications, Secret};
-use crate::catalogue::{Ca, Child, Credential, Endpoint, Group, Kind, Leaf, Rule, Service, Usage};
+use crate::api::ca::Ca;
+use crate::catalogue::certificate::{Leaf, Usage};
+use crate::catalogue::child::Child;
+use crate::catalogue::child::Inherit::{
+    Bus, Class, ClassIfParent, Database, Notifications, Secret,
+};
+use crate::catalogue::credential::Credential;
+use crate::catalogue::group::{Endpoint, Group};
+use crate::catalogue::rule::Rule;
+use crate::catalogue::service::Service;
+use crate::kinds::Kind;
 
 const APP: &str = "app.kubernetes.io/name";
 const CLOUDKITTY: (&str, &str) = ("service", "cloudkitty");

@@ -1,9 +1,13 @@
 //! The dashboard and the command-line client.
 
 use crate::api::plane::CA_BUNDLE;
-use crate::catalogue::Inherit::{Mounts, Secret};
-use crate::catalogue::{CLIENT_IMAGE, Child, Endpoint, Group, Kind, Service};
-use crate::engine::Draft;
+use crate::catalogue::child::Child;
+use crate::catalogue::child::Inherit::{Mounts, Secret};
+use crate::catalogue::group::{Endpoint, Group};
+use crate::catalogue::images::CLIENT_IMAGE;
+use crate::catalogue::service::Service;
+use crate::draft::Draft;
+use crate::kinds::Kind;
 
 pub(super) fn horizon() -> Service {
     let dashboard = Group::single("", Endpoint::Public)
@@ -39,7 +43,7 @@ pub(super) fn client() -> Service {
     .image(CLIENT_IMAGE, "containerImage")
     .adjust(trust_the_plane);
     Service::new("openstackclient", "Client")
-        .run_by(crate::catalogue::UPSTREAM)
+        .run_by(crate::catalogue::operators::UPSTREAM)
         .enabled_with("Keystone")
         .child(child)
 }

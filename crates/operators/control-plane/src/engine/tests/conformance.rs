@@ -10,11 +10,11 @@ use serde_json::{Map, Value, json};
 
 use self::recording::{BUNDLE, Recording, kinds};
 use crate::admission::{Naming, default_plane, validate_plane};
-use crate::api::crds;
 use crate::cluster::Observed;
+use crate::crds;
 use crate::kinds::{PLANE, SECRET};
 use crate::path::drop_nulls;
-use crate::structure::Structure;
+use crate::structure::StructuralSchema;
 use crate::testing::{World, certificate};
 
 const RECORDINGS: [&str; 3] = [
@@ -145,7 +145,7 @@ fn is_empty(value: &Value) -> bool {
 }
 
 /// Stores the input as an API server with this CRD and our webhooks would.
-fn admit(recording: &Recording, world: &World, crd: &Structure) {
+fn admit(recording: &Recording, world: &World, crd: &StructuralSchema) {
     let catalogue = &world.environment.catalogue;
     let mut plane = recording.get(PLANE).clone();
     plane.metadata.labels = None;
@@ -172,7 +172,8 @@ fn a_new_plane_gets_the_recorded_objects_under_either_crd() {
         for is_compact in [true, false] {
             let world = recording.world(&recording.system);
             let compact = json!(crds::plane(&world.environment.catalogue).unwrap());
-            let compact = Structure::of_spec(PLANE, &serde_json::from_value(compact).unwrap());
+            let compact =
+                StructuralSchema::of_spec(PLANE, &serde_json::from_value(compact).unwrap());
             let crd = if is_compact {
                 &compact
             } else {

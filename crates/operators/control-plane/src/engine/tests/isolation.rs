@@ -4,8 +4,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::services;
-use crate::catalogue::Naming;
-use crate::engine::Draft;
+use crate::catalogue::{ChildDraft, Naming};
 use crate::kinds::{CERTIFICATE, CREDENTIAL, PLANE, ROUTE};
 use crate::testing::{World, at, everything, merged, plane_object};
 
@@ -70,7 +69,7 @@ fn every_credential_reaches_its_child_and_disabling_removes_all_but_the_database
     let world = World::settled(&spec);
     let plane = world.plane();
     for service in services() {
-        for draft in Draft::all(&service, &plane) {
+        for draft in ChildDraft::all(&service, &plane) {
             for credential in &draft.child.credentials {
                 let name = format!("ac-{}", credential.name.unwrap_or(&draft.name));
                 let path = credential.to.with_key(Some("default"));

@@ -3,15 +3,15 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::engine::Trusted;
 use crate::kinds::{CERTIFICATE, ROUTE, SECRET};
 use crate::testing::{World, certificate, everything};
+use crate::trust::TrustedCertificate;
 
 const BUNDLE: &str = "combined-ca-bundle";
 
 #[test]
 fn another_systems_trust_store_joins_the_bundle_only_when_that_changes_anyway() {
-    let store = |name| Trusted::parse(&certificate(name, 2040)).unwrap();
+    let store = |name| TrustedCertificate::parse(&certificate(name, 2040)).unwrap();
     let mut world = World::new(&json!({}));
     world.environment.system_trust = store("theirs");
     world.settle();

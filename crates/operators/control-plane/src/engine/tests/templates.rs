@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::builtin::CRD;
 use crate::engine;
 use crate::kinds::{PLANE, SERVICE};
-use crate::structure::Structure;
+use crate::structure::StructuralSchema;
 use crate::testing::{NAME, World, at, everything, merged};
 
 #[test]
@@ -62,7 +62,7 @@ fn a_field_that_the_childs_crd_lacks_is_dropped_with_one_warning() {
     let crd = CRD.object("crd", json!({"spec": {"versions": [version]}}));
     world
         .structures
-        .insert(kind, Structure::of_spec(kind, &crd).into());
+        .insert(kind, StructuralSchema::of_spec(kind, &crd).into());
     let warning = || {
         let plane = world.get(PLANE, NAME);
         let pass = engine::pass(&world, &world.environment, &plane, world.now);

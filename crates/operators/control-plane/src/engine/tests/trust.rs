@@ -3,9 +3,9 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use crate::engine::Trusted;
 use crate::kinds::{CERTIFICATE, CONFIG_MAP, IMAGE_CONFIG, ISSUER, SECRET};
 use crate::testing::{World, at, certificate};
+use crate::trust::TrustedCertificate;
 
 const CA_READY: &str = "OpenStackControlPlaneCAReadyCondition";
 const ROOTS: [&str; 4] = [
@@ -27,7 +27,8 @@ fn issuers_in(world: &World, key: &str) -> Vec<String> {
 #[test]
 fn the_bundle_has_every_source_in_order() {
     let mut world = World::new(&json!({"tls": {"caBundleSecretName": "extra"}}));
-    world.environment.system_trust = Trusted::parse(&certificate("system", 2040)).unwrap();
+    world.environment.system_trust =
+        TrustedCertificate::parse(&certificate("system", 2040)).unwrap();
     // As an editor on Windows saves it.
     let typed = format!(
         "\u{feff}{}\r\n# a comment\r\n",

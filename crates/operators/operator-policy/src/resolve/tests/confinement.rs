@@ -1,5 +1,5 @@
 use super::*;
-use crate::fixtures::Sample;
+use crate::fixtures::FakeCluster;
 
 /// Whether a policy in `policies`, whose Subscription ends up in `ops`, may read the Secret.
 fn may_read(stated: &Value, lookup: &str, further: &[&str]) -> bool {
@@ -7,7 +7,7 @@ fn may_read(stated: &Value, lookup: &str, further: &[&str]) -> bool {
         json!({"subscription": {"namespace": stated, "startingCSV": format!("{{{{ {lookup} | len }}}}")}}),
     );
     let further: Vec<_> = further.iter().map(ToString::to_string).collect();
-    let rendered = Rendered::of(&policy, &mut Sample, &further);
+    let rendered = Rendered::of(&policy, &mut FakeCluster, &further);
     match rendered
         .request()
         .and_then(|_| rendered.check_secret_reads("ops"))

@@ -1,4 +1,5 @@
 use super::*;
+use crate::api::Fields;
 
 const MISSES: [&str; 7] = [
     "fromConfigMap `ops` `config` `absent`",

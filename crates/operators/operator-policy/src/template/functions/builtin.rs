@@ -3,7 +3,9 @@
 use std::cmp::Ordering;
 use std::fmt::Write;
 
-use super::{ANY, Call, Function, Result, Value, function, ok, whole};
+use super::call::{ANY, Call, Function, function, ok, whole};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 /// The widest that the formatter pads a verb.
 const MAX_WIDTH: usize = 1 << 16;

@@ -1,17 +1,20 @@
 //! Private keys and certificates. A certificate is a dict with the PEM texts `Cert` and `Key`.
 
-use getrandom::SysRng;
 use k8s_openapi::jiff::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, SanType,
 };
-use rsa::pkcs1::{DecodeRsaPrivateKey, EncodeRsaPrivateKey};
+use rsa::pkcs1::DecodeRsaPrivateKey;
 use rsa::pkcs8::{EncodePrivateKey, LineEnding};
 use x509_parser::prelude::{ASN1Time, FromDer, X509Certificate};
 
+use super::call::{Call, Function, function, ok};
 use super::encoding::{base64, utf8};
-use super::{Call, Function, Result, Value, function, ok, random};
+use super::keys::{dsa_key, rsa_key};
+use super::random;
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const NO_KEY: &str = "the key cannot be made";
 const BAD_CERTIFICATE: &str = "the certificate is not valid PEM";
@@ -62,26 +65,15 @@ fn new_key(call: &mut Call, kind: &str, rsa_bits: usize) -> Result<String> {
             .map(|key| key.serialize_pem())
     };
     let pem = match kind {
-        // Finding primes takes a random time, which must not decide whether a policy is valid.
-        "" | "rsa" => call.budget().excuse(|| rsa_key(rsa_bits)),
-        "dsa" => call.budget().excuse(dsa_key),
+        "" | "rsa" => call
+            .budget()
+            .search_for_key(|deadline| rsa_key(rsa_bits, deadline))?,
+        "dsa" => dsa_key(),
         "ecdsa" => curve(&rcgen::PKCS_ECDSA_P256_SHA256),
         "ed25519" => curve(&rcgen::PKCS_ED25519),
         _ => return Err("the type must be rsa, dsa, ecdsa or ed25519".into()),
     };
     Ok(pem.ok_or(NO_KEY)?)
-}
-
-fn rsa_key(bits: usize) -> Option<String> {
-    let key = rsa::PrivateKey::new(&mut SysRng, bits).ok()?;
-    Some(key.to_pkcs1_pem(LineEnding::LF).ok()?.to_string())
-}
-
-fn dsa_key() -> Option<String> {
-    let size = dsa::KeySize::DSA_2048_256;
-    let group = dsa::Components::try_generate_from_rng_with_key_size(&mut SysRng, size).ok()?;
-    let key = dsa::SigningKey::try_generate_from_rng_with_components(&mut SysRng, group).ok()?;
-    Some(key.to_pkcs8_pem(LineEnding::LF).ok()?.to_string())
 }
 
 fn signing_key(pem: &str) -> Result<KeyPair> {

@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
-use super::super::{CLUSTER_CLAIM_API, Lookup};
-use super::{ANY, Call, Function, Result, Value, function, ok};
+use super::call::{ANY, Call, Function, function, ok};
+use crate::template::error::Result;
+use crate::template::lookup::{CLUSTER_CLAIM_API, Lookup};
+use crate::template::value::Value;
 
 const NODE_ROLE: &str = "node-role.kubernetes.io";
 

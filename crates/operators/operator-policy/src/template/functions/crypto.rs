@@ -6,8 +6,11 @@ use cbc::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyIvInit};
 use data_encoding::{BASE64, HEXLOWER};
 use ring::{digest, hmac};
 
+use super::call::{Call, Function, function, ok};
 use super::encoding::{base64, utf8};
-use super::{Call, Function, Result, Value, function, ok, random};
+use super::random;
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const BCRYPT_COST: u32 = 10;
 const AES_BLOCK: usize = 16;

@@ -3,7 +3,10 @@
 use std::rc::Rc;
 
 use super::super::value::Entries;
-use super::{ANY, Call, Dict, Function, ITEM_BYTES, Result, Value, function, ok};
+use super::call::{ANY, Call, Function, function, ok};
+use crate::template::budget::ITEM_BYTES;
+use crate::template::error::Result;
+use crate::template::value::{Dict, Value};
 
 pub const ALL: &[Function] = &[
     function("dict", 0..=ANY, |c| {

@@ -3,7 +3,9 @@
 use data_encoding::{BASE32, BASE64, Encoding};
 use serde_json::Value as Json;
 
-use super::{Call, Function, Result, Value, function, ok};
+use super::call::{Call, Function, function, ok};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 /// A parsed document takes about this many times the room of its text.
 const PARSED_SIZE: usize = 8;

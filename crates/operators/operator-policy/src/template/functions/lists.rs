@@ -1,7 +1,9 @@
 //! Lists. None of these changes its argument.
 
+use super::call::{ANY, Call, Function, function, ok};
 use super::numbers::int;
-use super::{ANY, Call, Function, Result, Value, function, ok};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 pub const ALL: &[Function] = &[
     function("list tuple", 0..=ANY, |c| ok(c.args)),

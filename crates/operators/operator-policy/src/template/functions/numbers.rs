@@ -8,7 +8,9 @@
 
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
 
-use super::{ANY, Call, Function, Result, Value, function, ok};
+use super::call::{ANY, Call, Function, function, ok};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const BY_ZERO: &str = "it cannot divide by zero";
 const QUOTIENT_DIGITS: i64 = 16;

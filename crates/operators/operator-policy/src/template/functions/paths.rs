@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 
-use super::{Call, Function, Result, Value, function, ok};
+use super::call::{Call, Function, function, ok};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const NOT_A_URL: &str = "the value is not a URL";
 

@@ -2,7 +2,10 @@
 
 use regex::{NoExpand, Regex, RegexBuilder, Replacer};
 
-use super::{BYTES_PER_STEP, Call, Function, Result, Value, function, ok};
+use super::call::{Call, Function, function, ok};
+use crate::template::budget::BYTES_PER_STEP;
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const MAX_PATTERN_BYTES: usize = 4096;
 const MAX_COMPILED_BYTES: usize = 256 << 10;

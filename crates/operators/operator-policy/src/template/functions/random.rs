@@ -2,7 +2,9 @@
 
 use data_encoding::{BASE64, HEXLOWER};
 
-use super::{Call, Function, Result, Value, function, ok, whole};
+use super::call::{Call, Function, function, ok, whole};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const NO_RANDOMNESS: &str = "the system gave no random numbers";
 

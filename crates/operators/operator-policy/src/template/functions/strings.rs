@@ -1,6 +1,9 @@
 //! Cutting, joining and indenting strings. Positions count bytes, as in Go.
 
-use super::{ANY, Call, Function, Result, Value, builtin, function, ok};
+use super::builtin;
+use super::call::{ANY, Call, Function, function, ok};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 const ELLIPSIS: &str = "...";
 

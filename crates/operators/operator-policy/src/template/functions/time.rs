@@ -3,8 +3,10 @@
 use k8s_openapi::jiff::tz::TimeZone;
 use k8s_openapi::jiff::{SignedDuration, Span, Timestamp, Zoned, civil};
 
-use super::layout::{format_time, parse_time};
-use super::{Call, Function, Result, Value, function, ok, whole};
+use super::call::{Call, Function, function, ok, whole};
+use crate::template::error::Result;
+use crate::template::time_layout::{format_time, parse_time};
+use crate::template::value::Value;
 
 const OUT_OF_RANGE: &str = "the time is out of range";
 const HTML_DATE: &str = "2006-01-02";

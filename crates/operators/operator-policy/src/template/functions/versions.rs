@@ -1,13 +1,12 @@
 //! Semantic versions, read as loosely as Sprig reads them, and its constraints on them.
 
 use std::cmp::Ordering;
-use std::fmt;
 
-use semver::{BuildMetadata, Prerelease};
+use super::call::{Call, Function, function, ok, whole};
+use crate::template::error::Result;
+use crate::template::value::Value;
+use crate::template::version::{Version, parse};
 
-use super::{Call, Function, Result, Value, function, ok, whole};
-
-const MAX_BYTES: usize = 512;
 const OPERATORS: [&str; 11] = [">=", "=>", "<=", "=<", "!=", "~>", "=", ">", "<", "~", "^"];
 
 pub const ALL: &[Function] = &[
@@ -58,27 +57,6 @@ pub const ALL: &[Function] = &[
     }),
 ];
 
-pub struct Version {
-    parsed: semver::Version,
-    original: String,
-}
-
-impl Version {
-    fn parse(text: &str) -> Result<Self> {
-        let (parsed, _) = parse(text, false).ok_or("the value is not a semantic version")?;
-        Ok(Self {
-            parsed,
-            original: text.into(),
-        })
-    }
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.parsed.fmt(f)
-    }
-}
-
 fn version<'a>(call: &Call<'a, '_>, i: usize) -> Result<&'a Version> {
     match call.arg(i) {
         Value::Version(version) => Ok(version),
@@ -101,32 +79,6 @@ fn next(call: &Call, numbers: fn(&semver::Version) -> [u64; 3]) -> Result<Value>
         ""
     };
     ok(Version::parse(&format!("{prefix}{major}.{minor}.{patch}"))?)
-}
-
-/// A version whose missing numbers are zero, and how many it states.
-fn parse(text: &str, with_wildcards: bool) -> Option<(semver::Version, usize)> {
-    let text =
-        Some(text.strip_prefix('v').unwrap_or(text)).filter(|text| text.len() <= MAX_BYTES)?;
-    let (text, build) = text.split_once('+').unwrap_or((text, ""));
-    let (text, pre) = text.split_once('-').unwrap_or((text, ""));
-    let stated = text
-        .split('.')
-        .take_while(|part| !(with_wildcards && matches!(*part, "x" | "X" | "*")));
-    let stated = stated
-        .map(|part| part.parse().ok())
-        .collect::<Option<Vec<u64>>>()?;
-    let [major, minor, patch] = [0, 1, 2].map(|i| stated.get(i).copied().unwrap_or(0));
-    let (pre, build) = (Prerelease::new(pre).ok()?, BuildMetadata::new(build).ok()?);
-    (stated.len() <= 3).then_some((
-        semver::Version {
-            major,
-            minor,
-            patch,
-            pre,
-            build,
-        },
-        stated.len(),
-    ))
 }
 
 /// `None` if the constraint is malformed. A prerelease satisfies only an alternative that names one.

@@ -1,7 +1,9 @@
 //! Letter case and word wrapping.
 
+use super::call::{Call, Function, function, ok};
 use super::strings::cut;
-use super::{Call, Function, Result, Value, function, ok};
+use crate::template::error::Result;
+use crate::template::value::Value;
 
 pub const ALL: &[Function] = &[
     function("upper", 1..=1, |c| {

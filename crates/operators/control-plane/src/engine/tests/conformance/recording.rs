@@ -8,22 +8,28 @@ use kube::ResourceExt;
 use kube::api::DynamicObject;
 use serde_json::{Value, json};
 
+use crate::api::ca::Ca;
 use crate::api::parse;
-use crate::catalogue::{Ca, Catalogue, Endpoint, Site};
-use crate::engine::Trusted;
+use crate::catalogue::{Catalogue, Endpoint, Site};
 use crate::kinds::{
     BACKUP_CONFIG, CERTIFICATE, CONFIG_MAP, CREDENTIAL, ISSUER, Kind, PLANE, ROUTE, SECRET,
     SERVICE, VERSION,
 };
-use crate::structure::Structure;
+use crate::release::Release;
+use crate::structure::StructuralSchema;
 use crate::testing::{NAME, World, certificate, service_name, upstream};
-use crate::version::Release;
+use crate::trust::TrustedCertificate;
 
 pub const BUNDLE: &str = "combined-ca-bundle";
 
-static STRUCTURES: LazyLock<BTreeMap<Kind, Arc<Structure>>> = LazyLock::new(|| {
+static SCHEMAS: LazyLock<BTreeMap<Kind, Arc<StructuralSchema>>> = LazyLock::new(|| {
     let with_schema = kinds().filter(|kind| ![CONFIG_MAP, SECRET].contains(kind));
-    let of = |kind| (kind, Structure::of_spec(kind, &upstream::crd(kind)).into());
+    let of = |kind| {
+        (
+            kind,
+            StructuralSchema::of_spec(kind, &upstream::crd(kind)).into(),
+        )
+    };
     with_schema.map(of).collect()
 });
 
@@ -130,14 +136,14 @@ impl Recording {
     /// A cluster with upstream's CRDs and release, the roots' Secrets and the recorded plane.
     pub fn world(&self, system_trust: &str) -> World {
         let mut world = World::new(&json!({}));
-        world.structures = STRUCTURES.clone();
+        world.structures = SCHEMAS.clone();
         let status = &self.get(VERSION).data["status"];
         let version = status["availableVersion"].as_str().unwrap();
         world.environment.release = Release {
             version: version.into(),
             images: parse(&status["containerImageVersionDefaults"][version], "").unwrap(),
         };
-        world.environment.system_trust = Trusted::parse(system_trust).unwrap();
+        world.environment.system_trust = TrustedCertificate::parse(system_trust).unwrap();
         for (name, pem) in &self.roots {
             world.put_secret(name, &[("ca.crt", pem)]);
         }

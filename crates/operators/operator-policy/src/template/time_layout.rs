@@ -5,7 +5,7 @@ use k8s_openapi::jiff::civil::Date;
 use k8s_openapi::jiff::fmt::strtime;
 use k8s_openapi::jiff::tz::TimeZone;
 
-use super::Result;
+use super::error::Result;
 
 /// Each element with its `strftime` directive, longer ones before those that they start with.
 const ELEMENTS: [(&str, &str); 33] = [

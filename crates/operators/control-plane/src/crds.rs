@@ -8,7 +8,7 @@ pub(crate) mod neighbours;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Map, Value, json};
 
-use super::plane::{CA_DURATION, EXPIRATION_DAYS, GRACE_PERIOD_DAYS, LEAF_DURATION, ROLES};
+use crate::api::plane::{CA_DURATION, EXPIRATION_DAYS, GRACE_PERIOD_DAYS, LEAF_DURATION, ROLES};
 use crate::catalogue::{Catalogue, Child, ImageField, Naming, Service, Switch};
 use crate::kinds::{Kind, PLANE, VERSION};
 use crate::path::{Path, Step};

@@ -1,19 +1,138 @@
-//! Carries out repairs, reporting each violation before it and the result after it.
+//! The state of one evaluation, and the reads and writes that its steps share.
 
 use k8s_openapi::api::core::v1::Namespace;
-use knockon_sdk::{Error, Failure, Result, Typed};
+use knockon_sdk::{Error, Failure, Result, Run, Selector, Typed};
+use kube::ResourceExt;
 use kube::core::ObjectMeta;
 
-use super::Pass;
+use super::target::Target;
+use crate::api::OperatorPolicy;
+use crate::evaluate::crds::Crd;
+use crate::evaluate::deployments::Named;
 use crate::evaluate::{Action, Outcome, removal};
 use crate::finding::{Finding, Subject, topic};
+use crate::olm::{CatalogSource, ClusterServiceVersion};
+use crate::report::event::compliance_event;
 use crate::report::refusal::Refusal;
-use crate::resolve::{GROUP, SUBSCRIPTION};
+use crate::report::{Message, Report};
+use crate::resolve::{GROUP, Intent, SUBSCRIPTION};
+use crate::settings::Settings;
 
-impl Pass<'_> {
+pub(super) struct Evaluation<'a> {
+    pub policy: &'a OperatorPolicy,
+    pub settings: &'a Settings,
+    /// For policies and Events. All else is in `target`.
+    pub run: Run,
+    pub target: Target,
+    pub report: Report,
+    /// The Subscription's namespace, while it still has to be created.
+    pub missing_namespace: Option<String>,
+    /// The spec is as before, but its templates may give another result each time.
+    pub is_volatile: bool,
+}
+
+impl Evaluation<'_> {
+    /// The Event goes first: a crash in between then repeats it, and does not lose it.
+    pub async fn publish(mut self) -> Result {
+        let mut sent = Ok(());
+        if let Some(message) = self.report.finish() {
+            sent = self.send(&message).await;
+        }
+        if sent.is_err() {
+            // This makes the retry send an Event, although it will find nothing new.
+            self.report.status.compliant.clear();
+        }
+        self.save_status().await?;
+        Ok(sent?)
+    }
+
+    pub async fn send(&self, message: &Message) -> Result<(), Error> {
+        if let Some(event) = compliance_event(self.policy, message, &self.settings.instance_name) {
+            self.run.create(&event).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn save_status(&mut self) -> Result<(), Error> {
+        let status = &mut self.report.status;
+        match self.run.set_status(self.policy, &*status).await {
+            Err(Error::Conflict { .. }) => {}
+            result => return result,
+        }
+        // The policy was edited meanwhile and will run again, but only this run knows what it
+        // created and which Events it sent.
+        let live = self.run.polled(self.settings.poll_interval);
+        let edited = live.get::<OperatorPolicy>(self.run.name()).await?;
+        let Some(edited) = edited.filter(|edited| edited.uid() == self.policy.uid()) else {
+            return Ok(());
+        };
+        if edited.wants_event() && !self.policy.wants_event() {
+            status.compliant.clear();
+        }
+        self.run.set_status(&edited, &*status).await
+    }
+
+    /// A recorded list that the API server confirms if a write may follow from what is *not* in it.
+    /// No precondition guards such a write, and the index may not yet know an object that was applied
+    /// together with the policy. A second OperatorGroup would stop OLM in the whole namespace.
+    pub async fn list_confirmed_if<K: Typed>(
+        &self,
+        may_write: bool,
+        olm: &Target,
+        selector: &Selector,
+    ) -> Result<Vec<K>, Error> {
+        let recorded = olm.list(selector).await?;
+        if may_write {
+            return olm.polled(self.settings.poll_interval).list(selector).await;
+        }
+        Ok(recorded)
+    }
+
+    pub async fn crds(&self, intent: &Intent) -> Result<Vec<Crd>, Error> {
+        let found = self
+            .target
+            .of::<Crd>()
+            .list_metadata(&intent.operator_label())
+            .await?;
+        Ok(found
+            .into_iter()
+            .map(|metadata| Crd {
+                metadata,
+                ..Crd::default()
+            })
+            .collect())
+    }
+
+    pub async fn deployments<'c>(
+        &self,
+        intent: &Intent,
+        csv: &'c ClusterServiceVersion,
+    ) -> Result<Vec<Named<'c>>, Error> {
+        let mut named = Vec::new();
+        for deployment in &csv.spec.install.spec.deployments {
+            let live = self
+                .target
+                .namespace(&intent.namespace)
+                .get(&deployment.name)
+                .await?;
+            named.push((deployment.name.as_str(), live));
+        }
+        Ok(named)
+    }
+
+    pub async fn catalog(
+        &self,
+        (namespace, name): (&str, &str),
+    ) -> Result<Option<CatalogSource>, Error> {
+        if namespace.is_empty() {
+            return Ok(None);
+        }
+        self.target.namespace(namespace).get(name).await
+    }
+
     /// Records an outcome and acts on it. Returns the object if it was written; `matches` says
     /// whether an update made it right.
-    pub(super) async fn settle<K: Subject + Typed>(
+    pub async fn enforce<K: Subject + Typed>(
         &mut self,
         Outcome { finding, action }: Outcome<K>,
         matches: impl Fn(&K) -> bool,
@@ -56,8 +175,8 @@ impl Pass<'_> {
         }
     }
 
-    pub(super) async fn remove<K: Subject + Typed>(&mut self, outcome: Outcome<K>) -> Result {
-        self.settle(outcome, |_| true).await.map(drop)
+    pub async fn remove<K: Subject + Typed>(&mut self, outcome: Outcome<K>) -> Result {
+        self.enforce(outcome, |_| true).await.map(drop)
     }
 
     async fn carry_out<K: Subject + Typed>(
@@ -128,11 +247,11 @@ impl Pass<'_> {
                 return Ok(());
             }
         }
-        Err(self.discreet(error))
+        Err(self.redact_error(error))
     }
 
     /// A refusal can quote what was sent, in any escaped form.
-    pub(super) fn discreet(&self, error: Error) -> Failure {
+    pub fn redact_error(&self, error: Error) -> Failure {
         match error {
             Error::Api {
                 action,

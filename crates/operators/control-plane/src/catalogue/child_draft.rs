@@ -1,27 +1,44 @@
-//! A child's spec on its way from the template.
+//! A draft together with the catalogue entry that it is made from.
+
+use std::ops::{Deref, DerefMut};
 
 use serde_json::{Map, Value, json};
 
-use crate::api::plane::{Bus, Plane};
-use crate::api::{Strings, version::Images};
-use crate::catalogue::{Child, Fill, ImageUse, Inherit, Naming, Service, Site};
-use crate::path::{Path, overlay};
+use super::child::{Child, ImageUse, Inherit, Naming};
+use super::credential::Credential;
+use super::group::Site;
+use super::rule::Fill;
+use super::service::Service;
+use crate::api::plane::{Bus, CredentialSettings, Plane, ResolvedCredential};
+use crate::api::version::Images;
+use crate::api::{Strings, parse};
+use crate::draft::{Draft, keys};
+use crate::path::Path;
 use crate::problem::Problem;
 
 static NO_DEFAULTS: Strings = Strings::new();
 
-pub(crate) struct Draft<'a> {
+/// One child of a service. An entry holds hooks on a [`Draft`], so a `Draft` cannot hold its entry.
+pub(crate) struct ChildDraft<'a> {
     pub child: &'a Child,
-    pub plane: &'a Plane,
-    pub name: String,
-    pub spec: Value,
-    pub annotations: Strings,
-    /// The place of its template in the plane.
-    origin: Path,
-    service_defaults: &'a Strings,
+    pub draft: Draft<'a>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> Deref for ChildDraft<'a> {
+    type Target = Draft<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.draft
+    }
+}
+
+impl DerefMut for ChildDraft<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.draft
+    }
+}
+
+impl<'a> ChildDraft<'a> {
     /// A service's children as far as the plane alone decides them.
     pub fn all(service: &'a Service, plane: &'a Plane) -> Vec<Self> {
         service
@@ -45,8 +62,8 @@ impl<'a> Draft<'a> {
                 .get(&plane.body)
                 .cloned()
                 .unwrap_or_else(|| Map::new().into());
-            let mut draft = Self {
-                child,
+            let draft = Draft {
+                schema: &child.schema,
                 plane,
                 name,
                 spec: template.clone(),
@@ -54,6 +71,7 @@ impl<'a> Draft<'a> {
                 origin,
                 service_defaults,
             };
+            let mut draft = Self { child, draft };
             for (item, path) in &child.inherits {
                 draft.inherit(*item, path, &template);
             }
@@ -70,101 +88,12 @@ impl<'a> Draft<'a> {
             .collect()
     }
 
-    /// The place in the plane of a path in the template.
-    pub fn field(&self, path: impl Into<Path>) -> Path {
-        self.origin.join(path)
-    }
-
-    /// The value in the draft, else the schema's default.
-    pub fn get(&self, path: impl Into<Path>) -> Option<&Value> {
-        self.child.schema.effective(&self.spec, &path.into())
-    }
-
-    pub fn text(&self, path: impl Into<Path>) -> Option<&str> {
-        self.get(path)?.as_str().filter(|text| !text.is_empty())
-    }
-
-    pub fn number(&self, path: impl Into<Path>) -> Option<i64> {
-        self.get(path)?.as_i64()
-    }
-
-    pub fn is_on(&self, path: impl Into<Path>) -> bool {
-        self.get(path).is_some_and(|flag| *flag == true)
-    }
-
-    pub fn keys(&self, map: impl Into<Path>) -> Vec<String> {
-        keys(self.get(map))
-    }
-
-    /// The keys that a pattern's star stands for. A path without a star has the one key `None`.
-    pub fn keys_for(&self, pattern: &Path) -> Vec<Option<String>> {
-        pattern.starred_map().map_or_else(
-            || vec![None],
-            |map| self.keys(map).into_iter().map(Some).collect(),
-        )
-    }
-
     pub fn sites(&self) -> Vec<Site<'a>> {
         self.child
             .groups
             .iter()
             .flat_map(|group| group.sites(self))
             .collect()
-    }
-
-    pub fn set(&mut self, path: impl Into<Path>, value: impl Into<Value>) {
-        self.child
-            .schema
-            .set(&mut self.spec, &path.into(), value.into());
-    }
-
-    pub fn set_if_absent(&mut self, path: impl Into<Path>, value: impl Into<Value>) {
-        let path = path.into();
-        if self.get(&path).is_none() {
-            self.set(path, value);
-        }
-    }
-
-    pub fn append(&mut self, list: impl Into<Path>, more: &[Value]) {
-        let list = list.into();
-        match self.get(&list) {
-            _ if more.is_empty() => {}
-            None => self.set(list, more),
-            Some(Value::Array(own)) => self.set(list, [own, more].concat()),
-            Some(_) => {}
-        }
-    }
-
-    /// Carries over what the child in the cluster has at `path`, if anything.
-    pub fn keep(&mut self, path: &Path, live_spec: Option<&Value>) {
-        if let Some(value) = live_spec.and_then(|spec| path.text(spec)) {
-            self.set(path, value);
-        }
-    }
-
-    pub fn service_default(&self, name: &str) -> Option<&'a str> {
-        self.service_defaults
-            .get(name)
-            .map(String::as_str)
-            .filter(|value| !value.is_empty())
-    }
-
-    /// Sets an annotation to whether one of the release's service defaults is true.
-    pub fn annotate_from_release(&mut self, annotation: &str, service_default: &str) {
-        let is_true = self.service_default(service_default) == Some("true");
-        self.annotations
-            .insert(annotation.into(), is_true.to_string());
-    }
-
-    /// Gives a bus that names no cluster the inherited one, under its own other settings.
-    pub fn inherit_bus(&mut self, path: impl Into<Path>, mut inherited: Value) {
-        let path = path.into();
-        if self.text(path.key("cluster")).is_none() {
-            if let Some(own) = self.get(&path) {
-                overlay(&mut inherited, own);
-            }
-            self.set(path, inherited);
-        }
     }
 
     fn fill(&mut self, pattern: &Path, fill: &Fill) {
@@ -246,14 +175,22 @@ impl<'a> Draft<'a> {
         }
         Ok(())
     }
-}
 
-fn keys(map: Option<&Value>) -> Vec<String> {
-    map.and_then(Value::as_object)
-        .into_iter()
-        .flat_map(Map::keys)
-        .cloned()
-        .collect()
+    /// A credential's merged settings, if it is on.
+    pub fn terms(
+        &self,
+        service: &Service,
+        credential: &Credential,
+    ) -> Result<Option<ResolvedCredential>, Problem> {
+        let own: CredentialSettings = parse(&self.plane.body, service.field(credential.settings))?;
+        let part_is_on = credential
+            .switch
+            .as_ref()
+            .is_none_or(|switch| self.is_on(switch));
+        Ok(own
+            .over(&self.plane.spec.application_credential)
+            .filter(|_| part_is_on))
+    }
 }
 
 fn names(service: &Service, child: &Child, plane: &Plane) -> Vec<String> {
@@ -261,7 +198,7 @@ fn names(service: &Service, child: &Child, plane: &Plane) -> Vec<String> {
         Naming::Fixed(name) => vec![name.into()],
         Naming::Unique(usual) => {
             let unique = plane
-                .setting(service, "uniquePodNames")
+                .setting(service.section, "uniquePodNames")
                 .is_some_and(|flag| *flag == true);
             let own = service
                 .field("serviceName")
@@ -273,7 +210,7 @@ fn names(service: &Service, child: &Child, plane: &Plane) -> Vec<String> {
             child
                 .template
                 .starred_map()
-                .and_then(|map| plane.setting(service, map)),
+                .and_then(|map| plane.setting(service.section, map)),
         ),
     }
 }
