@@ -17,11 +17,8 @@ impl Grants {
             subresource => format!("{}/{subresource}", objects.resource),
         };
         let rule = PolicyRule {
-            api_groups: Some(vec![objects.group.clone()]),
-            resources: Some(vec![resource]),
             resource_names: Some(objects.names.clone()).filter(|names| !names.is_empty()),
-            verbs: verbs.iter().map(ToString::to_string).collect(),
-            non_resource_urls: None,
+            ..knockon_kube::rbac::rule(&objects.group, &resource, verbs)
         };
         self.all.push((objects, rule));
     }
