@@ -24,5 +24,5 @@ pub use document::{Document, Part};
 pub use driver::{Driver, Started, Transport, begin};
 pub use error::Error;
 pub use knockon_proto::v1::{run_request::Kind as Request, run_response::Kind as Response};
-pub use read::{ApiReader, fetch, read};
+pub use read::{ApiReader, fetch, read, read_live};
 pub use session::{Permit, Session};

@@ -56,6 +56,16 @@ pub async fn read<A: ApiReader>(
         return Ok(documents);
     }
     // An object has changed since it was selected, and may no longer answer the query.
+    read_live(session, api, query, part).await
+}
+
+/// Like [`read`], but always from the API server.
+pub async fn read_live<A: ApiReader>(
+    session: &Session,
+    api: &A,
+    query: &Query,
+    part: Part,
+) -> Result<Vec<Document>, A::Error> {
     let selected = select(session, api, query, [part, part], true).await?;
     Ok(complete(api, selected, part)
         .await?

@@ -122,10 +122,14 @@ impl Call {
         content_type: &'static str,
         body: &serde_json::Value,
     ) -> Self {
+        let needs_escape = match content_type {
+            "application/json-patch+json" => is_escaped_by_go,
+            _ => is_unsafe_as_yaml,
+        };
         Self {
             method,
             content_type,
-            body: safe_as_yaml(&body.to_string()).into_bytes(),
+            body: escape(&body.to_string(), needs_escape).into_bytes(),
             ..self
         }
     }
@@ -169,14 +173,25 @@ impl Call {
 }
 
 /// An apply is parsed as YAML, which refuses or folds some characters that JSON leaves bare.
-fn safe_as_yaml(json: &str) -> String {
+fn is_unsafe_as_yaml(character: char) -> bool {
+    matches!(
+        u32::from(character),
+        0x7f..=0x9f | 0x2028 | 0x2029 | 0xfffe | 0xffff
+    )
+}
+
+/// The `test` of a JSON Patch compares strings as they are spelt, so they are spelt as Go does.
+fn is_escaped_by_go(character: char) -> bool {
+    matches!(character, '<' | '>' | '&' | '\u{2028}' | '\u{2029}')
+}
+
+fn escape(json: &str, needs_escape: fn(char) -> bool) -> String {
     let mut safe = String::with_capacity(json.len());
     for character in json.chars() {
-        match u32::from(character) {
-            code @ (0x7f..=0x9f | 0x2028 | 0x2029 | 0xfffe | 0xffff) => {
-                let _ = write!(safe, "\\u{code:04x}");
-            }
-            _ => safe.push(character),
+        if needs_escape(character) {
+            let _ = write!(safe, "\\u{:04x}", u32::from(character));
+        } else {
+            safe.push(character);
         }
     }
     safe

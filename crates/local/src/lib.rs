@@ -4,6 +4,7 @@
 
 mod access;
 mod accounts;
+mod conversions;
 mod directory;
 mod explain;
 mod forward;

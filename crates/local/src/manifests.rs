@@ -60,6 +60,10 @@ impl Manifests {
         &self.access
     }
 
+    pub(crate) fn crds(&self) -> &[CustomResourceDefinition] {
+        &self.crds
+    }
+
     /// The ServiceAccounts.
     pub fn accounts(&self) -> Result<Vec<ServiceAccountName>> {
         let accounts = self

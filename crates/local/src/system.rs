@@ -217,6 +217,9 @@ impl System {
     }
 
     async fn ensure_ready(&self) -> Result<()> {
+        for webhooks in &self.webhooks {
+            webhooks.ensure_converting(&self.client).await?;
+        }
         for service in self.services() {
             service
                 .probe("/readyz")

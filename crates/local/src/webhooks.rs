@@ -1,4 +1,4 @@
-//! An operator's admission webhooks, wired on loopback.
+//! An operator's admission and conversion webhooks, wired on loopback.
 //!
 //! The API server calls one port of this program, which stands in for a Service and passes each
 //! connection to a replica that is up.
@@ -27,7 +27,8 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    forward::forward, loopback::write_loopback_certificate, manifests::Manifests, terminal::note,
+    conversions::Conversions, forward::forward, loopback::write_loopback_certificate,
+    manifests::Manifests, terminal::note,
 };
 
 const GROUP: &str = "admissionregistration.k8s.io";
@@ -35,6 +36,7 @@ const GROUP: &str = "admissionregistration.k8s.io";
 pub(crate) struct Webhooks {
     operator: String,
     configurations: Vec<Value>,
+    conversions: Conversions,
     certificate_dir: PathBuf,
     replicas: Vec<(String, Port)>,
     was_called: Arc<AtomicBool>,
@@ -51,10 +53,8 @@ impl Webhooks {
         manifests: impl Fn() -> Command,
     ) -> Result<Option<Self>> {
         // Any address will do to learn whether there are webhooks.
-        if configurations(manifests(), "https://127.0.0.1")
-            .await?
-            .is_empty()
-        {
+        let anywhere = printed(manifests(), "https://127.0.0.1").await?;
+        if configurations(&anywhere).is_empty() && Conversions::of(&anywhere).is_empty() {
             return Ok(None);
         }
         let certificate_dir = dir.join("webhooks").join(operator);
@@ -64,8 +64,7 @@ impl Webhooks {
         with_ca
             .arg("--webhook-ca-file")
             .arg(certificate_dir.join("tls.crt"));
-        let configurations =
-            configurations(with_ca, &format!("https://{}", front.address())).await?;
+        let wired = printed(with_ca, &format!("https://{}", front.address())).await?;
 
         let reserve = |name: String| {
             Ok((
@@ -87,7 +86,8 @@ impl Webhooks {
         let operator = operator.to_owned();
         Ok(Some(Self {
             operator,
-            configurations,
+            configurations: configurations(&wired),
+            conversions: Conversions::of(&wired),
             certificate_dir,
             replicas,
             was_called,
@@ -111,11 +111,23 @@ impl Webhooks {
         .collect()
     }
 
+    /// Points the CRDs at the replicas. Call it before waiting for the operator's inputs, which may
+    /// need a conversion.
+    pub(crate) async fn ensure_converting(&self, client: &Client) -> Result<()> {
+        if self.replicas.is_empty() {
+            return Ok(());
+        }
+        self.conversions.wire(client).await
+    }
+
     /// Registers the webhooks, and fails until the API server has called one. Call it once the
     /// replicas are ready. If the API server cannot reach them, it does without.
     pub(crate) async fn ensure_wired(&self, client: &Client) -> Result<()> {
         if self.replicas.is_empty() {
             self.unregister(client).await;
+            return Ok(());
+        }
+        if self.configurations.is_empty() {
             return Ok(());
         }
         let refusal = match self.register(client).await {
@@ -162,6 +174,12 @@ impl Webhooks {
 
     /// Without this, a cluster that outlives this program would refuse the operator's objects.
     pub(crate) async fn unregister(&self, client: &Client) {
+        if let Err(error) = self.conversions.unwire(client).await {
+            note(format_args!(
+                "Cannot remove the conversion webhooks of {}: {error:#}",
+                self.operator
+            ));
+        }
         for configuration in &self.configurations {
             match api_for(client, configuration)
                 .delete(&self.name(), &DeleteParams::default())
@@ -224,9 +242,13 @@ impl Webhooks {
     }
 }
 
-async fn configurations(mut manifests: Command, url: &str) -> Result<Vec<Value>> {
+async fn printed(mut manifests: Command, url: &str) -> Result<Manifests> {
     manifests.args(["--webhook-url", url]);
-    let mut objects = Manifests::printed_by(manifests).await?.access().to_vec();
+    Manifests::printed_by(manifests).await
+}
+
+fn configurations(manifests: &Manifests) -> Vec<Value> {
+    let mut objects = manifests.access().to_vec();
     objects.retain(|object| object["webhooks"].is_array());
     // The operator's webhooks see only its primaries, and the probe may be none.
     if let Some(webhooks) = objects
@@ -240,7 +262,7 @@ async fn configurations(mut manifests: Command, url: &str) -> Result<Vec<Value>>
         (probe["namespaceSelector"], probe["objectSelector"]) = (Value::Null, Value::Null);
         webhooks.push(probe);
     }
-    Ok(objects)
+    objects
 }
 
 fn api_for(client: &Client, configuration: &Value) -> Api<DynamicObject> {

@@ -14,6 +14,8 @@ pub(crate) struct RunCache {
     pub objects: HashMap<ObjectKey, CachedObject>,
     /// The objects that someone else changed during the run, each with the version first read.
     pub changed_by_others: HashMap<ObjectKey, Version>,
+    /// Those objects as the run first knew them, with any status that it has set since.
+    pub superseded: HashMap<ObjectKey, CachedObject>,
     /// The objects that the run applied or created, or tried to. Pruning spares them.
     pub wanted: HashSet<ObjectKey>,
     pub observations: HashMap<TypeKey, Observations>,
@@ -30,6 +32,11 @@ pub(crate) struct CachedObject {
 }
 
 impl CachedObject {
+    /// Whether this is that version, or what the run's own writes have made of it.
+    pub fn stands_for(&self, version: &Version) -> bool {
+        self.version == *version || self.replaced.contains(version)
+    }
+
     /// False if it was made from a caller's stale copy, and so holds only metadata.
     pub fn is_whole(&self) -> bool {
         self.json.get("kind").is_some()

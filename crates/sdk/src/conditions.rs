@@ -4,6 +4,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::Timestamp,
 };
+use kube::Resource;
 
 /// A condition that holds or does not, as of now.
 pub fn new(type_: &str, holds: bool, reason: &str, message: impl Into<String>) -> Condition {
@@ -15,6 +16,42 @@ pub fn new(type_: &str, holds: bool, reason: &str, message: impl Into<String>) -
         last_transition_time: Time(Timestamp::now()),
         observed_generation: None,
     }
+}
+
+/// A condition of which the operator cannot tell whether it holds.
+pub fn unknown(type_: &str, reason: &str, message: impl Into<String>) -> Condition {
+    Condition {
+        status: "Unknown".to_owned(),
+        ..new(type_, false, reason, message)
+    }
+}
+
+/// Like [`set`], with the generation of `object` as the condition's `observedGeneration`.
+///
+/// ```
+/// use k8s_openapi::api::apps::v1::Deployment;
+/// use knockon_sdk::conditions;
+///
+/// let (mut web, mut list) = (Deployment::default(), Vec::new());
+/// web.metadata.generation = Some(1);
+/// conditions::set_for(&mut list, &web, conditions::unknown("Ready", "Probing", ""));
+/// assert!(conditions::find_current(&list, &web, "Ready").is_some());
+///
+/// web.metadata.generation = Some(2);
+/// assert!(conditions::find_current(&list, &web, "Ready").is_none());
+/// ```
+pub fn set_for(conditions: &mut Vec<Condition>, object: &impl Resource, mut condition: Condition) {
+    condition.observed_generation = object.meta().generation;
+    set(conditions, condition);
+}
+
+/// The condition of a type, if it was set for the present generation of `object`.
+pub fn find_current<'a>(
+    conditions: &'a [Condition],
+    object: &impl Resource,
+    type_: &str,
+) -> Option<&'a Condition> {
+    find(conditions, type_).filter(|it| it.observed_generation == object.meta().generation)
 }
 
 /// Adds a condition or replaces the one of its type. The transition time moves only with the

@@ -11,7 +11,10 @@ use knockon_core::{Declaration, ObjectName, Outcome, Trace};
 use knockon_kube::{Api, Clusters};
 use parking_lot::Mutex;
 
-use crate::{cache::RunCache, correlator::Correlator, error::Error, secrets::Secrets};
+use crate::{
+    cache::RunCache, cause::Cause, correlator::Correlator, error::Error, idle_applies::IdleApplies,
+    secrets::Secrets,
+};
 
 /// A handle on a run's state, and the namespace and cluster that this handle looks in.
 #[derive(Clone)]
@@ -39,6 +42,7 @@ pub(crate) struct OperatorContext {
     pub clusters: Clusters,
     pub ignores_own_writes: bool,
     pub events: Mutex<Correlator>,
+    pub idle_applies: Mutex<IdleApplies>,
 }
 
 /// What all handles on one run share.
@@ -46,6 +50,7 @@ pub(crate) struct RunState {
     pub operator: Arc<OperatorContext>,
     pub session: Session,
     pub name: ObjectName,
+    pub cause: Cause,
     /// Set once the primary has been read.
     pub primary: OnceLock<ObjectReference>,
     pub cache: Mutex<RunCache>,
@@ -66,6 +71,7 @@ impl Context {
         operator: Arc<OperatorContext>,
         session: Session,
         name: ObjectName,
+        cause: Cause,
         trace: Option<Trace>,
     ) -> Self {
         Self {
@@ -78,6 +84,7 @@ impl Context {
                 operator,
                 session,
                 name,
+                cause,
                 primary: OnceLock::new(),
                 cache: Mutex::default(),
                 secrets: Secrets::default(),
@@ -103,6 +110,14 @@ impl Context {
     pub fn note_conflict(&self, conflict: Error) -> Error {
         self.state.conflicts.lock().push(conflict.to_string());
         conflict
+    }
+
+    /// Takes back a noted conflict, since its write has been made another way.
+    pub fn forget_conflict(&self, conflict: &Error) {
+        let (mut conflicts, text) = (self.state.conflicts.lock(), conflict.to_string());
+        if let Some(place) = conflicts.iter().position(|it| *it == text) {
+            conflicts.remove(place);
+        }
     }
 
     /// How the run ended, given the redacted text of its error. A conflict counts even if the

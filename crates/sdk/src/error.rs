@@ -66,6 +66,9 @@ pub enum Error {
     /// The run is over, or has lost its claim.
     #[error("the run has ended")]
     Ended,
+    /// The operator is no longer served.
+    #[error("the operator has stopped")]
+    Stopped,
 }
 
 impl Error {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use knockon_client::Session;
-use knockon_core::{Declaration, ObjectName, Outcome, Stage, Trace};
+use knockon_core::{self as model, Declaration, ObjectName, Outcome, Stage, Trace};
 use knockon_kube::Clusters;
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, time::timeout};
@@ -11,6 +11,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use crate::{
+    cause::Cause,
     context::{Context, OperatorContext},
     lifecycle::Handler,
     operator::Operator,
@@ -25,6 +26,7 @@ pub(crate) struct Executor {
     /// Where the operator's own code runs.
     runtime: Handle,
     timeout: Duration,
+    resync: Option<Duration>,
 }
 
 impl Executor {
@@ -43,12 +45,14 @@ impl Executor {
             clusters,
             ignores_own_writes: spec.ignores_own_writes,
             events: Mutex::default(),
+            idle_applies: Mutex::default(),
         });
         Self {
             operator,
             handler,
             runtime,
             timeout,
+            resync: spec.resync,
         }
     }
 
@@ -59,12 +63,23 @@ impl Executor {
         session: Session,
         primary: ObjectName,
         stage: Stage,
+        cause: model::Cause,
         trace: Option<Trace>,
     ) -> Outcome {
-        let run = Context::new(self.operator.clone(), session, primary, trace);
+        let run = Context::new(
+            self.operator.clone(),
+            session,
+            primary,
+            Cause::new(cause),
+            trace,
+        );
         let outcome = run.outcome(self.isolate(&run, stage).await.err());
         if let Outcome::Failed(error) = &outcome {
             events::failure_event(&run, error).await;
+        }
+        if let Some(interval) = self.resync.filter(|_| stage == Stage::Live) {
+            let jitter = (interval / 10_000).saturating_mul(fastrand::u32(..1000));
+            run.requeue_after(interval.saturating_add(jitter));
         }
         let requeue_after = *run.state.requeue_after.lock();
         run.state.session.end(outcome.clone(), requeue_after);

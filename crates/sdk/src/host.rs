@@ -42,7 +42,7 @@ pub trait BuilderExt {
     fn only_granted_reads(self) -> Self;
 }
 
-impl<K> BuilderExt for Builder<K> {
+impl<K, S> BuilderExt for Builder<K, S> {
     fn self_declared(mut self, program: &str) -> Self {
         let declarations = TypeKey::declarations();
         let own = spec::Input {

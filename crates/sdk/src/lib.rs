@@ -36,29 +36,35 @@
 //!
 //! `admission` and `otlp` are on by default.
 //!
-//! - `admission`: admission webhooks for the primary type, and their flags.
+//! - `admission`: admission and conversion webhooks, and their flags.
 //! - `otlp`: exporting spans to an OpenTelemetry collector.
 //! - `pki`: reading and issuing certificates.
 //! - `testing`: a cluster in memory, for an operator's own tests.
 
 #[cfg(feature = "admission")]
 pub mod admission;
+mod background;
 mod cache;
+mod cause;
 mod command;
 pub mod conditions;
 mod context;
+#[cfg(feature = "admission")]
+mod conversion;
 mod correlator;
 mod error;
 mod executor;
 mod files;
 mod grants;
 pub mod host;
+mod idle_applies;
 mod input;
 mod kind;
 mod lifecycle;
 mod manifests;
 mod objects;
 mod operator;
+mod operator_spec;
 mod ops;
 mod own_declaration;
 pub mod quantity;
@@ -72,9 +78,12 @@ pub mod selector;
 pub mod stored;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod trigger;
 #[cfg(feature = "admission")]
 mod webhook;
 
+pub use background::{Replicas, Task};
+pub use cause::Cause;
 pub use clap;
 pub use command::main;
 pub use correlator::Severity;
@@ -95,7 +104,9 @@ pub use manifests::{ManifestOptions, manifests};
 pub use objects::Objects;
 pub use operator::{Builder, Operator, Singleton};
 pub use ops::raw::{RawWrite, Verb};
+pub use prometheus_client;
 pub use redactor::Redactor;
 pub use replica::{options::Options, serve, serve_until};
 pub use run::Run;
 pub use serde_json;
+pub use trigger::Trigger;

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::webhook::registration::Registration;
 use crate::{
     error::Result,
-    operator::{Operator, OperatorSpec, account_for},
+    operator::{Operator, account_for},
+    operator_spec::{OperatorSpec, lease_name},
 };
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -57,12 +58,16 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         cluster: options.for_cluster.clone().unwrap_or_default(),
         ..Default::default()
     };
-    all().for_each(|spec| rights.add(spec));
+    all().for_each(|spec| rights.add(spec, &account.namespace));
     let local = || all().filter(|_| rights.cluster.is_empty());
     let mut documents: Vec<Value> = local()
         .flat_map(|it| &it.crds)
         .map(|crd| json!(crd))
         .collect();
+    #[cfg(feature = "admission")]
+    for conversion in local().flat_map(|it| &it.conversions) {
+        documents.push(options.webhooks.crd(conversion, &account.namespace)?);
+    }
     documents.push(rbac::account(&account));
     for (namespace, rules) in rights.rules() {
         documents.extend(rbac::grant(&account, &namespace, &account.name, rules));
@@ -100,7 +105,8 @@ struct Rights {
 }
 
 impl Rights {
-    fn add(&mut self, spec: &OperatorSpec) {
+    /// `home` is the namespace of the operator's ServiceAccount.
+    fn add(&mut self, spec: &OperatorSpec, home: &str) {
         self.granted.extend(spec.grants.remote(&self.cluster));
         let inputs = spec.declared.primary.iter().chain(&spec.declared.inputs);
         let here = inputs.clone().filter(|it| it.cluster == self.cluster);
@@ -114,7 +120,7 @@ impl Rights {
         }
         if let Some(primary) = &spec.declared.primary {
             self.allow(primary, "/status", &["patch"]);
-            if spec.declared.finalizer.is_some() {
+            if spec.declared.finalizer.is_some() || spec.patches_primary {
                 self.allow(primary, "", &["patch"]);
             }
             // Some clusters ask for this before an owner reference may block the owner's deletion.
@@ -131,6 +137,16 @@ impl Rights {
         }
         if self.cluster.is_empty() {
             self.stated.extend(spec.rules.iter().cloned());
+        }
+        if self.cluster.is_empty() && spec.background.needs_lease() {
+            let leases = |verbs| rbac::rule("coordination.k8s.io", "leases", verbs);
+            let own = PolicyRule {
+                resource_names: Some(vec![lease_name(&spec.name)]),
+                ..leases(&["get", "update"])
+            };
+            // RBAC cannot limit a create to a name.
+            self.granted
+                .extend([leases(&["create"]), own].map(|rule| (home.to_owned(), rule)));
         }
     }
 
@@ -181,7 +197,7 @@ mod tests {
     use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 
     use super::*;
-    use crate::Input;
+    use crate::{Input, Replicas};
 
     fn render(operator: Operator) -> Result<Vec<Value>> {
         let namespace = "home".into();
@@ -227,6 +243,26 @@ mod tests {
         let watched = ["configmaps", "nodes", "secrets"].map(|it| rule(it, &["list", "watch"]));
         assert_eq!(for_watcher[0]["rules"], json!(watched));
         assert_eq!(for_watcher[1]["subjects"][0]["namespace"], "platform");
+    }
+
+    #[test]
+    fn patching_the_primary_and_leading_grant_no_more_than_they_need() {
+        let operator = Operator::named("tagger", "1", Input::<Node>::all())
+            .patches_primary()
+            .with_state(7_u8)
+            .task("poll", Replicas::One, async |_, _| Ok(()))
+            .reconcile(async |_, _, _| Ok(()));
+        let documents = render(operator).unwrap();
+        let of = |kind: &str| documents.iter().find(|it| it["kind"] == kind).unwrap();
+        let nodes = &of("ClusterRole")["rules"][1];
+        assert_eq!(nodes["resources"], json!(["nodes"]));
+        assert_eq!(nodes["verbs"], json!(["get", "list", "patch", "watch"]));
+        assert_eq!(of("Role")["metadata"]["namespace"], "home");
+        assert_eq!(of("Role")["rules"][0]["verbs"], json!(["create"]));
+        assert_eq!(
+            of("Role")["rules"][1]["resourceNames"],
+            json!(["knockon-tagger"])
+        );
     }
 
     #[test]

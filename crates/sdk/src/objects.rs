@@ -18,8 +18,9 @@ use crate::{
         delete,
         ownership::{self, FromManagers},
         raw::{self, RawWrite},
-        read,
+        read::{self, Source},
         request::Wake,
+        status,
         write::{self, Encoded},
     },
     scope::Scope,
@@ -50,6 +51,15 @@ impl<K: Object> Objects<K> {
     pub async fn get(&self, name: &str) -> Result<Option<K>, Error> {
         let query = Query::Get(self.scope.locate(None, name)?);
         Ok(self.query(&query).await?.pop())
+    }
+
+    /// Like [`get`](Self::get), but asks the API server, and so sees what the index does not have
+    /// yet. The read is recorded all the same: a later change to the object wakes the primary, and the
+    /// input's filters apply. For a kind that is not declared, use [`polled`](crate::Run::polled).
+    pub async fn get_live(&self, name: &str) -> Result<Option<K>, Error> {
+        let query = Query::Get(self.scope.locate(None, name)?);
+        let found = read::observe_from(&self.scope, &query, Part::Whole, Source::ApiServer).await?;
+        found.first().map(|object| self.parse(object)).transpose()
     }
 
     /// The objects with matching labels, sorted by namespace and name.
@@ -87,9 +97,9 @@ impl<K: Object> Objects<K> {
     /// [`Error::Foreign`] if the object exists outside the input's labels, or if `object` has an
     /// owner while the live one has another controller or was made by someone else.
     ///
-    /// Nothing is sent if nothing would change. That is judged exactly, so a value that the API
-    /// server rewrites (`1000m` to `1`, or a default inside an atomic list) costs each run a request
-    /// that changes nothing.
+    /// Nothing is sent if nothing would change. That allows for the quantities and defaults of
+    /// built-in kinds. Where a CRD's default or a webhook alters an applied value, each replica sends
+    /// one request that changes nothing, and remembers the answer.
     pub async fn apply(&self, object: &K) -> Result<K, Error> {
         self.parse(&apply::apply(&self.scope, IfForeign::Refuse, self.encode(object)).await?)
     }
@@ -117,15 +127,18 @@ impl<K: Object> Objects<K> {
 
     /// Sets the object's status, unless it has that status already. Fields that `K` does not know
     /// are left alone.
+    ///
+    /// For the primary, an edit to its metadata alone is no conflict, so a busy primary still gets its
+    /// status. Such an edit wakes the primary as usual.
     pub async fn set_status(&self, object: &K, status: impl Serialize) -> Result<(), Error> {
-        let base = self.scope.base(object.meta())?;
+        let base = status::base(&self.scope, object.meta())?;
         // Passing through `K` drops the fields that it does not know, so the patch leaves them alone.
         let current = if base.is_whole() {
             self.scope.to_json(self.parse(&base)?)?
         } else {
             self.scope.to_json(object)?
         };
-        write::set_status(&self.scope, &base, current, self.scope.to_json(status)?).await
+        status::set(&self.scope, &base, current, self.scope.to_json(status)?).await
     }
 
     /// Adds a finalizer, unless the object has it or is already being deleted.

@@ -1,6 +1,6 @@
 //! Declaring an operator.
 
-use std::{fmt::Debug, sync::Arc};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use futures::FutureExt;
 use k8s_openapi::{
@@ -8,22 +8,28 @@ use k8s_openapi::{
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use knockon_core::{
-    Declaration, Digest,
-    spec::{self, OperatorInputsSpec, ServiceAccountName},
+    Digest,
+    spec::{OperatorInputsSpec, ServiceAccountName},
 };
 use knockon_kube::rbac;
 #[cfg(feature = "admission")]
 use kube::core::DynamicObject;
+use prometheus_client::registry::Registry;
 
 #[cfg(feature = "admission")]
-use crate::admission::{Request, Violation, Webhooks};
 use crate::{
+    admission::{Request, Violation},
+    conversion::Conversion,
+};
+use crate::{
+    background::{Replicas, Task},
     error::{Error, Result},
-    grants::Grants,
     input::Input,
     kind::{Kind, Object},
     lifecycle::{Cleanup, Finalizer, Handler, Hooks},
+    operator_spec::OperatorSpec,
     run::Run,
+    trigger::Trigger,
 };
 
 /// A declaration and the function that reconciles its primaries. A program with several primary
@@ -47,30 +53,13 @@ pub struct Operator {
     pub(crate) handler: Handler,
 }
 
-/// Everything about an operator but its code.
-#[derive(Default)]
-pub(crate) struct OperatorSpec {
-    pub name: String,
-    /// Its `OperatorInputs`, without the ServiceAccount.
-    pub declared: OperatorInputsSpec,
-    /// The inputs that it also writes.
-    pub managed: Vec<spec::Input>,
-    pub grants: Grants,
-    /// The program whose replicas keep its `OperatorInputs`, if they do.
-    pub declared_by: Option<String>,
-    pub rules: Vec<PolicyRule>,
-    pub crds: Vec<CustomResourceDefinition>,
-    #[cfg(feature = "admission")]
-    pub webhooks: Webhooks,
-    pub ignores_own_writes: bool,
-}
-
-/// An operator that lacks only its reconcile function.
+/// An operator that lacks only its reconcile function. `S` is its [shared state](Self::with_state).
 #[must_use]
-pub struct Builder<K> {
+pub struct Builder<K, S = ()> {
     pub(crate) spec: OperatorSpec,
     primary: Kind<K>,
     hooks: Hooks<K>,
+    state: S,
 }
 
 /// The primary type of an operator that has none.
@@ -91,28 +80,6 @@ impl Operator {
     }
 }
 
-impl OperatorSpec {
-    /// The `OperatorInputs` spec for running as `account`, and its validated form.
-    pub fn declare(
-        &self,
-        account: ServiceAccountName,
-        revision: Option<&str>,
-    ) -> Result<(OperatorInputsSpec, Declaration), Error> {
-        let spec = OperatorInputsSpec {
-            service_account: account,
-            revision: revision.unwrap_or(&self.declared.revision).to_owned(),
-            ..self.declared.clone()
-        };
-        let declaration = Declaration::new(&spec).map_err(|invalid| {
-            Error::Invalid(format!(
-                "the declaration of {} is invalid: {invalid}",
-                self.name
-            ))
-        })?;
-        Ok((spec, declaration))
-    }
-}
-
 impl<K> Builder<K> {
     fn new(name: &str, version: &str, primary: Kind<K>) -> Self {
         let spec = OperatorInputsSpec {
@@ -127,7 +94,76 @@ impl<K> Builder<K> {
             },
             primary,
             hooks: Hooks::default(),
+            state: (),
         }
+    }
+
+    /// Passes `state`, in an `Arc`, as the last argument of the reconcile, the cleanup, the run after
+    /// deletion and the tasks that are declared from here on. Each replica has its own.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    ///
+    /// use k8s_openapi::api::core::v1::Service;
+    /// use knockon_sdk::{Input, Operator, Result, Run};
+    ///
+    /// struct Dns {
+    ///     zone: String,
+    /// }
+    ///
+    /// async fn reconcile(_service: Service, run: Run, dns: Arc<Dns>) -> Result {
+    ///     println!("{}.{}", run.name(), dns.zone);
+    ///     Ok(())
+    /// }
+    ///
+    /// let operator = Operator::named("dns", "1.0", Input::<Service>::all())
+    ///     .with_state(Dns { zone: "example.com".into() })
+    ///     .reconcile(reconcile);
+    /// ```
+    pub fn with_state<S: ?Sized>(self, state: impl Into<Arc<S>>) -> Builder<K, Arc<S>> {
+        self.swap_state(state.into()).0
+    }
+
+    /// Runs `task` in the background for as long as the operator is served, and drops it when that
+    /// stops. If it fails or panics, it is logged and started again after a pause, which doubles from
+    /// a second to a minute. If it returns `Ok`, it is done.
+    ///
+    /// ```
+    /// use k8s_openapi::api::apps::v1::Deployment;
+    /// use knockon_sdk::{Input, Operator, Replicas, Result, Task};
+    /// # async fn next_push() -> Result<String> { Ok("web".into()) }
+    ///
+    /// async fn follow_registry(task: Task) -> Result {
+    ///     loop {
+    ///         let name = next_push().await?;
+    ///         task.trigger().wake("shop", &name).await?;
+    ///     }
+    /// }
+    ///
+    /// let builder = Operator::named("deployer", "1.0", Input::<Deployment>::all())
+    ///     .task("registry", Replicas::One, follow_registry);
+    /// ```
+    pub fn task<Done: Future<Output = Result> + Send + 'static>(
+        mut self,
+        name: &str,
+        replicas: Replicas,
+        task: impl Fn(Task) -> Done + Send + Sync + 'static,
+    ) -> Self {
+        let start = Arc::new(move |context| task(context).boxed());
+        self.spec.background.add(name, replicas, start);
+        self
+    }
+}
+
+impl<K, S> Builder<K, S> {
+    fn swap_state<T>(self, state: T) -> (Builder<K, T>, S) {
+        let builder = Builder {
+            spec: self.spec,
+            primary: self.primary,
+            hooks: self.hooks,
+            state,
+        };
+        (builder, self.state)
     }
 
     /// Makes settings part of the revision, so that changing one runs every primary again. Equal
@@ -144,6 +180,38 @@ impl<K> Builder<K> {
         self
     }
 
+    /// Adds a CRD with several versions, and a webhook that converts between them. `convert` gets an
+    /// object and the version to make of it, such as `v2`, and must lose nothing either way. The
+    /// result's `apiVersion` is set for it.
+    ///
+    /// Unless `manifests` is told where the webhooks are, the CRD serves only its stored version.
+    ///
+    /// ```
+    /// use k8s_openapi::api::core::v1::ConfigMap;
+    /// use knockon_sdk::{Input, Operator};
+    /// # let crd = Default::default();
+    ///
+    /// let builder = Operator::named("disks", "1.0", Input::<ConfigMap>::all())
+    ///     .crd_with_conversion(crd, |mut disk, version| {
+    ///         let (from, to) = if version == "v2" { ("gb", "size") } else { ("size", "gb") };
+    ///         if let Some(spec) = disk.data["spec"].as_object_mut() {
+    ///             let moved = spec.remove(from);
+    ///             spec.extend(moved.map(|value| (to.to_owned(), value)));
+    ///         }
+    ///         Ok(disk)
+    ///     });
+    /// ```
+    #[cfg(feature = "admission")]
+    pub fn crd_with_conversion(
+        mut self,
+        crd: CustomResourceDefinition,
+        convert: impl Fn(DynamicObject, &str) -> Result<DynamicObject> + Send + Sync + 'static,
+    ) -> Self {
+        let convert = Arc::new(convert);
+        self.spec.conversions.push(Conversion { crd, convert });
+        self
+    }
+
     /// Lets runs read these objects.
     pub fn reads<I>(mut self, input: Input<I>) -> Self {
         self.spec.declared.inputs.push(input.spec);
@@ -156,6 +224,42 @@ impl<K> Builder<K> {
         input.spec.managed_fields = true;
         self.spec.managed.push(input.spec.clone());
         self.reads(input)
+    }
+
+    /// Lets runs [`patch`](Run::patch) their primary, with no right to create or delete one.
+    pub fn patches_primary(mut self) -> Self {
+        self.spec.patches_primary = true;
+        self
+    }
+
+    /// Runs each primary again this long after its last run, and up to a tenth later so that they
+    /// spread out. Changes in the cluster need no resync: it is for drift outside.
+    pub fn resync_every(mut self, interval: Duration) -> Self {
+        self.spec.resync = Some(interval);
+        // A primary at rest gets its timer only by running.
+        self.settings(&interval)
+    }
+
+    /// Makes `trigger` wake this operator's primaries. It can serve no other operator.
+    pub fn triggered_by(mut self, trigger: &Trigger) -> Self {
+        self.spec.background.triggers.push(trigger.clone());
+        self
+    }
+
+    /// Serves these metrics on the replica's `/metrics`, under their own names.
+    ///
+    /// ```
+    /// use k8s_openapi::api::core::v1::Service;
+    /// use knockon_sdk::prometheus_client::{metrics::counter::Counter, registry::Registry};
+    /// use knockon_sdk::{Input, Operator};
+    ///
+    /// let (mut registry, updates) = (Registry::default(), Counter::<u64>::default());
+    /// registry.register("dns_updates", "Records written", updates.clone());
+    /// let builder = Operator::named("dns", "1.0", Input::<Service>::all()).metrics(registry);
+    /// ```
+    pub fn metrics(mut self, registry: Registry) -> Self {
+        self.spec.metrics.push(registry);
+        self
     }
 
     /// Spares a primary the run that follows when it changes something which its code had read. This
@@ -180,50 +284,11 @@ impl<K> Builder<K> {
     }
 }
 
-impl<K: Object> Builder<K> {
-    /// Puts `finalizer` on each primary before its first reconcile, and calls `cleanup` instead of
-    /// the reconcile once the primary is marked for deletion.
-    ///
-    /// ```
-    /// use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
-    /// use knockon_sdk::{Cleanup, Input, Operator};
-    ///
-    /// let builder = Operator::named("registry", "1.0", Input::<Deployment>::all())
-    ///     .manages(Input::<ConfigMap>::all().namespaces(["shared"]))
-    ///     .cleanup("example.com/registry", async |_deployment, run| {
-    ///         let entries = run.namespace("shared").of::<ConfigMap>();
-    ///         let was_there = entries.delete_named(run.name()).await?;
-    ///         Ok(if was_there { Cleanup::Waiting } else { Cleanup::Done })
-    ///     });
-    /// ```
-    pub fn cleanup<Done: Future<Output = Result<Cleanup>> + Send + 'static>(
-        mut self,
-        finalizer: &str,
-        cleanup: impl Fn(K, Run) -> Done + Send + Sync + 'static,
-    ) -> Self {
-        self.spec.declared.finalizer = Some(finalizer.to_owned());
-        self.hooks.finalizer = Some(Finalizer {
-            name: finalizer.to_owned(),
-            cleanup: Box::new(move |primary, run| cleanup(primary, run).boxed()),
-        });
-        self
-    }
-
+impl<K: Object, S> Builder<K, S> {
     /// Withholds the finalizer from a primary until `needed` says that there will be something to
     /// clean up.
     pub fn cleanup_only_if(mut self, needed: impl Fn(&K) -> bool + Send + Sync + 'static) -> Self {
         self.hooks.needs_finalizer = Box::new(needed);
-        self
-    }
-
-    /// Calls `last_run` after a primary has gone, until it succeeds and asks for no requeue. This
-    /// is forgotten if the bus is wiped first; use [`cleanup`](Self::cleanup) for what must happen.
-    pub fn after_deletion<Done: Future<Output = Result> + Send + 'static>(
-        mut self,
-        last_run: impl Fn(Run) -> Done + Send + Sync + 'static,
-    ) -> Self {
-        self.spec.declared.run_after_deletion = true;
-        self.hooks.last_run = Some(Box::new(move |run| last_run(run).boxed()));
         self
     }
 
@@ -258,6 +323,47 @@ impl<K: Object> Builder<K> {
         self.spec.webhooks.validate = Some(Arc::new(move |request| validate(request).boxed()));
         self
     }
+}
+
+impl<K: Object> Builder<K> {
+    /// Puts `finalizer` on each primary before its first reconcile, and calls `cleanup` instead of
+    /// the reconcile once the primary is marked for deletion.
+    ///
+    /// ```
+    /// use k8s_openapi::api::{apps::v1::Deployment, core::v1::ConfigMap};
+    /// use knockon_sdk::{Cleanup, Input, Operator};
+    ///
+    /// let builder = Operator::named("registry", "1.0", Input::<Deployment>::all())
+    ///     .manages(Input::<ConfigMap>::all().namespaces(["shared"]))
+    ///     .cleanup("example.com/registry", async |_deployment, run| {
+    ///         let entries = run.namespace("shared").of::<ConfigMap>();
+    ///         let was_there = entries.delete_named(run.name()).await?;
+    ///         Ok(if was_there { Cleanup::Waiting } else { Cleanup::Done })
+    ///     });
+    /// ```
+    pub fn cleanup<Done: Future<Output = Result<Cleanup>> + Send + 'static>(
+        mut self,
+        finalizer: &str,
+        cleanup: impl Fn(K, Run) -> Done + Send + Sync + 'static,
+    ) -> Self {
+        self.spec.declared.finalizer = Some(finalizer.to_owned());
+        self.hooks.finalizer = Some(Finalizer {
+            name: finalizer.to_owned(),
+            cleanup: Box::new(move |primary, run| cleanup(primary, run).boxed()),
+        });
+        self
+    }
+
+    /// Calls `last_run` after a primary has gone, until it succeeds and asks for no requeue. This
+    /// is forgotten if the bus is wiped first; use [`cleanup`](Self::cleanup) for what must happen.
+    pub fn after_deletion<Done: Future<Output = Result> + Send + 'static>(
+        mut self,
+        last_run: impl Fn(Run) -> Done + Send + Sync + 'static,
+    ) -> Self {
+        self.spec.declared.run_after_deletion = true;
+        self.hooks.last_run = Some(Box::new(move |run| last_run(run).boxed()));
+        self
+    }
 
     /// Completes the operator with the function that makes the cluster right for one primary.
     pub fn reconcile<Done: Future<Output = Result> + Send + 'static>(
@@ -282,6 +388,67 @@ impl Builder<Singleton> {
             spec: self.spec,
             handler: Arc::new(move |run, _| reconcile(run).boxed()),
         }
+    }
+}
+
+impl<K, S: ?Sized + Send + Sync + 'static> Builder<K, Arc<S>> {
+    /// Calls a method of the builder without state.
+    fn bind(self, declare: impl FnOnce(Builder<K>, Arc<S>) -> Builder<K>) -> Self {
+        let (builder, state) = self.swap_state(());
+        declare(builder, state.clone()).swap_state(state).0
+    }
+
+    /// Adds a background task that gets the shared state.
+    pub fn task<Done: Future<Output = Result> + Send + 'static>(
+        self,
+        name: &str,
+        replicas: Replicas,
+        task: impl Fn(Task, Arc<S>) -> Done + Send + Sync + 'static,
+    ) -> Self {
+        self.bind(|it, state| it.task(name, replicas, move |context| task(context, state.clone())))
+    }
+}
+
+impl<K: Object, S: ?Sized + Send + Sync + 'static> Builder<K, Arc<S>> {
+    /// Adds a finalizer whose cleanup gets the shared state.
+    pub fn cleanup<Done: Future<Output = Result<Cleanup>> + Send + 'static>(
+        self,
+        finalizer: &str,
+        cleanup: impl Fn(K, Run, Arc<S>) -> Done + Send + Sync + 'static,
+    ) -> Self {
+        self.bind(|it, state| {
+            it.cleanup(finalizer, move |primary, run| {
+                cleanup(primary, run, state.clone())
+            })
+        })
+    }
+
+    /// Adds a run after deletion that gets the shared state.
+    pub fn after_deletion<Done: Future<Output = Result> + Send + 'static>(
+        self,
+        last_run: impl Fn(Run, Arc<S>) -> Done + Send + Sync + 'static,
+    ) -> Self {
+        self.bind(|it, state| it.after_deletion(move |run| last_run(run, state.clone())))
+    }
+
+    /// Completes the operator with a reconcile that gets the shared state.
+    pub fn reconcile<Done: Future<Output = Result> + Send + 'static>(
+        self,
+        reconcile: impl Fn(K, Run, Arc<S>) -> Done + Send + Sync + 'static,
+    ) -> Operator {
+        let (builder, state) = self.swap_state(());
+        builder.reconcile(move |primary, run| reconcile(primary, run, state.clone()))
+    }
+}
+
+impl<S: ?Sized + Send + Sync + 'static> Builder<Singleton, Arc<S>> {
+    /// Completes the operator with a reconcile that gets the shared state.
+    pub fn reconcile<Done: Future<Output = Result> + Send + 'static>(
+        self,
+        reconcile: impl Fn(Run, Arc<S>) -> Done + Send + Sync + 'static,
+    ) -> Operator {
+        let (builder, state) = self.swap_state(());
+        builder.reconcile(move |run| reconcile(run, state.clone()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! A run's reads and writes, as functions on JSON. `Run` and `Objects` add the Rust types.
 //!
-//! `request` sends every write. `adoption`, `applied`, `emptied` and `merge_patch` are pure.
+//! `request` sends every write. `adoption`, `applied`, `emptied`, `merge_patch` and `normalized`
+//! are pure.
 
 mod adoption;
 mod applied;
@@ -11,9 +12,11 @@ mod emptied;
 pub(crate) mod events;
 pub(crate) mod live;
 mod merge_patch;
+mod normalized;
 mod observations;
 pub(crate) mod ownership;
 pub(crate) mod raw;
 pub(crate) mod read;
 pub(crate) mod request;
+pub(crate) mod status;
 pub(crate) mod write;

@@ -1,8 +1,11 @@
 //! The process that pulls work and runs it. It holds no cache and needs no leader.
 
+mod background;
 mod credentials;
 mod declaration;
+mod election;
 mod indexers;
+mod lease;
 pub(crate) mod options;
 mod runner;
 mod streams;

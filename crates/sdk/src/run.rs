@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use knockon_telemetry::traces;
 use kube::core::Selector;
 use serde::Serialize;
 
 use crate::{
+    cause::Cause,
     context::Context,
     correlator::Severity,
     error::Error,
@@ -49,6 +51,18 @@ impl Run {
     /// The primary's namespace, if it has one.
     pub fn primary_namespace(&self) -> Option<&str> {
         Some(&*self.context.state.name.namespace).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// Why the primary runs.
+    pub fn cause(&self) -> &Cause {
+        &self.context.state.cause
+    }
+
+    /// The value for a W3C `traceparent` header, which makes a request to another service part of
+    /// the run's trace. It is `None` unless the run is traced.
+    pub fn traceparent(&self) -> Option<String> {
+        let run = self.context.trace?;
+        Some(traces::traceparent(traces::current().unwrap_or(run)))
     }
 
     /// The same run, looking in another namespace. It refuses to write an object of any other.
@@ -161,6 +175,11 @@ impl Run {
     /// See [`Objects::get`].
     pub async fn get<K: Typed>(&self, name: &str) -> Result<Option<K>, Error> {
         self.of().get(name).await
+    }
+
+    /// See [`Objects::get_live`].
+    pub async fn get_live<K: Typed>(&self, name: &str) -> Result<Option<K>, Error> {
+        self.of().get_live(name).await
     }
 
     /// See [`Objects::list`].

@@ -174,9 +174,12 @@ impl Scope {
     /// Remembers what a read found, and whether someone else has changed it during the run.
     pub fn cache_read(&self, cached: CachedObject) {
         let key = self.key(&cached.name);
-        let earlier = self.cache().objects.get(&key).map(|it| it.version.clone());
-        if let Some(earlier) = earlier.filter(|version| *version != cached.version) {
-            self.cache().changed_by_others.entry(key).or_insert(earlier);
+        let earlier = self.cache().objects.get(&key).cloned();
+        if let Some(earlier) = earlier.filter(|it| it.version != cached.version) {
+            let mut cache = self.cache();
+            let first_read = cache.changed_by_others.entry(key.clone());
+            first_read.or_insert_with(|| earlier.version.clone());
+            cache.superseded.entry(key).or_insert(earlier);
         }
         self.cache_object(cached);
     }
@@ -203,7 +206,7 @@ impl Scope {
             )));
         };
         let cached = self.cache().objects.get(&self.key(&name)).cloned();
-        match cached.filter(|it| it.version == version || it.replaced.contains(&version)) {
+        match cached.filter(|it| it.stands_for(&version)) {
             Some(cached) => Ok(cached),
             None => Ok(CachedObject {
                 name,

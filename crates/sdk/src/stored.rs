@@ -1,5 +1,5 @@
-//! Objects as the API server stores them. [`apply`](crate::Objects::apply) compares exactly, so it
-//! sends nothing only if a value is spelt as the stored one is.
+//! Objects as the API server stores them. [`apply`](crate::Objects::apply) needs none of this to
+//! rest, but a CRD that is spelt as stored saves each replica one request.
 
 mod resources;
 

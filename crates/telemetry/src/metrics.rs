@@ -1,4 +1,4 @@
-//! What `/metrics` serves. Every name gets the prefix `knockon_`.
+//! What `/metrics` serves. Every name but an operator's own gets the prefix `knockon_`.
 
 use std::{fmt, sync::Arc};
 
@@ -25,7 +25,10 @@ pub type Label = (&'static str, Arc<str>);
 
 /// One service's metrics.
 #[derive(Clone)]
-pub struct Registry(Arc<Mutex<registry::Registry>>);
+pub struct Registry {
+    prefixed: Arc<Mutex<registry::Registry>>,
+    included: Arc<Mutex<Vec<registry::Registry>>>,
+}
 
 /// A histogram of durations from a millisecond to two minutes.
 pub fn seconds() -> Histogram {
@@ -34,31 +37,44 @@ pub fn seconds() -> Histogram {
 
 impl Default for Registry {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(registry::Registry::with_prefix(
-            "knockon",
-        ))))
+        Self {
+            prefixed: Arc::new(Mutex::new(registry::Registry::with_prefix("knockon"))),
+            included: Arc::default(),
+        }
     }
 }
 
 impl Registry {
     /// Serves a metric, and hands it back. A counter's name gains `_total`.
     pub fn register<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
-        self.0.lock().register(name, help, metric.clone());
+        self.prefixed.lock().register(name, help, metric.clone());
         metric
     }
 
     /// Serves the gauges that `measure` reports at each scrape.
     pub fn measure(&self, measure: impl Fn(&mut Gauges) + Send + Sync + 'static) {
-        self.0
+        self.prefixed
             .lock()
             .register_collector(Box::new(Measured(Box::new(measure))));
+    }
+
+    /// Serves an operator's own metrics, under the names that they have.
+    pub fn include(&self, registry: registry::Registry) {
+        self.included.lock().push(registry);
     }
 
     /// The page, in the OpenMetrics text format.
     pub fn render(&self) -> String {
         let mut page = String::new();
+        for registry in self.included.lock().iter() {
+            // An operator's collector may fail, which must not spoil the rest of the page.
+            let length = page.len();
+            if text::encode_registry(&mut page, registry).is_err() {
+                page.truncate(length);
+            }
+        }
         // Writing to a string does not fail.
-        let _ = text::encode(&mut page, &self.0.lock());
+        let _ = text::encode(&mut page, &self.prefixed.lock());
         page
     }
 }

@@ -19,6 +19,7 @@ mod evaluate;
 mod finding;
 #[cfg(test)]
 mod fixtures;
+mod metrics;
 mod names;
 mod olm;
 mod reconcile;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Secret};
-use knockon_sdk::{Input, Kind, Operator, Typed};
+use knockon_sdk::{Input, Kind, Operator, Replicas, Typed};
 use kube::CustomResourceExt;
 
 use crate::api::OperatorPolicy;
@@ -46,6 +47,7 @@ pub use crate::settings::Settings;
 /// can run for each.
 pub fn operator(settings: Settings) -> Operator {
     let settings = Arc::new(settings);
+    let compliance = metrics::Compliance::default();
     let target = settings.target_cluster();
     let name = format!("operator-policy-{target}");
     let policies = match settings.policy_namespaces.as_slice() {
@@ -81,7 +83,12 @@ pub fn operator(settings: Settings) -> Operator {
     .grant(all::<InstallPlan>(target), "", &["patch"])
     .grant(all::<ClusterServiceVersion>(target), "", &["delete"])
     .grant(all::<Crd>(target), "", &["delete"])
-    .reconcile(move |policy, run| reconcile::reconcile(policy, run, Arc::clone(&settings)))
+    .metrics(compliance.registry())
+    .with_state(settings.clone())
+    .task("metrics", Replicas::All, move |task, settings| {
+        compliance.clone().follow(task, settings)
+    })
+    .reconcile(reconcile::reconcile)
 }
 
 fn all<K: Typed>(cluster: &str) -> Input<K> {

@@ -4,20 +4,61 @@
 //! map merges. An apply is idle if it names exactly those fields, with their live values. Any doubt
 //! counts as a difference, which costs no more than the request.
 
+use knockon_core::Digest;
 use serde_json::{Map, Value};
+
+use super::normalized::Place;
 
 type Fields = Map<String, Value>;
 
 pub(super) fn is_applied(wanted: &Value, live: &Value, manager: &str) -> bool {
-    let entries = live["metadata"]["managedFields"].as_array();
-    let entry = entries
-        .into_iter()
-        .flatten()
-        .find(|entry| is_apply_by(entry, manager));
     // An apply of no fields leaves no entry.
     let nothing = Fields::new();
-    let owned = entry.and_then(|entry| entry["fieldsV1"].as_object());
-    same_fields(&claimable(wanted), live, owned.unwrap_or(&nothing))
+    let owned = owned_by(manager, live).and_then(Value::as_object);
+    let [api_version, kind] =
+        ["apiVersion", "kind"].map(|it| wanted[it].as_str().unwrap_or_default());
+    let kind = format!("{api_version}/{kind}");
+    same_fields(
+        &claimable(wanted),
+        live,
+        owned.unwrap_or(&nothing),
+        &Place::root(&kind),
+    )
+}
+
+/// Identifies an apply by its manifest, the object's UID, and the fields that the manager owns with
+/// their values. `None` if it owns none.
+pub(super) fn fingerprint(wanted: &Value, live: &Value, manager: &str) -> Option<Digest> {
+    let owned = owned_by(manager, live)?;
+    let start = Digest::of(wanted.to_string())
+        .text(live["metadata"]["uid"].as_str()?)
+        .text(&owned.to_string());
+    Some(add_values(start, live, owned))
+}
+
+fn add_values(digest: Digest, live: &Value, owned: &Value) -> Digest {
+    let parts: Vec<_> = owned.as_object().into_iter().flat_map(children).collect();
+    match live {
+        Value::Object(_) if !parts.is_empty() => {
+            parts.iter().fold(digest, |digest, (key, owned)| {
+                add_values(digest, &live[key.get(2..).unwrap_or_default()], owned)
+            })
+        }
+        Value::Array(items) if !parts.is_empty() => items.iter().fold(digest, |digest, item| {
+            let part = parts.iter().find(|(key, _)| is(item, &identity(key)));
+            part.map_or(digest, |(key, owned)| {
+                add_values(digest.text(key), item, owned)
+            })
+        }),
+        whole => digest.text(&whole.to_string()),
+    }
+}
+
+fn owned_by<'a>(manager: &str, live: &'a Value) -> Option<&'a Value> {
+    let mut entries = live["metadata"]["managedFields"].as_array()?.iter();
+    entries
+        .find(|entry| is_apply_by(entry, manager))?
+        .get("fieldsV1")
 }
 
 pub(super) fn is_apply_by(entry: &Value, manager: &str) -> bool {
@@ -42,22 +83,22 @@ fn children(owned: &Fields) -> impl Iterator<Item = (&String, &Value)> {
     owned.iter().filter(|(key, _)| *key != ".")
 }
 
-fn same(wanted: &Value, live: &Value, owned: &Value) -> bool {
+fn same(wanted: &Value, live: &Value, owned: &Value, place: &Place<'_>) -> bool {
     let Some(owned) = owned.as_object() else {
         return false;
     };
     match wanted {
         // A scalar, or something replaced whole. Go types drop an empty value but keep its owner.
         _ if children(owned).next().is_none() => {
-            wanted == live || (live.is_null() && is_empty(wanted))
+            place.stores_as(wanted, live) || (live.is_null() && is_empty(wanted))
         }
-        Value::Object(fields) => same_fields(fields, live, owned),
-        Value::Array(items) => same_items(items, live, owned),
+        Value::Object(fields) => same_fields(fields, live, owned, place),
+        Value::Array(items) => same_items(items, live, owned, place),
         _ => false,
     }
 }
 
-fn same_fields(wanted: &Fields, live: &Value, owned: &Fields) -> bool {
+fn same_fields(wanted: &Fields, live: &Value, owned: &Fields, place: &Place<'_>) -> bool {
     let is_wanted = |key: &str| {
         key.strip_prefix("f:")
             .is_some_and(|key| wanted.contains_key(key))
@@ -68,14 +109,14 @@ fn same_fields(wanted: &Fields, live: &Value, owned: &Fields) -> bool {
             .all(|(key, value)| match owned.get(&format!("f:{key}")) {
                 // A custom resource can hold a null where an apply has emptied a map.
                 Some(_) if value.is_object() && live.get(key).is_some_and(Value::is_null) => false,
-                Some(owned) => same(value, &live[key], owned),
+                Some(owned) => same(value, &live[key], owned, &place.child(key)),
                 // Nobody owns an empty list that merges.
                 None => value.as_array().is_some_and(Vec::is_empty) && is_empty(&live[key]),
             })
 }
 
 /// For a list that merges by key or by value. Other managers' items may lie among the wanted ones.
-fn same_items(wanted: &[Value], live: &Value, owned: &Fields) -> bool {
+fn same_items(wanted: &[Value], live: &Value, owned: &Fields, place: &Place<'_>) -> bool {
     let mut unmatched: Vec<(Value, &Value)> = children(owned)
         .map(|(key, owned)| (identity(key), owned))
         .collect();
@@ -89,7 +130,7 @@ fn same_items(wanted: &[Value], live: &Value, owned: &Fields) -> bool {
         };
         let (identity, owned) = unmatched.swap_remove(index);
         live.find(|live| is(live, &identity))
-            .is_some_and(|live| same(item, live, owned))
+            .is_some_and(|live| same(item, live, owned, place))
     });
     in_order && unmatched.is_empty()
 }
@@ -173,6 +214,31 @@ mod tests {
     #[test]
     fn defaults_and_other_managers_fields_are_no_difference() {
         assert!(is_applied(&wanted(), &live(), "us"));
+    }
+
+    #[test]
+    fn a_fingerprint_covers_the_manifest_the_uid_and_only_the_owned_values() {
+        let mut live = live();
+        live["metadata"]["uid"] = json!("u");
+        let before = fingerprint(&wanted(), &live, "us").unwrap();
+        assert_ne!(fingerprint(&json!({}), &live, "us"), Some(before));
+        for (pointer, counts) in [
+            ("/metadata/uid", true),
+            ("/metadata/labels/ours", true),
+            ("/spec/ports/0/name", true),
+            ("/spec/selector/app", true),
+            ("/metadata/labels/theirs", false),
+            ("/spec/ports/1/protocol", false),
+            ("/spec/type", false),
+        ] {
+            let mut live = live.clone();
+            *live.pointer_mut(pointer).unwrap() = json!("other");
+            assert_eq!(
+                fingerprint(&wanted(), &live, "us") != Some(before),
+                counts,
+                "{pointer}"
+            );
+        }
     }
 
     #[test]

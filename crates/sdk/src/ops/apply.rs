@@ -69,7 +69,24 @@ pub(crate) async fn apply(
             }
         }
     };
-    Box::pin(apply_over(scope, live, wanted, metadata, if_foreign)).await
+    let idle_applies = &scope.run.state.operator.idle_applies;
+    let fingerprint = |it: &CachedObject| applied::fingerprint(&wanted, &it.json, scope.manager());
+    let before = fingerprint(&live);
+    if before.is_some_and(|it| idle_applies.lock().recall(it)) {
+        return Ok(live);
+    }
+    let stored = Box::pin(apply_over(
+        scope,
+        live,
+        wanted.clone(),
+        metadata,
+        if_foreign,
+    ))
+    .await?;
+    if let Some(unchanged) = before.filter(|_| before == fingerprint(&stored)) {
+        idle_applies.lock().remember(unchanged);
+    }
+    Ok(stored)
 }
 
 async fn apply_over(

@@ -22,6 +22,24 @@ fn difference(from: Value, to: Value) -> Option<Value> {
     }
 }
 
+/// What `patch` makes of `target`.
+pub(super) fn apply(target: Value, patch: Value) -> Value {
+    let Value::Object(changes) = patch else {
+        return patch;
+    };
+    let mut fields = match target {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    };
+    for (key, change) in changes {
+        let old = fields.remove(&key).unwrap_or_default();
+        if !change.is_null() {
+            fields.insert(key, apply(old, change));
+        }
+    }
+    fields.into()
+}
+
 /// Whether applying `patch` would alter `target`.
 pub(super) fn changes(target: &Value, patch: &Value) -> bool {
     match patch {

@@ -15,6 +15,14 @@ use crate::{
     scope::Scope,
 };
 
+/// Who answers a recorded read.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Source {
+    /// The index, wherever it can.
+    Index,
+    ApiServer,
+}
+
 pub(crate) async fn get_metadata(scope: &Scope, name: &str) -> Result<Option<ObjectMeta>, Error> {
     let query = Query::Get(scope.locate(None, name)?);
     Ok(metadata_of_each(scope, &observe(scope, &query, Part::Metadata).await?)?.pop())
@@ -130,6 +138,15 @@ pub(crate) async fn observe(
     query: &Query,
     part: Part,
 ) -> Result<Vec<CachedObject>, Error> {
+    observe_from(scope, query, part, Source::Index).await
+}
+
+pub(crate) async fn observe_from(
+    scope: &Scope,
+    query: &Query,
+    part: Part,
+    source: Source,
+) -> Result<Vec<CachedObject>, Error> {
     // Noted first, since a concurrent write may be reported before the answer is.
     let place = observations::with_observations(scope, |it| {
         it.reads.push(Observation {
@@ -139,7 +156,7 @@ pub(crate) async fn observe(
         });
         it.reads.len() - 1
     });
-    let found = read(scope, query, part).await;
+    let found = read_from(scope, query, part, source).await;
     let versions = found
         .iter()
         .flatten()
@@ -155,12 +172,21 @@ pub(super) async fn read(
     query: &Query,
     part: Part,
 ) -> Result<Vec<CachedObject>, Error> {
+    read_from(scope, query, part, Source::Index).await
+}
+
+async fn read_from(
+    scope: &Scope,
+    query: &Query,
+    part: Part,
+    source: Source,
+) -> Result<Vec<CachedObject>, Error> {
     let Some(mut span) = scope.run.trace.and_then(|_| span_of(scope, query)) else {
-        return find(scope, query, part).await;
+        return find(scope, query, part, source).await;
     };
     let mut within = scope.clone();
     within.run.trace = Some(span.trace());
-    let found = Box::pin(find(&within, query, part)).await;
+    let found = Box::pin(find(&within, query, part, source)).await;
     match &found {
         Ok(found) => span.set(
             "knockon.found",
@@ -179,13 +205,22 @@ fn span_of(scope: &Scope, query: &Query) -> Option<Span> {
     }
 }
 
-async fn find(scope: &Scope, query: &Query, part: Part) -> Result<Vec<CachedObject>, Error> {
+async fn find(
+    scope: &Scope,
+    query: &Query,
+    part: Part,
+    source: Source,
+) -> Result<Vec<CachedObject>, Error> {
+    let session = &scope.run.state.session;
     let found = match scope.run.poll {
         Some(every) => {
             scope.run.requeue_after(every);
             poll(scope, query, part).await?
         }
-        None => knockon_client::read(&scope.run.state.session, &live(scope), query, part).await?,
+        None if source == Source::ApiServer => {
+            knockon_client::read_live(session, &live(scope), query, part).await?
+        }
+        None => knockon_client::read(session, &live(scope), query, part).await?,
     };
     let decode = |it: Document| scope.decode(it.name, it.version, &it.json);
     let found: Vec<_> = found.into_iter().map(decode).collect::<Result<_, _>>()?;

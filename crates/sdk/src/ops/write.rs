@@ -80,24 +80,6 @@ pub(crate) async fn patch(
     Ok(base)
 }
 
-/// Sends the difference between `status` and the status in the object `current`.
-pub(crate) async fn set_status(
-    scope: &Scope,
-    base: &CachedObject,
-    mut current: Value,
-    status: Value,
-) -> Result<(), Error> {
-    let current = current
-        .get_mut("status")
-        .map(Value::take)
-        .unwrap_or_default();
-    if let Some(status) = merge_patch::between(current, status) {
-        let wake = request::wake_for(scope, &base.name, true);
-        merge(scope, base, "status", json!({"status": status}), wake).await?;
-    }
-    Ok(())
-}
-
 pub(crate) async fn edit_finalizer(
     scope: &Scope,
     metadata: &ObjectMeta,

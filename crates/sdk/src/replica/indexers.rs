@@ -57,6 +57,8 @@ pub(super) fn find(
     // A hosted operator that cannot run must not make the process unready, which would block
     // the rollout of the others.
     let is_hosted = runner.own_declaration.is_some();
+    // The indexer may be waiting for a type that cannot be listed until this replica converts it.
+    let is_needed_for_inputs = serves_webhooks && runner.converts;
     let check = async move {
         let (mut logged, mut has_worked) = (String::new(), false);
         let mut retry = Retry::default();
@@ -67,7 +69,7 @@ pub(super) fn find(
             }
             // With no ready replica, the API server would refuse whatever the webhooks cover.
             let stays_ready = (serves_webhooks && has_worked)
-                || (is_hosted && matches!(missing, Missing::Inputs(_)));
+                || ((is_hosted || is_needed_for_inputs) && matches!(missing, Missing::Inputs(_)));
             let (Missing::Inputs(what) | Missing::Service(what)) = missing;
             if stays_ready {
                 if what != logged {

@@ -8,7 +8,7 @@ use tonic::Status;
 use tracing::Instrument;
 
 use super::{streams::Streams, telemetry::Metrics, workers::Workers};
-use crate::executor::Executor;
+use crate::{background::Background, executor::Executor};
 
 /// Runs the primaries of one operator.
 pub(super) struct Runner {
@@ -17,8 +17,10 @@ pub(super) struct Runner {
     pub executor: Executor,
     /// How many runs it takes at a time.
     pub slots: u16,
-    /// Keeps the executor's threads alive.
-    #[expect(dead_code, reason = "it is only dropped")]
+    pub background: Background,
+    /// Whether it has a conversion webhook.
+    pub converts: bool,
+    /// The threads of its runs and its tasks.
     pub workers: Workers,
     pub metrics: Metrics,
     /// Set if the operator keeps its own `OperatorInputs`.
@@ -59,10 +61,18 @@ impl Runner {
             }
         };
         let name = key.primary.clone();
-        let active = self.metrics.start_run(key, begun.cause, begun.trace);
+        let active = self
+            .metrics
+            .start_run(key, begun.cause.clone(), begun.trace);
         let work = self
             .executor
-            .execute(begun.session, name, begun.stage, active.trace())
+            .execute(
+                begun.session,
+                name,
+                begun.stage,
+                begun.cause,
+                active.trace(),
+            )
             .instrument(active.log_context());
         let drive = async move {
             begun.driver.drive(&mut stream).await?;

@@ -12,7 +12,7 @@ use knockon_runtime::{Retry, Service};
 use tokio::{sync::watch, task::JoinSet};
 
 use super::{
-    declaration,
+    background, declaration,
     indexers::{self, Route},
     options::Options,
     runner::Runner,
@@ -28,7 +28,7 @@ static BUILD: LazyLock<std::io::Result<Arc<str>>> =
 
 /// Checks the declaration and starts the threads, before anything connects.
 pub(super) fn prepare(
-    operator: Operator,
+    mut operator: Operator,
     account: ServiceAccountName,
     service: &Service,
     metrics: &Metrics,
@@ -52,10 +52,19 @@ pub(super) fn prepare(
         .map_or(1, |_| options.concurrency.get());
     let workers = Workers::start(slots)?;
     let (clusters, runtime) = (service.clusters().clone(), workers.handle.clone());
+    for registry in operator.spec.metrics.drain(..) {
+        service.registry().include(registry);
+    }
+    #[cfg(feature = "admission")]
+    let converts = !operator.spec.conversions.is_empty();
+    #[cfg(not(feature = "admission"))]
+    let converts = false;
     Ok(Arc::new(Runner {
         name: operator.spec.name.clone(),
         revision,
         slots,
+        background: operator.spec.background.clone(),
+        converts,
         metrics: metrics.clone(),
         own_declaration: operator.spec.declared_by.is_some().then_some(spec),
         executor: Executor::new(
@@ -85,6 +94,7 @@ pub(super) async fn start(
         runner.clone(),
         route.clone(),
     ));
+    tasks.spawn(background::run(service.clone(), runner.clone()));
     for _ in 0..runner.slots {
         let slot = Slot::open(connection).await?;
         tasks.spawn(work(service.clone(), slot, route.clone(), runner.clone()));

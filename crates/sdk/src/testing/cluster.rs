@@ -239,7 +239,13 @@ impl TestCluster {
                     return Outcome::Succeeded;
                 }
                 executor
-                    .execute(started.session, key.primary.clone(), started.stage, None)
+                    .execute(
+                        started.session,
+                        key.primary.clone(),
+                        started.stage,
+                        started.cause.clone(),
+                        None,
+                    )
                     .await
             };
             let error = tokio::select! {

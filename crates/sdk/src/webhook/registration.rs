@@ -7,15 +7,14 @@ use knockon_core::spec::{Input, ServiceAccountName};
 use serde_json::{Value, json};
 
 use crate::{
-    error::Result,
-    operator::{Operator, OperatorSpec},
+    conversion::Conversion, error::Result, operator::Operator, operator_spec::OperatorSpec,
 };
 
 /// The flags that add webhook configurations to the manifests.
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "webhook-registration")]
 pub(crate) struct Registration {
-    /// Register the operator's admission webhooks at port 443 of this Service, in its namespace
+    /// Register the operator's webhooks at port 443 of this Service, in its namespace
     #[arg(
         id = "webhook-service",
         long,
@@ -51,10 +50,7 @@ impl Registration {
         operators: &[Operator],
         account: &ServiceAccountName,
     ) -> Result<Vec<Value>> {
-        let read = |file: &PathBuf| {
-            std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
-        };
-        let ca = self.ca_file.as_ref().map(read).transpose()?.map(ByteString);
+        let ca = self.ca()?;
         let configuration = |kind: &str, verb: &str, is_declared: fn(&OperatorSpec) -> bool| {
             let declaring = operators
                 .iter()
@@ -74,15 +70,20 @@ impl Registration {
         Ok(mutating.into_iter().chain(validating).collect())
     }
 
-    fn webhook(
-        &self,
-        spec: &OperatorSpec,
-        verb: &str,
-        namespace: &str,
-        ca: Option<&ByteString>,
-    ) -> Option<Value> {
-        let primary = spec.declared.primary.as_ref()?;
-        let path = format!("/{verb}/{}", spec.name);
+    /// The CRD, with its conversion webhook if the flags say where that is.
+    pub fn crd(&self, conversion: &Conversion, namespace: &str) -> Result<Value> {
+        let client = self.client_config(&conversion.path(), namespace, self.ca()?.as_ref());
+        Ok(conversion.manifest(client))
+    }
+
+    fn ca(&self) -> Result<Option<ByteString>> {
+        let read = |file: &PathBuf| {
+            std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))
+        };
+        Ok(self.ca_file.as_ref().map(read).transpose()?.map(ByteString))
+    }
+
+    fn client_config(&self, path: &str, namespace: &str, ca: Option<&ByteString>) -> Option<Value> {
         let mut client = match &self.url {
             Some(url) => json!({"url": format!("{}{path}", url.trim_end_matches('/'))}),
             None => {
@@ -92,6 +93,19 @@ impl Registration {
         if let Some(ca) = ca {
             client["caBundle"] = json!(ca);
         }
+        Some(client)
+    }
+
+    fn webhook(
+        &self,
+        spec: &OperatorSpec,
+        verb: &str,
+        namespace: &str,
+        ca: Option<&ByteString>,
+    ) -> Option<Value> {
+        let primary = spec.declared.primary.as_ref()?;
+        let path = format!("/{verb}/{}", spec.name);
+        let client = self.client_config(&path, namespace, ca)?;
         let mut webhook = json!({
             "name": format!("{verb}.{}.knockon.dev", spec.name),
             "admissionReviewVersions": ["v1"],

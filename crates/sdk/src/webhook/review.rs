@@ -1,4 +1,4 @@
-//! The AdmissionReview exchange.
+//! The AdmissionReview and ConversionReview exchanges.
 
 use axum::body::Bytes;
 use http::{StatusCode, header};
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     admission::{Hook, Request, Violation},
+    conversion::Conversion,
     error::Result,
 };
 
@@ -71,6 +72,19 @@ pub(super) async fn answer<T>(
         [(header::CONTENT_TYPE, "application/json")],
         review.to_string(),
     ))
+}
+
+/// Converts on a thread of its own, since a long list must not hold up the renewal of claims.
+pub(super) async fn convert(conversion: Conversion, body: Bytes) -> Reply {
+    let answer = move || serde_json::from_slice(&body).map(|it| conversion.answer(it).to_string());
+    match tokio::task::spawn_blocking(answer).await {
+        Ok(Ok(review)) => Ok(([(header::CONTENT_TYPE, "application/json")], review)),
+        Ok(Err(_)) => Err((StatusCode::BAD_REQUEST, "expected a ConversionReview\n")),
+        Err(_) => Err((
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "the conversion panicked\n",
+        )),
+    }
 }
 
 #[expect(clippy::needless_pass_by_value, reason = "it is a `ToResponse`")]

@@ -19,13 +19,15 @@ use crate::{admission::Hook, error::Result, operator::Operator};
 
 /// A review holds two objects, each of at most the API server's 3 MiB.
 const BODY_LIMIT: usize = 7 << 20;
+/// A review for conversion holds a whole list.
+const CONVERSION_BODY_LIMIT: usize = 128 << 20;
 
 /// The flags of a replica's webhook server.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "webhook-server")]
 #[command(next_help_heading = "Admission")]
 pub(crate) struct ServerOptions {
-    /// Where to serve the operator's admission webhooks, if it has any [default: nowhere]
+    /// Where to serve the operator's webhooks, if it has any [default: nowhere]
     #[arg(
         long,
         env = "KNOCKON_WEBHOOK_ADDRESS",
@@ -48,6 +50,14 @@ pub(crate) async fn serve(
 ) -> Result<bool> {
     let mut routes = Router::new();
     for Operator { spec, .. } in operators {
+        for conversion in spec.conversions.iter().cloned() {
+            let path = conversion.path();
+            let convert = post(move |body| review::convert(conversion, body));
+            routes = routes.route(
+                &path,
+                convert.layer(DefaultBodyLimit::max(CONVERSION_BODY_LIMIT)),
+            );
+        }
         if let Some(hook) = spec.webhooks.mutate.clone() {
             routes = routes.route(
                 &format!("/mutate/{}", spec.name),

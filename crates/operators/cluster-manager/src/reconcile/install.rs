@@ -286,17 +286,8 @@ impl Reconciler<'_> {
             replicas: self.replicas().await,
             has_pull_secret,
         };
-        let mut planned = Vec::new();
-        for component in Component::ALL {
-            let mut deployment = deployments::of(hub, component, &inputs);
-            if let Planned::On(wanted) = &mut deployment
-                && let Ok(Some(live)) = run.get(&hub.deployment_name(component)).await
-            {
-                knockon_sdk::stored::spell_resources(wanted, &live);
-            }
-            planned.push(deployment);
-        }
-        let applied = self.sync(run, planned).await;
+        let planned = Component::ALL.map(|component| deployments::of(hub, component, &inputs));
+        let applied = self.sync(run, Vec::from(planned)).await;
         let rolling = applied.iter().any(status::is_rolling);
         // Those that were applied cannot vouch for one that failed.
         if rolling || self.clean_since(before).is_some() {

@@ -227,7 +227,6 @@ impl Reconciler {
                 deployments.delete(&live).await?;
                 return Ok(State::Waiting);
             }
-            stored::spell_resources(&mut wanted, &live);
             deployments.take_over(&live, &[vec!["spec"]]).await?;
         }
         self.run.own(&mut wanted);
