@@ -221,7 +221,7 @@ async fn conformance_a_takeover_changes_nothing_and_then_removals_arrive() {
     plane.pass().await;
     for (kind, name, pointer) in [
         ("Cinder", "cinder", "/spec/cinderVolumes/volume1"),
-        ("PrimarySummary", "glance", "/spec/customServiceConfig"),
+        ("Glance", "glance", "/spec/customServiceConfig"),
         ("Nova", "nova", "/spec/cellTemplates/cell1"),
     ] {
         let child = plane.objects(kind).get(name).await;

@@ -219,8 +219,8 @@ fn a_change_that_would_lose_data_is_refused_and_never_reaches_the_child() {
         ),
         (
             "glance.template.glanceAPIs.a.type",
-            "PrimarySummary",
-            "PrimarySummary",
+            "Glance",
+            "Glance",
             [json!("single"), Value::Null],
         ),
         (

@@ -84,7 +84,7 @@ pub(super) fn nova() -> Service {
             "Memcached",
             "RabbitMQ",
             "Keystone",
-            "PrimarySummary",
+            "Glance",
             "Neutron",
             "Placement",
         ])

@@ -229,7 +229,7 @@ pub(super) fn octavia() -> Service {
             "Memcached",
             "RabbitMQ",
             "Keystone",
-            "PrimarySummary",
+            "Glance",
             "Neutron",
             "Nova",
         ])

@@ -20,7 +20,7 @@ pub(super) fn glance() -> Service {
         .marker("api.glance")
         .adjust(follow_the_api);
     let child = Child::new(
-        Kind::new("glance.openstack.org/v1beta1", "PrimarySummary", "glances"),
+        Kind::new("glance.openstack.org/v1beta1", "Glance", "glances"),
         Naming::Unique("glance"),
         "template",
     )
@@ -57,7 +57,7 @@ pub(super) fn glance() -> Service {
         }
     })
     .check(apis_can_serve);
-    Service::new("glance", "PrimarySummary")
+    Service::new("glance", "Glance")
         .requires(&["Galera", "Memcached", "Keystone"])
         .child(child)
 }
@@ -68,7 +68,7 @@ fn api_type<'d>(draft: &'d Draft, key: &str) -> &'d str {
         .unwrap_or_default()
 }
 
-/// Without an API, PrimarySummary gets an idle one and a configuration to fill in.
+/// Without an API, Glance gets an idle one and a configuration to fill in.
 fn have_an_api(draft: &mut Draft) {
     if draft.keys("glanceAPIs").is_empty() {
         draft.set("glanceAPIs.default.replicas", 0);

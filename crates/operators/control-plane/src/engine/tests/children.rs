@@ -117,7 +117,7 @@ fn novas_cells_start_from_the_schemas_default_and_get_their_buses() {
 #[test]
 fn glance_has_an_api_and_follows_the_release() {
     let world = settled(&json!({}));
-    let glance = world.get(world.kind("PrimarySummary"), "glance");
+    let glance = world.get(world.kind("Glance"), "glance");
     assert_eq!(at(&glance.data, "spec.glanceAPIs.default.replicas"), 0);
     assert_eq!(
         at(&glance.data, "spec.customServiceConfig"),
@@ -130,14 +130,11 @@ fn glance_has_an_api_and_follows_the_release() {
 
     world.edit(&json!({"glance": {"uniquePodNames": true, "serviceName": "images", "template": {"glanceAPIs": {"near": {"type": "single"}}}}}));
     world.settle();
-    assert_eq!(
-        world.child("PrimarySummary", "images")["keystoneEndpoint"],
-        "near"
-    );
+    assert_eq!(world.child("Glance", "images")["keystoneEndpoint"], "near");
     world.edit(&json!({"glance": {"template": {"keystoneEndpoint": "near", "glanceAPIs": {"far": {"type": "edge"}}}}}));
     world.settle();
-    assert!(world.find(world.kind("PrimarySummary"), "glance").is_none());
-    let glance = world.child("PrimarySummary", "images");
+    assert!(world.find(world.kind("Glance"), "glance").is_none());
+    let glance = world.child("Glance", "images");
     let labels =
         json!({"osctlplane": "", "osctlplane-service": "images", "tlGlanceAPI": "images-far-edge"});
     assert_eq!(

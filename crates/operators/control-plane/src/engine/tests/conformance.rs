@@ -42,10 +42,10 @@ const INTENDED: &[(&str, &str)] = &[
     ("Certificate nova-metadata-internal-svc", ""),
 ];
 
-/// Where upstream writes an empty value that hides the schema's default, and we do not. PrimarySummary uses
+/// Where upstream writes an empty value that hides the schema's default, and we do not. Glance uses
 /// only each API's schedules, Octavia's operator overwrites these fields, and this CloudKitty is off.
 const UNHIDDEN: &[(&str, &str)] = &[
-    ("PrimarySummary", "spec.imageCache"),
+    ("Glance", "spec.imageCache"),
     ("Octavia", "spec.octavia"),
     ("Telemetry", "spec.cloudkitty"),
 ];
