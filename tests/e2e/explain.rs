@@ -4,6 +4,7 @@ mod impact;
 mod rights;
 mod runs;
 mod status;
+mod triggers;
 mod trouble;
 mod usage;
 

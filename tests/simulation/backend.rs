@@ -58,6 +58,16 @@ impl Backend for RunBackend {
         }
     }
 
+    async fn overwrite(&self, record: &Record) -> Result<(), Status> {
+        next_turn().await;
+        let mut world = self.world.lock();
+        let last = world.bus.last(&bus::subject(record));
+        let stored = world.publish(record.clone(), last);
+        stored
+            .map(drop)
+            .map_err(|_| Status::unavailable("timed out"))
+    }
+
     async fn last_run(&self, key: &RunKey) -> Result<u64, Status> {
         next_turn().await;
         Ok(self.world.lock().bus.last(&bus::run_of(key)))

@@ -20,6 +20,7 @@ pub fn subject(record: &Record) -> Subject {
         }
         Record::Checkpoint(type_key, _) => checkpoint_of(Kind::of(type_key)),
         Record::Claim(key, _) | Record::Receipt(key, _) => run_of(key),
+        Record::Trigger(key, _) => (3, 0, Some(key.primary.name.clone())),
     }
 }
 

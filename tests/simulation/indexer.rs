@@ -82,7 +82,9 @@ impl Indexer {
         for task in step.tasks {
             match task {
                 Task::Offer(key) => world.offer(&key),
-                Task::Discard(_, sequence) => world.bus.purge(sequence),
+                Task::Discard(_, sequence) | Task::DiscardTrigger(_, sequence) => {
+                    world.bus.purge(sequence);
+                }
             }
         }
     }

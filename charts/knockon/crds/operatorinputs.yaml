@@ -55,6 +55,11 @@ spec:
                     group:
                       description: The API group; empty for the core group.
                       type: string
+                    indexes:
+                      description: JSONPaths by whose values runs can look these objects up.
+                      items:
+                        type: string
+                      type: array
                     labelSelector:
                       description: Only objects with these labels.
                       nullable: true
@@ -171,6 +176,11 @@ spec:
                   group:
                     description: The API group; empty for the core group.
                     type: string
+                  indexes:
+                    description: JSONPaths by whose values runs can look these objects up.
+                    items:
+                      type: string
+                    type: array
                   labelSelector:
                     description: Only objects with these labels.
                     nullable: true

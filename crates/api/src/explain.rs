@@ -9,7 +9,7 @@ mod status;
 
 use std::fmt;
 
-use knockon_core::{ObjectKey, ObjectName, TypeKey};
+use knockon_core::{ObjectKey, ObjectName, TypeKey, spec::LabelSelector};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ pub const GROUP: &str = "explain.knockon.dev";
 pub const VERSION: &str = "v1alpha1";
 /// Takes a POST to `status`, `why`, `impact` or `graph` below it.
 pub const QUESTIONS: &str = "knockonquestions";
-/// Takes a POST of an [`ObjectRef`].
+/// Takes a POST of a [`TriggerRequest`].
 pub const TRIGGERS: &str = "knockontriggers";
 /// Can be watched, and gives one [`Event`] a line.
 pub const RUNS: &str = "knockonruns";
@@ -133,6 +133,17 @@ pub struct StatusQuestion {
     pub operator: Option<String>,
     /// Only the primaries of this namespace.
     pub namespace: Option<String>,
+}
+
+/// Asks for runs, and is answered with [`Triggered`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TriggerRequest {
+    /// The primary. With a selector its name is empty, and an empty namespace stands for all.
+    #[serde(flatten)]
+    pub object: ObjectRef,
+    /// Every primary with these labels, in place of one by name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
 }
 
 /// Asks for an [`Impact`].

@@ -1,4 +1,4 @@
-//! Reading and writing the STATE stream. Every write is a compare-and-set.
+//! Reading and writing the STATE stream. Every write but a trigger is a compare-and-set.
 
 use std::{convert::Infallible, error::Error as _};
 
@@ -92,7 +92,12 @@ impl Bus {
     /// Stores `record` if the last message on its subject has sequence number `replaces`, or there
     /// is none and that is 0. Returns the record's own number.
     pub async fn publish(&self, record: &Record, replaces: u64) -> Result<u64, Error> {
-        self.send(record, replaces).await?.await
+        self.send(record, Some(replaces)).await?.await
+    }
+
+    /// Stores `record` in place of whatever its subject holds.
+    pub async fn overwrite(&self, record: &Record) -> Result<u64, Error> {
+        self.send(record, None).await?.await
     }
 
     /// Like [`Bus::publish`] for records on different subjects. They are sent in order, and none
@@ -101,7 +106,7 @@ impl Bus {
         let count = records.len().max(1);
         let sends: Vec<_> = records
             .into_iter()
-            .map(|(record, replaces)| self.send(record, replaces))
+            .map(|(record, replaces)| self.send(record, Some(replaces)))
             .collect();
         // Answers are taken meanwhile, since the client allows only so many to be outstanding.
         let sent = futures::stream::iter(sends).buffered(1).boxed();
@@ -112,12 +117,14 @@ impl Bus {
     async fn send(
         &self,
         record: &Record,
-        replaces: u64,
+        replaces: Option<u64>,
     ) -> Result<BoxFuture<'static, Result<u64, Error>>, Error> {
         let subject = self.streams.names.record(record);
-        let message = PublishMessage::build()
-            .payload(v1::Record::from(record).packed().encode_to_vec().into())
-            .expected_last_subject_sequence(replaces);
+        let mut message = PublishMessage::build()
+            .payload(v1::Record::from(record).packed().encode_to_vec().into());
+        if let Some(replaces) = replaces {
+            message = message.expected_last_subject_sequence(replaces);
+        }
         let sent = self
             .streams
             .jetstream
@@ -158,6 +165,11 @@ impl Bus {
     /// Removes a primary's claim or receipt, unless it is newer than `sequence`.
     pub async fn purge_run(&self, key: &RunKey, sequence: u64) -> Result<(), Error> {
         self.purge(self.streams.names.run(key), sequence).await
+    }
+
+    /// Removes a primary's trigger, unless it is newer than `sequence`.
+    pub async fn purge_trigger(&self, key: &RunKey, sequence: u64) -> Result<(), Error> {
+        self.purge(self.streams.names.trigger(key), sequence).await
     }
 
     /// Removes one object's message, unless it is newer than `sequence`.

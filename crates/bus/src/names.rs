@@ -74,11 +74,16 @@ impl Names {
         format!("{}.run.{operator}.{primary}", self.0)
     }
 
+    pub fn trigger(&self, key: &RunKey) -> String {
+        format!("{}.trigger", self.run(key))
+    }
+
     pub fn record(&self, record: &Record) -> String {
         match record {
             Record::Delta(type_key, delta) => self.object(type_key, &delta.name),
             Record::Checkpoint(type_key, _) => self.checkpoint(type_key),
             Record::Claim(key, _) | Record::Receipt(key, _) => self.run(key),
+            Record::Trigger(key, _) => self.trigger(key),
         }
     }
 

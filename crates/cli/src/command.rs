@@ -5,15 +5,14 @@ use std::{io, path::PathBuf};
 use anyhow::{Context, Result, anyhow};
 use clap::builder::BoolishValueParser;
 
-use knockon_api::explain::{
-    self as api, Graph, Impact, ImpactQuestion, Status, StatusQuestion, Triggered, Why,
-};
+use knockon_api::explain::{Graph, Impact, ImpactQuestion, Status, StatusQuestion, Why};
 
 use crate::{
     client::{Client, Connection},
     output::{Format, note, print},
     proposals, show,
     text::escape,
+    trigger::{TriggerOptions, trigger},
     watch::follow,
 };
 
@@ -30,12 +29,12 @@ pub enum Command {
     Graph(GraphOptions),
     /// Print runs as they end, each with its cause
     Watch(WatchOptions),
-    /// Run a primary now
-    Trigger(ObjectOptions),
+    /// Run a primary now, or many
+    Trigger(TriggerOptions),
 }
 
 #[derive(Debug, clap::Args)]
-struct Output {
+pub(crate) struct Output {
     /// How to print the answer
     #[arg(
         short = 'o',
@@ -43,7 +42,7 @@ struct Output {
         env = "KNOCKON_OUTPUT",
         default_value = "text"
     )]
-    format: Format,
+    pub format: Format,
 }
 
 #[derive(Debug, clap::Args)]
@@ -235,14 +234,4 @@ async fn watch(WatchOptions { words, overview }: WatchOptions) -> Result<()> {
         overview.output.format,
     )
     .await
-}
-
-async fn trigger(options: ObjectOptions) -> Result<()> {
-    let client = Client::connect(&options.connection).await?;
-    let object = client.object(&options.words)?;
-    let triggered: Triggered = client.post(api::TRIGGERS, &object).await?;
-    options
-        .output
-        .format
-        .print(&triggered, || show::triggered(&triggered, &client.kinds))
 }

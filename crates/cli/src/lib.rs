@@ -13,6 +13,7 @@ mod output;
 mod proposals;
 mod show;
 mod text;
+mod trigger;
 mod watch;
 
 pub use command::Command;

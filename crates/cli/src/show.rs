@@ -66,7 +66,8 @@ fn cause(cause: &Cause, namespace: &str, kinds: &Kinds) -> String {
         }
         Cause::TypeChanged { type_ } => format!("a change to {}", kinds.plural(type_)),
         Cause::Hidden => "a change to something that you may not list".into(),
-        Cause::Triggered { by } => format!("triggered by {by}"),
+        Cause::Triggered { by, reason } if reason.is_empty() => format!("triggered by {by}"),
+        Cause::Triggered { by, reason } => format!("triggered by {by}: {reason}"),
         Cause::Timer => "timer".into(),
         Cause::Retry => "retry".into(),
         Cause::Lapsed => "the run before never ended".into(),
@@ -108,6 +109,11 @@ fn writer_names(fight: &Fight, namespace: &str, kinds: &Kinds) -> String {
         .iter()
         .map(|it| writer_name(it, namespace, kinds));
     names.collect::<Vec<_>>().join(" and ")
+}
+
+/// The words that narrow a list to a value in a field index, with a space in front.
+fn having(path: &str, value: &str) -> String {
+    format!(" where {path} is {value:?}")
 }
 
 /// The words that narrow a list to a selector, with a space in front.

@@ -46,9 +46,9 @@ pub async fn read<A: ApiReader>(
     query: &Query,
     part: Part,
 ) -> Result<Vec<Document>, A::Error> {
-    // The API server cannot select referrers, so they are picked out by their metadata.
+    // The API server cannot select by these, so it lists only the metadata unless the indexer needs more.
     let to_list = match query {
-        Query::Referrers { .. } => Part::Metadata,
+        Query::Referrers { .. } | Query::Indexed { .. } => Part::Metadata,
         _ => part,
     };
     let selected = select(session, api, query, [to_list, part], false).await?;

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use knockon_core::{Outcome, Query, Trace, TypeKey, Write};
+use knockon_core::{Ending, Outcome, Query, Trace, TypeKey, Write};
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 
@@ -55,7 +55,21 @@ impl Session {
 
     /// No read or write starts after this, even from a task that the operator left behind.
     pub fn end(&self, outcome: Outcome, requeue_after: Option<Duration>) {
-        self.state.lock().end(outcome, requeue_after);
+        self.state.lock().end(Ending {
+            outcome,
+            requeue_after,
+            ..Ending::default()
+        });
+    }
+
+    /// Like [`end`](Self::end), for a failure that only a change can mend. No retry is scheduled.
+    pub fn fail_without_retry(&self, error: String, requeue_after: Option<Duration>) {
+        self.state.lock().end(Ending {
+            outcome: Outcome::Failed(error),
+            requeue_after,
+            no_retry: true,
+            ..Ending::default()
+        });
     }
 
     pub(crate) async fn ask(

@@ -1,9 +1,9 @@
 //! A claimed run as a state machine: calls and responses in, requests out. It never waits.
 
-use std::{collections::HashMap, time::Duration};
+use std::collections::HashMap;
 
 use bytes::Bytes;
-use knockon_core::{ApiRequest, Ending, Outcome, Query, Trace, TypeKey, Write};
+use knockon_core::{ApiRequest, Ending, Query, Trace, TypeKey, Write};
 use knockon_proto::{
     in_parts,
     v1::{
@@ -124,12 +124,8 @@ impl RunState {
         }
     }
 
-    pub fn end(&mut self, outcome: Outcome, requeue_after: Option<Duration>) {
-        let ending = Ending {
-            outcome,
-            requeue_after,
-            unknown_writes: self.open_writes.clone(),
-        };
+    pub fn end(&mut self, mut ending: Ending) {
+        ending.unknown_writes.clone_from(&self.open_writes);
         let _ = self.send(Request::End((&ending).into()));
         self.close();
     }

@@ -276,6 +276,20 @@ async fn an_unanswered_write_is_reported_as_unknown_and_nothing_follows_the_end(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_failure_without_a_retry_says_so_and_keeps_its_requeue() {
+    let (session, mut indexer) = start(Duration::ZERO, &[]).await;
+    session.fail_without_retry("invalid".into(), Some(SECOND));
+    let Request::End(end) = indexer.hear().await else {
+        panic!("no End")
+    };
+    assert_eq!((end.no_retry, end.requeue_after_millis), (true, Some(1000)));
+    assert_eq!(
+        end.outcome,
+        Some((&Outcome::Failed("invalid".into())).into())
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn only_what_the_index_lacks_is_fetched_and_what_has_gone_is_left_out() {
     let (session, mut indexer) = start(Duration::ZERO, &[]).await;
     let api = api(&[("b", "2")]);

@@ -11,7 +11,8 @@ use crate::{
 };
 
 const MAX_INPUTS: usize = 256;
-const MAX_REFERENCES: usize = 16;
+/// Of references in one input, and likewise of indexes.
+const MAX_RULES: usize = 16;
 /// Each pair of a namespace and a name may need an access review of its own.
 const MAX_SCOPES: usize = 1024;
 /// The account is part of a stream's name, which NATS limits.
@@ -237,21 +238,39 @@ fn filter(input: &Input) -> Result<Filter, Invalid> {
 }
 
 fn rules(input: &Input, sensitive: bool) -> Result<Vec<Rule>, Invalid> {
-    if input.references.len() > MAX_REFERENCES {
-        let reason = format!("at most {MAX_REFERENCES} are allowed");
-        return Err(Invalid::new("references", reason));
+    for (field, count) in [
+        ("references", input.references.len()),
+        ("indexes", input.indexes.len()),
+    ] {
+        if count > MAX_RULES {
+            return Err(Invalid::new(
+                field,
+                format!("at most {MAX_RULES} are allowed"),
+            ));
+        }
     }
     let mut rules = Vec::new();
-    for (index, reference) in input.references.iter().enumerate() {
-        let field = format!("references[{index}]");
-        let rule = Rule::compile(reference)
-            .map_err(|(path, reason)| Invalid::new(path, reason).within(&field))?;
+    let mut add = |field: &str, rule: Rule| {
         if sensitive && !rule.reads_metadata_only() {
             let reason = "paths into a sensitive type must start with \"$.metadata.\" \
                           and cannot read annotations";
             return Err(Invalid::new(field, reason));
         }
         rules.push(rule);
+        Ok(())
+    };
+    for (position, reference) in input.references.iter().enumerate() {
+        let field = format!("references[{position}]");
+        let rule = Rule::compile(reference);
+        add(
+            &field,
+            rule.map_err(|(path, reason)| Invalid::new(path, reason).within(&field))?,
+        )?;
+    }
+    for (position, path) in input.indexes.iter().enumerate() {
+        let field = format!("indexes[{position}]");
+        let rule = Rule::compile_index(path);
+        add(&field, rule.map_err(|reason| Invalid::new(&field, reason))?)?;
     }
     Ok(rules)
 }
@@ -298,6 +317,10 @@ pub(crate) mod tests {
                 "references[0].name",
             ),
             ("references", json!([{"name": "$.data.a"}]), "references[0]"),
+            ("indexes", json!(["$.metadata.name", "$..a"]), "indexes[1]"),
+            ("indexes", json!(["$.data.a"]), "indexes[0]"),
+            ("indexes", json!(["$.metadata.annotations.a"]), "indexes[0]"),
+            ("indexes", json!(vec!["$.metadata.name"; 17]), "indexes"),
         ];
         for (key, value, field) in faults {
             let good = json!({"version": "v1", "resource": "secrets"});

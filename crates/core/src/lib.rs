@@ -42,7 +42,7 @@ pub use reference::{Link, Rule};
 pub use revision::Revision;
 pub use run::{
     Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, Outcome, Read, Receipt, RunCounters,
-    Stage, Write,
+    Stage, Trigger, Write,
 };
 pub use selector::{
     InvalidSelector, Requirement, Selector, Test, is_dns_label, is_label_key, is_label_value,

@@ -27,7 +27,7 @@ pub struct Object {
     pub finalizers: Vec<String>,
     /// The UIDs in `metadata.ownerReferences`.
     pub owners: Vec<String>,
-    /// The primaries that it names at declared paths.
+    /// The primaries that it names at declared paths, and its indexed values.
     pub links: Vec<Link>,
     /// Its labels, finalizers, owners and links are unknown, because they did not fit in a message.
     /// It then counts as matching everything, and readers check it live.

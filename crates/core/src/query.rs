@@ -23,6 +23,15 @@ pub enum Query {
         /// The UID that owner references must hold.
         uid: Arc<str>,
     },
+    /// The objects that have a value at the path of a declared field index.
+    Indexed {
+        /// Empty for every declared namespace.
+        namespace: Arc<str>,
+        /// The JSONPath, spelt as in the declaration.
+        path: Arc<str>,
+        /// A string, or a number or boolean as JSON writes it.
+        value: Arc<str>,
+    },
     /// Whether the API server knows the type. The answer holds no objects.
     Served,
     /// Every change to the type. It stands in for queries too many to fit in a receipt.
@@ -48,7 +57,7 @@ impl Query {
     pub fn namespace(&self) -> &str {
         match self {
             Self::Get(name) => &name.namespace,
-            Self::List { namespace, .. } => namespace,
+            Self::List { namespace, .. } | Self::Indexed { namespace, .. } => namespace,
             Self::Referrers { .. } | Self::Served | Self::Everything => "",
         }
     }
@@ -81,6 +90,17 @@ impl fmt::Display for Query {
                 Ok(())
             }
             Self::Referrers { primary, .. } => write!(f, "referrers of {primary}"),
+            Self::Indexed {
+                namespace,
+                path,
+                value,
+            } => {
+                f.write_str("list")?;
+                if !namespace.is_empty() {
+                    write!(f, " in {namespace}")?;
+                }
+                write!(f, " where {path} is {value:?}")
+            }
             Self::Served => f.write_str("whether it is served"),
             Self::Everything => f.write_str("everything"),
         }

@@ -1,4 +1,6 @@
-//! Objects that name primaries in their own fields.
+//! The values at declared paths: references to primaries, and field indexes.
+
+use std::borrow::Cow;
 
 use serde_json::Value;
 use serde_json_path::JsonPath;
@@ -12,12 +14,13 @@ const MAX_FILTERS: usize = 2;
 /// Each union multiplies the results of the steps before it.
 const MAX_COMMAS: usize = 2;
 
-/// An object's mention of a primary.
+/// An object's mention of a primary, or one of its values in a field index.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Link {
     /// The [`Rule::id`] that found it.
     pub rule: Digest,
-    /// The name found, in the namespace found or else the object's own.
+    /// The name found, in the namespace found or else the object's own. An indexed value is a name
+    /// with no namespace.
     pub target: ObjectName,
 }
 
@@ -35,7 +38,7 @@ impl Link {
     }
 }
 
-/// A compiled [`Reference`].
+/// A compiled [`Reference`] or field index.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Rule {
     id: Digest,
@@ -43,6 +46,7 @@ pub struct Rule {
     name: JsonPath,
     namespace: Option<JsonPath>,
     reads_metadata_only: bool,
+    is_index: bool,
 }
 
 impl Rule {
@@ -70,12 +74,36 @@ impl Rule {
                 || (each == "$"
                     && in_metadata(&reference.name)
                     && namespace.is_none_or(in_metadata)),
+            is_index: false,
         })
+    }
+
+    /// Compiles the path of a field index, or gives the reason why it is invalid.
+    pub(crate) fn compile_index(path: &str) -> Result<Self, String> {
+        let reference = Reference {
+            name: path.to_owned(),
+            ..Reference::default()
+        };
+        Ok(Self {
+            id: Self::index_id(path),
+            is_index: true,
+            ..Self::compile(&reference).map_err(|(_, reason)| reason)?
+        })
+    }
+
+    /// The [`id`](Self::id) of the field index with this path.
+    pub fn index_id(path: &str) -> Digest {
+        Digest::of("index").text(path)
     }
 
     /// Equal for equal paths, so that operators share their links.
     pub fn id(&self) -> Digest {
         self.id
+    }
+
+    /// Whether it finds primaries, and is no field index.
+    pub fn is_reference(&self) -> bool {
+        !self.is_index
     }
 
     /// Whether it works on what is published of a sensitive type.
@@ -88,8 +116,17 @@ impl Rule {
         self.namespace.is_some()
     }
 
-    /// The links in `object`. Values other than non-empty strings name nothing.
+    /// The links in `object`. Only a non-empty string can name a primary. An index takes every
+    /// string, number and boolean.
     pub(crate) fn links(&self, object: &Value, own_namespace: &str) -> Vec<Link> {
+        if self.is_index {
+            let values = self.name.query(object).into_iter().filter_map(scalar_text);
+            let link = |value: Cow<'_, str>| Link {
+                rule: self.id,
+                target: ObjectName::new("", &value),
+            };
+            return values.map(link).collect();
+        }
         let mut links = Vec::new();
         for item in self.each.query(object) {
             let found = self
@@ -102,6 +139,14 @@ impl Rule {
             }));
         }
         links
+    }
+}
+
+fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::String(text) => Some(text.into()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string().into()),
+        Value::Null | Value::Array(_) | Value::Object(_) => None,
     }
 }
 

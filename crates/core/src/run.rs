@@ -23,6 +23,27 @@ pub struct Claim {
     pub writes: Vec<Written>,
 }
 
+/// A request for a run. It is stored beside the primary's claim or receipt, and so disturbs neither.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Trigger {
+    /// The Kubernetes user who asked, or the operator itself.
+    pub by: String,
+    /// Why, in free text; it may be empty.
+    pub reason: String,
+}
+
+impl Trigger {
+    /// How many bytes of each text are kept.
+    pub const MAX_LENGTH: usize = 256;
+
+    /// Cuts the texts to [`Self::MAX_LENGTH`].
+    pub fn new(by: &str, reason: &str) -> Self {
+        let [by, reason] =
+            [by, reason].map(|it| it[..it.floor_char_boundary(Self::MAX_LENGTH)].to_owned());
+        Self { by, reason }
+    }
+}
+
 /// What a run read and wrote, and so when the primary is due again.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
@@ -52,7 +73,11 @@ pub struct Receipt {
     pub ended_at: Time,
     /// When to run even if nothing changes.
     pub timer: Option<Time>,
-    /// Who has asked for another run since this one ended.
+    /// It failed, and asked not to be retried.
+    pub no_retry: bool,
+    /// The sequence number of the last [`Trigger`] before it began; 0 if there was none.
+    pub trigger_seen: u64,
+    /// Who has asked for another run. Only earlier releases set it, in place of a [`Trigger`].
     pub triggered_by: Option<String>,
     /// Some write may have landed unreported, so the next run cannot rely on the index.
     pub read_live: bool,
@@ -111,10 +136,7 @@ pub enum Cause {
     /// The last run was by another revision.
     Revision,
     /// Someone asked for a run.
-    Triggered {
-        /// Their name in Kubernetes.
-        by: String,
-    },
+    Triggered(Box<Trigger>),
 }
 
 impl Cause {
@@ -127,7 +149,7 @@ impl Cause {
             Self::Retry => "retry",
             Self::Lapsed => "lapsed",
             Self::Revision => "revision",
-            Self::Triggered { .. } => "triggered",
+            Self::Triggered(_) => "triggered",
         }
     }
 }
@@ -148,7 +170,8 @@ impl fmt::Display for Cause {
             Self::Retry => f.write_str("retry"),
             Self::Lapsed => f.write_str("lapsed claim"),
             Self::Revision => f.write_str("revision"),
-            Self::Triggered { by } => write!(f, "triggered by {by}"),
+            Self::Triggered(it) if it.reason.is_empty() => write!(f, "triggered by {}", it.by),
+            Self::Triggered(it) => write!(f, "triggered by {}: {}", it.by, it.reason),
         }
     }
 }
@@ -186,6 +209,8 @@ pub struct Ending {
     pub outcome: Outcome,
     /// When to run again even if nothing changes.
     pub requeue_after: Option<Duration>,
+    /// A failure sets no timer for a retry. It means nothing with another outcome.
+    pub no_retry: bool,
     /// The types of the writes that were sent and got no definite answer.
     pub unknown_writes: Vec<TypeKey>,
 }

@@ -71,6 +71,9 @@ pub struct Input {
     /// Where these objects name primaries. Owner references always count.
     #[serde(default, skip_serializing_if = "is_default")]
     pub references: Vec<Reference>,
+    /// JSONPaths by whose values runs can look these objects up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub indexes: Vec<String>,
     /// Which changes wake a reader.
     #[serde(default, skip_serializing_if = "is_default")]
     pub wake_on: WakeOn,

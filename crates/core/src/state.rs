@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Claim, Digest, Object, ObjectName, Origin, Receipt, RunKey, TypeKey, Version};
+use crate::{
+    Claim, Digest, Object, ObjectName, Origin, Receipt, RunKey, Trigger, TypeKey, Version,
+};
 
 /// One message of the STATE stream. Each replaces the last one about the same thing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +17,8 @@ pub enum Record {
     Claim(RunKey, Claim),
     /// A run has ended.
     Receipt(RunKey, Receipt),
+    /// Someone has asked for a run.
+    Trigger(RunKey, Trigger),
 }
 
 /// The new state of one key.

@@ -12,7 +12,7 @@ use crate::{
 pub struct View {
     /// An object is visible if any of these admits it.
     pub filters: BTreeSet<Filter>,
-    /// The paths at which objects name primaries, by [`Rule::id`].
+    /// The references and field indexes, by [`Rule::id`].
     pub rules: BTreeMap<Digest, Rule>,
     /// Which changes count.
     pub wake_on: WakeOn,
@@ -51,6 +51,7 @@ impl View {
     pub fn permits(&self, query: &Query) -> bool {
         match query {
             Query::Get(name) => self.covers(name),
+            Query::Indexed { path, .. } if !self.has_index(path) => false,
             _ if query.namespace().is_empty() => true,
             _ => self
                 .filters
@@ -128,7 +129,29 @@ impl View {
         self.namespaces_of(query).into_iter().map(list).collect()
     }
 
-    /// Whether objects name primaries outside their metadata.
+    /// Whether a field index with this path is declared.
+    pub fn has_index(&self, path: &str) -> bool {
+        self.rules.contains_key(&Rule::index_id(path))
+    }
+
+    /// The rules that find primaries.
+    pub fn references(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.values().filter(|rule| rule.is_reference())
+    }
+
+    /// Whether it takes more than an object's metadata to tell if it answers `query`.
+    pub fn selects_by_body(&self, query: &Query) -> bool {
+        match query {
+            Query::Referrers { .. } => !self.references().all(Rule::reads_metadata_only),
+            Query::Indexed { path, .. } => self
+                .rules
+                .get(&Rule::index_id(path))
+                .is_some_and(|rule| !rule.reads_metadata_only()),
+            _ => false,
+        }
+    }
+
+    /// Whether a reference or a field index reads outside the metadata.
     pub fn has_links_in_bodies(&self) -> bool {
         !self.rules.values().all(Rule::reads_metadata_only)
     }
@@ -140,7 +163,14 @@ impl View {
             Query::List { selector, .. } => selector.matches(&object.labels),
             Query::Referrers { primary, uid } => {
                 object.owners.iter().any(|owner| **owner == **uid)
-                    || self.links(object).any(|link| link.names(primary))
+                    || self.references_in(object).any(|link| link.names(primary))
+            }
+            Query::Indexed { path, value, .. } => {
+                let rule = Rule::index_id(path);
+                object
+                    .links
+                    .iter()
+                    .any(|link| link.rule == rule && link.target.name == *value)
             }
         };
         query.concerns(&object.name)
@@ -149,8 +179,9 @@ impl View {
     }
 
     /// What `object` adds to the digest of the answer to `query`: whatever should wake the reader
-    /// when it changes. The generation filter must never hide a change of links, so under it labels,
-    /// owners and references still count, except in a primary that is read by name.
+    /// when it changes. The generation filter must never hide a change of relations, so under it
+    /// labels, owners and references still count, except in a primary that is read by name. Indexed
+    /// values do not: they count by moving an object into or out of an answer.
     pub fn stamp(&self, query: &Query, object: &Object) -> Digest {
         let filtered = self.wake_on == WakeOn::Generation && *query != Query::Everything;
         if !filtered || object.generation == 0 || object.opaque {
@@ -172,14 +203,14 @@ impl View {
                     .map(|(key, value)| Digest::of(key).text(value)),
             )
             .set(object.owners.iter().map(Digest::of))
-            .set(self.links(object).map(Link::digest))
+            .set(self.references_in(object).map(Link::digest))
     }
 
-    fn links<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Link> {
+    fn references_in<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Link> {
         object
             .links
             .iter()
-            .filter(|link| self.rules.contains_key(&link.rule))
+            .filter(|link| self.rules.get(&link.rule).is_some_and(Rule::is_reference))
     }
 
     /// Widens the view to serve `other` too.

@@ -9,6 +9,7 @@ pub(crate) mod readers;
 pub(crate) mod repairs;
 pub(crate) mod rollout;
 pub(crate) mod schedule;
+pub(crate) mod triggers;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -28,8 +29,6 @@ pub struct State {
     pub(crate) stores: Stores,
     pub(crate) operators: BTreeMap<Arc<str>, Operator>,
     pub(crate) applied: u64,
-    /// The last record which showed that the index had every published declaration.
-    pub(crate) declarations_verified: u64,
     pub(crate) replayed: bool,
 }
 
@@ -40,6 +39,8 @@ pub enum Task {
     Offer(RunKey),
     /// Remove the primary's record, if it still has this sequence number.
     Discard(RunKey, u64),
+    /// The same for its trigger.
+    DiscardTrigger(RunKey, u64),
 }
 
 impl State {
@@ -85,6 +86,17 @@ impl State {
         self.operators
             .get(operator)
             .is_some_and(|it| it.is_served_by(&self.stores, type_key))
+    }
+
+    /// Whether the key stands for a primary that a trigger can make run; `None` if the index does not
+    /// find one and is not up to date.
+    pub fn has_primary(&self, key: &RunKey) -> Option<bool> {
+        let operator = self.operators.get(&key.operator);
+        let found = operator.is_some_and(|it| it.will_run(&self.stores, &key.primary));
+        let is_synced = operator
+            .and_then(Operator::primary_type)
+            .is_none_or(|it| self.is_synced(&key.operator, it));
+        (found || (self.is_current() && is_synced)).then_some(found)
     }
 
     /// Whether a replica of `revision` has taken a wake-up that is meant for another.
@@ -135,7 +147,7 @@ impl State {
     /// Whether the last run may have begun under a later declaration than the one held. A reader
     /// that lags can meet the run first, as STATE keeps only the declaration's last change.
     fn may_lack_declaration_of(&self, operator: &Operator, last: &LastRun) -> bool {
-        last.sequence > self.declarations_verified
+        last.sequence > self.stores.of(&TypeKey::declarations()).agreed_at()
             && last.author().is_some_and(|(revision, counters)| {
                 !counters.by_other_revision && operator.rank(revision) == Rank::Other
             })

@@ -11,7 +11,9 @@ mod writers;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_core::{Change, Object, ObjectKey, ObjectName, Read, RunKey, Time, TypeKey, Written};
+use knockon_core::{
+    Change, Object, ObjectKey, ObjectName, Read, RunKey, Selector, Time, TypeKey, Written,
+};
 
 pub use self::{
     fights::Fight,
@@ -115,6 +117,12 @@ impl<'a> Explainer<'a> {
         } else {
             Absence::AbsentOrFilteredOut
         }
+    }
+
+    /// Whether the index holds the object, and its labels match or are unknown.
+    pub fn may_match(self, key: &ObjectKey, selector: &Selector) -> bool {
+        let object = self.state.stores.of(&key.type_key).get(&key.name);
+        object.is_some_and(|it| it.opaque || selector.matches(&it.labels))
     }
 
     /// What one of an operator's queries finds now; `None` if it is outside the declaration.

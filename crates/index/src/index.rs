@@ -42,7 +42,7 @@ impl Index {
             Record::Checkpoint(type_key, it) if it.state != SyncState::Listing => Some(type_key),
             _ => None,
         };
-        let summarizes_declarations = summarized == Some(&TypeKey::declarations());
+        let summarized = summarized.cloned();
         match record {
             Record::Delta(type_key, delta) => self.apply_delta(&type_key, &delta, now),
             Record::Checkpoint(type_key, checkpoint) => {
@@ -64,9 +64,13 @@ impl Index {
                 let operator = self.state.operators.entry(key.operator).or_default();
                 operator.ended(&self.state.stores, sequence, &key.primary, receipt);
             }
+            Record::Trigger(key, trigger) => {
+                let operator = self.state.operators.entry(key.operator).or_default();
+                operator.triggered(sequence, key.primary, trigger);
+            }
         }
-        if summarizes_declarations && self.state.stores.of(&TypeKey::declarations()).agrees() {
-            self.state.declarations_verified = sequence;
+        if let Some(store) = summarized.and_then(|it| self.state.stores.by_type.get_mut(&it)) {
+            store.summarized_at(sequence);
         }
     }
 
@@ -183,7 +187,7 @@ impl Index {
             let alarm = operator.schedule.next_alarm();
             step.alarm = step.alarm.into_iter().chain(alarm).min();
         }
-        operators.retain(|_, it| it.declared.is_some() || !it.runs.is_empty());
+        operators.retain(|_, it| !it.is_empty());
         step
     }
 

@@ -7,6 +7,7 @@ mod lost_writes;
 mod prefetch;
 mod provenance;
 mod receipt;
+mod refusal;
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -14,8 +15,8 @@ use std::{
 };
 
 use knockon_core::{
-    Cause, Change, Claim, Effect, Ending, Object, Outcome, Projection, Query, Read, Receipt,
-    Revision, RunKey, Stage, SyncState, Time, Trace, TypeKey, View, Wake, Write,
+    Cause, Change, Claim, Effect, Ending, Object, Outcome, Projection, Query, Receipt, Revision,
+    RunKey, Stage, SyncState, Time, Trace, TypeKey, View, Wake, Write,
 };
 
 pub(crate) use self::provenance::Provenance;
@@ -34,8 +35,7 @@ pub struct RunRecorder {
     provenance: Provenance,
     replaces: u64,
     started_at: Time,
-    /// `None` for a query outside the declaration.
-    reads: BTreeMap<TypeKey, BTreeMap<Arc<Query>, Option<Expected>>>,
+    reads: BTreeMap<TypeKey, expected::Results>,
     barriers: Barriers,
     /// What earlier runs may have written unreported.
     lost_writes: LostWrites,
@@ -202,7 +202,7 @@ impl RunRecorder {
     fn answer(&mut self, index: &State, of: &TypeKey, query: &Arc<Query>, live: bool) -> Answer {
         let Some(view) = self.view_for(index, of, query) else {
             self.record(of, query, None);
-            return Answer::Refused(undeclared(&self.key.operator, of, query));
+            return Answer::Refused(refusal::undeclared(index, &self.key.operator, of, query));
         };
         let (answer, expected) = self.look_up(index, view, of, query, live);
         if expected.is_some() {
@@ -229,14 +229,8 @@ impl RunRecorder {
         let store = index.stores.of(type_key);
         let objects = store.select(view, query);
         let expected = || Expected::new(view, store.base_digest(), objects.iter().cloned());
-        if store.checkpoint().sensitive
-            && matches!(**query, Query::Referrers { .. })
-            && view.has_links_in_bodies()
-        {
-            let reason = format!(
-                "another operator declares {type_key} sensitive, so references can only be read \
-                 from its metadata"
-            );
+        if store.checkpoint().sensitive && view.selects_by_body(query) {
+            let reason = refusal::sensitive(type_key, query);
             return (Answer::Refused(reason), Some(expected()));
         }
         let barriers = || self.barriers.concerning(type_key, query);
@@ -308,15 +302,7 @@ impl RunRecorder {
         if !matches!(write, Write::Updated { object, .. } if results.any(|it| it.holds(object))) {
             self.provenance.note_write(type_key, write, span);
         }
-        let (name, version, effect) = match write {
-            Write::Created(object) | Write::Updated { object, .. } => {
-                (&object.name, &object.version, Effect::Written)
-            }
-            Write::Deleted(name, version) | Write::Removed(name, version) => {
-                (name, version, Effect::Superseded)
-            }
-            Write::Conflicted(name, version) => (name, version, Effect::Conflicted),
-        };
+        let (name, version, effect) = barriers::of_write(write);
         // The index would never reach a barrier for a key that it does not follow.
         if index
             .view(&self.key.operator, type_key)
@@ -343,10 +329,12 @@ impl RunRecorder {
         let (read_live, live_types) = self.lost_writes.after(&ending);
         let mut receipt = Receipt {
             timer: receipt::delay(&ending, counters, self.diverged).map(|delay| now + delay),
+            no_retry: ending.no_retry && matches!(ending.outcome, Outcome::Failed(_)),
+            trigger_seen: self.terms.trigger_seen,
             triggered_by: None,
             read_live,
             live_types,
-            reads: self.expected_reads(),
+            reads: expected::for_receipt(&self.reads),
             barriers: self
                 .barriers
                 .for_receipt(index, &self.key.operator, self.reads.keys()),
@@ -366,18 +354,6 @@ impl RunRecorder {
         receipt
     }
 
-    fn expected_reads(&self) -> Vec<Read> {
-        let mut reads = Vec::new();
-        for (type_key, results) in &self.reads {
-            reads.extend(results.iter().map(|(query, result)| Read {
-                type_key: type_key.clone(),
-                query: query.clone(),
-                digest: expected::digest(query, result.as_ref()),
-            }));
-        }
-        reads
-    }
-
     fn record(&mut self, type_key: &TypeKey, query: &Arc<Query>, result: Option<Expected>) {
         let reads = self.reads.entry(type_key.clone()).or_default();
         match reads.entry(query.clone()) {
@@ -390,18 +366,4 @@ impl RunRecorder {
             }
         }
     }
-}
-
-fn undeclared(operator: &str, type_key: &TypeKey, query: &Query) -> String {
-    let (group, version, resource) = (&type_key.group, &type_key.version, &type_key.resource);
-    let mut input = vec![format!(
-        "group: {group:?}, version: {version}, resource: {resource}"
-    )];
-    if !query.namespace().is_empty() {
-        input.push(format!("namespaces: [{:?}]", query.namespace()));
-    }
-    format!(
-        "{type_key} ({query}) is outside the declaration of {operator}; add the input {{{}}}",
-        input.join(", ")
-    )
 }

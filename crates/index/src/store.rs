@@ -33,6 +33,8 @@ pub(crate) struct Store {
     agrees: bool,
     /// Whether it has been at least once since the last list.
     verified: bool,
+    /// The sequence number of the last record whose summary agreed.
+    agreed_at: u64,
     /// Checkpoints since the last agreement.
     mismatches: u32,
     /// When the last checkpoint was stored.
@@ -110,8 +112,17 @@ impl Store {
         self.mismatches > MISMATCHES_TOLERATED
     }
 
-    pub fn agrees(&self) -> bool {
-        self.agrees
+    /// Notes the sequence number of the summary that has just been applied.
+    pub fn summarized_at(&mut self, sequence: u64) {
+        if self.agrees {
+            self.agreed_at = sequence;
+        }
+    }
+
+    /// The store had every published object when this record was applied. In between, a reader that
+    /// lags can lack one whose delta has been replaced by a later one.
+    pub fn agreed_at(&self) -> u64 {
+        self.agreed_at
     }
 
     pub fn expire(&mut self, now: Time) {

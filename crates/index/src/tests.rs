@@ -4,10 +4,12 @@
 //! exact list of runs that follows.
 
 mod explaining;
+mod field_indexes;
 mod fights;
 mod filters;
 mod finalizers;
 mod identity;
+mod no_retry;
 mod own_writes;
 mod prefetches;
 mod primary_links;
@@ -18,6 +20,7 @@ mod revisions;
 mod run;
 mod scheduling;
 mod secondary_links;
+mod triggers;
 mod trouble;
 mod world;
 

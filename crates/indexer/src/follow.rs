@@ -8,7 +8,7 @@ use std::{
 
 use futures::{FutureExt, StreamExt};
 use knockon_bus::{Entry, Error, Feed, Scope};
-use knockon_core::{Record, RunKey, Time, TypeKey, describe};
+use knockon_core::{Record, Time, TypeKey, describe};
 use knockon_index::{Repair, Repairs, Task};
 use knockon_runtime::{Dependency, Retry};
 use tokio::sync::mpsc;
@@ -55,12 +55,16 @@ async fn follow_once(context: &Context, state: &Dependency) -> Result<TypeKey, E
         next_relist_request: Time(0),
     };
     // A record that stays behind is found again by the next replay.
-    let purges = UnboundedReceiverStream::new(discarded).for_each_concurrent(
-        PURGES_AT_ONCE,
-        async |(key, sequence)| {
-            let _ = context.bus.purge_run(&key, sequence).await;
-        },
-    );
+    let purges =
+        UnboundedReceiverStream::new(discarded).for_each_concurrent(PURGES_AT_ONCE, async |task| {
+            let _ = match task {
+                Task::Discard(key, sequence) => context.bus.purge_run(&key, sequence).await,
+                Task::DiscardTrigger(key, sequence) => {
+                    context.bus.purge_trigger(&key, sequence).await
+                }
+                Task::Offer(_) => Ok(()),
+            };
+        });
     tokio::select! {
         ended = follower.run() => ended,
         never = purges.then(|()| std::future::pending::<Infallible>()) => match never {},
@@ -72,7 +76,7 @@ struct Follower<'a> {
     state: &'a Dependency,
     feed: Feed,
     shared: Arc<SharedIndex>,
-    discards: mpsc::UnboundedSender<(RunKey, u64)>,
+    discards: mpsc::UnboundedSender<Task>,
     /// `None` until the replay is over.
     repairs: Option<Repairs>,
     next_relist_request: Time,
@@ -191,7 +195,7 @@ impl Follower<'_> {
                         let declaration = index.declaration(&key.operator);
                         offers.extend(declaration.map(|it| (it.service_account.clone(), key)));
                     }
-                    Task::Discard(key, sequence) => _ = self.discards.send((key, sequence)),
+                    Task::Discard(..) | Task::DiscardTrigger(..) => _ = self.discards.send(task),
                 }
             }
             step.alarm

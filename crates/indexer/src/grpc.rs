@@ -4,9 +4,11 @@ mod stream;
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
+use knockon_core::{RunKey, Trigger};
 use knockon_index::{Index, Readiness, Trouble};
 use knockon_proto::v1::{
-    GetOperatorRequest, GetOperatorResponse, RunRequest, RunResponse,
+    GetOperatorRequest, GetOperatorResponse, RunRequest, RunResponse, TriggerRequest,
+    TriggerResponse,
     run_service_server::{RunService, RunServiceServer},
 };
 use knockon_runtime::tls::{self, TlsListener};
@@ -15,7 +17,11 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming, transport::Server};
 
 use self::stream::Stream;
-use crate::{Context, SharedIndex, session::stated_revision};
+use crate::{
+    Context, SharedIndex,
+    backend::OnNats,
+    session::{self, stated_revision},
+};
 
 /// The JSON of the largest object that Kubernetes stores fits, with every character escaped.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -125,6 +131,19 @@ impl RunService for Handler {
             warning: warning.unwrap_or_default(),
             pull_subject: self.0.work.pull_subject(&caller.account, operator),
         }))
+    }
+
+    async fn trigger(
+        &self,
+        request: Request<TriggerRequest>,
+    ) -> Result<Response<TriggerResponse>, Status> {
+        let caller = self.0.callers.identify(request.metadata()).await?;
+        let (request, shared) = (request.into_inner(), self.shared_index()?);
+        let key = RunKey::from(request.key.unwrap_or_default());
+        let trigger = Trigger::new(&key.operator, &request.reason);
+        let backend = OnNats::for_replica(&self.0, &caller);
+        let found = session::trigger(&backend, &shared, key, trigger).await?;
+        Ok(Response::new(TriggerResponse { found }))
     }
 
     async fn run(

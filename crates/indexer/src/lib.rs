@@ -8,6 +8,7 @@
 //!                     gRPC from reconcilers
 //! ```
 
+mod backend;
 mod callers;
 mod clock;
 mod dispatch;

@@ -16,7 +16,7 @@ mod tests;
 
 use std::time::Duration;
 
-use knockon_core::{CLAIM_LENGTH, Revision, RunKey};
+use knockon_core::{CLAIM_LENGTH, Record, Revision, RunKey, Trigger};
 use knockon_proto::v1::{
     self,
     run_request::Begin,
@@ -44,6 +44,28 @@ pub(crate) fn stated_revision(name: &str, build: &str) -> Result<Revision, Statu
     }
     let (name, build) = (name.into(), build.into());
     Ok(Revision { name, build })
+}
+
+/// Has a primary run once more, beginning after this call. Returns once the trigger is stored, or
+/// with false if there is no such primary.
+pub async fn trigger(
+    backend: &impl Backend,
+    shared: &SharedIndex,
+    key: RunKey,
+    trigger: Trigger,
+) -> Result<bool, Status> {
+    let found = {
+        let index = shared.index.lock();
+        backend.authorize(&key.operator, &index)?;
+        index.has_primary(&key)
+    };
+    let found = found.ok_or_else(|| {
+        Status::unavailable("the index is not up to date on the operator's primaries")
+    })?;
+    if found {
+        backend.overwrite(&Record::Trigger(key, trigger)).await?;
+    }
+    Ok(found)
 }
 
 /// Serves the run that `begin` asks for, until it is skipped or its receipt is stored.

@@ -40,7 +40,7 @@ impl Default for SharedIndex {
 }
 
 impl SharedIndex {
-    /// Passes a receipt on to the watches, unless a trigger has only repeated it.
+    /// Passes a receipt on to the watches, unless an earlier release's trigger has only repeated it.
     pub(crate) fn announce(&self, key: &RunKey, receipt: &Receipt) {
         if self.endings.receiver_count() > 0 && receipt.triggered_by.is_none() {
             let _ = self.endings.send(Arc::new((key.clone(), receipt.clone())));

@@ -134,6 +134,15 @@ impl From<&Query> for v1::Query {
                 primary: Some(primary.into()),
                 uid: uid.to_string(),
             }),
+            Query::Indexed {
+                namespace,
+                path,
+                value,
+            } => Question::Indexed(v1::query::Indexed {
+                namespace: namespace.to_string(),
+                path: path.to_string(),
+                value: value.to_string(),
+            }),
             Query::Served => Question::Served(v1::query::Served {}),
             Query::Everything => Question::Everything(v1::query::Everything {}),
         };
@@ -159,6 +168,11 @@ impl TryFrom<v1::Query> for Query {
             Question::Referrers(referrers) => Self::Referrers {
                 primary: or_empty(referrers.primary),
                 uid: referrers.uid.into(),
+            },
+            Question::Indexed(indexed) => Self::Indexed {
+                namespace: indexed.namespace.into(),
+                path: indexed.path.into(),
+                value: indexed.value.into(),
             },
             Question::Served(_) => Self::Served,
             Question::Everything(_) => Self::Everything,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use knockon_core::{
-    ApiRequest, Body, Cause, Ending, Object, ObjectName, Outcome, Stage, Version, Write,
+    ApiRequest, Body, Cause, Ending, Object, ObjectName, Outcome, Stage, Trigger, Version, Write,
 };
 
 use crate::{
@@ -53,8 +53,9 @@ impl From<&Cause> for v1::Cause {
             Cause::Retry => cause::Kind::Retry,
             Cause::Lapsed => cause::Kind::Lapsed,
             Cause::Revision => cause::Kind::Revision,
-            Cause::Triggered { by } => {
-                wire.user.clone_from(by);
+            Cause::Triggered(trigger) => {
+                wire.user.clone_from(&trigger.by);
+                wire.reason.clone_from(&trigger.reason);
                 cause::Kind::Triggered
             }
         };
@@ -76,7 +77,10 @@ impl From<v1::Cause> for Cause {
             cause::Kind::Retry => Self::Retry,
             cause::Kind::Lapsed => Self::Lapsed,
             cause::Kind::Revision => Self::Revision,
-            cause::Kind::Triggered => Self::Triggered { by: cause.user },
+            cause::Kind::Triggered => Self::Triggered(Box::new(Trigger {
+                by: cause.user,
+                reason: cause.reason,
+            })),
         }
     }
 }
@@ -112,6 +116,7 @@ impl From<&Ending> for End {
         Self {
             outcome: Some((&ending.outcome).into()),
             requeue_after_millis: ending.requeue_after.map(millis),
+            no_retry: ending.no_retry,
             unknown_writes: ending.unknown_writes.iter().map(Into::into).collect(),
         }
     }
@@ -122,6 +127,7 @@ impl From<End> for Ending {
         Self {
             outcome: or_empty(end.outcome),
             requeue_after: end.requeue_after_millis.map(Duration::from_millis),
+            no_retry: end.no_retry,
             unknown_writes: end.unknown_writes.into_iter().map(Into::into).collect(),
         }
     }

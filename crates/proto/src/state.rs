@@ -5,7 +5,7 @@ use std::sync::Arc;
 use knockon_core::{
     Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, Object, ObjectKey,
     Progress, Read, Receipt, Record, Revision, RunCounters, RunKey, Summary, SyncState, Time,
-    TypeKey, Version, compress, decompress,
+    Trigger, TypeKey, Version, compress, decompress,
 };
 use prost::Message;
 
@@ -36,6 +36,11 @@ impl From<&Record> for v1::Record {
                 writes: claim.writes.iter().map(Into::into).collect(),
             }),
             Record::Receipt(key, receipt) => Kind::Receipt(encode_receipt(key, receipt)),
+            Record::Trigger(key, trigger) => Kind::Trigger(v1::Trigger {
+                key: Some(key.into()),
+                user: trigger.by.clone(),
+                reason: trigger.reason.clone(),
+            }),
         };
         Self { kind: Some(kind) }
     }
@@ -60,6 +65,9 @@ impl TryFrom<v1::Record> for Record {
                         writes,
                     },
                 ))
+            }
+            Kind::Trigger(v1::Trigger { key, user, reason }) => {
+                Ok(Self::Trigger(or_empty(key), Trigger { by: user, reason }))
             }
             Kind::Receipt(receipt) => decode_receipt(receipt),
             Kind::PackedReceipt(packed) => {
@@ -189,6 +197,8 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
         started_at: receipt.started_at.0,
         ended_at: receipt.ended_at.0,
         timer: receipt.timer.map(|timer| timer.0),
+        no_retry: receipt.no_retry,
+        trigger_seen: receipt.trigger_seen,
         triggered_by: receipt.triggered_by.clone(),
         read_live: receipt.read_live,
         live_types: receipt.live_types.iter().map(Into::into).collect(),
@@ -221,6 +231,8 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         started_at: Time(wire.started_at),
         ended_at: Time(wire.ended_at),
         timer: wire.timer.map(Time),
+        no_retry: wire.no_retry,
+        trigger_seen: wire.trigger_seen,
         triggered_by: wire.triggered_by,
         read_live: wire.read_live,
         live_types: wire.live_types.into_iter().map(Into::into).collect(),

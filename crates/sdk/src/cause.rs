@@ -54,7 +54,7 @@ impl Cause {
             model::Cause::Retry => Self::Retry,
             model::Cause::Lapsed => Self::Lapsed,
             model::Cause::Revision => Self::Revision,
-            model::Cause::Triggered { by } => Self::Triggered { by },
+            model::Cause::Triggered(trigger) => Self::Triggered { by: trigger.by },
         }
     }
 }

@@ -73,7 +73,7 @@ impl PublishedState {
                 checkpoint.progress.summary = self.checkpoint.progress.summary;
                 self.checkpoint = checkpoint;
             }
-            Record::Claim(..) | Record::Receipt(..) => {}
+            Record::Claim(..) | Record::Receipt(..) | Record::Trigger(..) => {}
         }
     }
 

@@ -141,16 +141,11 @@ async fn a_trigger_during_a_run_causes_another() {
         })
         .await;
     script.widget("slow", json!({})).await;
-    let release = async {
-        admin
-            .until("why widget/slow", &["Next run: under way"])
-            .await;
-        gate.add_permits(1);
-    };
     admin
         .until("why widget/slow", &["Next run: under way"])
         .await;
-    tokio::join!(admin.run("trigger widget/slow"), release);
+    admin.run("trigger widget/slow").await;
+    gate.add_permits(1);
     admin
         .until("why widget/slow", &["Cause: triggered by admin"])
         .await;

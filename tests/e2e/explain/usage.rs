@@ -16,6 +16,9 @@ async fn each_mistake_gets_one_line_that_names_it() {
             "\"none\" in the namespace \"NS\" does not exist",
         ),
         ("trigger target/none", "does not exist"),
+        ("trigger target", "add --all or -l"),
+        ("trigger target/a --all", "not both"),
+        ("trigger svc --all", "no operator reconciles services"),
         ("graph target/none", "does not exist"),
         (
             "why svc/a",

@@ -80,6 +80,9 @@ pub struct Run {
     pub cause: Cause,
     /// How it ended.
     pub outcome: Outcome,
+    /// Whether it failed and asked not to be retried.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_retry: bool,
     /// Its error, if the caller may list everything that the run read and wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -123,8 +126,11 @@ pub enum Cause {
     Hidden,
     /// Someone asked for a run.
     Triggered {
-        /// Their user name.
+        /// Their user name, or the operator's name if it asked itself.
         by: String,
+        /// The reason that an operator gave.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reason: String,
     },
     /// The last run asked to be repeated.
     Timer,
@@ -216,6 +222,15 @@ pub enum Query {
         namespace: String,
         /// Empty for all.
         selector: String,
+    },
+    /// The objects that have a value in a field index.
+    Indexed {
+        /// Empty for all.
+        namespace: String,
+        /// The index's JSONPath.
+        path: String,
+        /// The value, as text.
+        value: String,
     },
     /// The objects that name the primary, or that it owns.
     Referrers,

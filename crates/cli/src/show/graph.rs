@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{PARTIAL, past_tense, with};
+use super::{PARTIAL, having, past_tense, with};
 use knockon_api::explain::{Edge, Graph, ObjectRef, Query};
 
 use crate::{
@@ -26,6 +26,7 @@ pub(super) fn usage(edge: &Edge, graph: &Graph) -> String {
         Query::Get { .. } => "read by name".into(),
         Query::Referrers => "referrer".into(),
         Query::List { selector, .. } => format!("listed{}", with(selector)),
+        Query::Indexed { path, value, .. } => format!("listed{}", having(path, value)),
         Query::Served | Query::Everything => "listed".into(),
     });
     let wrote = edge.wrote.map(|action| past_tense(action).to_owned());

@@ -1,6 +1,6 @@
 //! `knockon impact`.
 
-use super::{PARTIAL, with};
+use super::{PARTIAL, having, with};
 use knockon_api::explain::{Impact, Query, Wake};
 
 use crate::{
@@ -33,6 +33,9 @@ pub(crate) fn impact(impact: &Impact, kinds: &Kinds) -> Page {
             Some(Query::Get { .. }) => "reads it by name".into(),
             Some(Query::Referrers) => format!("reads the {plural} that refer to it"),
             Some(Query::List { selector, .. }) => format!("lists {plural}{}", with(selector)),
+            Some(Query::Indexed { path, value, .. }) => {
+                format!("lists {plural}{}", having(path, value))
+            }
             Some(Query::Served | Query::Everything) => "wakes on any change to the type".into(),
         };
         let limit = if wake.spec_only {

@@ -59,12 +59,16 @@ impl<'a> RunLog<'a> {
     }
 }
 
-pub(crate) fn triggered(triggered: &Triggered, kinds: &Kinds) -> Page {
+/// `namespace` is the one that was asked about, or empty for all.
+pub(crate) fn triggered(triggered: &Triggered, namespace: &str, kinds: &Kinds) -> Page {
     let mut page = Page::default();
+    if triggered.primaries.is_empty() {
+        page.line(Text::plain("No primary matches."));
+    }
     for Primary { operator, object } in &triggered.primaries {
         page.line(Text::plain(format_args!(
             "{} triggered ({operator})",
-            kinds.name(object)
+            kinds.name_from(namespace, object)
         )));
     }
     page

@@ -161,7 +161,8 @@ fn failures(page: &mut Page, status: &Status, kinds: &Kinds) {
                 State::Running => "running".into(),
                 State::Due { .. } => "due".into(),
                 State::Blocked { .. } => "blocked".into(),
-                State::Idle | State::Released => "never".into(),
+                State::Idle => "on a change".into(),
+                State::Released => "never".into(),
             }),
             Text::plain(shorten(failure.error.as_deref().unwrap_or(HIDDEN_ERROR))),
         ]

@@ -119,3 +119,26 @@ fn many_reads_by_name_share_a_line() {
         );
     }
 }
+
+#[test]
+fn why_shows_a_triggers_reason_a_field_index_and_a_failure_without_a_retry() {
+    let now = "2026-01-01T00:00:00Z";
+    let cause = json!({"kind": "Triggered", "by": "op", "reason": "a new\nmessage"});
+    let query = json!({"kind": "Indexed", "namespace": "m", "path": "$.type", "value": "tls"});
+    let found = json!([{"resource": "secrets", "namespace": "m", "name": "s"}]);
+    let explanation = json!({
+        "primary": target("a"), "state": {"kind": "Idle"}, "replicas": 1, "failures": 1,
+        "lastRun": {"cause": cause, "outcome": "Failed", "noRetry": true, "startedAt": now, "endedAt": now, "writes": []},
+        "reads": [{"type": {"resource": "secrets"}, "query": query, "declared": true, "count": 1, "found": found}],
+        "fights": [], "partial": false,
+    });
+    let answer = typed(json!({"now": now, "explanations": [explanation]}));
+    let page = plain(&why(&answer, &kinds()));
+    for expected in [
+        "; it asked for no retry",
+        r"triggered by op: a new\nmessage",
+        r#"secrets in m where $.type is "tls": s"#,
+    ] {
+        assert!(page.contains(expected), "{page}");
+    }
+}

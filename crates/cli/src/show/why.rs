@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{HIDDEN_ERROR, PARTIAL, cause, outcome, past_tense, span, with, writer_names};
+use super::{HIDDEN_ERROR, PARTIAL, cause, having, outcome, past_tense, span, with, writer_names};
 use knockon_api::explain::{
     Cause, Caveat, Explanation, ObjectRef, Outcome, Query, Read, Run, State, Why,
 };
@@ -104,6 +104,9 @@ impl Form<'_> {
                 format_args!(" ({} failures in a row)", explanation.failures),
             );
         }
+        if run.no_retry {
+            summary = summary.and(PLAIN, "; it asked for no retry");
+        }
         self.field("Last run:", [summary]);
         if run.outcome != Outcome::Succeeded {
             let error = run.error.as_deref().unwrap_or(HIDDEN_ERROR);
@@ -179,6 +182,11 @@ impl Form<'_> {
                 namespace,
                 selector,
             } => Text::plain(plural + &with(selector) + &self.within(namespace)),
+            Query::Indexed {
+                namespace,
+                path,
+                value,
+            } => Text::plain(plural + &self.within(namespace) + &having(path, value)),
             Query::Referrers => Text::plain(format_args!("{plural} that refer to it")),
             Query::Served => Text::plain(format_args!("whether {plural} are served")),
             Query::Everything => {
@@ -193,7 +201,7 @@ impl Form<'_> {
             Query::Get { .. } if read.count == 0 => {
                 question.and(FAINT, format_args!(" ({})", absence(read.caveat)))
             }
-            Query::List { .. } | Query::Referrers => {
+            Query::List { .. } | Query::Indexed { .. } | Query::Referrers => {
                 question.and(PLAIN, ": ").then(&self.found(read))
             }
             _ => question,
@@ -202,7 +210,11 @@ impl Form<'_> {
 
     fn found(&self, read: &Read) -> Text {
         let here = match &read.query {
-            Query::List { namespace, .. } if !namespace.is_empty() => namespace,
+            Query::List { namespace, .. } | Query::Indexed { namespace, .. }
+                if !namespace.is_empty() =>
+            {
+                namespace
+            }
             _ => self.namespace,
         };
         let name = |object: &ObjectRef| {

@@ -12,6 +12,7 @@ use super::{
     pacing,
     readers::Readers,
     rollout::{Rank, Rollout},
+    triggers::Triggers,
 };
 use crate::store::Stores;
 
@@ -27,6 +28,20 @@ pub(crate) enum Decision {
 }
 
 impl Decision {
+    /// Whether the changes that have reached the primary can still be the cause of a run.
+    pub fn may_be_for_a_change(&self, last: Option<&LastRun>, stores: &Stores) -> bool {
+        let is_undecided = || last.is_some_and(|it| it.pending_barriers(stores).next().is_some());
+        match self {
+            Self::Obsolete(_) => false,
+            Self::Idle => is_undecided(),
+            // A claim counts as due when it lapses, so this holds for as long as a run lasts.
+            Self::Due(_, it) => {
+                matches!(it.cause, Cause::New | Cause::Changed { .. } | Cause::Lapsed)
+                    || is_undecided()
+            }
+        }
+    }
+
     /// A record is kept until its claim, if it is one, has lapsed.
     pub fn obsolete(last: &LastRun) -> Self {
         Self::Obsolete(last.claim.as_deref().map_or(Time(0), |(_, lapse)| *lapse))
@@ -39,6 +54,8 @@ pub(crate) struct RunTerms {
     pub stage: Stage,
     pub cause: Cause,
     pub counters: RunCounters,
+    /// The sequence number of the last trigger, which this run answers.
+    pub trigger_seen: u64,
 }
 
 /// What deciding needs to know of one operator.
@@ -47,6 +64,7 @@ pub(crate) struct Decider<'a> {
     pub readers: &'a BTreeMap<TypeKey, Readers>,
     pub stores: &'a Stores,
     pub rollout: &'a Rollout,
+    pub triggers: &'a Triggers,
 }
 
 impl Decider<'_> {
@@ -81,6 +99,7 @@ impl Decider<'_> {
                 stage,
                 cause,
                 counters,
+                trigger_seen: self.triggers.sequence(name).unwrap_or(0),
             };
             Decision::Due(at.max(pacing::allowed_at(counters)), terms)
         };
@@ -111,10 +130,10 @@ impl Decider<'_> {
         let outdated = outdated
             .filter(|_| !has_let_go)
             .map(|cause| (Time(0), cause));
-        let triggered = receipt
-            .triggered_by
-            .clone()
-            .map(|by| (Time(0), Cause::Triggered { by }));
+        let triggered = self
+            .triggers
+            .pending(name, receipt)
+            .map(|it| (Time(0), Cause::Triggered(it.into())));
         let reasons = [outdated, triggered, timer(receipt)];
         match reasons.into_iter().flatten().min_by_key(|(at, _)| *at) {
             Some((at, cause)) => due(at, cause, receipt.counters),
@@ -205,9 +224,10 @@ impl Decider<'_> {
 }
 
 fn timer(receipt: &Receipt) -> Option<(Time, Cause)> {
-    let cause = match receipt.outcome {
-        Outcome::Succeeded => Cause::Timer,
-        Outcome::Conflicted(_) | Outcome::Failed(_) => Cause::Retry,
+    let cause = if receipt.outcome == Outcome::Succeeded || receipt.no_retry {
+        Cause::Timer
+    } else {
+        Cause::Retry
     };
     Some((receipt.timer?, cause))
 }

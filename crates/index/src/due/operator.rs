@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_core::{
-    CLAIM_LENGTH, Cause, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Receipt,
-    Revision, RunKey, Stage, Time, TypeKey, spec::Builds,
+    CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Receipt, Revision,
+    RunKey, Stage, Time, Trigger, TypeKey, spec::Builds,
 };
 
 use super::{
@@ -14,8 +14,9 @@ use super::{
     readers::{Primaries, Readers, relink},
     rollout::{Rank, Rollout},
     schedule::Schedule,
+    triggers::Triggers,
 };
-use crate::store::Stores;
+use crate::store::{STALE_AFTER, Stores};
 
 /// Records can precede the declaration in a replay and outlive it, so it is optional.
 #[derive(Default)]
@@ -27,6 +28,7 @@ pub(crate) struct Operator {
     pub dirty: Primaries,
     pub schedule: Schedule,
     pub rollout: Rollout,
+    triggers: Triggers,
 }
 
 pub(crate) struct Declared {
@@ -37,6 +39,11 @@ pub(crate) struct Declared {
 impl Operator {
     pub fn declaration(&self) -> Option<&Declaration> {
         self.declared.as_ref()?.declaration.as_ref().ok()
+    }
+
+    /// Whether it has neither a declaration nor a record.
+    pub fn is_empty(&self) -> bool {
+        self.declared.is_none() && self.runs.is_empty() && self.triggers.is_empty()
     }
 
     pub fn is_served_by(&self, stores: &Stores, type_key: &TypeKey) -> bool {
@@ -112,7 +119,8 @@ impl Operator {
     }
 
     fn mark_all_dirty(&mut self, stores: &Stores) {
-        self.dirty.extend(self.runs.keys().cloned());
+        self.dirty
+            .extend(self.runs.keys().chain(self.triggers.primaries()).cloned());
         match self.primary_type().cloned() {
             Some(type_key) => {
                 let primaries = stores.of(&type_key).objects();
@@ -144,7 +152,11 @@ impl Operator {
         if self.primary_type() != Some(type_key) {
             return false;
         }
-        let is_known = || self.runs.contains_key(name) || self.schedule.due_since(name).is_some();
+        let is_known = || {
+            self.runs.contains_key(name)
+                || self.triggers.sequence(name).is_some()
+                || self.schedule.due_since(name).is_some()
+        };
         if versions[1].is_none() && !is_known() {
             // Any number can come and go while the operator is blocked.
             self.dirty.remove(name);
@@ -193,6 +205,11 @@ impl Operator {
         (run.claim, run.receipt) = (None, Some(Box::new(new)));
     }
 
+    pub fn triggered(&mut self, sequence: u64, name: ObjectName, trigger: Trigger) {
+        self.dirty.insert(name.clone());
+        self.triggers.insert(name, sequence, trigger);
+    }
+
     fn touch(&mut self, sequence: u64, name: &ObjectName) -> &mut LastRun {
         self.schedule.clear(name);
         self.dirty.insert(name.clone());
@@ -227,6 +244,7 @@ impl Operator {
             readers: &self.readers,
             stores,
             rollout: &self.rollout,
+            triggers: &self.triggers,
         })
     }
 
@@ -277,7 +295,7 @@ impl Operator {
         for name in dirty {
             self.await_barriers(stores, &name);
             let decision = self.decision(stores, &name, audience);
-            if !self.may_be_woken(stores, &name, &decision) {
+            if !decision.may_be_for_a_change(self.runs.get(&name), stores) {
                 settled(&name);
             }
             match decision {
@@ -288,7 +306,13 @@ impl Operator {
                 Decision::Due(..) => self.schedule.queue(&name, now),
                 Decision::Obsolete(_) => {
                     let forgotten = self.forget(stores, &name);
-                    tasks.extend(forgotten.map(|sequence| Task::Discard(key(name), sequence)));
+                    tasks.extend(
+                        forgotten.map(|sequence| Task::Discard(key(name.clone()), sequence)),
+                    );
+                    let forgotten = self.forget_trigger(stores, &name, now);
+                    tasks.extend(
+                        forgotten.map(|sequence| Task::DiscardTrigger(key(name), sequence)),
+                    );
                 }
             }
         }
@@ -301,24 +325,6 @@ impl Operator {
         );
     }
 
-    /// Whether the changes that have reached a primary can still be the cause of a run.
-    fn may_be_woken(&self, stores: &Stores, name: &ObjectName, decision: &Decision) -> bool {
-        let is_undecided = || {
-            self.runs
-                .get(name)
-                .is_some_and(|run| run.pending_barriers(stores).next().is_some())
-        };
-        match decision {
-            Decision::Obsolete(_) => false,
-            Decision::Idle => is_undecided(),
-            // A claim counts as due when it lapses, so this holds for as long as a run lasts.
-            Decision::Due(_, it) => {
-                matches!(it.cause, Cause::New | Cause::Changed { .. } | Cause::Lapsed)
-                    || is_undecided()
-            }
-        }
-    }
-
     fn await_barriers(&mut self, stores: &Stores, name: &ObjectName) {
         let pending = self.runs.get(name).into_iter();
         for barrier in pending.flat_map(|run| run.pending_barriers(stores)) {
@@ -326,6 +332,19 @@ impl Operator {
                 readers.await_barrier(stores.of(&barrier.key.type_key), barrier, name);
             }
         }
+    }
+
+    /// Forgets the trigger of a primary that has gone. An index that lags can meet a trigger before
+    /// its primary, so the absence counts only once a later summary has confirmed it.
+    fn forget_trigger(&mut self, stores: &Stores, name: &ObjectName, now: Time) -> Option<u64> {
+        let sequence = self.triggers.sequence(name)?;
+        let is_confirmed = |of: &TypeKey| stores.of(of).agreed_at() > sequence;
+        if is_confirmed(&TypeKey::declarations()) && self.primary_type().is_none_or(is_confirmed) {
+            self.triggers.remove(name);
+            return Some(sequence);
+        }
+        self.schedule.sleep(name, now + STALE_AFTER);
+        None
     }
 
     fn forget(&mut self, stores: &Stores, name: &ObjectName) -> Option<u64> {

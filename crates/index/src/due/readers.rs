@@ -165,12 +165,12 @@ impl Readers {
             .collect()
     }
 
-    /// Whether an object's labels, owners or references can decide who reads it.
+    /// Whether an object's labels, owners, references or indexed values can decide who reads it.
     pub fn is_selective(&self) -> bool {
         self.view.filters.iter().any(|it| !it.selector.is_empty())
             || self.queries.keys().any(|query| match &**query {
                 Query::List { selector, .. } => !selector.is_empty(),
-                Query::Referrers { .. } => true,
+                Query::Referrers { .. } | Query::Indexed { .. } => true,
                 Query::Get(_) | Query::Served | Query::Everything => false,
             })
     }

@@ -14,7 +14,7 @@ pub struct Impact {
     pub wakes: BTreeMap<ObjectName, Option<Arc<Query>>>,
     /// Whether the object exists, if the operator's filters let the index know.
     pub exists: Option<bool>,
-    /// Whether other labels, owners or references could wake other primaries.
+    /// Whether other labels, owners, references or indexed values could wake other primaries.
     pub selective: bool,
     /// Whether the operator ignores changes that leave the generation as it is.
     pub by_generation: bool,

@@ -14,8 +14,6 @@ pub struct PrimaryStatus<'a> {
     pub failures: u32,
     /// Its last finished run.
     pub receipt: Option<&'a Receipt>,
-    /// The sequence number of its claim or receipt; 0 if it has none.
-    pub sequence: u64,
     /// The finalizers that hold it, if it is terminating.
     pub held_by: Option<&'a [String]>,
 }
@@ -104,7 +102,7 @@ pub(super) fn status<'a>(
         receipt: own
             .and_then(|own| own.receipt.as_deref())
             .filter(|it| it.uid == uid),
-        sequence: last.sequence,
+
         held_by: object.filter(|it| it.terminating).map(|it| &*it.finalizers),
     })
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use knockon_core::{Barrier, Effect, ObjectKey, ObjectName, Query, Receipt, TypeKey, Version};
+use knockon_core::{
+    Barrier, Effect, ObjectKey, ObjectName, Query, Receipt, TypeKey, Version, Write,
+};
 
 use crate::due::State;
 
@@ -81,5 +83,18 @@ impl Barriers {
             }
         }
         lasting
+    }
+}
+
+/// What a write tells about its object.
+pub(super) fn of_write(write: &Write) -> (&ObjectName, &Version, Effect) {
+    match write {
+        Write::Created(object) | Write::Updated { object, .. } => {
+            (&object.name, &object.version, Effect::Written)
+        }
+        Write::Deleted(name, version) | Write::Removed(name, version) => {
+            (name, version, Effect::Superseded)
+        }
+        Write::Conflicted(name, version) => (name, version, Effect::Conflicted),
     }
 }

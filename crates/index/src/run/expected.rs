@@ -2,9 +2,12 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_core::{Digest, Object, ObjectName, Query, View, Write};
+use knockon_core::{Digest, Object, ObjectName, Query, Read, TypeKey, View, Write};
 
 use crate::due::decision::UNDECLARED;
+
+/// What a run has read of one type. `None` stands for a query outside the declaration.
+pub(super) type Results = BTreeMap<Arc<Query>, Option<Expected>>;
 
 pub(super) struct Expected {
     view: Arc<View>,
@@ -55,7 +58,7 @@ pub(super) fn digest(query: &Query, result: Option<&Expected>) -> Digest {
 
 /// Puts a write into the results of its type, if it is seen: a create, or an update or removal
 /// conditional on a version that the run read. Anyone else's change could hide in any other write.
-pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, write: Write) {
+pub(super) fn account_for(reads: &mut Results, write: Write) {
     let (old, new) = match write {
         Write::Created(object) => (None, object),
         Write::Updated {
@@ -98,7 +101,7 @@ pub(super) fn account_for(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, wr
 /// An unseen write can bring an object into a result that lacked it, as when it restores a label.
 /// Were the object to leave again, the result would be as it was read, with the write undone. So
 /// such a result is made to match nothing.
-pub(super) fn spoil_absences(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>, written: &Object) {
+pub(super) fn spoil_absences(reads: &mut Results, written: &Object) {
     for (query, result) in reads {
         if let Some(result) = result
             && result.view.answers(query, written)
@@ -107,4 +110,16 @@ pub(super) fn spoil_absences(reads: &mut BTreeMap<Arc<Query>, Option<Expected>>,
             result.base = result.base + Digest::of("an unseen write");
         }
     }
+}
+
+pub(super) fn for_receipt(by_type: &BTreeMap<TypeKey, Results>) -> Vec<Read> {
+    let mut reads = Vec::new();
+    for (type_key, results) in by_type {
+        reads.extend(results.iter().map(|(query, result)| Read {
+            type_key: type_key.clone(),
+            query: query.clone(),
+            digest: digest(query, result.as_ref()),
+        }));
+    }
+    reads
 }

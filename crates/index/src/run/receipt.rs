@@ -23,7 +23,7 @@ pub(super) fn delay(ending: &Ending, counters: RunCounters, diverged: bool) -> O
         }
         // One conflict is ordinary: it only means that the run's view was a moment old.
         Outcome::Conflicted(_) => Some(backoff(counters.failures.saturating_sub(1))),
-        Outcome::Failed(_) => Some(backoff(counters.failures)),
+        Outcome::Failed(_) => (!ending.no_retry).then(|| backoff(counters.failures)),
     };
     let at_once = diverged.then_some(Duration::ZERO);
     [retry, at_once, ending.requeue_after]

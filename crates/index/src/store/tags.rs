@@ -4,13 +4,13 @@
 //! answer always has one of them. Tags only find candidates; `View::answers` decides. A `get` needs
 //! no tag, because an object's name leads straight to it.
 
-use knockon_core::{Digest, Object, Query, Requirement, Test, View};
+use knockon_core::{Digest, Object, Query, Requirement, Rule, Test, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Tag {
     /// Every object has it.
     Any,
-    /// A label, an owner or a link.
+    /// A label, an owner, a reference or an indexed value.
     Value(Digest),
     /// The object's tags are unknown.
     Opaque,
@@ -47,11 +47,11 @@ pub(crate) fn of_query(view: &View, query: &Query, cost: impl Fn(Tag) -> usize) 
             .min_by_key(|tags| tags.iter().map(|tag| cost(*tag)).sum::<usize>())
             .unwrap_or_else(|| vec![Tag::Any]),
         Query::Referrers { primary, uid } => view
-            .rules
-            .keys()
-            .map(|rule| link(*rule, &primary.namespace, &primary.name))
+            .references()
+            .map(|rule| link(rule.id(), &primary.namespace, &primary.name))
             .chain([owner(uid)])
             .collect(),
+        Query::Indexed { path, value, .. } => vec![link(Rule::index_id(path), "", value)],
     };
     if tags != [Tag::Any] {
         tags.push(Tag::Opaque);

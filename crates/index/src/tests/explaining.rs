@@ -86,7 +86,7 @@ fn a_status_follows_a_run_that_never_ends() {
 }
 
 #[test]
-fn a_trigger_outlives_the_indexer_and_causes_one_run() {
+fn a_trigger_that_an_earlier_release_stored_in_a_receipt_causes_one_run() {
     let mut world = World::with(&["A", "B"]);
     let status = world.index.explain().status(&key("A"), world.now).unwrap();
     let mut receipt = status.receipt.unwrap().clone();

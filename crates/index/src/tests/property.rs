@@ -183,7 +183,9 @@ fn after_compacted_replay(world: &World) -> BTreeSet<RunKey> {
     index.finish_replay();
     let offer = |task| match task {
         Task::Offer(key) => key,
-        Task::Discard(key, _) => panic!("only the replay discards {key:?}"),
+        Task::Discard(key, _) | Task::DiscardTrigger(key, _) => {
+            panic!("only the replay discards {key:?}")
+        }
     };
     index
         .advance(world.now)

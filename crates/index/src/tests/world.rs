@@ -345,6 +345,7 @@ impl World {
             Record::Delta(type_key, delta) => format!("{type_key} {}", delta.name),
             Record::Checkpoint(type_key, _) => type_key.to_string(),
             Record::Claim(key, _) | Record::Receipt(key, _) => format!("{key:?}"),
+            Record::Trigger(key, _) => format!("trigger {key:?}"),
         };
         let (sequence, at) = (self.sequence, self.now);
         if !self.deaf {
@@ -388,6 +389,9 @@ impl World {
             match task {
                 Task::Offer(key) if self.offers.contains(&key) => {}
                 Task::Offer(key) => self.offers.push(key),
+                Task::DiscardTrigger(key, _) => {
+                    self.stream.remove(&format!("trigger {key:?}"));
+                }
                 Task::Discard(key, _) => {
                     self.stream.remove(&format!("{key:?}"));
                 }

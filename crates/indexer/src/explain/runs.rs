@@ -35,6 +35,7 @@ pub(super) fn run(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> a
             .cloned(),
         cause: cause_of(snapshot, &receipt.cause, receipt.change.as_deref()),
         outcome,
+        no_retry: receipt.no_retry,
         started_at: timestamp(receipt.started_at),
         ended_at: timestamp(receipt.ended_at),
         writes,
@@ -179,7 +180,10 @@ fn cause_of(snapshot: &Snapshot<'_>, cause: &Cause, change: Option<&Change>) -> 
         (Cause::Retry, _) => api::Cause::Retry,
         (Cause::Lapsed, _) => api::Cause::Lapsed,
         (Cause::Revision, _) => api::Cause::Revision,
-        (Cause::Triggered { by }, _) => api::Cause::Triggered { by: by.clone() },
+        (Cause::Triggered(trigger), _) => api::Cause::Triggered {
+            by: trigger.by.clone(),
+            reason: trigger.reason.clone(),
+        },
     }
 }
 
@@ -225,6 +229,15 @@ pub(super) fn query(query: &Query) -> api::Query {
             selector: selector.to_string(),
         },
         Query::Referrers { .. } => api::Query::Referrers,
+        Query::Indexed {
+            namespace,
+            path,
+            value,
+        } => api::Query::Indexed {
+            namespace: namespace.to_string(),
+            path: path.to_string(),
+            value: value.to_string(),
+        },
         Query::Served => api::Query::Served,
         Query::Everything => api::Query::Everything,
     }

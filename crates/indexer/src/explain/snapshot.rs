@@ -78,7 +78,7 @@ impl Snapshot<'_> {
 
     pub fn forbidden(&self, verb: &str, object: &api::ObjectRef) -> Refusal {
         let what = match (&*object.type_.cluster, &*object.namespace) {
-            ("", _) if verb != "list" => object.to_string(),
+            ("", _) if verb != "list" && !object.name.is_empty() => object.to_string(),
             ("", "") => object.type_.to_string(),
             ("", namespace) => format!("{} in the namespace {namespace:?}", object.type_),
             (cluster, _) => format!("{CLUSTERS}.{GROUP} {cluster:?}"),

@@ -1,118 +1,133 @@
-//! Running a primary on request. Its receipt is published again with the caller's name in it, which
-//! makes it due on every indexer, and until it has run.
-
-use std::time::Duration;
+//! Running primaries at a user's request.
 
 use axum::Json;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
-use knockon_api::explain::{ObjectRef, Primary, Triggered};
-use knockon_bus::Error as BusError;
-use knockon_core::{Cause, Receipt, Record, RunKey, Time, describe};
-use knockon_index::{Index, Phase};
-use tokio::time::timeout;
+use knockon_api::explain::{ObjectRef, Primary, TriggerRequest, Triggered, Type};
+use knockon_core::{RunKey, Selector, Trigger};
+use knockon_index::Phase;
 
-use super::{Body, Refusal, User, permissions::Right, snapshot::any_version};
+use super::{Body, Refusal, Snapshot, User, permissions::Right, snapshot::any_version};
+use crate::{backend::OnNats, session};
 
-/// Well short of the minute after which the API server gives up.
-const TRIGGER_TIMEOUT: Duration = Duration::from_secs(30);
-/// A receipt has this much room to spare.
-const MAX_NAME_LENGTH: usize = 256;
+const STORED_AT_ONCE: usize = 64;
+const NOT_READY: &str = "its operator is not ready; see `knockon status`";
 
 pub(super) async fn trigger(
     mut user: User,
-    body: Body<ObjectRef>,
+    body: Body<TriggerRequest>,
 ) -> Result<Json<Triggered>, Refusal> {
-    let Json(object) = body?;
+    let Json(TriggerRequest { object, selector }) = body?;
+    let selector = selector.as_ref().map(Selector::try_from).transpose();
+    let selector =
+        selector.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error.to_string()))?;
+    if selector.is_some() != object.name.is_empty() {
+        return Err(Refusal::new(
+            StatusCode::BAD_REQUEST,
+            "give either a name or a selector",
+        ));
+    }
     let right = Right::new("update", &any_version(&object.type_), object.place());
-    let keys = user.ask(|snapshot| {
+    let chosen = user.ask(|snapshot| {
         if !snapshot.permissions.may(right.clone()) {
             return Err(snapshot.forbidden("update", &object));
         }
-        let statuses = snapshot.require_primary(&object)?.into_iter();
-        let held = statuses.filter(|(_, status)| status.phase != Phase::Released);
-        Ok(held.map(|(key, _)| key).collect::<Vec<_>>())
+        match &selector {
+            Some(selector) => selected(snapshot, &object, selector),
+            None => named(snapshot, &object),
+        }
     });
-    let keys = keys.await?;
-    if keys.is_empty() {
+    let writes: Vec<_> = chosen
+        .await?
+        .into_iter()
+        .map(|it| store(&user, it))
+        .collect();
+    let stored: Vec<_> = stream::iter(writes)
+        .buffered(STORED_AT_ONCE)
+        .try_collect()
+        .await?;
+    let primaries: Vec<_> = stored.into_iter().flatten().collect();
+    if primaries.is_empty() && selector.is_none() {
         return Err(conflict(
             &object,
             "it is being deleted, and its operator has let go",
         ));
     }
-    let marking = futures::future::try_join_all(keys.iter().map(|key| mark(&user, key, &object)));
-    let marked = timeout(TRIGGER_TIMEOUT, marking).await;
-    marked.map_err(|_| conflict(&object, "a run is still under way; try again later"))??;
-    let primary = |key: &RunKey| Primary {
-        operator: key.operator.to_string(),
-        object: object.clone(),
-    };
-    let primaries = keys.iter().map(primary).collect();
+    tracing::info!(user = user.name(), r#type = %object.type_, namespace = object.namespace, name = object.name, count = primaries.len(), "triggered");
     Ok(Json(Triggered { primaries }))
 }
 
-enum Step {
-    /// Replace this receipt, which has this sequence number.
-    Mark(Box<Receipt>, u64),
-    /// Its first run is still to come.
-    Nothing,
-    Refuse(&'static str),
-}
+/// A primary's key, and the object that stands for it.
+type Chosen = (RunKey, ObjectRef);
 
-/// `None` while a run is under way, which may have read its inputs before the request.
-fn next_step(index: &Index, key: &RunKey, now: Time) -> Option<Step> {
-    let Some(status) = index.explain().status(key, now) else {
-        return Some(Step::Refuse("it has gone"));
+fn named(snapshot: &Snapshot<'_>, object: &ObjectRef) -> Result<Vec<Chosen>, Refusal> {
+    let statuses = snapshot.require_primary(object)?.into_iter();
+    let choose = |(key, phase)| match phase {
+        Phase::Blocked => Err(conflict(object, NOT_READY)),
+        _ => Ok((key, object.clone())),
     };
-    Some(match (status.phase, status.receipt) {
-        (Phase::Running, _) => return None,
-        (Phase::Blocked, _) => Step::Refuse("its operator is not ready; see `knockon status`"),
-        (Phase::Released, _) => Step::Refuse("it is being deleted, and its operator has let go"),
-        (
-            Phase::Due {
-                cause: Cause::Lapsed,
-                ..
-            },
-            _,
-        ) => Step::Refuse("its last run never ended; `knockon why` tells when it runs again"),
-        (_, Some(receipt)) => Step::Mark(receipt.clone().into(), status.sequence),
-        (_, None) => Step::Nothing,
-    })
+    statuses
+        .map(|(key, status)| (key, status.phase))
+        .map(choose)
+        .collect()
 }
 
-async fn mark(user: &User, key: &RunKey, object: &ObjectRef) -> Result<(), Refusal> {
-    let (name, clock) = (user.name(), &user.context.clock);
-    let by = &name[..name.floor_char_boundary(MAX_NAME_LENGTH)];
-    let mut refused = None;
-    loop {
-        let step = user.shared.until(|index| {
-            let step = next_step(index, key, clock.now())?;
-            let is_stale = matches!(step, Step::Mark(_, sequence) if Some(sequence) == refused);
-            (!is_stale).then_some(step)
-        });
-        let (mut receipt, sequence) = match step.await {
-            Step::Mark(receipt, sequence) => (*receipt, sequence),
-            Step::Nothing => return Ok(()),
-            Step::Refuse(reason) => return Err(conflict(object, reason)),
+/// The primaries with matching labels, of the type and in the namespace of `scope`.
+fn selected(
+    snapshot: &Snapshot<'_>,
+    scope: &ObjectRef,
+    selector: &Selector,
+) -> Result<Vec<Chosen>, Refusal> {
+    // The answer tells their names and labels.
+    snapshot.require_listing(scope)?;
+    let index = snapshot.index;
+    let (mut chosen, mut is_reconciled) = (Vec::new(), false);
+    for operator in index.operators() {
+        let key = |primary| RunKey {
+            operator: operator.clone(),
+            primary,
         };
-        // Sequence numbers may mean something else in the stream that is there now.
-        if user.shared.abandoned.is_cancelled() {
-            return Err(Refusal::unavailable("the index is being rebuilt"));
+        let subject = snapshot.subject(&key(scope.place()));
+        if subject.is_none_or(|it| Type::from(&it.type_key) != scope.type_) {
+            continue;
         }
-        receipt.triggered_by = Some(by.to_owned());
-        let record = Record::Receipt(key.clone(), receipt);
-        match user.context.bus.publish(&record, sequence).await {
-            Ok(_) => {
-                let (operator, primary) = (&*key.operator, key.primary.to_string());
-                tracing::info!(operator, primary, user = by, "triggered");
-                return Ok(());
-            }
-            Err(BusError::Refused(_)) => refused = Some(sequence),
-            Err(error) => return Err(Refusal::unavailable(describe(&error))),
+        is_reconciled = true;
+        if index
+            .explain()
+            .report(operator)
+            .is_none_or(|it| it.trouble().is_some())
+        {
+            return Err(conflict(&scope.type_, NOT_READY));
+        }
+        for key in index.primaries(operator).map(key) {
+            let subject = snapshot.subject(&key).filter(|it| {
+                (scope.namespace.is_empty() || *it.name.namespace == *scope.namespace)
+                    && index.explain().may_match(it, selector)
+            });
+            chosen.extend(subject.map(|it| (key, ObjectRef::from(&it))));
         }
     }
+    if !is_reconciled {
+        return Err(Refusal::not_found(format!(
+            "no operator reconciles {}",
+            scope.type_
+        )));
+    }
+    Ok(chosen)
 }
 
-fn conflict(object: &ObjectRef, reason: &str) -> Refusal {
-    let message = format!("cannot trigger {object}: {reason}");
-    Refusal::new(StatusCode::CONFLICT, message)
+/// `None` if the primary has gone, or its operator has let go of it.
+async fn store(user: &User, (key, object): Chosen) -> Result<Option<Primary>, Refusal> {
+    let operator = key.operator.to_string();
+    let backend = OnNats::for_reviewed_user(&user.context);
+    let found = session::trigger(&backend, &user.shared, key, Trigger::new(user.name(), "")).await;
+    let found = found.map_err(|status| Refusal::unavailable(status.message()))?;
+    Ok(found.then_some(Primary { operator, object }))
+}
+
+fn conflict(what: &impl std::fmt::Display, reason: &str) -> Refusal {
+    Refusal::new(
+        StatusCode::CONFLICT,
+        format!("cannot trigger {what}: {reason}"),
+    )
 }

@@ -2,9 +2,6 @@
 
 use std::time::Duration;
 
-use knockon_bus::Error as BusError;
-use knockon_core::{Cause, Record, RunKey, Time, describe};
-use knockon_index::{Index, RunRecorder};
 use knockon_proto::v1::{
     RunRequest, RunResponse,
     run_request::{Begin, Kind as Request},
@@ -15,8 +12,9 @@ use tonic::{Status, Streaming};
 
 use crate::{
     Context, SharedIndex,
+    backend::OnNats,
     callers::Caller,
-    session::{self, Backend, Peer},
+    session::{self, Peer},
 };
 
 /// A live replica renews far more often, and reads its answers.
@@ -25,11 +23,6 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(30);
 pub(super) struct Stream {
     pub requests: Streaming<RunRequest>,
     pub responses: mpsc::Sender<Result<RunResponse, Status>>,
-}
-
-struct OnNats<'a> {
-    context: &'a Context,
-    caller: &'a Caller,
 }
 
 impl Stream {
@@ -43,7 +36,7 @@ impl Stream {
         let Request::Begin(first) = self.receive().await? else {
             return Err(Status::invalid_argument("a run starts with Begin"));
         };
-        let (backend, mut next) = (OnNats { context, caller }, Some(first));
+        let (backend, mut next) = (OnNats::for_replica(context, caller), Some(first));
         while let Some(begin) = next {
             context.callers.confirm(caller).await?;
             session::serve(&backend, shared, context.clock, &mut self, begin).await?;
@@ -80,40 +73,5 @@ impl Peer for Stream {
         let response = Ok(RunResponse { kind: Some(kind) });
         let sent = self.responses.send_timeout(response, LONGEST_SILENCE).await;
         sent.map_err(|_| Status::cancelled("the replica is not listening"))
-    }
-}
-
-impl Backend for OnNats<'_> {
-    fn authorize(&self, operator: &str, index: &Index) -> Result<(), Status> {
-        self.caller.authorize(operator, index)
-    }
-
-    async fn publish(&self, record: &Record, replaces: u64) -> Result<Option<u64>, Status> {
-        match self.context.bus.publish(record, replaces).await {
-            Ok(sequence) => Ok(Some(sequence)),
-            Err(BusError::Refused(_)) => Ok(None),
-            Err(error) => Err(Status::unavailable(describe(&error))),
-        }
-    }
-
-    async fn last_run(&self, key: &RunKey) -> Result<u64, Status> {
-        let last = self.context.bus.last_run(key).await;
-        last.map_err(|error| Status::unavailable(describe(&error)))
-    }
-
-    fn fits(&self, record: &Record) -> bool {
-        self.context.bus.fits(record)
-    }
-
-    async fn offer(&self, key: &RunKey) {
-        let _ = self.context.work.offer(&self.caller.account, key).await;
-    }
-
-    fn claimed(&self, key: &RunKey, recorder: &RunRecorder, now: Time) {
-        let metrics = &self.context.metrics;
-        metrics.claimed(&key.operator, recorder.due_since(), now);
-        metrics
-            .lapses
-            .inc_by((*recorder.cause() == Cause::Lapsed).into());
     }
 }

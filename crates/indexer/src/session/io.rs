@@ -27,6 +27,9 @@ pub trait Backend: Sync {
         replaces: u64,
     ) -> impl Future<Output = Result<Option<u64>, Status>> + Send;
 
+    /// Stores a record in place of whatever its subject holds.
+    fn overwrite(&self, record: &Record) -> impl Future<Output = Result<(), Status>> + Send;
+
     /// The sequence number of a primary's claim or receipt; 0 if it has none.
     fn last_run(&self, key: &RunKey) -> impl Future<Output = Result<u64, Status>> + Send;
 

@@ -4,3 +4,4 @@ mod claims;
 mod limits;
 mod live_reads;
 mod rig;
+mod triggers;

@@ -83,19 +83,20 @@ pub mod object {
         MetadataBody(::prost::bytes::Bytes),
     }
 }
-/// An object's mention of a primary at a declared path.
+/// An object's mention of a primary at a declared path, or one of its values in a field index.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Link {
     /// Identifies the paths that found it.
     #[prost(fixed64, tag = "1")]
     pub rule: u64,
+    /// An indexed value is a name with no namespace.
     #[prost(message, optional, tag = "2")]
     pub target: ::core::option::Option<ObjectName>,
 }
 /// A question whose answer is a set of objects of one type.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Query {
-    #[prost(oneof = "query::Question", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "query::Question", tags = "1, 2, 3, 4, 5, 6")]
     pub question: ::core::option::Option<query::Question>,
 }
 /// Nested message and enum types in `Query`.
@@ -117,6 +118,19 @@ pub mod query {
         #[prost(string, tag = "2")]
         pub uid: ::prost::alloc::string::String,
     }
+    /// The objects that have a value at the path of a declared field index.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Indexed {
+        /// Empty for every declared namespace, and for a cluster-scoped type.
+        #[prost(string, tag = "1")]
+        pub namespace: ::prost::alloc::string::String,
+        /// The JSONPath, spelt as in the declaration.
+        #[prost(string, tag = "2")]
+        pub path: ::prost::alloc::string::String,
+        /// A string, or a number or boolean as JSON writes it.
+        #[prost(string, tag = "3")]
+        pub value: ::prost::alloc::string::String,
+    }
     /// Whether the API server knows the type. The answer holds no objects.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Served {}
@@ -135,6 +149,8 @@ pub mod query {
         Served(Served),
         #[prost(message, tag = "5")]
         Everything(Everything),
+        #[prost(message, tag = "6")]
+        Indexed(Indexed),
     }
 }
 /// One term of a label selector.
@@ -304,9 +320,11 @@ pub struct Cause {
     pub type_key: ::core::option::Option<TypeKey>,
     #[prost(message, optional, tag = "3")]
     pub name: ::core::option::Option<ObjectName>,
-    /// For a trigger: the Kubernetes user who asked.
+    /// For a trigger: the Kubernetes user who asked, or the operator itself, and the reason given.
     #[prost(string, tag = "4")]
     pub user: ::prost::alloc::string::String,
+    #[prost(string, tag = "5")]
+    pub reason: ::prost::alloc::string::String,
 }
 /// Nested message and enum types in `Cause`.
 pub mod cause {
@@ -462,6 +480,22 @@ impl Stage {
     }
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TriggerRequest {
+    #[prost(message, optional, tag = "1")]
+    pub key: ::core::option::Option<RunKey>,
+    /// What `knockon why` shows. It is stored on the bus, so it must hold no secret. Only the first 256
+    /// bytes are kept.
+    #[prost(string, tag = "2")]
+    pub reason: ::prost::alloc::string::String,
+}
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct TriggerResponse {
+    /// False if the index has no such primary, or the operator has let go of it. A primary that is too
+    /// new for the index has its first run still to come.
+    #[prost(bool, tag = "1")]
+    pub found: bool,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetOperatorRequest {
     /// The name of its OperatorInputs.
     #[prost(string, tag = "1")]
@@ -611,6 +645,9 @@ pub mod run_request {
         /// The types of the writes that were sent and got no definite answer.
         #[prost(message, repeated, tag = "3")]
         pub unknown_writes: ::prost::alloc::vec::Vec<super::TypeKey>,
+        /// With a failure: set no timer for a retry. A change, a trigger or a requeue still wakes the primary.
+        #[prost(bool, tag = "4")]
+        pub no_retry: bool,
     }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Kind {
@@ -693,7 +730,7 @@ pub mod run_response {
         pub trace: ::core::option::Option<super::Trace>,
         #[prost(message, repeated, tag = "5")]
         pub prefetches: ::prost::alloc::vec::Vec<Prefetch>,
-        /// The types whose objects name primaries outside their metadata. None is sensitive.
+        /// The types with a reference or a field index outside the metadata. None is sensitive.
         #[prost(message, repeated, tag = "6")]
         pub body_types: ::prost::alloc::vec::Vec<super::TypeKey>,
     }
@@ -913,6 +950,32 @@ pub mod run_service_client {
             req.extensions_mut().insert(GrpcMethod::new("knockon.v1.RunService", "Run"));
             self.inner.streaming(req, path, codec).await
         }
+        /// Wakes one of the operator's primaries, for an event outside the cluster. It returns once the
+        /// request is stored, and a run then begins after it, even if one is under way. It is safe to repeat.
+        pub async fn trigger(
+            &mut self,
+            request: impl tonic::IntoRequest<super::TriggerRequest>,
+        ) -> std::result::Result<
+            tonic::Response<super::TriggerResponse>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/knockon.v1.RunService/Trigger",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("knockon.v1.RunService", "Trigger"));
+            self.inner.unary(req, path, codec).await
+        }
     }
 }
 /// Generated server implementations.
@@ -952,6 +1015,12 @@ pub mod run_service_server {
             &self,
             request: tonic::Request<tonic::Streaming<super::RunRequest>>,
         ) -> std::result::Result<tonic::Response<Self::RunStream>, tonic::Status>;
+        /// Wakes one of the operator's primaries, for an event outside the cluster. It returns once the
+        /// request is stored, and a run then begins after it, even if one is under way. It is safe to repeat.
+        async fn trigger(
+            &self,
+            request: tonic::Request<super::TriggerRequest>,
+        ) -> std::result::Result<tonic::Response<super::TriggerResponse>, tonic::Status>;
     }
     /// Every indexer serves every operator. UNAVAILABLE means: try another.
     ///
@@ -1123,6 +1192,51 @@ pub mod run_service_server {
                     };
                     Box::pin(fut)
                 }
+                "/knockon.v1.RunService/Trigger" => {
+                    #[allow(non_camel_case_types)]
+                    struct TriggerSvc<T: RunService>(pub Arc<T>);
+                    impl<
+                        T: RunService,
+                    > tonic::server::UnaryService<super::TriggerRequest>
+                    for TriggerSvc<T> {
+                        type Response = super::TriggerResponse;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::Response>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::TriggerRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as RunService>::trigger(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = TriggerSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
                 _ => {
                     Box::pin(async move {
                         let mut response = http::Response::new(
@@ -1166,7 +1280,7 @@ pub mod run_service_server {
 /// The payload of every message.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Record {
-    #[prost(oneof = "record::Kind", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "record::Kind", tags = "1, 2, 3, 4, 5, 6")]
     pub kind: ::core::option::Option<record::Kind>,
 }
 /// Nested message and enum types in `Record`.
@@ -1184,6 +1298,8 @@ pub mod record {
         /// A Receipt, compressed with Zstandard, because it repeats its types and names many times.
         #[prost(bytes, tag = "5")]
         PackedReceipt(::prost::bytes::Bytes),
+        #[prost(message, tag = "6")]
+        Trigger(super::Trigger),
     }
 }
 /// The new state of one key.
@@ -1339,6 +1455,17 @@ pub struct Claim {
     #[prost(string, tag = "6")]
     pub build: ::prost::alloc::string::String,
 }
+/// A request for a run. It has a subject of its own, beside that of the claim or receipt.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Trigger {
+    #[prost(message, optional, tag = "1")]
+    pub key: ::core::option::Option<RunKey>,
+    /// The Kubernetes user who asked, or the operator itself.
+    #[prost(string, tag = "2")]
+    pub user: ::prost::alloc::string::String,
+    #[prost(string, tag = "3")]
+    pub reason: ::prost::alloc::string::String,
+}
 /// What a run read and wrote.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Receipt {
@@ -1382,12 +1509,18 @@ pub struct Receipt {
     /// In order. Of very many, only the latest are kept.
     #[prost(message, repeated, tag = "16")]
     pub writes: ::prost::alloc::vec::Vec<Written>,
-    /// The Kubernetes user who has asked for another run since this one ended.
+    /// Who has asked for another run. Only earlier releases set it, in place of a Trigger.
     #[prost(string, optional, tag = "17")]
     pub triggered_by: ::core::option::Option<::prost::alloc::string::String>,
     /// Of the replica that ran.
     #[prost(string, tag = "18")]
     pub build: ::prost::alloc::string::String,
+    /// The stream sequence number of the last Trigger before the run began; 0 if there was none.
+    #[prost(uint64, tag = "21")]
+    pub trigger_seen: u64,
+    /// It failed, and asked not to be retried.
+    #[prost(bool, tag = "22")]
+    pub no_retry: bool,
 }
 /// Nested message and enum types in `Receipt`.
 pub mod receipt {

@@ -235,7 +235,7 @@ async fn find(
 /// A polled read is not recorded, so no indexer selects for it.
 async fn poll(scope: &Scope, query: &Query, part: Part) -> Result<Vec<Document>, Error> {
     let view = scope.view();
-    let needs_links = matches!(query, Query::Referrers { .. }) && view.has_links_in_bodies();
+    let needs_links = view.selects_by_body(query);
     let part = if needs_links { Part::Whole } else { part };
     let mut selected = Vec::new();
     for found in knockon_client::fetch(&live(scope), &view.requests_for(query), part).await? {

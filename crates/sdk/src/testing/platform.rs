@@ -113,7 +113,7 @@ impl Platform {
         for task in step.tasks {
             match task {
                 Task::Offer(key) if !bus.work.contains(&key) => bus.work.push_back(key),
-                Task::Offer(_) => {}
+                Task::Offer(_) | Task::DiscardTrigger(..) => {}
                 Task::Discard(key, _) => {
                     bus.runs.remove(&key);
                 }
@@ -173,6 +173,11 @@ impl Backend for Platform {
         let mut bus = self.bus.lock();
         let is_current = bus.runs.get(key).map_or(0, |it| it.0) == replaces;
         Ok(is_current.then(|| self.store(&mut bus, record.clone())))
+    }
+
+    async fn overwrite(&self, record: &Record) -> Result<(), Status> {
+        self.store(&mut self.bus.lock(), record.clone());
+        Ok(())
     }
 
     async fn last_run(&self, key: &RunKey) -> Result<u64, Status> {

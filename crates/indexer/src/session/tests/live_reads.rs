@@ -122,3 +122,41 @@ async fn no_body_is_asked_for_of_a_type_that_anyone_declares_sensitive() {
     let answer = run.read(&referrers()).await;
     assert!(matches!(answer, Response::Refused(it) if it.reason.contains("sensitive")));
 }
+
+fn indexed(path: &str, value: &str) -> Query {
+    Query::Indexed {
+        namespace: "ns".into(),
+        path: path.into(),
+        value: value.into(),
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_field_index_gives_the_same_answer_live() {
+    let rig = Rig::new(json!({"indexes": ["$.spec.port"]}));
+    let objects =
+        [("x", 443), ("y", 80)].map(|(name, port)| object(name, 5, json!({"port": port})));
+    for object in &objects {
+        rig.put(&things(), object);
+    }
+    let (mut run, query) = (rig.begin(""), indexed("$.spec.port", "80"));
+    assert_eq!(run.started().await.body_types, [(&things()).into()]);
+    assert!(matches!(run.read(&query).await, Response::Found(it) if it.items.len() == 1));
+    run.ask(&query, true);
+    assert!(matches!(run.receive().await, Response::ReadLive(_)));
+    assert_eq!(run.select(&objects).await, [1]);
+    run.end().await;
+    assert!(!rig.is_due());
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_a_sensitive_type_only_the_indexes_in_the_metadata_answer() {
+    let rig = Rig::new(json!({"indexes": ["$.spec.port", "$.metadata.name"]}));
+    rig.checkpoint(&things(), true);
+    let mut run = rig.start().await;
+    let answer = run.read(&indexed("$.spec.port", "80")).await;
+    assert!(matches!(answer, Response::Refused(it) if it.reason.contains("sensitive")));
+    for query in [indexed("$.metadata.name", "x"), referrers()] {
+        assert!(matches!(run.read(&query).await, Response::Found(_)));
+    }
+}

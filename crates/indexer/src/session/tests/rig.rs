@@ -8,6 +8,7 @@ use knockon_core::{
 };
 use knockon_index::Index;
 use knockon_proto::v1::{
+    self,
     run_request::{self, Begin, Kind as Request},
     run_response::{Kind as Response, Started},
 };
@@ -56,6 +57,8 @@ pub struct Bus {
     pub runs: BTreeMap<RunKey, u64>,
     /// While set, records wait here instead of reaching the index.
     pub held: Option<Vec<(u64, Record)>>,
+    /// While set, no trigger is stored.
+    pub is_down: bool,
     pub offers: Vec<RunKey>,
     pub receipts: Vec<Receipt>,
     /// What the watcher has published of each type.
@@ -109,7 +112,7 @@ impl Rig {
             object: Some(object),
             ..Delta::default()
         };
-        self.store(Record::Delta(type_key.clone(), delta));
+        self.store(&Record::Delta(type_key.clone(), delta));
         self.checkpoint(type_key, false);
     }
 
@@ -139,10 +142,12 @@ impl Rig {
             sensitive,
             ..Checkpoint::default()
         };
-        self.store(Record::Checkpoint(type_key.clone(), checkpoint));
+        self.store(&Record::Checkpoint(type_key.clone(), checkpoint));
     }
 
-    fn store(&self, record: Record) -> u64 {
+    /// Stores a record, by way of its wire format.
+    fn store(&self, record: &Record) -> u64 {
+        let record = Record::try_from(v1::Record::from(record).packed()).unwrap();
         let mut bus = self.bus.lock();
         bus.sequence += 1;
         let sequence = bus.sequence;
@@ -220,7 +225,15 @@ impl Backend for Rig {
 
     async fn publish(&self, record: &Record, replaces: u64) -> Result<Option<u64>, Status> {
         let last = self.last_run(&key()).await?;
-        Ok((last == replaces).then(|| self.store(record.clone())))
+        Ok((last == replaces).then(|| self.store(record)))
+    }
+
+    async fn overwrite(&self, record: &Record) -> Result<(), Status> {
+        if self.bus.lock().is_down {
+            return Err(Status::unavailable("the bus is down"));
+        }
+        self.store(record);
+        Ok(())
     }
 
     async fn last_run(&self, key: &RunKey) -> Result<u64, Status> {

@@ -1,0 +1,76 @@
+//! The sessions' backend in a real installation.
+
+use knockon_bus::Error as BusError;
+use knockon_core::{Cause, Record, RunKey, Time, describe};
+use knockon_index::{Index, RunRecorder};
+use tonic::Status;
+
+use crate::{Context, callers::Caller, session::Backend};
+
+pub(crate) struct OnNats<'a> {
+    context: &'a Context,
+    /// `None` for a user of the explain API.
+    caller: Option<&'a Caller>,
+}
+
+impl<'a> OnNats<'a> {
+    pub fn for_replica(context: &'a Context, caller: &'a Caller) -> Self {
+        Self {
+            context,
+            caller: Some(caller),
+        }
+    }
+
+    /// It authorizes everything, so the user's rights must have been reviewed.
+    pub fn for_reviewed_user(context: &'a Context) -> Self {
+        Self {
+            context,
+            caller: None,
+        }
+    }
+}
+
+impl Backend for OnNats<'_> {
+    fn authorize(&self, operator: &str, index: &Index) -> Result<(), Status> {
+        self.caller
+            .map_or(Ok(()), |it| it.authorize(operator, index))
+    }
+
+    async fn publish(&self, record: &Record, replaces: u64) -> Result<Option<u64>, Status> {
+        match self.context.bus.publish(record, replaces).await {
+            Ok(sequence) => Ok(Some(sequence)),
+            Err(BusError::Refused(_)) => Ok(None),
+            Err(error) => Err(Status::unavailable(describe(&error))),
+        }
+    }
+
+    async fn overwrite(&self, record: &Record) -> Result<(), Status> {
+        let stored = self.context.bus.overwrite(record).await;
+        stored
+            .map(drop)
+            .map_err(|error| Status::unavailable(describe(&error)))
+    }
+
+    async fn last_run(&self, key: &RunKey) -> Result<u64, Status> {
+        let last = self.context.bus.last_run(key).await;
+        last.map_err(|error| Status::unavailable(describe(&error)))
+    }
+
+    fn fits(&self, record: &Record) -> bool {
+        self.context.bus.fits(record)
+    }
+
+    async fn offer(&self, key: &RunKey) {
+        if let Some(caller) = self.caller {
+            let _ = self.context.work.offer(&caller.account, key).await;
+        }
+    }
+
+    fn claimed(&self, key: &RunKey, recorder: &RunRecorder, now: Time) {
+        let metrics = &self.context.metrics;
+        metrics.claimed(&key.operator, recorder.due_since(), now);
+        metrics
+            .lapses
+            .inc_by((*recorder.cause() == Cause::Lapsed).into());
+    }
+}
