@@ -2,13 +2,18 @@
 //! which primaries run after which change; the index's own tests have them all.
 
 mod blocking;
+mod busy_primaries;
+mod conversions;
 mod declarations;
 mod encodings;
 mod events;
 mod example;
 mod failures;
+mod field_indexes;
 mod finalizers;
+mod idle_applies;
 mod live_reads;
+mod outside_events;
 mod own_writes;
 mod preconditions;
 mod relists;

@@ -86,7 +86,6 @@ impl Background {
     }
 
     /// Makes the operator's triggers work until the result is dropped.
-    #[allow(dead_code)]
     pub fn connect(&self, transport: &Arc<dyn TriggerTransport>) -> Vec<Connected> {
         let triggers = self.triggers.iter().chain([&self.trigger]);
         triggers.map(|it| it.connect(transport.clone())).collect()

@@ -32,7 +32,7 @@ pub enum Cause {
     /// A [`Trigger`](crate::Trigger) or `knockon trigger` asked for it.
     #[non_exhaustive]
     Triggered {
-        /// Who asked, by their name in Kubernetes.
+        /// The Kubernetes user who asked, or the operator's own name.
         by: String,
     },
 }

@@ -182,6 +182,10 @@ impl Context {
         *shortest = Some(shortest.map_or(delay, |earlier| earlier.min(delay)));
     }
 
+    pub fn has_conflicted(&self) -> bool {
+        !self.state.conflicts.lock().is_empty()
+    }
+
     pub fn again(&self) {
         self.requeue_after(Duration::ZERO);
     }

@@ -9,6 +9,32 @@ pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 /// What a reconcile returns.
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
+/// An error that no retry can mend, such as an invalid spec. The run fails as usual, but the primary
+/// runs again only for a change, a trigger, a requeue or the resync.
+///
+/// ```
+/// use knockon_sdk::{NoRetry, Result};
+///
+/// fn port(text: &str) -> Result<u16> {
+///     Ok(text.parse().map_err(NoRetry::new)?)
+/// }
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NoRetry(#[source] Failure);
+
+impl NoRetry {
+    /// Marks an error or a message. The mark also counts as the source of another error.
+    pub fn new(error: impl Into<Failure>) -> Self {
+        Self(error.into())
+    }
+
+    pub(crate) fn is_in(error: &(dyn std::error::Error + 'static)) -> bool {
+        std::iter::successors(Some(error), |it| it.source())
+            .any(<dyn std::error::Error>::is::<Self>)
+    }
+}
+
 /// Why a read or a write did not happen.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

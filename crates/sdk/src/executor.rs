@@ -13,6 +13,7 @@ use tracing::Instrument;
 use crate::{
     cause::Cause,
     context::{Context, OperatorContext},
+    error::NoRetry,
     lifecycle::Handler,
     operator::Operator,
     ops::events,
@@ -27,6 +28,12 @@ pub(crate) struct Executor {
     runtime: Handle,
     timeout: Duration,
     resync: Option<Duration>,
+}
+
+/// How the operator's code failed.
+struct Failed {
+    error: String,
+    no_retry: bool,
 }
 
 impl Executor {
@@ -73,7 +80,10 @@ impl Executor {
             Cause::new(cause),
             trace,
         );
-        let outcome = run.outcome(self.isolate(&run, stage).await.err());
+        let failed = self.isolate(&run, stage).await.err();
+        // A run that met a conflict came to its verdict on an outdated view.
+        let no_retry = failed.as_ref().is_some_and(|it| it.no_retry) && !run.has_conflicted();
+        let outcome = run.outcome(failed.map(|it| it.error));
         if let Outcome::Failed(error) = &outcome {
             events::failure_event(&run, error).await;
         }
@@ -82,15 +92,23 @@ impl Executor {
             run.requeue_after(interval.saturating_add(jitter));
         }
         let requeue_after = *run.state.requeue_after.lock();
-        run.state.session.end(outcome.clone(), requeue_after);
+        match outcome.clone() {
+            Outcome::Failed(error) if no_retry => {
+                run.state.session.fail_without_retry(error, requeue_after)
+            }
+            outcome => run.state.session.end(outcome, requeue_after),
+        }
         outcome
     }
 
     /// Calls the operator in a task of its own, so that a panic or a hang fails only this run.
-    async fn isolate(&self, run: &Context, stage: Stage) -> Result<(), String> {
+    async fn isolate(&self, run: &Context, stage: Stage) -> Result<(), Failed> {
         // The answer to Begin may have been so late that another replica has the primary by now.
         let claimed = run.state.session.until_claimed().await;
-        claimed.map_err(|ended| ended.to_string())?;
+        claimed.map_err(|ended| Failed {
+            error: ended.to_string(),
+            no_retry: false,
+        })?;
         let secrets = &run.state.secrets;
         let (handler, run) = (
             self.handler.clone(),
@@ -101,7 +119,9 @@ impl Executor {
         let task = self
             .runtime
             .spawn(async move { handler(run, stage).await }.in_current_span());
-        let error = match timeout(self.timeout, AbortOnDropHandle::new(task)).await {
+        let ended = timeout(self.timeout, AbortOnDropHandle::new(task)).await;
+        let no_retry = matches!(&ended, Ok(Ok(Err(error))) if NoRetry::is_in(&**error));
+        let error = match ended {
             Ok(Ok(Ok(()))) => return Ok(()),
             Ok(Ok(Err(error))) => knockon_core::describe(&*error),
             Ok(Err(panic)) => panic.to_string(),
@@ -112,6 +132,6 @@ impl Executor {
         };
         let mut error = secrets.redact(&error);
         error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
-        Err(error)
+        Err(Failed { error, no_retry })
     }
 }

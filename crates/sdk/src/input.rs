@@ -84,6 +84,28 @@ impl<K> Input<K> {
         self
     }
 
+    /// Lets runs look these objects up by their values at a JSONPath, with
+    /// [`list_by`](crate::Objects::list_by). Only objects with the value asked for then wake the reader.
+    ///
+    /// ```
+    /// use k8s_openapi::api::core::v1::{Node, Pod};
+    /// use knockon_sdk::{Input, Operator};
+    ///
+    /// const NODE: &str = "$.spec.nodeName";
+    ///
+    /// let operator = Operator::named("census", "1.0", Input::<Node>::all())
+    ///     .reads(Input::<Pod>::all().indexed_by(NODE))
+    ///     .reconcile(async |_node, run| {
+    ///         let pods = run.list_by::<Pod>(NODE, run.name()).await?;
+    ///         println!("{} has {} pods", run.name(), pods.len());
+    ///         Ok(())
+    ///     });
+    /// ```
+    pub fn indexed_by(mut self, path: &str) -> Self {
+        self.spec.indexes.push(path.to_owned());
+        self
+    }
+
     /// Ignores changes that leave the generation as it is, such as those to the status. Labels
     /// and owners still count, except the primary's own. It takes effect if every input of the kind
     /// asks for it.

@@ -87,7 +87,7 @@ pub use cause::Cause;
 pub use clap;
 pub use command::main;
 pub use correlator::Severity;
-pub use error::{Error, Failure, Result};
+pub use error::{Error, Failure, NoRetry, Result};
 pub use files::{InvalidFile, ManifestFile};
 pub use input::Input;
 pub use k8s_openapi;

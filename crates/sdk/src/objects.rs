@@ -67,6 +67,14 @@ impl<K: Object> Objects<K> {
         self.query(&read::list_query(&self.scope, selector)?).await
     }
 
+    /// The objects that have `value` at `path`, sorted by namespace and name. The path must be
+    /// declared with [`indexed_by`](crate::Input::indexed_by), and spelt alike. Give a number or a
+    /// boolean as JSON writes it.
+    pub async fn list_by(&self, path: &str, value: &str) -> Result<Vec<K>, Error> {
+        self.query(&read::indexed_query(&self.scope, path, value)?)
+            .await
+    }
+
     /// The objects that have the primary as an owner or name it at a declared path, sorted by
     /// namespace and name.
     pub async fn referrers(&self) -> Result<Vec<K>, Error> {

@@ -11,6 +11,7 @@ mod runner;
 mod streams;
 mod tasks;
 mod telemetry;
+mod triggers;
 mod workers;
 
 use std::pin::pin;

@@ -1,5 +1,8 @@
 //! What a reconcile is handed.
 
+#[cfg(all(test, feature = "testing"))]
+mod tests;
+
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
@@ -185,6 +188,11 @@ impl Run {
     /// See [`Objects::list`].
     pub async fn list<K: Typed>(&self, selector: &Selector) -> Result<Vec<K>, Error> {
         self.of().list(selector).await
+    }
+
+    /// See [`Objects::list_by`].
+    pub async fn list_by<K: Typed>(&self, path: &str, value: &str) -> Result<Vec<K>, Error> {
+        self.of().list_by(path, value).await
     }
 
     /// See [`Objects::referrers`].

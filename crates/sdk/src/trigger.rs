@@ -46,7 +46,6 @@ pub(crate) trait TriggerTransport: Send + Sync {
 }
 
 /// Why an attempt failed.
-#[allow(dead_code)]
 pub(crate) enum NotStored {
     /// Another may succeed.
     Unavailable(String),

@@ -34,7 +34,7 @@ pub async fn launch(stack: &Stack, name: &str, operator: Operator, flags: &[&str
     let manifests = Manifests::new(serde_saphyr::from_str_multiple(&yaml).unwrap()).unwrap();
     stack.install(&manifests).await;
 
-    let mut arguments = vec![name.to_owned(), "--admin-address=127.0.0.1:0".into()];
+    let mut arguments = vec![name.to_owned()];
     for (variable, value) in stack.environment_of(name).await {
         let flag = variable.replace("KNOCKON_", "--").replace('_', "-");
         arguments.push(format!("{}={value}", flag.to_lowercase()));

@@ -59,6 +59,8 @@ fn operator() -> Operator {
 async fn reconcile(map: ConfigMap, run: Run) -> Result {
     let [configs, targets] = kinds().map(|kind| run.objects(&kind));
     tracing::info!("obeying");
+    tracing::info_span!("plan")
+        .in_scope(|| tracing::info!(traceparent = run.traceparent(), "planning"));
     match serde_json::from_value(json!(map.data))? {
         Order::Configure { target, value } => {
             let spec = json!({"targetNames": [target], "value": value});

@@ -199,6 +199,11 @@ impl Traced {
             let to_relay = ["index configmaps", "queue relay", "run relay"];
             let relay = collector.descend(&first, &to_relay).await;
 
+            let own = collector.child(&relay, "plan").await;
+            let traceparent = format!("00-{}-{}-01", own.trace, own.id);
+            let logs = self.stack.replica("relay-0").logs();
+            assert!(logs.iter().any(|line| line["traceparent"] == traceparent));
+
             let config = self.configs.get("order").await;
             let indexed = self.span_of("index configs", &config).await;
             if indexed.trace != first.trace {

@@ -1,5 +1,7 @@
 //! Recorded reads.
 
+use std::sync::Arc;
+
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use knockon_client::{ApiReader, Document, Part};
 use knockon_core::{self as model, ObjectName, Projection, Query};
@@ -95,7 +97,33 @@ pub(super) fn facts(scope: &Scope, cached: &CachedObject) -> Result<model::Objec
 
 pub(crate) fn list_query(scope: &Scope, selector: &Selector) -> Result<Query, Error> {
     let kind = &scope.kind.name;
-    let namespace = match &scope.run.namespace {
+    let namespace = listed_namespace(scope)?;
+    let selector = model::Selector::try_from(&label_selector(selector.clone()))
+        .map_err(|error| Error::Invalid(format!("cannot list {kind}: {error}")))?;
+    Ok(Query::List {
+        namespace,
+        selector,
+    })
+}
+
+pub(crate) fn indexed_query(scope: &Scope, path: &str, value: &str) -> Result<Query, Error> {
+    if !scope.view().has_index(path) {
+        let kind = &scope.kind.name;
+        return Err(Error::Invalid(format!(
+            "no input of {kind} is indexed by {path}; declare one with `indexed_by`"
+        )));
+    }
+    Ok(Query::Indexed {
+        namespace: listed_namespace(scope)?,
+        path: path.into(),
+        value: value.into(),
+    })
+}
+
+/// Empty for all of them.
+fn listed_namespace(scope: &Scope) -> Result<Arc<str>, Error> {
+    let kind = &scope.kind.name;
+    Ok(match &scope.run.namespace {
         Some(namespace) if scope.kind.namespaced && namespace.is_empty() => {
             return Err(Error::Invalid(format!(
                 "cannot list {kind} in an empty namespace"
@@ -103,12 +131,6 @@ pub(crate) fn list_query(scope: &Scope, selector: &Selector) -> Result<Query, Er
         }
         Some(namespace) if scope.kind.namespaced => namespace.clone(),
         _ => "".into(),
-    };
-    let selector = model::Selector::try_from(&label_selector(selector.clone()))
-        .map_err(|error| Error::Invalid(format!("cannot list {kind}: {error}")))?;
-    Ok(Query::List {
-        namespace,
-        selector,
     })
 }
 

@@ -3,13 +3,23 @@
 use std::sync::Arc;
 
 use knockon_runtime::Service;
+use tokio::sync::watch;
 use tracing::Instrument;
 
-use super::{election::Election, lease::ApiLease, runner::Runner};
-use crate::background::Replicas;
+use super::{
+    election::Election, indexers::Route, lease::ApiLease, runner::Runner, triggers::IndexerTriggers,
+};
+use crate::{background::Replicas, trigger::TriggerTransport};
 
-/// Runs the tasks until the service stops.
-pub(super) async fn run(service: Service, runner: Arc<Runner>) {
+/// Runs the tasks and connects the triggers, until the service stops.
+pub(super) async fn run(
+    service: Service,
+    runner: Arc<Runner>,
+    route: watch::Receiver<Option<Route>>,
+) {
+    let operator = runner.name.as_str().into();
+    let transport: Arc<dyn TriggerTransport> = Arc::new(IndexerTriggers { operator, route });
+    let _connected = runner.background.connect(&transport);
     let (api, stopping) = (service.clusters().named(""), service.stopping());
     let tasks = |replicas| {
         runner
@@ -30,7 +40,7 @@ pub(super) async fn run(service: Service, runner: Arc<Runner>) {
         Box::pin(election.resign()).await;
     };
     let on_all = stopping.run_until_cancelled(tasks(Replicas::All));
-    async { tokio::join!(on_all, on_one) }
+    async { tokio::join!(on_all, on_one, stopping.cancelled()) }
         .instrument(tracing::info_span!("background", operator = runner.name))
         .await;
 }

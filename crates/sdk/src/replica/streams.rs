@@ -31,6 +31,10 @@ impl Streams {
         Arc::new(Self { indexer, idle })
     }
 
+    pub fn indexer(&self) -> Indexer {
+        self.indexer.clone()
+    }
+
     /// An idle stream that the indexer has not closed, or else a new one.
     pub fn take(&self) -> Stream {
         let mut idle = self.idle.lock();

@@ -94,7 +94,11 @@ pub(super) async fn start(
         runner.clone(),
         route.clone(),
     ));
-    tasks.spawn(background::run(service.clone(), runner.clone()));
+    tasks.spawn(background::run(
+        service.clone(),
+        runner.clone(),
+        route.clone(),
+    ));
     for _ in 0..runner.slots {
         let slot = Slot::open(connection).await?;
         tasks.spawn(work(service.clone(), slot, route.clone(), runner.clone()));
