@@ -94,7 +94,7 @@ impl Executor {
         let requeue_after = *run.state.requeue_after.lock();
         match outcome.clone() {
             Outcome::Failed(error) if no_retry => {
-                run.state.session.fail_without_retry(error, requeue_after)
+                run.state.session.fail_without_retry(error, requeue_after);
             }
             outcome => run.state.session.end(outcome, requeue_after),
         }
