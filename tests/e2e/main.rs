@@ -21,6 +21,7 @@ mod explain;
 #[allow(missing_docs)]
 pub mod faults;
 mod install;
+mod kit;
 mod openstack;
 mod operator_host;
 mod operator_policy;

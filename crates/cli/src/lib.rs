@@ -9,6 +9,7 @@
 mod client;
 mod command;
 mod kinds;
+mod new;
 mod output;
 mod proposals;
 mod show;
@@ -17,3 +18,4 @@ mod trigger;
 mod watch;
 
 pub use command::Command;
+pub use new::NewOptions;

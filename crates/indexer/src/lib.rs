@@ -23,8 +23,9 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::try_join;
 use knockon_bus::{Bus, Work};
-use knockon_runtime::Service;
+use knockon_runtime::{Dependency, Service};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     callers::Callers,
@@ -102,6 +103,20 @@ impl Context {
 /// Runs the indexer until SIGTERM or SIGINT, and then lets its runs finish.
 pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start("knockon-indexer", &options.service).await?;
+    let result = Box::pin(run(options, service, starting)).await;
+    knockon_telemetry::traces::flush().await;
+    result
+}
+
+/// Runs it within another program, until the future is dropped.
+pub async fn serve_embedded(options: &Options) -> Result<(), Error> {
+    let stopping = CancellationToken::new();
+    let _stop_on_drop = stopping.clone().drop_guard();
+    let (service, starting) = Service::embed(&options.service, stopping).await?;
+    Box::pin(run(options, service, starting)).await
+}
+
+async fn run(options: &Options, service: Service, starting: Dependency) -> Result<(), Error> {
     let listener = grpc::listen(options.grpc_address, &options.tls_dir).await?;
     let explainer = explain::Server::new(service.clusters().named(""));
     if let Some(address) = options.api_address {
@@ -137,7 +152,7 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         tokio::time::sleep(DRAIN).await;
     };
     // Draining runs still need the index, so the other tasks go on until the server has stopped.
-    let served = tokio::select! {
+    tokio::select! {
         served = grpc::serve(context.clone(), listener) => Ok(served?),
         () = drained => Ok(()),
         never = follow::follow(&context, &state) => match never {},
@@ -146,7 +161,5 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         never = status_writer::keep(&context) => match never {},
         never = context.bus.keep_copies() => match never {},
         never = context.work.keep_copies() => match never {},
-    };
-    knockon_telemetry::traces::flush().await;
-    served
+    }
 }

@@ -25,6 +25,8 @@ enum Command {
     /// Run the whole system as local processes
     #[command(mut_arg("operators", |flag| flag.help(operators::CHOICE_HELP)))]
     Up(knockon_local::UpOptions),
+    /// Write a small project to start an operator from
+    New(knockon_cli::NewOptions),
     #[command(flatten)]
     Explain(knockon_cli::Command),
     /// Stream the declared resources from the API server onto NATS
@@ -81,6 +83,7 @@ async fn dispatch(command: Command) -> Result {
     match command {
         Command::Demo(options) => knockon_demo::demo(options).await?,
         Command::Up(options) => knockon_local::up(options, &operators::profiles()).await?,
+        Command::New(options) => io::stdout().write_all(options.write(".".as_ref())?.as_bytes())?,
         Command::Explain(command) => command.run().await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => Box::pin(knockon_indexer::serve(&options)).await?,

@@ -5,12 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use knockon_api::{OperatorInputs, explain::ApiService};
-use knockon_core::spec::ServiceAccountName;
-use knockon_kube::rbac::{self, grant, rule};
+use knockon_api::explain::ApiService;
 use knockon_sdk::Result;
-use kube::CustomResourceExt;
-use serde_json::json;
 
 /// The flags of `manifests platform`.
 #[derive(clap::Args)]
@@ -37,27 +33,8 @@ pub(crate) struct Options {
     api_ca_file: Option<PathBuf>,
 }
 
-/// The right to read an operator's inputs is among that operator's manifests.
 pub(crate) fn manifests(options: &Options) -> Result<String> {
-    let [watcher, indexer] = [rbac::WATCHER, rbac::INDEXER].map(|name| ServiceAccountName {
-        namespace: options.namespace.clone(),
-        name: name.into(),
-    });
-    let watching = vec![
-        rule("authorization.k8s.io", "subjectaccessreviews", &["create"]),
-        rule("knockon.dev", "operatorinputs", &["list", "watch"]),
-    ];
-    let indexing = vec![
-        rule("authentication.k8s.io", "tokenreviews", &["create"]),
-        rule("authorization.k8s.io", "subjectaccessreviews", &["create"]),
-        // To say in each status that the bus or the watchers are away.
-        rule("knockon.dev", "operatorinputs", &["list"]),
-        rule("knockon.dev", "operatorinputs/status", &["patch"]),
-    ];
-    let mut documents = vec![json!(OperatorInputs::crd())];
-    documents.extend([rbac::account(&watcher), rbac::account(&indexer)]);
-    documents.extend(grant(&watcher, "", rbac::WATCHER, watching));
-    documents.extend(grant(&indexer, "", rbac::INDEXER, indexing));
+    let mut documents = knockon_local::platform_objects(&options.namespace);
     if let Some(name) = &options.api_service {
         let ca = options.api_ca_file.as_deref().map(read_ca).transpose()?;
         let api = ApiService {

@@ -40,6 +40,7 @@
 //! - `otlp`: exporting spans to an OpenTelemetry collector.
 //! - `pki`: reading and issuing certificates.
 //! - `testing`: a cluster in memory, for an operator's own tests.
+//! - `sandbox`: the same, and a real cluster that one call starts.
 
 #[cfg(feature = "admission")]
 pub mod admission;

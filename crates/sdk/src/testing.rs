@@ -35,7 +35,8 @@
 //! # });
 //! ```
 //!
-//! `docs/testing.md` lists where this API server differs from a real one.
+//! `docs/testing.md` lists where this API server differs from a real one. For those things,
+//! the feature `sandbox` adds `Sandbox`, which starts a real cluster.
 
 #![expect(
     clippy::panic,
@@ -50,11 +51,15 @@ mod http;
 mod objects;
 mod platform;
 mod report;
+#[cfg(feature = "sandbox")]
+mod sandbox;
 mod store;
 #[cfg(test)]
 mod tests;
 mod world;
 
+#[cfg(feature = "sandbox")]
+pub use self::sandbox::Sandbox;
 pub use self::{
     cluster::TestCluster,
     fault::Fault,

@@ -32,8 +32,9 @@ mod type_watcher;
 use std::time::Duration;
 
 use knockon_bus::{Bus, Presence};
-use knockon_runtime::Service;
+use knockon_runtime::{Dependency, Service};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     access::AccessChecker,
@@ -79,6 +80,20 @@ pub enum Error {
 /// Runs the watcher until SIGTERM or SIGINT.
 pub async fn serve(options: &Options) -> Result<(), Error> {
     let (service, starting) = Service::start("knockon-watcher", &options.service).await?;
+    let result = Box::pin(run(options, service, starting)).await;
+    knockon_telemetry::traces::flush().await;
+    result
+}
+
+/// Runs it within another program, until the future is dropped.
+pub async fn serve_embedded(options: &Options) -> Result<(), Error> {
+    let stopping = CancellationToken::new();
+    let _stop_on_drop = stopping.clone().drop_guard();
+    let (service, starting) = Service::embed(&options.service, stopping).await?;
+    Box::pin(run(options, service, starting)).await
+}
+
+async fn run(options: &Options, service: Service, starting: Dependency) -> Result<(), Error> {
     let (nats, connect) = (options.bus.nats.to_string(), || Bus::connect(&options.bus));
     let Some(bus) = service.wait_for(&nats, connect).await else {
         return Ok(());
@@ -101,7 +116,6 @@ pub async fn serve(options: &Options) -> Result<(), Error> {
         never = Box::pin(budget.measure(&bus)) => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
-    knockon_telemetry::traces::flush().await;
     // If this is lost, the other replicas notice the missing heartbeats.
     let _ = tokio::time::timeout(
         SHUTDOWN_TIMEOUT,
