@@ -15,19 +15,35 @@ test *FILTER:
 conformance:
     cargo test --workspace --tests -- --ignored conformance
 
-# Check Rust, Go, shell scripts, the chart, its alerts, the workflow and licences
+# Check Rust, its docs, protobuf, Go, shell scripts, the chart, its alerts, the workflow and licences
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features -- -D warnings
+    RUSTDOCFLAGS='-D warnings' cargo doc --workspace --lib --all-features --no-deps
+    buf lint proto
     ! gofmt -l tests/bench/controller-runtime | grep .
     # Vetting compiles every dependency, which is quicker without optimization.
     CGO_ENABLED=0 go -C tests/bench/controller-runtime vet -gcflags='all=-N -l -dwarf=false' .
-    shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh
+    shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh tests/outside.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     helm lint --strict --quiet charts/knockon
     promtool check rules charts/knockon/files/alerts.yaml
     actionlint
     cargo deny --locked check licenses
+
+# Check the SDK as a user gets it: what it depends on, its package, and operators outside the checkout
+sdk:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    crates() { cargo tree --edges normal,build --prefix none "$@" | sed 's/ (.*//' | sort -u; }
+    count=$(crates --package knockon-sdk --no-default-features | wc -l)
+    echo "The SDK builds $count crates without default features."
+    ((count <= 245))
+    if crates --package knockon-index | grep -E '^(hyper|kube|rustls|tokio) '; then exit 1; fi
+    K8S_OPENAPI_ENABLED_VERSION=1.34 cargo clippy --package knockon-sdk --no-default-features -- -D warnings
+    own=$(crates --package knockon-sdk --all-features | sed -n 's/^\(knockon[^ ]*\) .*/--package=\1/p')
+    cargo package --allow-dirty --no-verify $own
+    tests/outside.sh
 
 # Generate the Rust code for proto/ again
 proto:

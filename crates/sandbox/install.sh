@@ -16,6 +16,7 @@ JUST=1.48.1
 SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
 CARGO_DENY=0.19.0
+BUF=1.66.0
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -45,6 +46,7 @@ look_up() {
     just) package=just version=$JUST ;;
     shellcheck) package=shellcheck version=$SHELLCHECK ;;
     actionlint) package=actionlint version=$ACTIONLINT ;;
+    buf) package=buf version=$BUF ;;
     cargo-deny) package=cargo-deny version=$CARGO_DENY ;;
     *) fail "$1 is not on PATH, and Knockon has no pinned version of it." ;;
     esac
