@@ -56,6 +56,7 @@ mod sandbox;
 mod store;
 #[cfg(test)]
 mod tests;
+mod triggers;
 mod world;
 
 #[cfg(feature = "sandbox")]

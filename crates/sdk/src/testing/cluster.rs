@@ -10,8 +10,9 @@ use knockon_indexer::{
     session::{self, Peer},
 };
 use knockon_kube::{Api, Clusters};
+use parking_lot::Mutex;
 use serde_json::json;
-use tokio::runtime::Handle;
+use tokio::{runtime::Handle, task::JoinSet};
 
 use super::{
     fault::Fault,
@@ -19,12 +20,15 @@ use super::{
     objects::{TEST, TestObjects},
     report::{Report, RunRecord},
     store::{Edit, Store},
+    triggers::Triggers,
     world::{World, short},
 };
 use crate::{
+    background::{Background, Replicas},
     executor::Executor,
     kind::{Kind, Object, Typed},
     operator::{Operator, account_for},
+    trigger::{Connected, TriggerTransport},
 };
 
 const RUN_TIMEOUT: Duration = Duration::from_mins(2);
@@ -41,6 +45,8 @@ const SHORT_WAIT: Duration = Duration::from_millis(300);
 pub struct TestCluster {
     world: Arc<World>,
     operators: BTreeMap<Arc<str>, (Executor, Revision)>,
+    backgrounds: Vec<(Background, Vec<Connected>)>,
+    tasks: Mutex<JoinSet<()>>,
 }
 
 impl TestCluster {
@@ -73,6 +79,14 @@ impl TestCluster {
             declarations.push(declaration);
         }
         let world = Arc::new(World::new(store));
+        let connect = |Operator { spec, .. }: &Operator| {
+            let transport: Arc<dyn TriggerTransport> = Arc::new(Triggers {
+                platform: world.platform(),
+                operator: spec.name.as_str().into(),
+            });
+            (spec.background.clone(), spec.background.connect(&transport))
+        };
+        let backgrounds = operators.iter().map(connect).collect();
         let api = |cluster: &str| Api::from_client(http::client(&world, cluster));
         let prepare = |(operator, declaration): (Operator, knockon_core::Declaration)| {
             let further = declaration
@@ -99,7 +113,12 @@ impl TestCluster {
             .zip(declarations)
             .map(prepare)
             .collect();
-        Self { world, operators }
+        Self {
+            world,
+            operators,
+            backgrounds,
+            tasks: Mutex::default(),
+        }
     }
 
     /// The objects of a Rust type, in the namespace `default`.
@@ -115,6 +134,18 @@ impl TestCluster {
     /// A client for code that makes requests of its own. Its writes count as the operator's.
     pub fn client(&self) -> kube::Client {
         http::client(&self.world, "")
+    }
+
+    /// Starts the operators' background tasks, which run until the cluster is dropped. What they
+    /// wake runs at the next [`settle`](Self::settle).
+    pub fn start_tasks(&self) {
+        for (background, _) in &self.backgrounds {
+            for replicas in [Replicas::All, Replicas::One] {
+                let (background, api) = (background.clone(), Api::from_client(self.client()));
+                let run = async move { background.run(replicas, &api, &Handle::current()).await };
+                self.tasks.lock().spawn(run);
+            }
+        }
     }
 
     /// The primaries that are due now, sorted. Nothing runs.

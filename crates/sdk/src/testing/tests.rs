@@ -179,3 +179,21 @@ async fn more_primaries_than_are_offered_at_a_time_all_run() {
     let cluster = with_accounts(builder().reconcile(async |_, _| Ok(())), &names);
     assert_eq!(cluster.settle().await.runs().len(), 150);
 }
+
+#[tokio::test]
+async fn a_task_wakes_a_primary_through_its_trigger() {
+    let (sent, mut done) = tokio::sync::mpsc::unbounded_channel();
+    let wake = move |task: crate::Task| {
+        let sent = sent.clone();
+        async move {
+            task.trigger().wake("default", "b").await?;
+            Ok(sent.send(())?)
+        }
+    };
+    let operator = builder().task("wake", crate::Replicas::One, wake);
+    let cluster = with_accounts(operator.reconcile(copy_keys), &["a", "b"]);
+    cluster.settle().await;
+    cluster.start_tasks();
+    done.recv().await;
+    assert_eq!(cluster.settle().await.woken(), ["b"]);
+}
