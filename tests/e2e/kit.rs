@@ -94,6 +94,12 @@ fn cases() -> Vec<(&'static str, &'static str, &'static str, Value)> {
             "/a",
             json!([{"op": "remove", "path": "/spec/theirs"}]),
         ),
+        (
+            "json",
+            "u",
+            "/a",
+            json!([{"op": "test", "path": "/spec/none", "value": null}]),
+        ),
         ("get", "", "?labelSelector=x%3D1", Value::Null),
         ("get", "", "?labelSelector=x%3D2", Value::Null),
         (

@@ -2,7 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    knockon.dev/checksum: "1529976467-19123"
+    knockon.dev/checksum: "1773612249-17361"
   name: operatorinputs.knockon.dev
 spec:
   group: knockon.dev
@@ -65,27 +65,18 @@ spec:
                       nullable: true
                       properties:
                         matchExpressions:
-                          description: >-
-                            matchExpressions is a list of label selector requirements. The requirements are
-                            ANDed.
+                          description: Further requirements.
                           items:
-                            description: >-
-                              A label selector requirement is a selector that contains values, a key, and an
-                              operator that relates the key and values.
+                            description: A test of one label.
                             properties:
                               key:
-                                description: key is the label key that the selector applies to.
+                                description: The label's key.
                                 type: string
                               operator:
-                                description: >-
-                                  operator represents a key's relationship to a set of values. Valid operators
-                                  are In, NotIn, Exists and DoesNotExist.
+                                description: In, NotIn, Exists or DoesNotExist.
                                 type: string
                               values:
-                                description: >-
-                                  values is an array of string values. If the operator is In or NotIn, the values
-                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                  array must be empty. This array is replaced during a strategic merge patch.
+                                description: The values, for In and NotIn.
                                 items:
                                   type: string
                                 type: array
@@ -97,11 +88,7 @@ spec:
                         matchLabels:
                           additionalProperties:
                             type: string
-                          description: >-
-                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                            "key", the operator is "In", and the values array contains only "value". The
-                            requirements are ANDed.
+                          description: Labels that must have exactly these values.
                           type: object
                       type: object
                     managedFields:
@@ -186,27 +173,18 @@ spec:
                     nullable: true
                     properties:
                       matchExpressions:
-                        description: >-
-                          matchExpressions is a list of label selector requirements. The requirements are
-                          ANDed.
+                        description: Further requirements.
                         items:
-                          description: >-
-                            A label selector requirement is a selector that contains values, a key, and an
-                            operator that relates the key and values.
+                          description: A test of one label.
                           properties:
                             key:
-                              description: key is the label key that the selector applies to.
+                              description: The label's key.
                               type: string
                             operator:
-                              description: >-
-                                operator represents a key's relationship to a set of values. Valid operators
-                                are In, NotIn, Exists and DoesNotExist.
+                              description: In, NotIn, Exists or DoesNotExist.
                               type: string
                             values:
-                              description: >-
-                                values is an array of string values. If the operator is In or NotIn, the values
-                                array must be non-empty. If the operator is Exists or DoesNotExist, the values
-                                array must be empty. This array is replaced during a strategic merge patch.
+                              description: The values, for In and NotIn.
                               items:
                                 type: string
                               type: array
@@ -218,11 +196,7 @@ spec:
                       matchLabels:
                         additionalProperties:
                           type: string
-                        description: >-
-                          matchLabels is a map of {key,value} pairs. A single {key,value} in the
-                          matchLabels map is equivalent to an element of matchExpressions, whose key field is
-                          "key", the operator is "In", and the values array contains only "value". The
-                          requirements are ANDed.
+                        description: Labels that must have exactly these values.
                         type: object
                     type: object
                   managedFields:

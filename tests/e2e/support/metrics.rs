@@ -9,7 +9,8 @@ use kube::Client;
 pub struct Metrics(String);
 
 impl Metrics {
-    pub(super) async fn read(client: &Client) -> Self {
+    /// Reads them from an API server.
+    pub async fn read(client: &Client) -> Self {
         let request = http::Request::get("/metrics").body(Vec::new()).unwrap();
         Self(client.request_text(request).await.unwrap())
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use json_patch::PatchOperation;
 use k8s_openapi::{ByteString, jiff::Timestamp};
 use knockon_core::{ObjectKey, ObjectName, TypeKey};
 use serde_json::{Value, json};
@@ -73,9 +74,16 @@ impl Store {
             Edit::Create(_) => return Err(refusal(409, "AlreadyExists", key, "already exists")),
             Edit::Replace(object) => new = object,
             Edit::MergePatch(patch) => json_patch::merge(&mut new, &patch),
-            Edit::JsonPatch(patch) => json_patch::patch(&mut new, &patch).map_err(|error| {
-                refusal(422, "Invalid", key, &format!("cannot be patched: {error}"))
-            })?,
+            Edit::JsonPatch(mut patch) => {
+                // Kubernetes takes an absent field for null.
+                patch.0.retain(|it| {
+                    !matches!(it, PatchOperation::Test(test)
+                        if test.value.is_null() && old.pointer(test.path.as_str()).is_none())
+                });
+                json_patch::patch(&mut new, &patch).map_err(|error| {
+                    refusal(422, "Invalid", key, &format!("cannot be patched: {error}"))
+                })?;
+            }
             Edit::Apply { config, force } => {
                 check_preconditions(key, &old, &config["metadata"])?;
                 let config = writable_part(&Value::Null, config, manager);

@@ -54,7 +54,7 @@ pub(super) async fn check(bus: &Bus, api: &Api, operators: &[String]) -> Result<
             Record::Claim(key, _) | Record::Receipt(key, _) => {
                 unfinished.insert(key.clone(), unfinished_work(&key.primary, &record));
             }
-            Record::Checkpoint(..) => {}
+            Record::Checkpoint(..) | Record::Trigger(..) => {}
         }
         index.apply(entry.sequence, record, now);
     }
@@ -63,6 +63,7 @@ pub(super) async fn check(bus: &Bus, api: &Api, operators: &[String]) -> Result<
     for task in &step.tasks {
         match task {
             Task::Offer(key) => return Err(NotIdle::Busy(format!("{} is due", key.primary))),
+            Task::DiscardTrigger(..) => {}
             Task::Discard(key, _) => {
                 unfinished.remove(key);
             }
