@@ -128,7 +128,7 @@ impl TestCluster {
 
     /// The objects of a kind that is named at run time. Discovery then knows the kind too.
     pub fn objects<K: Object>(&self, kind: &Kind<K>) -> TestObjects<K> {
-        TestObjects::new(self.world.clone(), kind.clone())
+        TestObjects::new(self.world.clone(), kind)
     }
 
     /// A client for code that makes requests of its own. Its writes count as the operator's.

@@ -60,9 +60,25 @@ pub(super) fn apply(
         }
         set(object, path, value.clone());
     }
+    for list in ["/metadata/finalizers", "/metadata/ownerReferences"] {
+        if let (Some(Value::Array(items)), Some(Value::Array(applied))) =
+            (object.pointer_mut(list), config.pointer(list))
+        {
+            reorder(items, applied);
+        }
+    }
     entries[own].paths = wanted.into_keys().collect();
     store(object, entries);
     Ok(())
+}
+
+/// Puts the applied items in the order in which they were applied. The others keep their places.
+fn reorder(items: &mut [Value], applied: &[Value]) {
+    let steps: Vec<_> = applied.iter().map(step_to).collect();
+    let places = items.iter_mut().filter(|it| steps.contains(&step_to(it)));
+    for (place, item) in places.zip(applied) {
+        place.clone_from(item);
+    }
 }
 
 /// Gives `manager` the fields in which `new` differs from `old`.

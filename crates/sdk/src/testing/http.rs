@@ -4,14 +4,14 @@ use std::{collections::BTreeMap, convert::Infallible, sync::Arc};
 
 use http::{Method, Request, Response, header, request::Parts};
 use knockon_core::{ObjectKey, ObjectName, TypeKey};
-use kube::{Client, client::Body, core::SelectorExt};
+use kube::{Client, client::Body};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
 use super::{
     fault::Effect,
     fields::Manager,
-    store::{Answer, Edit, Store, conflict, not_found, refusal},
+    store::{Answer, Edit, Store, conflict, has_labels, not_found, refusal},
     world::{DEFAULT_NAMESPACE, World, short},
 };
 
@@ -170,9 +170,8 @@ fn read(store: &Store, call: &Call) -> Answer {
         Err(error) => return refusal(400, "BadRequest", &call.key, &error.to_string()),
     };
     let items = store.of_type(type_key).filter(|(place, object)| {
-        let labels = serde_json::from_value(object["metadata"]["labels"].clone());
         (name.namespace.is_empty() || place.namespace == name.namespace)
-            && selector.matches(&labels.unwrap_or_default())
+            && has_labels(object, &selector)
     });
     let items: Vec<_> = items.map(|(_, object)| object).collect();
     (

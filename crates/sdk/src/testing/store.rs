@@ -1,16 +1,20 @@
-//! What an API server does with a write, without validation, defaults or admission.
+//! What an API server does with a write, without validation or defaults.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use json_patch::PatchOperation;
 use k8s_openapi::{ByteString, jiff::Timestamp};
 use knockon_core::{ObjectKey, ObjectName, TypeKey};
+use kube::core::{Selector, SelectorExt};
 use serde_json::{Value, json};
 
 use super::fields::{self, Manager};
 
 /// An HTTP status code, and the body that goes with it.
 pub(super) type Answer = (u16, Value);
+
+/// Changes an object before it is stored, or refuses it with a status code and a message.
+type Admit = Arc<dyn Fn(&mut Value) -> Result<(), (u16, String)> + Send + Sync>;
 
 /// The fields of metadata that only the server sets.
 const SERVER_METADATA: [&str; 5] = [
@@ -37,6 +41,7 @@ pub(super) struct Store {
     pub version: u64,
     /// Each change that the index has not heard of: its version, its key and the key's new state.
     pub changes: Vec<(u64, ObjectKey, Option<Value>)>,
+    pub admission: BTreeMap<TypeKey, Admit>,
 }
 
 /// A `Status` that refuses a request about `key`.
@@ -56,6 +61,11 @@ pub(super) fn not_found(key: &ObjectKey) -> Answer {
 
 pub(super) fn conflict(key: &ObjectKey) -> Answer {
     refusal(409, "Conflict", key, "has been modified")
+}
+
+pub(super) fn has_labels(object: &Value, selector: &Selector) -> bool {
+    let labels = || serde_json::from_value(object["metadata"]["labels"].clone());
+    selector.selects_all() || selector.matches(&labels().unwrap_or_default())
 }
 
 impl Store {
@@ -98,7 +108,29 @@ impl Store {
             new = writable_part(&old, new, manager);
             fields::update(&old, &mut new, manager);
         }
+        if !manager.is_status {
+            self.admit(key, &mut new)?;
+        }
         Ok((200, self.update(key, &old, new)))
+    }
+
+    fn admit(&self, key: &ObjectKey, object: &mut Value) -> Result<(), Answer> {
+        let Some(admit) = self.admission.get(&key.type_key) else {
+            return Ok(());
+        };
+        admit(object).map_err(|(code, message)| {
+            let reason = if code == 403 { "Forbidden" } else { "Invalid" };
+            refusal(code, reason, key, &format!("is refused: {message}"))
+        })
+    }
+
+    pub fn restore(&mut self, key: &ObjectKey, object: Value) {
+        // UIDs are made from the version, so later ones must not repeat this one.
+        let saved = object["metadata"]["resourceVersion"].as_str();
+        self.version = self
+            .version
+            .max(saved.and_then(|it| it.parse().ok()).unwrap_or(0));
+        self.put(key, object);
     }
 
     fn create(
@@ -132,6 +164,7 @@ impl Store {
             }
             _ => return Err(not_found(key)),
         };
+        self.admit(key, &mut object)?;
         let mut key = key.clone();
         if key.name.name.is_empty() {
             let prefix = object["metadata"]["generateName"].as_str();
