@@ -57,9 +57,12 @@ pub(super) fn issuer_ref(observed: &Observed, certificate: &str, wanted: Value) 
         whole
     };
     let live = observed.get(CERTIFICATE, certificate);
-    live.map(|live| &live.data["spec"]["issuerRef"])
-        .filter(|own| spelled_out(own) == spelled_out(&wanted))
-        .map_or(wanted, Value::clone)
+    match live.map(|live| &live.data["spec"]["issuerRef"]) {
+        Some(own) if spelled_out(own) == spelled_out(&wanted) => own.clone(),
+        // An apply that left the kind out would leave someone else's in place.
+        Some(_) => spelled_out(&wanted),
+        None => wanted,
+    }
 }
 
 /// The writes for every CA that can have them, and the CAs if all are ready.
