@@ -1,15 +1,14 @@
 //! The `cluster-manager` operator, under the RBAC that it generates. No pod runs here: the tests
-//! play the Deployment controller.
+//! play the Deployment controller. What needs no real API server is tested in the operator's crate.
 
-mod certificates;
 mod clusters;
-mod configuration;
 mod conformance;
-mod crds;
 mod drift;
+#[path = "../../crates/operators/cluster-manager/src/tests/fixtures.rs"]
+mod fixtures;
 mod hosted;
 mod hub;
-mod labels;
 mod lifecycle;
+#[path = "../../crates/operators/cluster-manager/src/tests/pki.rs"]
 mod pki;
 mod takeover;

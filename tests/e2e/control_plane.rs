@@ -1,5 +1,6 @@
 //! The control-plane operator, under its generated rights and with its webhooks. The tests play
-//! cert-manager, the router and the service operators.
+//! cert-manager, the router and the service operators. What needs no real API server is tested in
+//! the operator's crate.
 
 mod admission;
 mod children;
@@ -7,9 +8,7 @@ mod conformance;
 mod deployment;
 mod endpoints;
 mod lifecycle;
-mod new_service;
 mod plane;
-mod regular;
 mod takeover;
 mod up;
 mod updates;

@@ -4,11 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde_json::{Value, json};
 
-use super::{
-    clusters::{ACCEPTED, CLUSTER_NAME},
-    hub::*,
-    takeover::take_over,
-};
+use super::{hub::*, takeover::take_over};
 use crate::support::{Stack, eventually, knockon, read_yaml, upstream};
 
 fn data(path: &str) -> PathBuf {

@@ -15,9 +15,7 @@ fn content(mut object: Value) -> Value {
     json!([object["metadata"]["labels"], fields])
 }
 
-#[tokio::test]
-async fn scenario_15_a_deleted_or_edited_object_is_restored() {
-    let hub = Hub::ready().await;
+pub async fn scenario_15_a_deleted_or_edited_object_is_restored(hub: &Hub) {
     let role = "open-cluster-management:cluster-manager-work:webhook";
     let server = "cluster-manager-work-webhook";
     let sidecar = json!({"containers": [{"name": "other", "image": "other"}], "hostPID": true});
@@ -64,9 +62,7 @@ async fn scenario_15_a_deleted_or_edited_object_is_restored() {
     }
 }
 
-#[tokio::test]
-async fn an_object_whose_immutable_field_differs_is_made_anew() {
-    let hub = Hub::ready().await;
+pub async fn an_object_whose_immutable_field_differs_is_made_anew(hub: &Hub) {
     let source = |type_| json!({"metadata": {"name": PULL_SECRET}, "type": type_});
     hub.inputs("Secret").create(source("Opaque")).await;
     hub.objects("Secret").wait_until_present(PULL_SECRET).await;
@@ -93,37 +89,11 @@ async fn an_object_whose_immutable_field_differs_is_made_anew() {
         .wait_for(PULL_SECRET, "/type", json!("example.com/other"))
         .await;
     bindings.wait_for(name, "/roleRef/name", json!(name)).await;
+    hub.inputs("Secret").delete(PULL_SECRET).await;
+    hub.objects("Secret").wait_until_gone(PULL_SECRET).await;
 }
 
-#[tokio::test]
-async fn what_others_add_beside_the_hubs_content_stays() {
-    let hub = Hub::ready().await;
-    let (accounts, policies) = (hub.objects("ServiceAccount"), hub.objects("NetworkPolicy"));
-    let (deployments, server) = (hub.objects("Deployment"), "cluster-manager-addon-webhook");
-    let pull_secrets = json!([{"name": "injected"}]);
-    accounts
-        .patch("work-webhook-sa", json!({"imagePullSecrets": pull_secrets}))
-        .await;
-    policies
-        .create(json!({"metadata": {"name": "default-deny-all"}, "spec": {}}))
-        .await;
-    hub.stack
-        .kubectl(&["-n", NAMESPACE, "rollout", "restart", "deployment", server])
-        .await;
-    let restarted = deployments.get(server).await["spec"].take();
-
-    hub.pass().await;
-    assert_eq!(
-        accounts.get("work-webhook-sa").await["imagePullSecrets"],
-        pull_secrets
-    );
-    assert_eq!(deployments.get(server).await["spec"], restarted);
-    policies.delete("default-deny-all").await;
-}
-
-#[tokio::test]
-async fn scenario_16_nothing_is_written_in_an_idle_pass_or_after_a_restart() {
-    let hub = Hub::ready().await;
+pub async fn scenario_16_nothing_is_written_in_an_idle_pass_or_after_a_restart(hub: &Hub) {
     // The API server stores each of these in another form than it is given.
     let mut spec = everything();
     spec["nodePlacement"] =
@@ -148,39 +118,4 @@ async fn scenario_16_nothing_is_written_in_an_idle_pass_or_after_a_restart() {
         [],
         "the audit log shows the passes reading Secrets"
     );
-}
-
-#[tokio::test]
-async fn scenario_17_a_crd_of_a_higher_version_gets_the_labels_and_keeps_its_definition() {
-    let hub = Hub::ready().await;
-    let (crds, name) = (
-        hub.objects(CRD),
-        "placements.cluster.open-cluster-management.io",
-    );
-    let stamped = |version| json!({"annotations": {CRD_VERSION: version}});
-    let edit = json!({"metadata": stamped("99.0.0"), "spec": {"names": {"shortNames": ["later"]}}});
-    let mut later = crds.patch(name, edit).await;
-    hub.set(json!({"team": "a"}), json!({})).await;
-    hub.every_deployment("the label", |spec| {
-        spec["template"]["metadata"]["labels"]["team"] == "a"
-    })
-    .await;
-    let now = crds.get(name).await;
-    assert_eq!(
-        now["metadata"]["annotations"],
-        later["metadata"]["annotations"]
-    );
-    later["metadata"]["labels"]["team"] = json!("a");
-    assert_eq!(content(now), content(later));
-
-    crds.patch(name, json!({"metadata": stamped("0.0.1")}))
-        .await;
-    let replaced = crds
-        .wait_for(name, "/spec/names/shortNames", Value::Null)
-        .await;
-    assert_eq!(
-        replaced["metadata"]["annotations"][CRD_VERSION],
-        env!("CARGO_PKG_VERSION")
-    );
-    assert_eq!(replaced["metadata"]["labels"]["team"], "a");
 }

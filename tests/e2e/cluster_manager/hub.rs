@@ -1,59 +1,15 @@
-//! A hub as the tests see it, and the systems that they take turns on.
+//! A hub as the tests see it.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use kube::Client;
 use serde_json::{Value, json};
-use tokio::sync::{Mutex, MutexGuard};
 
-use crate::support::{Objects, Stack, eventually, eventually_eq};
-
-pub const OPERATOR: &str = "cluster-manager";
-pub const NAME: &str = "cluster-manager";
-pub const NAMESPACE: &str = "open-cluster-management-hub";
-pub const OPERATOR_NAMESPACE: &str = "open-cluster-management";
-pub const PULL_SECRET: &str = "open-cluster-management-image-pull-credentials";
-pub const CREATED_BY: &str = "open-cluster-management.io/created-by-clustermanager";
-pub const CRD_VERSION: &str = "operator.open-cluster-management.io/version";
-pub const CRD: &str = "CustomResourceDefinition";
-pub const VALIDATING: &str = "ValidatingWebhookConfiguration";
-pub const MUTATING: &str = "MutatingWebhookConfiguration";
-pub const WORK_VALIDATOR: &str = "manifestworkvalidators.admission.work.open-cluster-management.io";
-pub const CONVERTED: [&str; 2] = [
-    "clustermanagementaddons.addon.open-cluster-management.io",
-    "managedclusteraddons.addon.open-cluster-management.io",
-];
-
-/// The kinds that a hub is made of, in an order in which they can be created.
-const KINDS: [&str; 13] = [
-    "Namespace",
-    CRD,
-    "ServiceAccount",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "RoleBinding",
-    "ConfigMap",
-    "Secret",
-    "Service",
-    "NetworkPolicy",
-    "Deployment",
-    VALIDATING,
-    MUTATING,
-];
+pub use super::fixtures::*;
+use crate::support::{Objects, Stack, eventually};
 
 pub fn objects_of(client: &Client, kind: &str) -> Objects {
-    let api_version = match kind {
-        "ClusterManager" => "operator.open-cluster-management.io/v1",
-        "ManagedCluster" => "cluster.open-cluster-management.io/v1",
-        "ManifestWork" => "work.open-cluster-management.io/v1",
-        "ClusterRole" | "ClusterRoleBinding" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
-        "NetworkPolicy" => "networking.k8s.io/v1",
-        "Deployment" => "apps/v1",
-        CRD => "apiextensions.k8s.io/v1",
-        VALIDATING | MUTATING => "admissionregistration.k8s.io/v1",
-        _ => "v1",
-    };
-    Objects::new(client, api_version, kind)
+    Objects::new(client, api_version(kind), kind)
 }
 
 /// Every object that matches a label selector, of the kinds that a hub is made of.
@@ -65,83 +21,18 @@ pub async fn labelled(client: &Client, selector: &str) -> Vec<Value> {
     objects
 }
 
-pub fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap()
-}
-
-/// `Kind/name` of each.
-pub fn ids(objects: &[Value]) -> BTreeSet<String> {
-    let id = |object: &Value| format!("{}/{}", object["kind"].as_str().unwrap(), name(object));
-    objects.iter().map(id).collect()
-}
-
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn gates(mode: &str, features: &[&str]) -> Value {
-    let gates: Vec<_> = features
-        .iter()
-        .map(|feature| json!({"feature": feature, "mode": mode}))
-        .collect();
-    json!({"featureGates": gates})
-}
-
-/// A spec with every optional component on.
-pub fn everything() -> Value {
-    let mut registration = gates(
-        "Enable",
-        &["ClusterProfile", "ClusterImporter", "NetworkPolicies"],
-    );
-    registration["registrationDrivers"] = json!([{"authType": "csr"}, {"authType": "grpc"}]);
-    json!({
-        "registrationConfiguration": registration,
-        "workConfiguration": gates("Enable", &["ManifestWorkReplicaSet"]),
-        "placementConfiguration": gates("Enable", &["PlacementDebugServer"]),
-    })
-}
-
-pub fn stand_ins() -> Vec<Value> {
-    let all = knockon_demo::stand_ins(OPERATOR);
-    all.iter().map(|crd| json!(crd)).collect()
-}
-
-/// Writes a directory for `--hub-crds`, with OCM's placeholders and as Windows saves files.
-pub fn write_crds(parent: &Path) -> String {
-    let dir = parent.join("hub crds");
-    std::fs::create_dir(&dir).unwrap();
-    let mut crds = stand_ins();
-    let mut profiles = crds[0].clone();
-    profiles["metadata"] = json!({
-        "name": "clusterprofiles.multicluster.x-k8s.io",
-        "annotations": {"api-approved.kubernetes.io": "unapproved"},
-    });
-    profiles["spec"]["group"] = json!("multicluster.x-k8s.io");
-    profiles["spec"]["names"] = json!({"kind": "ClusterProfile", "plural": "clusterprofiles"});
-    crds.push(profiles);
-    for mut crd in crds {
-        crd["spec"]["preserveUnknownFields"] = json!(false);
-        crd["spec"]["versions"][0]["deprecated"] = json!(false);
-        if CONVERTED.contains(&name(&crd)) {
-            let service = json!({"namespace": "unset", "name": "cluster-manager-addon-webhook", "path": "/convert"});
-            let client = json!({"service": service, "caBundle": "none"});
-            let webhook = json!({"conversionReviewVersions": ["v1"], "clientConfig": client});
-            crd["spec"]["conversion"] = json!({"strategy": "Webhook", "webhook": webhook});
-        }
-        let text = format!("\u{feff}# A stand-in\n---\n{crd:#}\n---\n")
-            .replace('\n', "\r\n")
-            .replace(r#""unset""#, "{{ .ClusterManagerNamespace }}")
-            .replace(r#""none""#, "{{ .AddonAPIServiceCABundle }}");
-        std::fs::write(dir.join(format!("{}.yaml", name(&crd))), text).unwrap();
-    }
-    format!("--hub-crds={}", dir.display())
+pub async fn bundle(hub: &Hub) -> String {
+    let config_map = hub.objects("ConfigMap").get("ca-bundle-configmap").await;
+    config_map["data"]["ca-bundle.crt"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 pub struct Hub {
     pub stack: Stack,
     pub name: &'static str,
     pub namespace: &'static str,
-    _turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl Hub {
@@ -150,50 +41,7 @@ impl Hub {
             stack,
             name: NAME,
             namespace: NAMESPACE,
-            _turn: None,
         }
-    }
-
-    /// A cluster has room for one hub, so the tests that share a system take turns.
-    pub async fn take_turn(
-        turn: &'static Mutex<()>,
-        key: &'static str,
-        set_up: impl AsyncFnOnce(&Stack),
-    ) -> Self {
-        let turn = Some(turn.lock().await);
-        Self {
-            _turn: turn,
-            ..Self::on(Stack::shared(key, set_up).await)
-        }
-    }
-
-    /// A ready hub with an empty spec and no labels. Label sync is on, and CRDs come from files.
-    pub async fn ready() -> Self {
-        static TURN: Mutex<()> = Mutex::const_new(());
-        let hub = Self::take_turn(&TURN, "a ready hub", async |stack| {
-            stack.create_namespace(OPERATOR_NAMESPACE).await;
-            stack
-                .run_operator(
-                    OPERATOR,
-                    &["--enable-sync-labels", &write_crds(stack.dir())],
-                )
-                .await;
-        })
-        .await;
-        let nodes = hub.objects("Node");
-        for (objects, selector) in [
-            (nodes, ""),
-            (hub.inputs("Secret"), ""),
-            (hub.inputs("ConfigMap"), ""),
-        ] {
-            for leftover in objects.list(selector).await {
-                objects.delete(name(&leftover)).await;
-            }
-        }
-        hub.set(json!({}), json!({})).await;
-        hub.pass().await;
-        hub.roll_out().await;
-        hub
     }
 
     /// The objects of a kind; if it is namespaced, those in the hub's namespace.
@@ -231,27 +79,6 @@ impl Hub {
         self.managers()
             .wait_for_condition(self.name, type_, status)
             .await
-    }
-
-    /// Waits until the conditions have these reasons and no others.
-    pub async fn wait_for_reasons(&self, expected: &[(&str, &str, &str)]) {
-        let text =
-            |(type_, status, reason): &(&str, &str, &str)| format!("{type_}={status} {reason}");
-        eventually_eq(
-            "the conditions",
-            expected.iter().map(text).collect::<BTreeSet<_>>(),
-            async || {
-                let status = self.status().await;
-                let field =
-                    |condition: &Value, field: &str| condition[field].as_str().unwrap().to_owned();
-                let each = |c| text(&(&field(c, "type"), &field(c, "status"), &field(c, "reason")));
-                items(&status["conditions"])
-                    .iter()
-                    .map(each)
-                    .collect::<BTreeSet<_>>()
-            },
-        )
-        .await;
     }
 
     /// Everything that carries the hub's label.

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{
-    certificates::{WORK_CERTIFICATE, WORK_HOST, bundle},
     hub::*,
     pki::{self, RsaCa},
 };
@@ -120,10 +119,15 @@ pub async fn take_over(hub: &Hub, objects: Vec<Value>, start: impl AsyncFnOnce()
     );
 }
 
-/// The objects of a full hub, without what ties them to their cluster.
-async fn exported_hub(labels: Value, spec: Value) -> Vec<Value> {
-    let hub = Hub::ready().await;
-    hub.set(labels, spec).await;
+fn full_spec() -> Value {
+    let mut spec = everything();
+    spec["nodePlacement"] = json!({"nodeSelector": {"infra": ""}});
+    spec
+}
+
+/// Turns everything on, and returns the hub's objects without what ties them to their cluster.
+pub async fn export(hub: &Hub) -> Vec<Value> {
+    hub.set(json!({"team": "a"}), full_spec()).await;
     hub.roll_out().await;
     let mut objects = hub.inventory().await;
     for object in &mut objects {
@@ -138,16 +142,13 @@ async fn exported_hub(labels: Value, spec: Value) -> Vec<Value> {
     objects
 }
 
-#[tokio::test]
-async fn a_takeover_rolls_nothing_keeps_the_certificates_and_owns_what_was_there() {
-    let mut spec = everything();
-    spec["nodePlacement"] = json!({"nodeSelector": {"infra": ""}});
-    let objects = exported_hub(json!({"team": "a"}), spec.clone()).await;
-
+pub async fn a_takeover_rolls_nothing_keeps_the_certificates_and_owns_what_was_there(
+    objects: Vec<Value>,
+) {
     let hub = Hub::on(Stack::start().await);
     let flags = ["--enable-sync-labels"];
     hub.stack.install_operator(OPERATOR, &flags).await;
-    hub.set(json!({"team": "a"}), spec).await;
+    hub.set(json!({"team": "a"}), full_spec()).await;
     take_over(&hub, objects, async || {
         hub.stack.start_operator(OPERATOR, &flags).await;
     })

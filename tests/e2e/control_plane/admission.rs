@@ -3,11 +3,33 @@
 use serde_json::{Value, json};
 
 use super::{
-    base, everything,
+    base, image,
     plane::{NAME, PLANE, Plane, fields, objects, shared_stack, try_create, without_admission},
-    regular::validates_the_merged_lifetime,
     with_cyborg,
 };
+
+#[tokio::test]
+async fn scenario_03_cyborg_needs_no_template_with_or_without_admission() {
+    for stack in [
+        shared_stack().await,
+        without_admission(shared_stack().await).await,
+    ] {
+        let plane = Plane::create_in(stack, &with_cyborg(&json!({})), None).await;
+        plane.play_until("CyborgReady", "Ready").await;
+        let spec = &plane.objects("Cyborg").get("cyborg").await["spec"];
+        assert_eq!(
+            [&spec["secret"], &spec["messagingBus"]],
+            [&json!("s1"), &json!({"cluster": "rabbitmq"})]
+        );
+        for part in ["api", "conductor", "agent"] {
+            assert_eq!(
+                spec[format!("{part}ContainerImageURL")],
+                image(&format!("cyborg-{part}"), "1")
+            );
+        }
+        assert_eq!(plane.get().await["spec"]["cyborg"]["template"], Value::Null);
+    }
+}
 
 #[tokio::test]
 async fn scenario_04_cyborg_requires_placement() {
@@ -29,26 +51,6 @@ async fn scenario_04_cyborg_requires_placement() {
     assert!(condition["message"].as_str().unwrap().ends_with(message));
     plane.play_until("KeystoneAPIReady", "Ready").await;
     assert!(plane.names("Cyborg").await.is_empty());
-}
-
-#[tokio::test]
-async fn scenario_05_a_credentials_lifetime_is_validated_after_merging() {
-    let stack = shared_stack().await;
-    let spec = everything(
-        &json!({"telemetry": {"template": {"autoscaling": {"enabled": true}, "cloudkitty": {"enabled": true}}}}),
-    );
-    for section in "placement glance cinder neutron nova heat ironic manila barbican octavia designate swift watcher cyborg".split(' ') {
-        validates_the_merged_lifetime(&stack, spec.clone(), section, "applicationCredential").await;
-    }
-    for part in ["Aodh", "Ceilometer", "CloudKitty"] {
-        validates_the_merged_lifetime(
-            &stack,
-            spec.clone(),
-            "telemetry",
-            &format!("applicationCredential{part}"),
-        )
-        .await;
-    }
 }
 
 #[tokio::test]

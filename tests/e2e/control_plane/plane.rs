@@ -327,11 +327,4 @@ impl Plane {
         );
         assert_eq!(in_namespace(audit.writes(OPERATOR)), []);
     }
-
-    pub async fn put_tls_secret(&self, name: &str, certificate: &str) {
-        let data = json!({"tls.crt": certificate, "tls.key": "its key"});
-        self.objects("Secret")
-            .apply(json!({"metadata": {"name": name}, "stringData": data}))
-            .await;
-    }
 }

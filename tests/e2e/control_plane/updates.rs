@@ -1,5 +1,6 @@
 //! Scenarios that need a release of their own.
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use knockon_control_plane::catalogue::Catalogue;
 use knockon_local::write_loopback_certificate;
 use kube::api::{Patch, PatchParams, PostParams};
@@ -10,57 +11,24 @@ use super::{
     deployment::{Deployment, OPERATOR, wait_for_admission},
     image, ovn,
     plane::{NAME, PLANE, Plane, VERSION, child_kind, fields, refusal, try_create},
-    with_cyborg,
 };
 use crate::support::{Stack, eventually};
 
-#[tokio::test]
-async fn scenario_12_a_missing_image_fails_its_own_service_only() {
-    let stack = Stack::start().await;
-    let mut crds = knockon_demo::stand_ins(OPERATOR);
-    let late = crds.remove(
-        crds.iter()
-            .position(|crd| crd.spec.names.kind == "Redis")
-            .unwrap(),
-    );
-    stack.install_crds(crds).await;
-    let mut deployment = Deployment::new(&stack, &Catalogue::openstack(), "1");
-    deployment
-        .environment
-        .retain(|variable, _| !variable.contains("CYBORG"));
-    deployment.start(&stack).await;
-
-    let plane = Plane::create_in(
-        stack,
-        &with_cyborg(&json!({"redis": {"enabled": true, "templates": {"redis": {}}}})),
-        None,
-    )
-    .await;
-    for condition in [
-        "ExposePlacementAPIReady",
-        "PlacementAPIReady",
-        "KeystoneAPIReady",
-        "InfrastructureReady",
-    ] {
-        plane.play_until(condition, "Ready").await;
-    }
-    let message = plane.wait_for_reason("CyborgReady", "Error").await["message"].to_string();
-    assert!(
-        message.contains("Cyborg cyborg needs the image cyborgAPIImage"),
-        "{message}"
-    );
-    assert!(plane.names("Cyborg").await.is_empty());
-
-    // So does a missing CRD, until it comes.
-    let message = plane.wait_for_reason("RedisReady", "Error").await["message"].to_string();
+async fn assert_a_missing_crd_fails_its_service_until_it_comes(
+    plane: &Plane,
+    crd: CustomResourceDefinition,
+) {
+    plane
+        .edit(json!({"redis": {"enabled": true, "templates": {"redis": {}}}}))
+        .await;
+    let message = plane.play_until("RedisReady", "Error").await["message"].to_string();
     assert!(
         message.contains("the kind Redis of redis.openstack.org/v1beta1 is not installed"),
         "{message}"
     );
-    plane.stack.install_crds([late]).await;
+    assert_eq!(plane.condition("KeystoneAPIReady").await["reason"], "Ready");
+    plane.stack.install_crds([crd]).await;
     plane.objects("Redis").wait_until_present("redis").await;
-
-    assert_the_certificate_is_reloaded(&plane.stack, &deployment).await;
 }
 
 async fn assert_the_certificate_is_reloaded(stack: &Stack, deployment: &Deployment) {
@@ -141,7 +109,12 @@ async fn assert_waits_in(plane: &Plane, stage: &str, count: usize) {
 async fn scenario_23_and_scenario_24_a_new_release_waits_for_its_target_and_then_goes_stage_by_stage()
  {
     let stack = Stack::start().await;
-    stack.install_stand_ins(OPERATOR).await;
+    let mut crds = knockon_demo::stand_ins(OPERATOR);
+    let redis = crds
+        .extract_if(.., |crd| crd.spec.names.kind == "Redis")
+        .next()
+        .unwrap();
+    stack.install_crds(crds).await;
     let [first, second] =
         ["1", "2"].map(|version| Deployment::new(&stack, &Catalogue::openstack(), version));
     let replica = first.start(&stack).await;
@@ -225,6 +198,9 @@ async fn scenario_23_and_scenario_24_a_new_release_waits_for_its_target_and_then
         .collect();
     assert_eq!(types, ["Ready", "Initialized"]);
     assert_eq!(version["metadata"]["annotations"][waiver], Value::Null);
+
+    assert_a_missing_crd_fails_its_service_until_it_comes(&plane, redis).await;
+    assert_the_certificate_is_reloaded(&plane.stack, &second).await;
 }
 
 async fn assert_rivals_are_refused(plane: &Plane) {

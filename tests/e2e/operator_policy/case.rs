@@ -143,11 +143,6 @@ impl Case {
         self.writes_in(&self.olm.namespace)
     }
 
-    /// The same in the policy's namespace.
-    pub fn policy_writes(&self) -> Vec<String> {
-        self.writes_in(self.stack.namespace())
-    }
-
     fn writes_in(&self, namespace: &str) -> Vec<String> {
         let writes = self.audit.writes(OPERATOR).into_iter();
         // A conflict changes nothing, and the test's own writes can cause one at any time.
@@ -162,16 +157,6 @@ impl Case {
     #[track_caller]
     pub fn assert_olm_untouched(&self) {
         assert_eq!(self.olm_writes(), [""; 0]);
-    }
-
-    /// How many times the policy has been evaluated.
-    pub fn runs(&self) -> usize {
-        let primary = format!("{}/{POLICY}", self.stack.namespace());
-        self.stack
-            .runs(OPERATOR)
-            .iter()
-            .filter(|run| run.primary == primary)
-            .count()
     }
 }
 

@@ -29,14 +29,6 @@ impl Olm {
         }
     }
 
-    /// Another package in the same namespace.
-    pub fn sibling(&self) -> Self {
-        Self {
-            package: format!("{}-sibling", self.package),
-            ..self.clone()
-        }
-    }
-
     fn objects(&self, api_version: &str, kind: &str) -> Objects {
         Objects::new(&self.client, api_version, kind).in_namespace(&self.namespace)
     }
@@ -212,18 +204,6 @@ impl Olm {
         self.plan_with(self.labelled(name), csvs, phase).await;
     }
 
-    /// Creates a plan that the Subscription owns, but that lacks the label.
-    pub async fn owned_plan(&self, name: &str, csvs: &[&str], phase: &str) {
-        let uid = &self.subscription().await["metadata"]["uid"];
-        let owner = json!({"apiVersion": V1ALPHA1, "kind": "Subscription", "name": self.package, "uid": uid});
-        self.plan_with(
-            json!({"name": name, "ownerReferences": [owner]}),
-            csvs,
-            phase,
-        )
-        .await;
-    }
-
     async fn plan_with(&self, metadata: Value, csvs: &[&str], phase: &str) {
         let name = metadata["name"].as_str().unwrap();
         let generation: i64 = name.rsplit('-').next().unwrap().parse().unwrap();
@@ -238,17 +218,6 @@ impl Olm {
         self.plans()
             .patch_status(name, json!({"phase": phase, "catalogSources": []}))
             .await;
-    }
-
-    pub async fn set_plan_label(&self, name: &str, present: bool) {
-        let labels = json!({self.label(): present.then_some("")});
-        self.plans()
-            .patch(name, json!({"metadata": {"labels": labels}}))
-            .await;
-    }
-
-    pub async fn is_approved(&self, plan: &str) -> bool {
-        self.plans().get(plan).await["spec"]["approved"] == true
     }
 
     pub async fn wait_for_approval(&self, plan: &str) {
@@ -285,15 +254,6 @@ impl Olm {
         self.csvs()
             .patch_status(metadata["name"].as_str().unwrap(), status)
             .await;
-    }
-
-    /// Shows that an installation in the namespace `home` serves this one too.
-    pub async fn copy_csv(&self, name: &str, home: &str) {
-        let properties = json!({"properties": [{"type": "olm.package", "value": {"packageName": self.package}}]});
-        let annotations = json!({"operatorframework.io/properties": properties.to_string()});
-        let metadata =
-            json!({"name": name, "labels": {"olm.copiedFrom": home}, "annotations": annotations});
-        self.create_csv(metadata, "Copied").await;
     }
 
     /// Creates a CRD with the operator's label, and returns its name.

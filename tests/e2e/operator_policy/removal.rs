@@ -22,27 +22,6 @@ async fn fully_installed() -> (Case, String) {
 }
 
 #[tokio::test]
-async fn scenario_29_inform_reports_what_would_be_removed() {
-    let (case, crd) = fully_installed().await;
-    case.inform(json!({"complianceType": "mustnothave"})).await;
-    let status = case
-        .expect(&[
-            (GROUP, "False OperatorGroupPresent"),
-            (SUBSCRIPTION, "False SubscriptionPresent"),
-            (CSV, "False ClusterServiceVersionPresent"),
-            CRD_KEPT,
-            (PLAN, "True InstallPlanNotApplicable"),
-            (DEPLOYMENT, "True DeploymentNotApplicable"),
-            (CATALOG, "False CatalogSourceNotApplicable"),
-            (MINOR_CHANNEL, "True Skipped"),
-            NON_COMPLIANT,
-        ])
-        .await;
-    assert_eq!(status.entries("CustomResourceDefinition"), [crd]);
-    case.assert_olm_untouched();
-}
-
-#[tokio::test]
 async fn scenario_30_enforce_removes_what_the_removal_behavior_says() {
     let (case, crd) = fully_installed().await;
     let keep = json!({"operatorGroups": "Keep", "subscriptions": "Keep", "clusterServiceVersions": "Keep", "customResourceDefinitions": "Keep"});
@@ -90,58 +69,4 @@ async fn scenario_30_enforce_removes_what_the_removal_behavior_says() {
     case.expect(&[(CRD, "True RelevantCRDNotFound"), COMPLIANT])
         .await;
     assert_eq!(case.olm.crds().find(&crd).await, None);
-}
-
-#[tokio::test]
-async fn scenario_31_a_group_stays_while_another_subscription_uses_it() {
-    let case = Case::new().await;
-    let sibling = case.olm.sibling();
-    case.olm.create_default_group().await;
-    sibling.subscribe(json!({})).await;
-    case.inform(json!({"complianceType": "mustnothave"})).await;
-    case.expect(&[(GROUP, "True OperatorGroupKept")]).await;
-    case.start_enforcing().await;
-    case.expect(&[(GROUP, "True OperatorGroupKept"), COMPLIANT])
-        .await;
-    case.assert_olm_untouched();
-
-    sibling.subscriptions().delete(&sibling.package).await;
-    case.expect(&GONE).await;
-    assert_eq!(case.olm_writes(), ["delete operatorgroups"]);
-}
-
-#[tokio::test]
-async fn scenario_32_a_missing_namespace_is_no_fault() {
-    let case = Case::without_namespace().await;
-    case.inform(json!({"complianceType": "mustnothave"})).await;
-    case.expect(&[VALIDATED, COMPLIANT]).await;
-    case.start_enforcing().await;
-    case.expect(&GONE).await;
-    case.assert_olm_untouched();
-}
-
-#[tokio::test]
-async fn a_finalizer_keeps_the_policy_non_compliant() {
-    let case = Case::installed().await;
-    let set_finalizers = async |list| {
-        case.olm
-            .csvs()
-            .patch("v1", json!({"metadata": {"finalizers": list}}))
-            .await
-    };
-    set_finalizers(json!(["example.com/hold"])).await;
-    case.enforce(json!({"complianceType": "mustnothave"})).await;
-    let status = case
-        .expect(&[
-            GONE[0],
-            GONE[1],
-            (CSV, "False ClusterServiceVersionDeleting"),
-            NON_COMPLIANT,
-        ])
-        .await;
-    status.assert_mentions(CSV, "v1");
-
-    set_finalizers(json!(null)).await;
-    case.expect(&GONE).await;
-    assert_eq!(case.olm_writes().len(), 3);
 }

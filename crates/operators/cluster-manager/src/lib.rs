@@ -22,6 +22,8 @@ mod objects;
 mod reconcile;
 mod settings;
 mod status;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 pub use crds::InvalidDirectory;

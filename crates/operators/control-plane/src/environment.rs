@@ -6,6 +6,7 @@ use crate::release::Release;
 use crate::trust::TrustedCertificate;
 
 /// What the process reads once, at its start.
+#[derive(Clone)]
 pub(crate) struct Environment {
     pub catalogue: Catalogue,
     pub release: Release,

@@ -28,6 +28,8 @@ mod operator;
 mod path;
 mod problem;
 mod release;
+#[cfg(test)]
+mod scenarios;
 mod schema;
 mod sdk_kinds;
 mod structure;

@@ -28,6 +28,8 @@ mod resolve;
 mod secrets;
 mod settings;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::cluster::Observed;
 use crate::kinds::PLANE;
-use crate::testing::{NAME, World, at, environment, everything, merged, plane_object};
+use crate::testing::{NAME, World, at, environment, everything, merged, only, plane_object};
 
 fn defaulted(patch: &Value) -> Value {
     let default = |object: &DynamicObject| {
@@ -154,8 +154,8 @@ fn a_unique_name_is_random_at_first_and_later_that_of_the_child() {
         "cinder-0abcd"
     );
     for (world, name) in [
-        (World::new(&everything()), "cinder-abcde"),
-        (World::settled(&everything()), "cinder"),
+        (World::new(&only(&["cinder"])), "cinder-abcde"),
+        (World::settled(&only(&["cinder"])), "cinder"),
     ] {
         world.edit(&unique);
         let plane = world.observe(|observed| {

@@ -1,81 +1,55 @@
-//! Running the reconcilers, and playing everyone else.
+//! Playing cert-manager, the router and the service operators.
 
-use futures::FutureExt;
 use kube::ResourceExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{NAME, World, certificate};
+use super::fixtures::certificate;
+use super::world::World;
 use crate::catalogue::{ChildDraft, Endpoint, Service, Shape, Site};
-use crate::kinds::{CERTIFICATE, CREDENTIAL, Kind, PLANE, ROUTE, SECRET, SERVICE, VERSION};
-use crate::{engine, version};
+use crate::kinds::{CERTIFICATE, CREDENTIAL, Kind, ROUTE, SECRET, SERVICE};
 
 impl World {
-    pub fn until_quiet(&self, step: impl Fn()) {
+    pub fn settled(spec: &Value) -> Self {
+        let world = Self::new(spec);
+        world.settle();
+        assert!(
+            world.condition("Ready").is_true(),
+            "{:?}",
+            world.condition("Ready")
+        );
+        world
+    }
+
+    /// Takes turns with the operators until they write nothing more.
+    pub fn until_quiet(&self, play: impl Fn()) {
         for _ in 0..40 {
-            let before = *self.changes.lock().unwrap();
-            step();
-            if before == *self.changes.lock().unwrap() {
+            play();
+            // A refused write ends with its code.
+            if self.reconcile().writes().iter().all(|it| it.ends_with(')')) {
                 return;
             }
         }
         panic!("the writes never stop");
     }
 
-    /// Runs both reconcilers until they write nothing more.
-    pub fn reconcile(&self) {
-        let set_status = |kind, status| {
-            let mut object = self.get(kind, NAME);
-            object.data["status"] = status;
-            self.put(kind, object);
-        };
-        self.until_quiet(|| {
-            let plane = self.get(PLANE, NAME);
-            set_status(
-                PLANE,
-                json!(
-                    engine::pass(self, &self.environment, &plane, self.now)
-                        .now_or_never()
-                        .unwrap()
-                        .unwrap()
-                        .status
-                ),
-            );
-            let stored = self.get(VERSION, NAME);
-            set_status(
-                VERSION,
-                json!(
-                    self.observe(|observed| version::pass(
-                        &self.environment,
-                        &stored,
-                        observed,
-                        self.now
-                    ))
-                    .unwrap()
-                    .status
-                ),
-            );
-        });
+    /// Plays everyone else until nothing changes.
+    pub fn settle(&self) {
+        self.until_quiet(|| self.play());
     }
 
-    /// Reconciles, and plays everyone else, until nothing changes.
-    pub fn settle(&self) {
-        self.until_quiet(|| {
-            self.reconcile();
-            self.issue_certificates();
-            self.each_site(|_, draft, site| {
-                self.create_services(draft, site, service_name);
-            });
-            self.admit_routes();
-            self.environment
-                .catalogue
-                .kinds()
-                .chain([CREDENTIAL])
-                .for_each(|kind| self.report_ready(kind));
-        });
+    pub fn play(&self) {
+        self.issue_certificates();
+        self.each_site(|_, draft, site| self.create_services(draft, site, service_name));
+        self.admit_routes();
+        for kind in self.environment.catalogue.kinds().chain([CREDENTIAL]) {
+            self.report_ready(kind);
+        }
     }
 
     pub fn admit_routes(&self) {
-        for name in self.all(ROUTE).iter().map(ResourceExt::name_any) {
+        let routes = self.all(ROUTE);
+        let new = routes.iter().filter(|it| it.data["status"].is_null());
+        for name in new.map(ResourceExt::name_any) {
             let ingress = json!({"host": format!("{name}.test")});
             self.patch(ROUTE, &name, &json!({"status": {"ingress": [ingress]}}));
         }
@@ -86,7 +60,7 @@ impl World {
             let name = object.data["spec"]["secretName"].as_str().unwrap();
             if self.find(SECRET, name).is_none() {
                 let ca = if object.data["spec"]["isCA"] == true {
-                    certificate(name, 2040)
+                    certificate(name, 2140)
                 } else {
                     "ca".into()
                 };
@@ -101,6 +75,9 @@ impl World {
     pub fn report_ready(&self, kind: Kind) {
         for object in self.all(kind) {
             let (name, generation) = (object.name_any(), object.metadata.generation);
+            if object.data["status"]["observedGeneration"].as_i64() == generation {
+                continue;
+            }
             let status = json!({"observedGeneration": generation, "secretName": format!("{name}-secret"), "conditions": [{"type": "Ready", "status": "True"}]});
             self.patch(kind, &name, &json!({"status": status}));
         }

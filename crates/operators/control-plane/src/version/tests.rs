@@ -6,7 +6,7 @@ use crate::api::version::Stage;
 use crate::catalogue::Catalogue;
 use crate::kinds::{DATA_PLANE_SERVICE, DEPLOYMENT, NODE_SET, VERSION};
 use crate::release::resolve;
-use crate::testing::{NAME, World, environment, everything};
+use crate::testing::{NAME, World, environment, everything, only};
 
 #[test]
 fn variables_match_fields_whatever_their_case_and_underscores() {
@@ -75,7 +75,7 @@ fn retarget(world: &World, target: &str) {
 #[test]
 fn each_stage_writes_its_own_children_and_no_others() {
     let mut world = World::settled(&everything());
-    world.environment = environment("2");
+    world.restart(|it| *it = environment("2"));
     world.reconcile();
     assert!(world.condition("MinorUpdateAvailable").is_true());
     retarget(&world, "2");
@@ -119,9 +119,9 @@ fn each_stage_writes_its_own_children_and_no_others() {
 
 #[test]
 fn with_the_same_ovn_image_a_deployment_must_be_seen_to_run_and_finish() {
-    let mut world = World::settled(&everything());
-    world.environment.release.version = "2".into();
-    world.put(NODE_SET, NODE_SET.object("compute", json!({"spec": {"nodes": {"a": {}}, "services": ["network"]}, "status": {"observedGeneration": 1}})));
+    let mut world = World::settled(&only(&["ovn"]));
+    world.restart(|it| it.release.version = "2".into());
+    world.restore(NODE_SET, NODE_SET.object("compute", json!({"spec": {"nodes": {"a": {}}, "services": ["network"]}, "status": {"observedGeneration": 1}})));
     world.put(
         DATA_PLANE_SERVICE,
         DATA_PLANE_SERVICE.object("network", json!({"spec": {"edpmServiceType": "ovn"}})),
@@ -158,7 +158,7 @@ fn with_the_same_ovn_image_a_deployment_must_be_seen_to_run_and_finish() {
 #[test]
 fn disabled_services_pass_their_stages() {
     let mut world = World::settled(&json!({}));
-    world.environment = environment("2");
+    world.restart(|it| *it = environment("2"));
     retarget(&world, "2");
     assert_eq!(
         world.version().status.deployed_version.as_deref(),
@@ -168,7 +168,7 @@ fn disabled_services_pass_their_stages() {
 
 #[test]
 fn a_target_without_images_changes_no_child() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["cyborg"]));
     let before = world.child("Cyborg", "cyborg");
     world.edit(&json!({"secret": "s2"}));
     retarget(&world, "9");

@@ -6,7 +6,7 @@ use super::refused_fields;
 use crate::admission::validate_plane;
 use crate::kinds::PLANE;
 use crate::path::Path;
-use crate::testing::{NAME, World, everything, merged};
+use crate::testing::{NAME, World, merged, only};
 
 fn template(section: &str, template: &Value) -> Value {
     json!({section: {"template": template}})
@@ -247,7 +247,8 @@ fn a_change_that_would_lose_data_is_refused_and_never_reaches_the_child() {
         );
 
         // Without admission.
-        let world = World::settled(&merged(everything(), &before));
+        let section = path.split('.').next().unwrap();
+        let world = World::settled(&merged(only(&[section, "glance"]), &before));
         let (children, good) = (world.all(world.kind(kind)), world.get(PLANE, NAME));
         world.edit(&after);
         world.reconcile();

@@ -4,23 +4,26 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::kinds::{CERTIFICATE, CONFIG_MAP, DATA_PLANE_SERVICE, NODE_SET, VERSION};
-use crate::testing::{NAME, World, at, everything, merged};
+use crate::testing::{NAME, World, at, merged, only};
 
-fn settled(patch: &Value) -> World {
-    World::settled(&merged(everything(), patch))
+fn settled(spec: Value, patch: &Value) -> World {
+    World::settled(&merged(spec, patch))
 }
 
 #[test]
 fn a_value_in_the_template_wins() {
     let mount = |name| json!({"name": name, "extraVol": []});
-    let world = settled(&json!({
-        "nodeSelector": {"zone": "a"},
-        "messagingBus": {"cluster": "top", "vhost": "v"},
-        "notificationsBus": {"cluster": "news"},
-        "extraMounts": [mount("top")],
-        "cinder": {"template": {"secret": "own", "nodeSelector": {}, "messagingBus": {"cluster": "own"}, "extraMounts": [mount("own")]}},
-        "rabbitmq": {"templates": {"plain": {"persistence": {"storageClassName": ""}}}},
-    }));
+    let world = settled(
+        only(&["cinder", "ironic", "barbican", "telemetry"]),
+        &json!({
+            "nodeSelector": {"zone": "a"},
+            "messagingBus": {"cluster": "top", "vhost": "v"},
+            "notificationsBus": {"cluster": "news"},
+            "extraMounts": [mount("top")],
+            "cinder": {"template": {"secret": "own", "nodeSelector": {}, "messagingBus": {"cluster": "own"}, "extraMounts": [mount("own")]}},
+            "rabbitmq": {"templates": {"plain": {"persistence": {"storageClassName": ""}}}},
+        }),
+    );
     let cinder = world.child("Cinder", "cinder");
     assert_eq!(
         [
@@ -69,7 +72,10 @@ fn a_value_in_the_template_wins() {
 
 #[test]
 fn novas_cells_start_from_the_schemas_default_and_get_their_buses() {
-    let world = settled(&json!({"messagingBus": {"cluster": "top", "vhost": "v"}}));
+    let world = settled(
+        only(&["nova"]),
+        &json!({"messagingBus": {"cluster": "top", "vhost": "v"}}),
+    );
     let cells = &world.child("Nova", "nova")["cellTemplates"];
     assert_eq!(
         cells["cell0"]["messagingBus"],
@@ -116,7 +122,7 @@ fn novas_cells_start_from_the_schemas_default_and_get_their_buses() {
 
 #[test]
 fn glance_has_an_api_and_follows_the_release() {
-    let world = settled(&json!({}));
+    let world = settled(only(&["glance"]), &json!({}));
     let glance = world.get(world.kind("Glance"), "glance");
     assert_eq!(at(&glance.data, "spec.glanceAPIs.default.replicas"), 0);
     assert_eq!(
@@ -145,10 +151,13 @@ fn glance_has_an_api_and_follows_the_release() {
 
 #[test]
 fn infrastructure_children_have_their_particulars() {
-    let world = settled(&json!({
-        "rabbitmq": {"templates": {"rabbitmq": {"replicas": 2}}},
-        "memcached": {"templates": {"strict": {"tls": {"mtls": {"sslVerifyMode": "Require"}}}}},
-    }));
+    let world = settled(
+        only(&["dns", "rabbitmq", "memcached", "ovn"]),
+        &json!({
+            "rabbitmq": {"templates": {"rabbitmq": {"replicas": 2}}},
+            "memcached": {"templates": {"strict": {"tls": {"mtls": {"sslVerifyMode": "Require"}}}}},
+        }),
+    );
     assert_eq!(
         world.child("DNSMasq", "dns")["options"],
         json!([{"key": "local", "values": ["/ns.svc/"]}])
@@ -191,7 +200,10 @@ fn infrastructure_children_have_their_particulars() {
 
 #[test]
 fn ovn_needs_a_database_but_no_controller() {
-    let world = settled(&json!({"ovn": {"template": {"ovnController": null}}}));
+    let world = settled(
+        only(&["ovn"]),
+        &json!({"ovn": {"template": {"ovnController": null}}}),
+    );
     assert!(world.all(world.kind("OVNController")).is_empty());
     assert!(
         world
@@ -211,6 +223,7 @@ fn ovn_needs_a_database_but_no_controller() {
 #[test]
 fn a_back_end_takes_its_own_image_else_the_default() {
     let world = settled(
+        only(&["cinder"]),
         &json!({"cinder": {"template": {"cinderVolumes": {"a": {}, "b": {"containerImage": "ignored"}}}}}),
     );
     world.patch(
@@ -228,7 +241,7 @@ fn a_back_end_takes_its_own_image_else_the_default() {
 
 #[test]
 fn a_child_waits_for_its_certificate() {
-    let world = settled(&json!({}));
+    let world = settled(only(&["galera"]), &json!({}));
     world.edit(&json!({"galera": {"templates": {"second": {}}}}));
     world.reconcile();
     assert!(world.find(world.kind("Galera"), "second").is_none());
@@ -247,7 +260,7 @@ fn a_child_waits_for_its_certificate() {
 #[test]
 fn an_object_is_adopted_unless_it_is_someone_elses() {
     let world = World::new(&merged(
-        everything(),
+        only(&["heat", "swift", "redis"]),
         &json!({"redis": {"templates": {"memcached": {}}}}),
     ));
     let (heat, swift) = (world.kind("Heat"), world.kind("Swift"));

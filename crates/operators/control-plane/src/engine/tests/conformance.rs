@@ -15,7 +15,7 @@ use crate::crds;
 use crate::kinds::{PLANE, SECRET};
 use crate::path::drop_nulls;
 use crate::structure::StructuralSchema;
-use crate::testing::{World, certificate};
+use crate::testing::{World, certificate, upstream};
 
 const RECORDINGS: [&str; 3] = [
     "all-services",
@@ -74,6 +74,9 @@ fn flatten(value: &Value, place: String, visit: &mut impl FnMut(String, &Value))
 fn comparable(object: &DynamicObject) -> Value {
     let mut value = object.data.clone();
     value["metadata"] = json!({"labels": object.labels(), "annotations": object.annotations(), "ownerReferences": object.owner_references()});
+    // The API server chooses them.
+    crate::path::Path::from("metadata.ownerReferences[]")
+        .each(&mut value, &mut |owner| owner["uid"] = Value::Null);
     let is_ours = object
         .types
         .iter()
@@ -159,8 +162,7 @@ fn admit(recording: &Recording, world: &World, crd: &StructuralSchema) {
         validate_plane(catalogue, &plane, None, &Observed::default()),
         []
     );
-    world.remove(PLANE, &plane.name_any());
-    world.put(PLANE, plane);
+    world.restore(PLANE, plane);
 }
 
 #[test]
@@ -177,7 +179,7 @@ fn a_new_plane_gets_the_recorded_objects_under_either_crd() {
             let crd = if is_compact {
                 &compact
             } else {
-                &*world.structures[&PLANE]
+                &StructuralSchema::of_spec(PLANE, &upstream::crd(PLANE))
             };
             admit(&recording, &world, crd);
             recording.settle(&world);
@@ -205,9 +207,9 @@ fn starting_on_the_recorded_objects_changes_no_spec_and_no_data() {
     let mut changes = Vec::new();
     for name in RECORDINGS {
         let recording = Recording::load(name);
-        let world = recording.world(&certificate("another system", 2040));
+        let world = recording.world(&certificate("another system", 2140));
         for ((kind, _), object) in &recording.objects {
-            world.put(*kind, object.clone());
+            world.restore(*kind, object.clone());
         }
         let generations = || -> Vec<_> {
             let all = recording.objects.keys();

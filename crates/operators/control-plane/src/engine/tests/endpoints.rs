@@ -4,11 +4,11 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use crate::kinds::{CERTIFICATE, ROUTE, SECRET, SERVICE};
-use crate::testing::{World, at, everything};
+use crate::testing::{World, at, only};
 
 #[test]
 fn an_incomplete_group_keeps_its_names_and_a_gone_service_takes_its_objects() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["keystone"]));
     let before = world.child("KeystoneAPI", "keystone");
     assert_eq!(
         at(&before, "override.service.public.endpointURL"),
@@ -32,7 +32,7 @@ fn an_incomplete_group_keeps_its_names_and_a_gone_service_takes_its_objects() {
 
 #[test]
 fn a_services_annotations_shape_its_certificate_and_route() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["horizon"]));
     let annotations = json!({"additionalSubjectNames": "b.test, a.test,", "core.openstack.org/ingress_target_port_name": "web"});
     world.patch(
         SERVICE,
@@ -69,7 +69,7 @@ fn a_services_annotations_shape_its_certificate_and_route() {
 
 #[test]
 fn a_routes_identity_is_the_secret_else_the_override_else_generated() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["swift"]));
     let identity = || {
         ["certificate", "key", "caCertificate"]
             .map(|field| world.spec(ROUTE, "swift-public")["tls"][field].clone())
@@ -114,7 +114,7 @@ fn a_routes_identity_is_the_secret_else_the_override_else_generated() {
 
 #[test]
 fn a_monitoring_service_is_handled_once_its_part_is_up() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["telemetry"]));
     let metadata = json!({"name": "prom", "labels": {"app.kubernetes.io/name": "metric-storage-prometheus"}, "annotations": {"endpoint": "internal"}});
     world.put(
         SERVICE,
@@ -150,7 +150,7 @@ fn a_monitoring_service_is_handled_once_its_part_is_up() {
 
 #[test]
 fn a_secrets_annotations_override_its_backup_labels() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["memcached"]));
     let annotations =
         json!({"backup.openstack.org/backup": "TRUE", "backup.openstack.org/restore-order": "40"});
     world.patch(

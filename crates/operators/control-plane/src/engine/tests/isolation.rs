@@ -33,21 +33,33 @@ fn a_violation_that_bypassed_admission_leaves_the_children_as_they_are() {
 
 #[test]
 fn a_failing_service_holds_up_no_other() {
-    let mut world = World::settled(&everything());
-    for service in services() {
-        world.refused = Some(service.children[0].kind);
-        world.edit(&json!({"nodeSelector": {"round": service.section}}));
+    let (world, services) = (World::settled(&everything()), services());
+    // Every other service fails, so each has one that works on either side.
+    for (first, round) in ["even", "odd"].into_iter().enumerate() {
+        let failing = || services.iter().skip(first).step_by(2);
+        let is_refused = |kind| failing().any(|it| it.children[0].kind == kind);
+        for kind in world.environment.catalogue.kinds() {
+            let answer = if is_refused(kind) {
+                Err((403, "by the test".into()))
+            } else {
+                Ok(())
+            };
+            world.of(kind).admit_with(move |_| answer.clone());
+        }
+        world.edit(&json!({"nodeSelector": {"round": round}}));
         world.reconcile();
-        assert_eq!(world.condition(&service.condition).reason, "Error");
+        for service in failing() {
+            assert_eq!(world.condition(&service.condition).reason, "Error");
+        }
         for other in world
             .environment
             .catalogue
             .kinds()
-            .filter(|kind| Some(*kind) != world.refused)
+            .filter(|it| !is_refused(*it))
         {
             assert_eq!(
                 world.all(other)[0].data["spec"]["nodeSelector"]["round"],
-                service.section,
+                round,
                 "{}",
                 other.name
             );

@@ -5,21 +5,19 @@ use serde_json::{Value, json};
 
 use super::services;
 use crate::admission::validate_plane;
-use crate::catalogue::{Endpoint, Inherit};
-use crate::kinds::{CERTIFICATE, PLANE, SERVICE, VERSION};
+use crate::catalogue::{Catalogue, Endpoint, Inherit};
+use crate::cluster::Observed;
+use crate::kinds::{CERTIFICATE, PLANE, ROUTE, SERVICE, VERSION};
 use crate::testing::{NAME, World, at, everything, merged, plane_object, service_name};
 
 /// The fields at which admission refuses `spec`, with its messages.
 fn refusals(spec: &Value) -> Vec<(String, String)> {
-    let world = World::new(spec);
-    let found = world.observe(|observed| {
-        validate_plane(
-            &world.environment.catalogue,
-            &plane_object(spec),
-            None,
-            observed,
-        )
-    });
+    let found = validate_plane(
+        &Catalogue::openstack(),
+        &plane_object(spec),
+        None,
+        &Observed::default(),
+    );
     found
         .into_iter()
         .map(|violation| (violation.field, violation.message))
@@ -31,34 +29,49 @@ fn a_child_that_has_not_observed_its_generation_shows_only_its_errors() {
     let world = World::settled(&everything());
     world.edit(&json!({"nodeSelector": {"zone": "b"}}));
     world.reconcile();
-    for service in services() {
-        for child in &service.children {
-            // Neither its stale Ready, nor a stale complaint, nor a ready sibling counts.
-            assert_eq!(
-                world.condition(&service.condition).reason,
-                "Requested",
-                "{}",
-                child.kind.name
-            );
-            let name = world.all(child.kind)[0].name_any();
-            world.patch(child.kind, &name, &json!({"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "Stale"}]}}));
+    let services = services();
+    // Each service's first child, then each one's second, and so on.
+    for place in 0..services.iter().map(|it| it.children.len()).max().unwrap() {
+        let children = || {
+            services
+                .iter()
+                .filter_map(|it| Some((it, it.children.get(place)?.kind)))
+        };
+        let report = |status: Value| {
+            for (_, kind) in children() {
+                world
+                    .of(kind)
+                    .patch_status(&world.all(kind)[0].name_any(), &status);
+            }
             world.reconcile();
-            assert_eq!(
-                world.condition(&service.condition).reason,
-                "Requested",
-                "{}",
-                child.kind.name
-            );
-            let failure = json!({"type": "DBReady", "status": "False", "reason": "Error", "severity": "Warning", "message": "no database"});
-            let status = json!({"observedGeneration": null, "conditions": [failure]});
-            world.patch(child.kind, &name, &json!({"status": status}));
-            world.reconcile();
-            let expected = format!("{}: no database", child.kind.name);
-            assert_eq!(world.condition(&service.condition).message, expected);
-            assert_eq!(world.condition("Ready").message, expected);
-            world.report_ready(child.kind);
-            world.reconcile();
+        };
+        let assert_waiting = || {
+            for (service, kind) in children() {
+                assert_eq!(
+                    world.condition(&service.condition).reason,
+                    "Requested",
+                    "{}",
+                    kind.name
+                );
+            }
+        };
+        // Neither its stale Ready, nor a stale complaint, nor a ready sibling counts.
+        assert_waiting();
+        report(json!({"conditions": [{"type": "Ready", "status": "False", "reason": "Stale"}]}));
+        assert_waiting();
+        let failure = json!({"type": "DBReady", "status": "False", "reason": "Error", "severity": "Warning", "message": "no database"});
+        report(json!({"observedGeneration": null, "conditions": [failure]}));
+        let mut messages = Vec::new();
+        for (service, kind) in children() {
+            let message = world.condition(&service.condition).message;
+            assert_eq!(message, format!("{}: no database", kind.name));
+            messages.push(message);
+            world.report_ready(kind);
         }
+        assert!(messages.contains(&world.condition("Ready").message));
+        world.reconcile();
+    }
+    for service in &services {
         assert!(
             world.condition(&service.condition).is_true(),
             "{}",
@@ -69,7 +82,7 @@ fn a_child_that_has_not_observed_its_generation_shows_only_its_errors() {
 }
 
 #[test]
-fn a_requested_public_secret_is_never_replaced_by_a_generated_one() {
+fn scenario_08_a_requested_public_secret_is_never_replaced_by_a_generated_one() {
     let idle = json!({"glance": {"template": {"glanceAPIs": {"default": {"replicas": 0}}}}});
     let world = World::settled(&merged(everything(), &idle));
     world.put_secret("mine", &[("tls.crt", "c"), ("tls.key", "k")]);
@@ -87,15 +100,21 @@ fn a_requested_public_secret_is_never_replaced_by_a_generated_one() {
         }
     });
     assert!(checks.len() >= 21);
+    assert_eq!(world.all(ROUTE).len(), checks.len());
     world.put(PLANE, plane);
     world.settle();
+    let unrouted = [
+        json!({"spec": {"type": "LoadBalancer"}}),
+        json!({"metadata": {"annotations": {"core.openstack.org/ingress_create": "false"}}}),
+    ];
+    let mut unrouted = unrouted.iter().cycle();
     for (kind, name, path, service) in &checks {
         assert_eq!(
             at(&world.spec(*kind, name), path),
             format!("cert-{service}-svc"),
             "behind a Route"
         );
-        world.patch(SERVICE, service, &json!({"spec": {"type": "LoadBalancer"}}));
+        world.patch(SERVICE, service, unrouted.next().unwrap());
     }
     world.settle();
     for (kind, name, path, service) in &checks {
@@ -110,10 +129,18 @@ fn a_requested_public_secret_is_never_replaced_by_a_generated_one() {
             .condition("OpenStackControlPlaneCustomTLSReadyCondition")
             .is_true()
     );
+    assert!(
+        world
+            .all(CERTIFICATE)
+            .iter()
+            .all(|it| !it.name_any().contains("-public-"))
+    );
+    world.assert_a_pass_writes_nothing();
 }
 
 #[test]
 fn a_missing_template_or_secret_is_defaulted() {
+    let world = World::settled(&everything());
     for template in [None, Some(json!(null)), Some(json!({}))] {
         let mut spec = everything();
         for service in services() {
@@ -122,7 +149,9 @@ fn a_missing_template_or_secret_is_defaulted() {
             }
         }
         assert_eq!(refusals(&spec), []);
-        let world = World::settled(&spec);
+        world.put(PLANE, plane_object(&spec));
+        world.reconcile();
+        assert!(world.condition("Ready").is_true());
         for child in world.environment.catalogue.children() {
             let rendered = &world.all(child.kind)[0].data["spec"];
             for (_, path) in child
@@ -134,10 +163,9 @@ fn a_missing_template_or_secret_is_defaulted() {
             }
         }
     }
-    World::settled(&merged(
-        everything(),
-        &json!({"secret": null, "storageClass": null}),
-    ));
+    world.edit(&json!({"secret": null, "storageClass": null}));
+    world.settle();
+    assert!(world.condition("Ready").is_true());
 }
 
 #[test]
@@ -204,7 +232,7 @@ fn an_empty_custom_image_counts_as_unset() {
 }
 
 #[test]
-fn a_credentials_lifetime_is_validated_after_defaults_are_merged() {
+fn scenario_05_a_credentials_lifetime_is_validated_after_defaults_are_merged() {
     let mut checked = 0;
     for service in services() {
         for credential in service.children.iter().flat_map(|child| &child.credentials) {

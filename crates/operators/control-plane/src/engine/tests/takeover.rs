@@ -4,16 +4,16 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::kinds::{CERTIFICATE, ROUTE, SECRET};
-use crate::testing::{World, certificate, everything};
+use crate::testing::{World, certificate, only};
 use crate::trust::TrustedCertificate;
 
 const BUNDLE: &str = "combined-ca-bundle";
 
 #[test]
 fn another_systems_trust_store_joins_the_bundle_only_when_that_changes_anyway() {
-    let store = |name| TrustedCertificate::parse(&certificate(name, 2040)).unwrap();
+    let store = |name| TrustedCertificate::parse(&certificate(name, 2140)).unwrap();
     let mut world = World::new(&json!({}));
-    world.environment.system_trust = store("theirs");
+    world.restart(|it| it.system_trust = store("theirs"));
     world.settle();
     let text = |world: &World| world.secret_text(BUNDLE, "tls-ca-bundle.pem");
     let internal = world.secret_text(BUNDLE, "internal-ca-bundle.pem");
@@ -25,22 +25,22 @@ fn another_systems_trust_store_joins_the_bundle_only_when_that_changes_anyway() 
     world.put_secret(BUNDLE, &data);
     let before = world.get(SECRET, BUNDLE).data;
 
-    world.environment.system_trust = store("ours");
+    world.restart(|it| it.system_trust = store("ours"));
     world.reconcile();
     assert_eq!(world.get(SECRET, BUNDLE).data, before);
 
-    world.put_secret("rootca-ovn", &[("ca.crt", &certificate("new", 2040))]);
+    world.put_secret("rootca-ovn", &[("ca.crt", &certificate("new", 2140))]);
     world.reconcile();
     assert!(text(&world).contains("# ours\n"));
 
-    world.environment.system_trust = store("upgraded");
+    world.restart(|it| it.system_trust = store("upgraded"));
     world.reconcile();
     assert!(text(&world).contains("# upgraded\n"));
 }
 
 #[test]
 fn a_certificate_is_not_issued_again_for_its_spelling() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["ovn"]));
     let reference = |name| world.spec(CERTIFICATE, name)["issuerRef"].take();
     assert_eq!(
         reference("rootca-ovn"),
@@ -67,7 +67,10 @@ fn a_certificate_is_not_issued_again_for_its_spelling() {
 
 #[test]
 fn novas_metadata_certificate_keeps_upstreams_form_until_it_is_deleted() {
-    let (world, name) = (World::settled(&everything()), "nova-metadata-internal-svc");
+    let (world, name) = (
+        World::settled(&only(&["nova"])),
+        "nova-metadata-internal-svc",
+    );
     let usual = world.spec(CERTIFICATE, name);
     world.patch(CERTIFICATE, name, &json!({"metadata": {"labels": null}}));
     world.reconcile();
@@ -90,7 +93,7 @@ fn novas_metadata_certificate_keeps_upstreams_form_until_it_is_deleted() {
 
 #[test]
 fn a_routes_destination_ca_has_no_last_newline() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["keystone"]));
     assert_eq!(
         world.spec(ROUTE, "keystone-public")["tls"]["destinationCACertificate"],
         world

@@ -1,13 +1,10 @@
 //! What a template gains and loses on its way to the child.
 
-use futures::FutureExt;
 use serde_json::json;
 
 use crate::builtin::CRD;
-use crate::engine;
-use crate::kinds::{PLANE, SERVICE};
-use crate::structure::StructuralSchema;
-use crate::testing::{NAME, World, at, everything, merged};
+use crate::kinds::SERVICE;
+use crate::testing::{NAME, World, at, everything, merged, only};
 
 #[test]
 fn a_child_gets_the_defaults_of_its_services_webhook() {
@@ -53,33 +50,35 @@ fn a_child_gets_the_defaults_of_its_services_webhook() {
 #[test]
 fn a_field_that_the_childs_crd_lacks_is_dropped_with_one_warning() {
     const IGNORED: &str = "OpenStackControlPlaneFieldsIgnored";
-    let mut world = World::settled(&json!({"memcached": {"templates": {"cache": {}}}}));
+    let world = World::settled(&json!({"memcached": {"templates": {"cache": {}}}}));
     let kind = world.kind("Memcached");
     let spec =
         json!({"type": "object", "properties": {"containerImage": {}, "replicas": {}, "tls": {}}});
     let version =
         json!({"name": "v1beta1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
     let crd = CRD.object("crd", json!({"spec": {"versions": [version]}}));
-    world
-        .structures
-        .insert(kind, StructuralSchema::of_spec(kind, &crd).into());
-    let warning = || {
-        let plane = world.get(PLANE, NAME);
-        let pass = engine::pass(&world, &world.environment, &plane, world.now);
-        pass.now_or_never().unwrap().unwrap().warning
-    };
+    world.install_crd(kind, crd);
 
     world.edit(&json!({"memcached": {"templates": {"cache": {"replicas": 2, "leftover": 1}}}}));
-    let given = warning().unwrap();
+    let events = world.reconcile().events().to_vec();
+    let given = world.condition(IGNORED);
     assert!(
         given
             .message
             .ends_with(": spec.memcached.templates.cache.leftover")
     );
+    assert_eq!(
+        events,
+        [format!(
+            "Warning {} {NAME}: {}",
+            given.reason, given.message
+        )]
+    );
     world.settle();
     assert_eq!(world.child("Memcached", "cache")["replicas"], 2);
     assert!(world.condition("Ready").is_true());
-    assert_eq!((world.condition(IGNORED), warning()), (given, None));
+    assert_eq!(world.condition(IGNORED), given);
+    world.assert_a_pass_writes_nothing();
 
     world.edit(&json!({"memcached": {"templates": {"cache": {"leftover": null}}}}));
     world.reconcile();
@@ -95,7 +94,7 @@ fn a_field_that_the_childs_crd_lacks_is_dropped_with_one_warning() {
 
 #[test]
 fn an_external_keystone_follows_the_url_in_its_template() {
-    let world = World::settled(&everything());
+    let world = World::settled(&only(&["keystone"]));
     for name in ["keystone-public", "keystone-internal"] {
         world.remove(SERVICE, name);
     }

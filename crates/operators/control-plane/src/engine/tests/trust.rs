@@ -27,18 +27,19 @@ fn issuers_in(world: &World, key: &str) -> Vec<String> {
 #[test]
 fn the_bundle_has_every_source_in_order() {
     let mut world = World::new(&json!({"tls": {"caBundleSecretName": "extra"}}));
-    world.environment.system_trust =
-        TrustedCertificate::parse(&certificate("system", 2040)).unwrap();
+    world.restart(|it| {
+        it.system_trust = TrustedCertificate::parse(&certificate("system", 2140)).unwrap();
+    });
     // As an editor on Windows saves it.
     let typed = format!(
         "\u{feff}{}\r\n# a comment\r\n",
-        certificate("b", 2040).replace('\n', "\r\n")
+        certificate("b", 2140).replace('\n', "\r\n")
     );
     world.put_secret(
         "extra",
         &[
             ("b", &typed),
-            ("a", &certificate("a\n-----BEGIN x", 2040)),
+            ("a", &certificate("a\n-----BEGIN x", 2140)),
             ("c", ""),
         ],
     );
@@ -49,7 +50,7 @@ fn the_bundle_has_every_source_in_order() {
             json!({"spec": {"additionalTrustedCA": {"name": "registries"}}}),
         ),
     );
-    world.put(CONFIG_MAP, CONFIG_MAP.object("registries", json!({"data": {"bad": "-----BEGIN CERTIFICATE-----", "good": certificate("registry", 2040)}})));
+    world.of(CONFIG_MAP).namespace("openshift-config").create(CONFIG_MAP.object("registries", json!({"data": {"bad": "-----BEGIN CERTIFICATE-----", "good": certificate("registry", 2140)}})));
     world.settle();
     assert_eq!(issuers_in(&world, "internal-ca-bundle.pem"), ROOTS);
     assert_eq!(
@@ -69,7 +70,7 @@ fn a_named_secret_must_exist_and_hold_only_certificates() {
             .ends_with("Secret extra does not exist")
     );
     let (good, key) = (
-        certificate("a", 2040),
+        certificate("a", 2140),
         knockon_sdk::pki::new_key().unwrap().serialize_pem(),
     );
     for bad in [key.as_str(), &good[..100]] {
@@ -84,21 +85,32 @@ fn a_named_secret_must_exist_and_hold_only_certificates() {
 
 #[test]
 fn a_replaced_ca_stays_trusted_until_it_expires() {
-    let mut world = World::new(&json!({}));
-    world.put_secret("rootca-ovn", &[("ca.crt", &certificate("old", 2031))]);
+    let (world, old) = (World::new(&json!({})), certificate("old", 2131));
+    world.put_secret("rootca-ovn", &[("ca.crt", &old)]);
     world.settle();
-    world.put_secret("rootca-ovn", &[("ca.crt", &certificate("new", 2040))]);
+    world.put_secret("rootca-ovn", &[("ca.crt", &certificate("new", 2140))]);
     world.reconcile();
     assert_eq!(
         issuers_in(&world, "internal-ca-bundle.pem")[3..],
         ["old", "new"]
     );
-    world.now = "2031-01-01T00:00:01Z".parse().unwrap();
+    // The operator's clock does not move, so the certificate's end has to come to it.
+    let aged = |key| {
+        world
+            .secret_text("combined-ca-bundle", key)
+            .replace(&old, &certificate("old", 2020))
+    };
+    let [internal, all] = ["internal-ca-bundle.pem", "tls-ca-bundle.pem"];
+    world.put_secret(
+        "combined-ca-bundle",
+        &[(internal, &aged(internal)), (all, &aged(all))],
+    );
+    assert_eq!(issuers_in(&world, internal)[3..], ["old", "new"]);
     world.reconcile();
     assert_eq!(issuers_in(&world, "internal-ca-bundle.pem")[3..], ["new"]);
     assert_eq!(
         world.plane().status.tls.unwrap().ca_list[3].expires,
-        "2040-01-01T00:00:00Z"
+        "2140-01-01T00:00:00Z"
     );
 }
 
@@ -132,7 +144,7 @@ fn a_custom_issuer_takes_over_the_label_and_is_not_owned() {
         "mine",
         &json!({"spec": {"ca": {"secretName": "my-ca"}}}),
     );
-    world.put_secret("my-ca", &[("ca.crt", &certificate("mine", 2040))]);
+    world.put_secret("my-ca", &[("ca.crt", &certificate("mine", 2140))]);
     world.reconcile();
     let mine = world.get(ISSUER, "mine");
     assert!(mine.owner_references().is_empty());

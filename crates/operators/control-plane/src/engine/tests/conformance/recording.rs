@@ -1,7 +1,7 @@
 //! What upstream's operator made from a plane, and the cluster that it made it in.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use k8s_openapi::ByteString;
 use kube::ResourceExt;
@@ -16,21 +16,16 @@ use crate::kinds::{
     SERVICE, VERSION,
 };
 use crate::release::Release;
-use crate::structure::StructuralSchema;
-use crate::testing::{NAME, World, certificate, service_name, upstream};
+use crate::testing::{NAME, World, certificate, environment, service_name, upstream};
 use crate::trust::TrustedCertificate;
 
 pub const BUNDLE: &str = "combined-ca-bundle";
 
-static SCHEMAS: LazyLock<BTreeMap<Kind, Arc<StructuralSchema>>> = LazyLock::new(|| {
+static CRDS: LazyLock<BTreeMap<Kind, DynamicObject>> = LazyLock::new(|| {
     let with_schema = kinds().filter(|kind| ![CONFIG_MAP, SECRET].contains(kind));
-    let of = |kind| {
-        (
-            kind,
-            StructuralSchema::of_spec(kind, &upstream::crd(kind)).into(),
-        )
-    };
-    with_schema.map(of).collect()
+    with_schema
+        .map(|kind| (kind, upstream::crd(kind)))
+        .collect()
 });
 
 /// Every kind that the plane writes.
@@ -72,14 +67,14 @@ impl Recording {
             serde_saphyr::from_multiple(&text.replace(".apps.test", ".test")).unwrap();
         let root = |ca: Ca| {
             let name = format!("rootca-{}", ca.name());
-            let pem = certificate(&name, 2040);
+            let pem = certificate(&name, 2140);
             (name, pem)
         };
         let mut recording = Self {
             input: input["spec"].clone(),
             objects: BTreeMap::new(),
             roots: Ca::ALL.map(root).into(),
-            system: certificate("system", 2040),
+            system: certificate("system", 2140),
         };
         for object in all {
             let kind = kinds().find(|kind| object["kind"] == kind.name).unwrap();
@@ -135,19 +130,22 @@ impl Recording {
 
     /// A cluster with upstream's CRDs and release, the roots' Secrets and the recorded plane.
     pub fn world(&self, system_trust: &str) -> World {
-        let mut world = World::new(&json!({}));
-        world.structures = SCHEMAS.clone();
+        let mut environment = environment("1");
         let status = &self.get(VERSION).data["status"];
         let version = status["availableVersion"].as_str().unwrap();
-        world.environment.release = Release {
+        environment.release = Release {
             version: version.into(),
             images: parse(&status["containerImageVersionDefaults"][version], "").unwrap(),
         };
-        world.environment.system_trust = TrustedCertificate::parse(system_trust).unwrap();
+        environment.system_trust = TrustedCertificate::parse(system_trust).unwrap();
+        let world = World::without_plane(environment, &self.get(PLANE).namespace().unwrap());
+        for (kind, crd) in CRDS.iter().filter(|(kind, _)| **kind != PLANE) {
+            world.install_crd(*kind, crd.clone());
+        }
         for (name, pem) in &self.roots {
             world.put_secret(name, &[("ca.crt", pem)]);
         }
-        world.put(PLANE, self.get(PLANE).clone());
+        world.restore(PLANE, self.get(PLANE).clone());
         world
     }
 
@@ -201,10 +199,7 @@ impl Recording {
     }
 
     pub fn settle(&self, world: &World) {
-        world.until_quiet(|| {
-            self.play(world);
-            world.reconcile();
-        });
+        world.until_quiet(|| self.play(world));
     }
 }
 
