@@ -84,7 +84,7 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
 async fn it_stays_up_with_suggestions_that_work() {
     let (temp, home) = (ScratchDir::new().unwrap(), ScratchDir::new().unwrap());
     let demo = Foreground::start(demo(&temp)).await;
-    // On a busy machine the whole tour outlasts the patience of one wait.
+    // On a busy machine the whole tour outlasts the timeout of one wait.
     for start in [
         "Started",
         "A policy approves",

@@ -18,6 +18,7 @@ use crate::support::Metrics;
 
 /// Each request as a verb, a field manager, a path below the collection, and a body. A
 /// resourceVersion of `last` stands for that of the last object returned.
+#[expect(clippy::too_many_lines, reason = "it is a table")]
 fn cases() -> Vec<(&'static str, &'static str, &'static str, Value)> {
     let named = |mut fields: Value| {
         json_patch::merge(
@@ -138,7 +139,7 @@ fn leaves(path: &str, tree: &Value) -> Vec<String> {
     let below: Vec<_> = children
         .flat_map(|(step, it)| leaves(&format!("{path}/{step}"), it))
         .collect();
-    if below.is_empty() && !path.ends_with("f:spec") {
+    if below.is_empty() {
         vec![path.to_owned()]
     } else {
         below
@@ -181,6 +182,7 @@ async fn answers(client: &Client) -> Vec<Value> {
             let mut owners: Vec<_> = entries
                 .flat_map(|it| leaves(it["manager"].as_str().unwrap(), &it["fieldsV1"]))
                 .collect();
+            owners.retain(|it| !it.ends_with("f:spec"));
             owners.sort();
             let version = std::mem::replace(&mut last, metadata["resourceVersion"].clone());
             let is_final = metadata["deletionTimestamp"].is_string() && verb == "merge";

@@ -63,8 +63,11 @@ impl RunState {
     pub fn read(&mut self, of: &TypeKey, query: &Query, live: bool) -> Result<PendingReply, Error> {
         self.last_id += 1;
         let id = self.last_id;
-        let prefetch = self.prefetches.take(of, query, Instant::now());
-        if let Some((place, prefetch)) = prefetch.filter(|_| !live) {
+        if live {
+            // They are older than what it will find.
+            self.prefetches = Prefetches::default();
+        }
+        if let Some((place, prefetch)) = self.prefetches.take(of, query, Instant::now()) {
             self.send(Request::Took(run_request::Took { prefetch: place }))?;
             let (pending, served) = (self.wait_for(id), prefetch.served);
             let items = prefetch.items;

@@ -281,7 +281,7 @@ impl RunRecorder {
         if let Some(reads) = self.reads.get_mut(type_key)
             && let Write::Created(object) | Write::Updated { object, .. } = write
         {
-            expected::spoil_absences(reads, &object);
+            expected::invalidate_absences(reads, &object);
         }
     }
 

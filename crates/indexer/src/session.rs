@@ -31,6 +31,7 @@ pub use self::{
 use self::{prefetches::Prefetches, running::Running, spans::Causes};
 use crate::{Clock, SharedIndex};
 
+const MAX_NAME_BYTES: usize = 1024;
 const MAX_REVISION_BYTES: usize = 1024;
 /// A replica that took a wake-up meant for another revision waits this long, so that it does not
 /// take the same one again at once.
@@ -46,14 +47,18 @@ pub(crate) fn stated_revision(name: &str, build: &str) -> Result<Revision, Statu
     Ok(Revision { name, build })
 }
 
-/// Has a primary run once more, beginning after this call. Returns once the trigger is stored, or
-/// with false if there is no such primary.
+/// Has a primary run once more, beginning after this call. Returns once the trigger is stored, with
+/// whether this index knows the primary. It is stored either way, as another index may be ahead.
 pub async fn trigger(
     backend: &impl Backend,
     shared: &SharedIndex,
     key: RunKey,
     trigger: Trigger,
 ) -> Result<bool, Status> {
+    if key.primary.namespace.len() + key.primary.name.len() > MAX_NAME_BYTES {
+        let limit = format!("a primary's name may have at most {MAX_NAME_BYTES} bytes");
+        return Err(Status::invalid_argument(limit));
+    }
     let found = {
         let index = shared.index.lock();
         backend.authorize(&key.operator, &index)?;
@@ -62,9 +67,7 @@ pub async fn trigger(
     let found = found.ok_or_else(|| {
         Status::unavailable("the index is not up to date on the operator's primaries")
     })?;
-    if found {
-        backend.overwrite(&Record::Trigger(key, trigger)).await?;
-    }
+    backend.overwrite(&Record::Trigger(key, trigger)).await?;
     Ok(found)
 }
 

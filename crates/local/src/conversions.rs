@@ -44,11 +44,15 @@ impl Conversions {
 
 /// A webhook elsewhere is that of an installation in the cluster, and stays.
 fn wire(live: &mut Crd, wanted: &Crd) {
-    let has_webhook = live
+    let webhook = live
         .spec
         .conversion
         .as_ref()
-        .is_some_and(|it| it.webhook.is_some());
+        .and_then(|it| it.webhook.as_ref());
+    // A Service with no CA is only what `manifests` prints when it is told of no webhook.
+    let has_webhook = webhook
+        .and_then(|it| it.client_config.as_ref())
+        .is_some_and(|it| it.url.is_some() || it.ca_bundle.is_some());
     if has_webhook && !is_on_loopback(live) {
         return;
     }
@@ -59,10 +63,10 @@ fn wire(live: &mut Crd, wanted: &Crd) {
     }
 }
 
-/// Leaves the CRD as `manifests` prints it without a webhook: serving only its stored version.
+/// Leaves only the stored version served. The dead webhook stays, so that an object stored in
+/// another version fails to be read and is not misread.
 fn unwire(live: &mut Crd) {
     if is_on_loopback(live) {
-        live.spec.conversion = None;
         for version in &mut live.spec.versions {
             version.served &= version.storage;
         }
@@ -107,7 +111,8 @@ mod tests {
         wire(&mut live, &wanted);
         assert_eq!(live, wanted);
         unwire(&mut live);
-        assert_eq!(live, crd(None));
+        assert_eq!(live.spec.versions, crd(None).spec.versions);
+        assert_eq!(live.spec.conversion, wanted.spec.conversion);
 
         let installed = crd(Some("https://disks.example/convert"));
         let mut live = installed.clone();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use knockon_core::spec::ServiceAccountName;
 use kube::core::DynamicObject;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -38,16 +39,18 @@ impl Conversion {
         format!("/convert/{}.{}", spec.names.plural, spec.group)
     }
 
-    /// The CRD, with the webhook at this `clientConfig`. Without one the API server would pass one
-    /// version's fields off as another's, so then only the stored version is served.
-    pub fn manifest(&self, client: Option<Value>) -> Value {
+    /// The CRD, with the webhook at this `clientConfig`. Without one, only the stored version is
+    /// served, and the webhook is a Service named as `fallback`. Were there none, objects that are still stored in an
+    /// earlier version would be passed off as the new one, and lose their fields.
+    pub fn manifest(&self, client: Option<Value>, fallback: &ServiceAccountName) -> Value {
         let mut crd = self.crd.clone();
-        let Some(client) = client else {
+        let client = client.unwrap_or_else(|| {
             for version in &mut crd.spec.versions {
                 version.served &= version.storage;
             }
-            return json!(crd);
-        };
+            let (namespace, name) = (&fallback.namespace, &fallback.name);
+            json!({"service": {"namespace": namespace, "name": name, "path": self.path()}})
+        });
         let mut crd = json!(crd);
         crd["spec"]["conversion"] = json!({
             "strategy": "Webhook",
@@ -124,9 +127,14 @@ mod tests {
     }
 
     #[test]
-    fn other_versions_are_served_only_with_the_webhook() {
-        let served = |client| conversion().manifest(client)["spec"]["versions"][1]["served"].take();
-        assert_eq!(served(None), false);
-        assert_eq!(served(Some(json!({"url": "https://127.0.0.1"}))), true);
+    fn other_versions_are_served_only_with_the_webhook_and_conversion_is_never_turned_off() {
+        for (client, served) in [
+            (None, false),
+            (Some(json!({"url": "https://127.0.0.1"})), true),
+        ] {
+            let crd = conversion().manifest(client, &ServiceAccountName::default());
+            assert_eq!(crd["spec"]["versions"][1]["served"], served);
+            assert_eq!(crd["spec"]["conversion"]["strategy"], "Webhook");
+        }
     }
 }

@@ -66,7 +66,7 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
         .collect();
     #[cfg(feature = "admission")]
     for conversion in local().flat_map(|it| &it.conversions) {
-        documents.push(options.webhooks.crd(conversion, &account.namespace)?);
+        documents.push(options.webhooks.crd(conversion, &account)?);
     }
     documents.push(rbac::account(&account));
     for (namespace, rules) in rights.rules() {

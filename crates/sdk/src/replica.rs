@@ -1,4 +1,4 @@
-//! The process that pulls work and runs it. It holds no cache and needs no leader.
+//! The process that pulls work and runs it. It holds no cache, and runs need no leader.
 
 mod background;
 mod credentials;

@@ -12,7 +12,7 @@ use super::{
 use crate::support::{Objects, Replica, Stack, eventually};
 
 /// The sample after its first run.
-struct Scene {
+struct Scenario {
     stack: Stack,
     sample: Sample,
     operator: Operator,
@@ -20,21 +20,21 @@ struct Scene {
     config_maps: Objects,
 }
 
-impl Scene {
+impl Scenario {
     async fn start() -> Self {
         let stack = host::shared_stack().await;
         let sample = Sample::new(&format!("-{}", stack.namespace()));
         sample.prepare(&stack).await;
-        let scene = Self {
+        let scenario = Self {
             operator: sample.operator(&operators_of(&stack)),
             host: host::start(&stack, &[]).await,
             config_maps: sample.config_maps(&stack),
             stack,
             sample,
         };
-        scene.play(&scene.operator.next_call().await, 1).await;
-        outcomes(&scene.host, &scene.operator, 1).await;
-        scene
+        scenario.play(&scenario.operator.next_call().await, 1).await;
+        outcomes(&scenario.host, &scenario.operator, 1).await;
+        scenario
     }
 
     async fn play(&self, call: &Call, counter: u32) {
@@ -71,138 +71,141 @@ fn secret(name: &str, value: &str, labels: &Value) -> Value {
 
 #[tokio::test]
 async fn scenario_02_first_run() {
-    let scene = Scene::start().await;
-    let (stack, sample) = (&scene.stack, &scene.sample);
-    scene.operator.stays_idle().await;
+    let scenario = Scenario::start().await;
+    let (stack, sample) = (&scenario.stack, &scenario.sample);
+    scenario.operator.stays_idle().await;
     stack.objects(CONFIG, "Ingress").get(&sample.name).await;
     let events = stack.objects("v1", "Event").in_namespace(&sample.eventing);
     assert_eq!(events.list("").await.len(), 1);
-    assert_eq!(scene.condition_types().await, [CONDITION]);
-    let declaration = scene.operator.declaration();
+    assert_eq!(scenario.condition_types().await, [CONDITION]);
+    let declaration = scenario.operator.declaration();
     let note = announced(stack, &declaration, "RunSucceeded").await;
     assert!(note.contains("sample-operator-Demo Succeeded"), "{note}");
 
-    scene.host.restart().await;
-    scene.operator.stays_idle().await;
+    scenario.host.restart().await;
+    scenario.operator.stays_idle().await;
 }
 
 #[tokio::test]
 async fn scenario_03_exact_input() {
-    let scene = Scene::start().await;
-    let (proxies, name) = (scene.stack.objects(CONFIG, "Proxy"), &scene.sample.name);
+    let scenario = Scenario::start().await;
+    let (proxies, name) = (
+        scenario.stack.objects(CONFIG, "Proxy"),
+        &scenario.sample.name,
+    );
     proxies
         .create(json!({"metadata": {"name": name}, "spec": {}}))
         .await;
-    scene.runs_once(2).await;
+    scenario.runs_once(2).await;
     proxies.patch(name, json!({"spec": {"noProxy": "a"}})).await;
-    scene.runs_once(3).await;
+    scenario.runs_once(3).await;
     proxies.delete(name).await;
-    scene.play(&scene.operator.next_call().await, 4).await;
-    scene
+    scenario.play(&scenario.operator.next_call().await, 4).await;
+    scenario
         .config_maps
         .create(config_map("undeclared", &json!({})))
         .await;
-    scene.operator.stays_idle().await;
+    scenario.operator.stays_idle().await;
     // Every run but the first tried to create the Ingress again.
     assert_eq!(
-        outcomes(&scene.host, &scene.operator, 4).await,
+        outcomes(&scenario.host, &scenario.operator, 4).await,
         ["succeeded"; 4]
     );
 }
 
 #[tokio::test]
 async fn scenario_04_foreign_write_to_an_output() {
-    let scene = Scene::start().await;
-    scene
+    let scenario = Scenario::start().await;
+    scenario
         .config_maps
         .patch("foo", json!({"data": {"counter": "100"}}))
         .await;
-    scene.runs_once(101).await;
-    scene.config_maps.delete("foo").await;
-    scene.runs_once(1).await;
+    scenario.runs_once(101).await;
+    scenario.config_maps.delete("foo").await;
+    scenario.runs_once(1).await;
 }
 
 #[tokio::test]
 async fn scenario_05_selector() {
-    let scene = Scene::start().await;
+    let scenario = Scenario::start().await;
     let (secrets, labels) = (
-        scene.secrets(&scene.sample.labelled),
+        scenario.secrets(&scenario.sample.labelled),
         json!({LABEL.0: LABEL.1}),
     );
-    let in_input = |call: &Call| call.names(&entry("v1/secrets", &scene.sample.labelled, ""));
+    let in_input = |call: &Call| call.names(&entry("v1/secrets", &scenario.sample.labelled, ""));
     secrets.apply(secret("s", "1", &json!({}))).await;
     secrets.apply(secret("s", "1", &labels)).await;
-    let call = scene.operator.next_call().await;
+    let call = scenario.operator.next_call().await;
     assert_eq!(in_input(&call), ["s"]);
-    scene.play(&call, 2).await;
-    scene.operator.stays_idle().await;
+    scenario.play(&call, 2).await;
+    scenario.operator.stays_idle().await;
 
     secrets.apply(secret("s", "1", &json!({}))).await;
-    let call = scene.operator.next_call().await;
+    let call = scenario.operator.next_call().await;
     assert_eq!(in_input(&call), [""; 0]);
-    scene.play(&call, 3).await;
+    scenario.play(&call, 3).await;
     secrets.apply(secret("s", "2", &json!({}))).await;
-    scene
-        .secrets(&scene.sample.referenced)
+    scenario
+        .secrets(&scenario.sample.referenced)
         .apply(secret("s", "1", &labels))
         .await;
-    scene.operator.stays_idle().await;
+    scenario.operator.stays_idle().await;
 }
 
 #[tokio::test]
 async fn scenario_06_reference() {
-    let scene = Scene::start().await;
-    let (secrets, none) = (scene.secrets(&scene.sample.referenced), json!({}));
+    let scenario = Scenario::start().await;
+    let (secrets, none) = (scenario.secrets(&scenario.sample.referenced), json!({}));
     let route_to = async |secret: &str| {
         let route = |name: &str, secret: &str| json!({"name": name, "namespace": "openshift-authentication", "servingCertKeyPairSecret": {"name": secret}});
         let patch =
             json!({"spec": {"componentRoutes": [route("other", "a"), route("my-route", secret)]}});
-        scene
+        scenario
             .stack
             .objects(CONFIG, "Ingress")
-            .patch(&scene.sample.name, patch)
+            .patch(&scenario.sample.name, patch)
             .await;
     };
     route_to("a").await;
-    scene.runs_once(2).await;
+    scenario.runs_once(2).await;
     secrets.apply(secret("a", "1", &none)).await;
-    let call = scene.operator.next_call().await;
-    let given = call.get(&entry("v1/secrets", &scene.sample.referenced, "a"));
+    let call = scenario.operator.next_call().await;
+    let given = call.get(&entry("v1/secrets", &scenario.sample.referenced, "a"));
     assert_eq!(given.unwrap()["data"]["key"], "MQ==");
-    scene.play(&call, 3).await;
+    scenario.play(&call, 3).await;
 
     route_to("b").await;
-    scene.play(&scene.operator.next_call().await, 4).await;
+    scenario.play(&scenario.operator.next_call().await, 4).await;
     secrets.apply(secret("b", "1", &none)).await;
-    scene.play(&scene.operator.next_call().await, 5).await;
+    scenario.play(&scenario.operator.next_call().await, 5).await;
     secrets.apply(secret("b", "2", &none)).await;
-    scene.play(&scene.operator.next_call().await, 6).await;
+    scenario.play(&scenario.operator.next_call().await, 6).await;
     secrets.apply(secret("a", "2", &none)).await;
-    scene.operator.stays_idle().await;
+    scenario.operator.stays_idle().await;
 }
 
 #[tokio::test]
 async fn scenario_07_partial_failure() {
-    let scene = Scene::start().await;
-    scene
+    let scenario = Scenario::start().await;
+    scenario
         .config_maps
         .create(config_map("fail-check", &json!({})))
         .await;
-    let mut call = scene.operator.next_call().await;
+    let mut call = scenario.operator.next_call().await;
     for (counter, millis) in [(2, 250), (3, 500), (4, 1000), (5, 2000)] {
         let ended = Instant::now();
-        scene.play(&call, counter).await;
-        call = scene.operator.next_call().await;
+        scenario.play(&call, counter).await;
+        call = scenario.operator.next_call().await;
         assert!(ended.elapsed() >= Duration::from_millis(millis));
     }
-    let declaration = scene.operator.declaration();
+    let declaration = scenario.operator.declaration();
     announced(
-        &scene.stack,
+        &scenario.stack,
         &declaration,
         "FailureGenerator Failed: fail the process",
     )
     .await;
-    let described = scene
+    let described = scenario
         .stack
         .kubectl(&["describe", "operatorinputs", &declaration])
         .await;
@@ -210,11 +213,11 @@ async fn scenario_07_partial_failure() {
     assert!(events.contains("fail the process"), "{described}");
 
     // This run has seen `fail-check`, and earns a backoff of 4 s that the deletion cuts short.
-    scene.config_maps.delete("fail-check").await;
-    scene.play(&call, 6).await;
-    scene.runs_once(7).await;
+    scenario.config_maps.delete("fail-check").await;
+    scenario.play(&call, 6).await;
+    scenario.runs_once(7).await;
     let cause = eventually("the last run's cause", async || {
-        let finished = scene
+        let finished = scenario
             .host
             .logs()
             .into_iter()
@@ -222,22 +225,22 @@ async fn scenario_07_partial_failure() {
         finished.map(|line| line["cause"].to_string()).nth(6)
     });
     assert!(cause.await.contains("changed"));
-    announced(&scene.stack, &declaration, "RunSucceeded").await;
+    announced(&scenario.stack, &declaration, "RunSucceeded").await;
 }
 
 #[tokio::test]
 async fn scenario_08_status_patch() {
-    let scene = Scene::start().await;
-    let authentications = scene.stack.objects(OPERATOR, "Authentication");
+    let scenario = Scenario::start().await;
+    let authentications = scenario.stack.objects(OPERATOR, "Authentication");
     let conditions =
         ["First", STALE, CONDITION].map(|type_| json!({"type": type_, "status": "False"}));
     authentications
-        .patch_status(&scene.sample.name, json!({"conditions": conditions}))
+        .patch_status(&scenario.sample.name, json!({"conditions": conditions}))
         .await;
-    scene.runs_once(2).await;
+    scenario.runs_once(2).await;
     assert_eq!(
-        outcomes(&scene.host, &scene.operator, 2).await,
+        outcomes(&scenario.host, &scenario.operator, 2).await,
         ["succeeded"; 2]
     );
-    assert_eq!(scene.condition_types().await, ["First", CONDITION]);
+    assert_eq!(scenario.condition_types().await, ["First", CONDITION]);
 }

@@ -72,10 +72,10 @@ pub(super) fn account_for(reads: &mut Results, write: Write) {
                 .find(|read| read.version == version);
             match read {
                 Some(read) => (Some(read.clone()), object),
-                None => return spoil_absences(reads, &object),
+                None => return invalidate_absences(reads, &object),
             }
         }
-        Write::Updated { object, .. } => return spoil_absences(reads, &object),
+        Write::Updated { object, .. } => return invalidate_absences(reads, &object),
         Write::Removed(name, version) => {
             for result in reads.values_mut().flatten() {
                 if result
@@ -101,7 +101,7 @@ pub(super) fn account_for(reads: &mut Results, write: Write) {
 /// An unseen write can bring an object into a result that lacked it, as when it restores a label.
 /// Were the object to leave again, the result would be as it was read, with the write undone. So
 /// such a result is made to match nothing.
-pub(super) fn spoil_absences(reads: &mut Results, written: &Object) {
+pub(super) fn invalidate_absences(reads: &mut Results, written: &Object) {
     for (query, result) in reads {
         if let Some(result) = result
             && result.view.answers(query, written)

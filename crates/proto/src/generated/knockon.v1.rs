@@ -490,8 +490,8 @@ pub struct TriggerRequest {
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TriggerResponse {
-    /// False if the index has no such primary, or the operator has let go of it. A primary that is too
-    /// new for the index has its first run still to come.
+    /// False if this indexer knows no such primary, or the operator has let go of it. The trigger is
+    /// stored all the same, and dropped once that is certain.
     #[prost(bool, tag = "1")]
     pub found: bool,
 }

@@ -36,6 +36,8 @@ const RUN_TIMEOUT: Duration = Duration::from_mins(2);
 const MOST_RUNS: usize = 100;
 /// After this many failures of its own making in a row, a primary is left to its backoff.
 const MOST_FAILURES: usize = 3;
+/// Enough for a background task to make a few requests in memory.
+const TASK_TURNS: usize = 64;
 /// The rate limit holds a run up for no longer.
 const SHORT_WAIT: Duration = Duration::from_millis(300);
 
@@ -205,6 +207,7 @@ impl TestCluster {
     pub async fn run_to_rest(&self) -> Report {
         let (platform, mut runs) = (self.world.platform(), BTreeMap::<_, (usize, usize)>::new());
         loop {
+            self.let_tasks_run().await;
             let (due, alarm) = platform.due();
             if let Some(key) = due.into_iter().next() {
                 let faults = self.world.faults.lock().len();
@@ -232,6 +235,18 @@ impl TestCluster {
         let unused = std::mem::take(&mut *self.world.faults.lock());
         assert!(unused.is_empty(), "no write met these faults: {unused:?}");
         std::mem::take(&mut self.world.report.lock())
+    }
+
+    /// A test's runtime has one thread, so its tasks move only when the test waits.
+    async fn let_tasks_run(&self) {
+        let turns = if self.tasks.lock().is_empty() {
+            0
+        } else {
+            TASK_TURNS
+        };
+        for _ in 0..turns {
+            tokio::task::yield_now().await;
+        }
     }
 
     fn last_runs(&self) -> Vec<RunRecord> {

@@ -138,6 +138,8 @@ impl Call {
             return Err(self.unsupported(&self.subresource));
         }
         let is_dry_run = !self.parameter("dryRun").is_empty() || self.body["dryRun"].is_array();
+        let stored = store.objects.get(&self.key);
+        let stored_version = stored.map(|it| it["metadata"]["resourceVersion"].clone());
         let mut copy = is_dry_run.then(|| store.clone());
         let store = copy.as_mut().unwrap_or(store);
         if self.verb == "delete" {
@@ -147,7 +149,14 @@ impl Call {
             name: self.parameter("fieldManager"),
             is_status: self.subresource == "status",
         };
-        store.write(&self.key, self.edit()?, manager)
+        let (code, mut object) = store.write(&self.key, self.edit()?, manager)?;
+        if is_dry_run {
+            json_patch::merge(
+                &mut object,
+                &json!({"metadata": {"resourceVersion": stored_version}}),
+            );
+        }
+        Ok((code, object))
     }
 }
 

@@ -130,7 +130,7 @@ impl Platform {
     pub fn awaits_retry(&self, key: &RunKey) -> bool {
         match self.bus.lock().runs.get(key) {
             Some((_, Record::Receipt(_, it))) => {
-                it.timer.is_some() && (it.counters.failures > 0 || it.read_live)
+                it.timer.is_some() && !it.no_retry && (it.counters.failures > 0 || it.read_live)
             }
             claim => claim.is_some(),
         }

@@ -182,18 +182,20 @@ async fn more_primaries_than_are_offered_at_a_time_all_run() {
 
 #[tokio::test]
 async fn a_task_wakes_a_primary_through_its_trigger() {
-    let (sent, mut done) = tokio::sync::mpsc::unbounded_channel();
-    let wake = move |task: crate::Task| {
-        let sent = sent.clone();
-        async move {
-            task.trigger().wake("default", "b").await?;
-            Ok(sent.send(())?)
-        }
-    };
+    let wake = async |task: crate::Task| Ok(task.trigger().wake("default", "b").await?);
     let operator = builder().task("wake", crate::Replicas::One, wake);
     let cluster = with_accounts(operator.reconcile(copy_keys), &["a", "b"]);
     cluster.settle().await;
     cluster.start_tasks();
-    done.recv().await;
     assert_eq!(cluster.settle().await.woken(), ["b"]);
+}
+
+#[tokio::test]
+async fn a_failure_without_a_retry_is_not_retried_for_the_sake_of_a_resync() {
+    let operator = builder().resync_every(Duration::from_hours(1));
+    let operator = operator.reconcile(async |_, _| Err(crate::NoRetry::new("invalid").into()));
+    assert_eq!(
+        with_accounts(operator, &["a"]).settle().await.runs().len(),
+        1
+    );
 }

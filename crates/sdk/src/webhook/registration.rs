@@ -71,9 +71,10 @@ impl Registration {
     }
 
     /// The CRD, with its conversion webhook if the flags say where that is.
-    pub fn crd(&self, conversion: &Conversion, namespace: &str) -> Result<Value> {
-        let client = self.client_config(&conversion.path(), namespace, self.ca()?.as_ref());
-        Ok(conversion.manifest(client))
+    pub fn crd(&self, conversion: &Conversion, account: &ServiceAccountName) -> Result<Value> {
+        let client =
+            self.client_config(&conversion.path(), &account.namespace, self.ca()?.as_ref());
+        Ok(conversion.manifest(client, account))
     }
 
     fn ca(&self) -> Result<Option<ByteString>> {

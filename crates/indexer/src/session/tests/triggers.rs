@@ -52,11 +52,12 @@ async fn a_trigger_that_the_index_had_not_seen_when_a_run_began_causes_another()
 async fn a_trigger_that_is_not_stored_says_why() {
     let rig = Rig::new(json!({}));
     let before = rig.bus.lock().sequence;
-    let missing = RunKey {
-        primary: ObjectName::new("ns", "b"),
+    let unnameable = RunKey {
+        primary: ObjectName::new("ns", &"b".repeat(1024)),
         ..key()
     };
-    assert!(!trigger(&rig, missing, "").await.unwrap());
+    let refusal = trigger(&rig, unnameable, "").await.unwrap_err();
+    assert_eq!(refusal.code(), Code::InvalidArgument);
     let foreign = RunKey {
         operator: "other".into(),
         ..key()
@@ -82,4 +83,16 @@ async fn a_failure_without_a_retry_sets_no_timer_and_a_trigger_still_wakes_it() 
     assert_eq!((receipt.no_retry, receipt.timer), (true, None));
     assert!(trigger(&rig, key(), "").await.unwrap());
     assert!(rig.is_due());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trigger_is_stored_even_if_this_index_does_not_know_the_primary_yet() {
+    let rig = Rig::new(json!({}));
+    let before = rig.bus.lock().sequence;
+    let unknown = RunKey {
+        primary: ObjectName::new("ns", "b"),
+        ..key()
+    };
+    assert!(!trigger(&rig, unknown, "").await.unwrap());
+    assert_eq!(rig.bus.lock().sequence, before + 1);
 }

@@ -111,7 +111,8 @@ fn unfinished_work(primary: &ObjectName, record: &Record) -> Option<NotIdle> {
         return None;
     };
     let failure = format!("{primary} fails: {error}");
-    let will_retry = receipt.timer.is_some() && receipt.counters.failures < MOST_FAILURES;
+    let will_retry =
+        receipt.timer.is_some() && !receipt.no_retry && receipt.counters.failures < MOST_FAILURES;
     Some(if will_retry {
         NotIdle::Busy(failure)
     } else {

@@ -27,7 +27,7 @@ use crate::{bench::Bench, platform::Platform};
 
 /// As many as the replica that it is compared with.
 const SLOTS: usize = 8;
-const PATIENCE: Duration = Duration::from_mins(2);
+const TIMEOUT: Duration = Duration::from_mins(2);
 
 /// The messages about one primary.
 struct Run {
@@ -71,7 +71,7 @@ pub async fn rate(bench: &Bench, platform: &Platform) -> Result<f64> {
     let slots = (0..SLOTS).map(|_| work(&pulls, &pull_subject, &state, &runs));
     let mut slots: FuturesUnordered<_> = slots.collect();
     tokio::select! {
-        done = timeout(PATIENCE, async { tokio::try_join!(offer, follow) }) => { done??; }
+        done = timeout(TIMEOUT, async { tokio::try_join!(offer, follow) }) => { done??; }
         Some(failed) = slots.next() => failed?,
     }
     Ok(runs.len() as f64 / started.elapsed().as_secs_f64())
