@@ -104,6 +104,9 @@ pub async fn scenario_16_nothing_is_written_in_an_idle_pass_or_after_a_restart(h
     hub.inputs("Secret")
         .create(json!({"metadata": {"name": PULL_SECRET}}))
         .await;
+    // An apply would turn the maps that it empties into null.
+    let cleared = json!({"spec": {"nodePlacement": null, "resourceRequirement": null}});
+    hub.managers().patch(NAME, cleared).await;
     hub.set(json!({"team": "a"}), spec).await;
     hub.roll_out().await;
     hub.pass().await;

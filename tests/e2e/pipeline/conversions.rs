@@ -77,6 +77,7 @@ async fn an_object_written_in_one_version_is_read_in_the_other() {
     let flags = Flags::parse_from(["manifests", &url, &ca]);
     let yaml = knockon_sdk::manifests(&[operator(&script)], &flags.options).unwrap();
     let mut documents: Vec<Value> = serde_saphyr::from_str_multiple(&yaml).unwrap();
+    documents[0]["spec"]["conversion"]["webhook"]["clientConfig"]["service"] = Value::Null;
     let crds = stack.objects("apiextensions.k8s.io/v1", "CustomResourceDefinition");
     crds.patch(
         "disks.converted.knockon.dev",

@@ -16,7 +16,7 @@ const EDITS: usize = 8;
 async fn replicas_are_restarted_added_and_removed_and_nothing_is_lost_or_repeated() {
     let rig = Rig::start(Setup::default()).await;
     rig.editor.deletes.set(false);
-    let (audit, start) = (rig.stack.audit(), rig.journal.now());
+    let audit = rig.stack.audit();
     rig.editing(async {
         for replica in SERVICES.iter().flat_map(|service| rig.running(service)) {
             rig.editor.wait_for(EDITS).await;
@@ -43,7 +43,7 @@ async fn replicas_are_restarted_added_and_removed_and_nothing_is_lost_or_repeate
     rig.judge_at_rest().await;
 
     // A run that changes the child which it has read is followed by one more.
-    let (mut idle, mut owed) = (rig.journal.since(start), HashSet::new());
+    let (mut idle, mut owed) = (rig.journal.since(0), HashSet::new());
     idle.sort_by_key(|entry| entry.run.started);
     idle.retain(|Entry { run, .. }| {
         let was_owed = owed.remove(&run.primary);
