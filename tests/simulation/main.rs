@@ -18,7 +18,7 @@ mod run;
 mod turn;
 mod watcher;
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, thread, time::Duration};
 
 use fastrand::Rng;
 use knockon_core::Time;
@@ -257,24 +257,37 @@ fn setting(name: &str) -> Option<u64> {
         .map(|number| number.parse().unwrap())
 }
 
+/// Checks one seed. Returns its numbers of runs, of runs by an old revision, and of writes.
+fn check(seed: u64) -> [usize; 3] {
+    let history = std::panic::catch_unwind(|| simulate(seed));
+    let (history, rollout) = history.unwrap_or_else(|_| panic!("KNOCKON_SEED={seed} fails"));
+    assert_eq!(history.violations(), [""; 0], "KNOCKON_SEED={seed}");
+    assert_eq!(rollout.violation(), None, "KNOCKON_SEED={seed}");
+    let writes = history.runs.iter().map(|run| run.writes.len()).sum();
+    [history.runs.len(), rollout.old_runs(), writes]
+}
+
 #[test]
 fn the_promises_hold_for_every_seed() {
     let all = 0..setting("KNOCKON_SEEDS").unwrap_or(SEEDS);
-    let (mut seeds, mut runs, mut old_runs, mut writes) = (0, 0, 0, 0);
-    for seed in setting("KNOCKON_SEED").map_or(all, |seed| seed..seed + 1) {
-        let history = std::panic::catch_unwind(|| simulate(seed));
-        let (history, rollout) = history.unwrap_or_else(|_| panic!("KNOCKON_SEED={seed} fails"));
-        assert_eq!(history.violations(), [""; 0], "KNOCKON_SEED={seed}");
-        assert_eq!(rollout.violation(), None, "KNOCKON_SEED={seed}");
-        seeds += 1;
-        old_runs += rollout.old_runs();
-        runs += history.runs.len();
-        writes += history
-            .runs
-            .iter()
-            .map(|run| run.writes.len())
-            .sum::<usize>();
-    }
+    let seeds: Vec<_> = setting("KNOCKON_SEED")
+        .map_or(all, |seed| seed..seed + 1)
+        .collect();
+    let share = seeds
+        .len()
+        .div_ceil(thread::available_parallelism().unwrap().get());
+    let counts: Vec<_> = thread::scope(|scope| {
+        let spawn =
+            |seeds: Vec<u64>| scope.spawn(|| seeds.into_iter().map(check).collect::<Vec<_>>());
+        let threads: Vec<_> = seeds.chunks(share).map(Vec::from).map(spawn).collect();
+        threads
+            .into_iter()
+            .flat_map(|it| it.join().unwrap())
+            .collect()
+    });
+    let [runs, old_runs, writes] =
+        [0, 1, 2].map(|place| counts.iter().map(|it| it[place]).sum::<usize>());
+    let seeds = seeds.len();
     println!("{seeds} seeds, {runs} runs, {old_runs} by an old revision, {writes} writes");
     assert!(writes > seeds, "the histories are empty");
     assert!(old_runs >= seeds / 2, "the revisions hardly mix");
