@@ -50,6 +50,10 @@ pub(crate) fn init(service_name: &str) {
 }
 
 /// Sends the spans that are waiting, and takes no more.
+#[cfg_attr(
+    not(feature = "otlp"),
+    expect(clippy::unused_async, reason = "there are none")
+)]
 pub async fn flush() {
     #[cfg(feature = "otlp")]
     export::flush().await;
