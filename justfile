@@ -15,6 +15,11 @@ test *FILTER:
 conformance:
     cargo test --workspace --tests -- --ignored conformance
 
+# Test the chart on a real node, as root: the short set, the SCENARIOS that are named, or --all
+pods *SCENARIOS:
+    cargo build --bin knockon
+    tests/pods/run "${CARGO_TARGET_DIR:-target}/debug/knockon" {{ SCENARIOS }}
+
 # Check Rust, its docs, protobuf, Go, shell scripts, the chart, its alerts, the workflow and licences
 lint:
     cargo fmt --all --check
@@ -26,6 +31,7 @@ lint:
     CGO_ENABLED=0 go -C tests/bench/controller-runtime vet -gcflags='all=-N -l -dwarf=false' .
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh tests/outside.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
+    shellcheck tests/pods/run tests/pods/*.sh tests/pods/node/boot.sh
     helm lint --strict --quiet charts/knockon
     promtool check rules charts/knockon/files/alerts.yaml
     actionlint

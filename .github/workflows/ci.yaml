@@ -24,7 +24,8 @@ jobs:
       # Tests play a full disk with a small tmpfs in a user namespace.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       # The other projects' data that the conformance tests read is not in this repository.
-      - run: .ci/run --without-conformance
+      # The node's programs are Debian 12's, and need root.
+      - run: .ci/run --without-conformance --without-pods
 
   # Apart from .ci/run, because it needs the advisory database and can fail with no change here.
   advisories:

@@ -1,9 +1,5 @@
-//! The Helm chart: what it renders, and its pods at work on a real API server.
+//! What the Helm chart renders. Its pods are tested in `tests/pods`.
 
 mod helm;
-mod lifecycle;
 mod monitoring;
-mod nats;
-mod node;
-mod operators;
 mod rendering;

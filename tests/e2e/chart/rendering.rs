@@ -216,7 +216,6 @@ async fn a_reconcilers_nats_user_has_the_permissions_that_the_bus_defines() {
     assert_eq!(granted, [expected.publish, expected.subscribe].concat());
 }
 
-/// The node of the other tests calls every server `localhost`.
 #[tokio::test]
 async fn each_certificate_is_for_the_names_that_its_clients_call() {
     let values = json!({"operators": {"example": {"enabled": true}}, "nats": {"replicas": 3}});

@@ -1,0 +1,59 @@
+"""Runs scenarios inside the node: the short set, those that are named, or with --all every one."""
+
+import os
+import sys
+import time
+import traceback
+
+import faults
+import lifecycle
+import nats
+import operators
+from cluster import kubectl
+
+SHORT = [
+    lifecycle.install,
+    faults.deleted_pods,
+    lifecycle.uninstall,
+]
+ALL = [
+    lifecycle.install,
+    lifecycle.rolling_upgrade,
+    lifecycle.new_credentials,
+    faults.deleted_pods,
+    faults.cut_off_pods,
+    faults.out_of_memory,
+    nats.resizing,
+    nats.full_disk,
+    nats.external,
+    operators.every_operator,
+    lifecycle.uninstall,
+]
+
+
+def chosen(names):
+    if names == ["--all"]:
+        return ALL
+    known = {scenario.__name__: scenario for scenario in ALL}
+    if not set(names) <= set(known):
+        sys.exit(f"The scenarios are: {', '.join(known)}")
+    return [known[name] for name in names] or SHORT
+
+
+def main():
+    if os.environ.get("KUBECONFIG") != "/run/node/super-admin.conf":
+        sys.exit("Run this inside the node, with `just pods`.")
+    sys.stdout.reconfigure(line_buffering=True)
+    for scenario in chosen(sys.argv[1:]):
+        print(f"{scenario.__name__}: {scenario.__doc__}")
+        start = time.monotonic()
+        try:
+            scenario()
+        except Exception:
+            traceback.print_exc()
+            print(kubectl("get", "pods,operatorinputs", "--all-namespaces", check=False))
+            sys.exit(f"{scenario.__name__} failed")
+        print(f"  passed in {time.monotonic() - start:.0f} s")
+
+
+main()
