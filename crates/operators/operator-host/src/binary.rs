@@ -73,17 +73,37 @@ pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<Binary>> {
     Ok(found.into_values().collect())
 }
 
+/// Why `paths` lead to no executable.
+pub(crate) fn why_none(paths: &[PathBuf]) -> String {
+    let mut files = paths
+        .iter()
+        .flat_map(|dir| files_in(dir).unwrap_or_default());
+    match files.next() {
+        Some(file) => format!(
+            "{} is not executable; use chmod +x, or give its volume a defaultMode of 0755",
+            file.display()
+        ),
+        None => "name an executable with --hosted-operator".into(),
+    }
+}
+
 fn expand(given: &Path) -> io::Result<Vec<PathBuf>> {
     let path = std::path::absolute(given)?;
     if !path.metadata()?.is_dir() {
         return Ok(vec![path]);
     }
-    let entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path()));
-    let mut files = entries.collect::<io::Result<Vec<_>>>()?;
+    let mut files = files_in(&path)?;
     files.retain(|file| {
         file.metadata()
-            .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+            .is_ok_and(|it| it.permissions().mode() & 0o111 != 0)
     });
+    Ok(files)
+}
+
+fn files_in(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(dir)?.map(|entry| Ok(entry?.path()));
+    let mut files = entries.collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| file.is_file());
     files.sort();
     Ok(files)
 }
@@ -114,6 +134,12 @@ mod tests {
         let names: Vec<_> = found.iter().map(Binary::operator_name).collect();
         assert_eq!(names, ["hosted-b", "hosted-my-operator-2-sh"]);
         assert_ne!(found[0].digest().unwrap(), found[1].digest().unwrap());
+    }
+
+    #[test]
+    fn a_directory_with_no_executable_names_a_file_that_could_be_one() {
+        let dir = directory_of(&[("greeter", 0o644)]);
+        assert!(why_none(&[dir.path().into()]).contains("greeter is not executable"));
     }
 
     #[test]

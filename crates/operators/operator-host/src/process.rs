@@ -1,5 +1,7 @@
 //! Running one of an operator's commands, in a private directory and within limits.
 
+mod cause;
+
 use std::{
     ffi::{OsStr, OsString},
     fs::{self, DirBuilder, File, Permissions},
@@ -100,7 +102,7 @@ impl Workspace {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()
-            .with_context(|| format!("cannot start {}", program.display()))?;
+            .map_err(|error| cause::explain(program, error))?;
         let leader = child.id().and_then(|id| i32::try_from(id).ok());
         let group = leader.map(|id| Group(Pid::from_raw(id)));
 

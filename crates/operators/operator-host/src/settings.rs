@@ -67,7 +67,8 @@ impl Settings {
         let binaries = binary::find(&self.paths)?;
         ensure!(
             !binaries.is_empty(),
-            "there is nothing to host; name an executable with --hosted-operator"
+            "there is nothing to host; {}",
+            binary::why_none(&self.paths)
         );
         let hosted = |name: &str| binaries.iter().any(|binary| binary.name == name);
         for (index, (name, _)) in self.hosted_controllers.iter().enumerate() {
