@@ -32,7 +32,7 @@ lint:
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh tests/outside.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     shellcheck tests/pods/run tests/pods/*.sh tests/pods/node/boot.sh
-    helm lint --strict --quiet charts/knockon
+    helm lint --strict --quiet charts/knockon --set image.repository=knockon
     promtool check rules charts/knockon/files/alerts.yaml
     actionlint
     cargo deny --locked check licenses
@@ -61,7 +61,7 @@ chart:
     sh charts/generate.sh "${CARGO_TARGET_DIR:-target}/debug/knockon"
 
 # Build the release archive and the packaged chart, whose default image is IMAGE, into target/dist
-dist IMAGE="knockon":
+dist IMAGE="":
     #!/usr/bin/env bash
     set -euo pipefail
     helm=$(sh crates/sandbox/install.sh helm)
@@ -77,7 +77,7 @@ dist IMAGE="knockon":
     cp -R charts/knockon "$stage/chart"
     cp LICENSE "$stage/chart"
     image={{ quote(IMAGE) }}
-    sed "s|^  repository: .*|  repository: $image|" charts/knockon/values.yaml >"$stage/chart/values.yaml"
+    sed "s|^  repository: .*|  repository: '$image'|" charts/knockon/values.yaml >"$stage/chart/values.yaml"
 
     rm -rf target/dist && mkdir -p target/dist && cd target/dist
     tar --create --gzip --file "$name.tar.gz" --owner 0 --group 0 --directory "$stage" "$name"

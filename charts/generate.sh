@@ -54,5 +54,6 @@ platform=$chart/generated/crds/platform.yaml
 awk -v sum="$(cksum <"$platform" | tr ' ' -)" '
     NR > 1 { print }
     $0 == "metadata:" { print "  annotations:\n    knockon.dev/checksum: \"" sum "\"" }
+    $0 == "metadata:" { print "    argocd.argoproj.io/sync-options: Prune=false,Delete=false" }
 ' "$platform" >"$chart/crds/operatorinputs.yaml"
 rm "$platform"

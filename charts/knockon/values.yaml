@@ -1,13 +1,13 @@
 image:
-  # docs/install.md shows how to build and push the image.
-  repository: knockon
+  # Required. docs/install.md shows how to build and push the image.
+  repository: ""
   # The chart's appVersion if empty. It may end in a digest: 0.1.0@sha256:…
   tag: ""
   pullPolicy: IfNotPresent
   # Names of Secrets, for every image of the chart.
   pullSecrets: []
 
-# The watcher, the indexer and each operator take every one of these, and start from what is here.
+# The watcher, the indexer, the registrar and each operator take every one of these, and start from what is here.
 defaults:
   replicas: 1
   resources:
@@ -20,6 +20,11 @@ defaults:
   env: {}
   # Volume sources by name, each mounted read-only at /volumes/<name>.
   volumes: {}
+  # Each listens on those that it needs. The API server calls `api` and `webhook`, and private GKE
+  # clusters let it reach only 443 and 10250.
+  ports: {admin: 8080, grpc: 7420, api: 10250, webhook: 10250}
+  # For an API server that cannot reach pods. Choose `ports` that are free on the nodes.
+  hostNetwork: false
   livenessProbe:
     httpGet: {path: /livez, port: admin}
     timeoutSeconds: 5
@@ -42,13 +47,15 @@ defaults:
   tolerations: []
   affinity: {}
   # One without a labelSelector gets that of its own pods.
-  topologySpreadConstraints: []
+  topologySpreadConstraints:
+    - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway, matchLabelKeys: [pod-template-hash]}
   priorityClassName: ""
   podLabels: {}
   podAnnotations: {}
   podSecurityContext: {}
 
-watcher: {}
+watcher:
+  replicas: 2
 
 indexer:
   replicas: 2
@@ -57,16 +64,28 @@ indexer:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}
 
-# The aggregated API behind `knockon status`, `why` and the like. While no indexer runs it is
-# unavailable, and Kubernetes then cannot finish deleting any namespace.
+# Keeps the certificates, the operators' CRDs and webhooks, and the explain API's registration.
+registrar:
+  replicas: 2
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
+# The aggregated API behind `knockon status`, `why` and the like.
 explainAPI:
   enabled: true
+  # Who may use it besides those who have `view`, `edit` or `admin` in the whole cluster, such as
+  # {apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}.
+  subjects: []
 
 # With `crds`, an operator's CRDs are installed and upgraded unless someone else installed them.
+# `namespaces` confines its work and its rights, and creates those that are missing. Without any, it
+# has every namespace. Read docs/install.md before you set or delete one.
 operators:
   example:
     enabled: false
     crds: true
+    namespaces: [default]
   cluster-manager:
     enabled: false
     crds: true
@@ -87,7 +106,7 @@ operators:
       httpGet: {path: /livez}
     env: {}
     #   OPENSTACK_RELEASE_VERSION: "1.0.0"
-  # Enabled with control-plane, unless you set `enabled`. No plane with Keystone is Ready without it.
+  # It takes `enabled` and `namespaces` from control-plane, unless you set them. No plane with Keystone is Ready without it.
   openstack-client:
     crds: true
   # Installs the service operators. It may write any CRD, role and webhook of the cluster.
@@ -106,25 +125,26 @@ operators:
     volumes: {}
     #   hosted-operator: {persistentVolumeClaim: {claimName: operators}}   # becomes --hosted-operator
 
-# The ServiceAccounts of operators from other charts, as NAMESPACE/NAME. Each gets a NATS user, a
-# way through the NetworkPolicies, and the Secret NAME-credentials in its namespace.
-guests: []
-
 nats:
   # Your own servers, such as tls://nats.example:4222, in place of the chart's.
   externalURL: ""
-  # A Secret with each NATS user's password under the user's name. Generated if empty.
+  # For those servers, a Secret with each NATS user's password under the user's name.
   existingSecret: ""
   # Starts the name of every stream and subject, so that several clusters can share servers.
   installation: knockon
   # The rest is for the chart's servers. The image needs a shell.
   image: nats:2.15.3-alpine
-  # 1 or 3.
-  replicas: 1
+  # 3 or 1.
+  replicas: 3
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     # GOMEMLIMIT is 80% of this.
     limits: {memory: 2Gi}
+  # The container beside each server that checks its clients' tokens.
+  login:
+    resources:
+      requests: {cpu: 10m, memory: 16Mi}
+      limits: {memory: 128Mi}
   # Without a volume, a single server loses its streams with its pod, and every primary runs once.
   persistence:
     enabled: false
@@ -133,14 +153,16 @@ nats:
   nodeSelector: {}
   tolerations: []
   affinity: {}
-  topologySpreadConstraints: []
+  # Two servers share a node only if fewer than three nodes could take them.
+  topologySpreadConstraints:
+    - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, nodeTaintsPolicy: Honor}
   priorityClassName: ""
   podLabels: {}
   podAnnotations: {}
-  # The image's own user is root. Set these to null where the cluster assigns IDs, as OpenShift does.
+  # The image's own user is root. On OpenShift, which assigns IDs, the chart leaves these out.
   podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
 
-# Each certificate comes from its existing Secret, or else from cert-manager, or else is generated.
+# Each certificate comes from its existing Secret, or else from cert-manager, or else from the registrar.
 tls:
   # Secrets with tls.crt, tls.key and ca.crt. For your own NATS servers, ca.crt alone.
   existingSecrets:
@@ -149,13 +171,15 @@ tls:
     webhook: ""
   # A cert-manager issuer that fills in ca.crt, such as {kind: ClusterIssuer, name: internal}.
   issuerRef: {}
-  # The PEM of the CAs behind either, for when the chart cannot read their Secrets.
+  # The PEM of the CAs behind either, to give to clients in place of ca.crt.
   caBundle: ""
 
 networkPolicy:
   enabled: true
   # The NetworkPolicy peers that may reach the port `admin`, for /metrics. Anyone if empty.
   scrapers: []
+  # The peers besides the release's own pods that may reach NATS and the indexers. Anyone if empty.
+  operators: []
 
 otlp:
   # Where traces go, such as http://collector.monitoring:4318. Nowhere if empty.
@@ -175,7 +199,8 @@ monitoring:
   # Added to all three, for whatever selects them.
   labels: {}
 
-# The pod of `helm test`.
+# The pods of `helm test`.
 test:
   image: registry.k8s.io/kubectl:v1.34.3
+  timeoutSeconds: 120
   podSecurityContext: {runAsUser: 65532}

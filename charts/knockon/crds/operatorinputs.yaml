@@ -3,6 +3,7 @@ kind: CustomResourceDefinition
 metadata:
   annotations:
     knockon.dev/checksum: "1773612249-17361"
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
   name: operatorinputs.knockon.dev
 spec:
   group: knockon.dev

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Runs nats-server with these arguments once its disk has room, and reloads it when a user, a password
-# or its certificate changes. A restart instead would cost a single server its streams.
+# Runs nats-server with these arguments once its disk has room, and reloads it when its certificate
+# changes. A restart instead would cost a single server its streams.
 set -eu
 export LC_ALL=C
 
@@ -26,41 +26,30 @@ wait_for_room() {
     until [ "$(disk_kib %a)" -ge $needed_kib ]; do sleep 1; done
 }
 
-# Quotes each password for accounts.conf, and trims it as Knockon's services do. A user whose
-# password is empty gets no file, which NATS then refuses by name.
-write_logins() {
-    bom=$(printf '\357\273\277')
-    for file in /etc/nats-passwords/*; do
-        login=/etc/nats-logins/${file##*/}
-        password=$(sed "1s/^$bom//"'; s/^[[:space:]]*//; s/[[:space:]]*$//; s/[\\"]/\\&/g' "$file") || continue
-        if [ -n "$password" ]; then
-            printf 'password: "%s"\n' "$password" >"$login"
-        else
-            rm -f "$login"
-        fi
-    done
-}
-
 checksums() {
-    sha256sum /etc/nats-config/accounts.conf /etc/nats-passwords/* /etc/nats-tls/* || true
+    sha256sum /etc/nats-tls/* || true
 }
 
 # A container's first process ignores a signal that it does not handle.
 trap 'exit 0' TERM
 wait_for_room
+[ -e /etc/nats-login/issuer ] || echo "Waiting for the container login to make its key."
+until [ -e /etc/nats-login/issuer ]; do sleep 1; done
 trap - TERM
 # By default NATS allows itself 75% of what is free at its start, however much is freed later.
 export MAX_FILE_STORE=$(($(disk_kib %b) * 1024 * 3 / 4))
 
+LOGIN_ISSUER=$(cat /etc/nats-login/issuer)
+LOGIN_PASSWORD=$(cat /etc/nats-login/password)
+export LOGIN_ISSUER LOGIN_PASSWORD
+
 loaded=$(checksums)
-write_logins
 
 # After the exec, $$ is the server.
 while sleep 2; do
     current=$(checksums)
     [ "$current" != "$loaded" ] || continue
     loaded=$current
-    write_logins
     kill -HUP $$
 done &
 

@@ -1,58 +1,75 @@
 {{/*
-What sets one component apart, as JSON: its subcommand, NATS user, ports and certificate, and the
-flags that go with them. Takes (list $ COMPONENT).
+What sets one component apart, as JSON: its subcommand, ports, certificate and the `sources` of its
+files, and the flags that go with them. Takes (list $ COMPONENT).
 */}}
 {{- define "knockon.role" -}}
 {{- $ := first . }}
 {{- $name := last . }}
-{{- $role := dict "command" (list $name) "user" $name "ports" dict "flags" dict }}
+{{- $traits := include "knockon.traits" . | fromJson }}
+{{- $settings := include "knockon.settings" . | fromJson }}
+{{- $role := dict "command" (list $name) "flags" dict }}
+{{- $ports := list "admin" }}
+{{- $user := $name }}
 {{- if has $name (list "watcher" "indexer") }}
 {{- $_ := set $role.flags "installation" $.Values.nats.installation }}
+{{- else if ne $name "registrar" }}
+{{- $user = printf "%s_knockon-%s" $.Release.Namespace $name }}
+{{- $_ := set $role "command" (list "run" $name) }}
+{{- $_ := set $role.flags "indexer-url" (include "knockon.indexerURL" $) }}
+{{- /* A host declares its operators itself, at the revisions of their executables. */}}
+{{- if not $traits.hostsPrograms }}{{ $_ := set $role.flags "revision" (include "knockon.revision" .) }}{{ end }}
 {{- end }}
 {{- if eq $name "indexer" }}
-{{- $_ := merge $role (dict "certificate" "indexer" "ports" (dict "grpc" 7420)) }}
+{{- $_ := set $role "certificate" "indexer" }}
 {{- $_ := merge $role.flags (dict "tls-dir" "/etc/knockon-tls" "nats-work-user" "indexer-work") }}
-{{- if $.Values.explainAPI.enabled }}{{ $_ := set $role.ports "api" 7443 }}{{ end }}
-{{- else if ne $name "watcher" }}
-{{- $_ := set $role "command" (list "run" $name) }}
-{{- $_ := set $role "user" (include "knockon.natsUser" (printf "%s/knockon-%s" $.Release.Namespace $name)) }}
-{{- $_ := merge $role.flags (dict "indexer-url" (include "knockon.indexerURL" $) "token-file" "/etc/knockon/token") }}
-{{- /* The host declares its operators itself, at the revisions of their executables. */}}
-{{- if ne $name "operator-host" }}{{ $_ := set $role.flags "revision" (include "knockon.revision" .) }}{{ end }}
-{{- end }}
-{{- if eq $name "control-plane" }}
-{{- $_ := merge $role (dict "certificate" "webhook" "ports" (dict "webhook" 9443)) }}
+{{- $ports = $.Values.explainAPI.enabled | ternary (list "admin" "grpc" "api") (list "admin" "grpc") }}
+{{- else if $traits.webhooks }}
+{{- $_ := set $role "certificate" "webhook" }}
 {{- $_ := set $role.flags "webhook-cert-dir" "/etc/knockon-tls" }}
+{{- $ports = append $ports "webhook" }}
 {{- end }}
-{{- $_ := set $role.ports "admin" 8080 }}
-{{- $_ := merge $role.flags (dict "nats-url" (include "knockon.natsURL" $) "nats-user" $role.user) }}
-{{- range $port, $number := $role.ports }}
-{{- $_ := set $role.flags (print $port "-address") (printf "0.0.0.0:%d" $number) }}
+{{- if eq $name "registrar" }}
+{{- $_ := set $role "sources" (list (dict "configMap" (dict "name" "knockon-registrar"))) }}
+{{- $_ := set $role.flags "plan-file" "/etc/knockon/plan.json" }}
+{{- else }}
+{{- $_ := merge $role (include "knockon.clientFiles" (list $ $user) | fromJson) }}
+{{- $_ := merge $role.flags (dict "nats-url" (include "knockon.natsURL" $) "nats-user" $user) }}
 {{- end }}
-{{- range $file, $_ := include "knockon.clientFiles" (list $ $role.user) | fromJson }}
-{{- $_ := set $role.flags (print $file "-file") (print "/etc/knockon/" $file) }}
+{{- $_ := set $role "ports" dict }}
+{{- range $ports }}
+{{- $number := get $settings.ports . | int }}
+{{- if has $number (values $role.ports) }}{{ fail (printf "%s: two of its ports are %d" $name $number) }}{{ end }}
+{{- if and $settings.hostNetwork (eq $number 10250) }}
+{{- fail (printf "%s: with hostNetwork, set ports.%s, since 10250 is the kubelet's" $name .) }}
+{{- end }}
+{{- $_ := set $role.ports . $number }}
+{{- $_ := set $role.flags (print . "-address") (printf "[::]:%d" $number) }}
 {{- end }}
 {{- toJson $role }}
 {{- end }}
 
-{{/* Takes (list COMPONENT ROLE SETTINGS). */}}
+{{/* Takes (list COMPONENT TRAITS ROLE SETTINGS). */}}
 {{- define "knockon.args" -}}
 {{- $name := first . }}
-{{- $role := index . 1 }}
+{{- $traits := index . 1 }}
+{{- $role := index . 2 }}
 {{- $settings := last . }}
 {{- $flags := deepCopy $role.flags }}
-{{- with get (dict "cluster-manager" "hub-crds" "openstack-installer" "openstack-manifests" "operator-host" "hosted-operator") $name }}
+{{- with $traits.volumeFlag }}
 {{- if hasKey $settings.volumes . }}{{ $_ := set $flags . (print "/volumes/" .) }}{{ end }}
 {{- end }}
 {{- range $flag, $value := $settings.flags }}
-{{- /* An address may be replaced, as with [::] for IPv6. */}}
-{{- if and (hasKey $role.flags $flag) (not (hasSuffix "-address" $flag)) }}
+{{- with get $role.flags $flag }}
+{{- if not (hasSuffix "-address" $flag) }}
 {{- fail (printf "%s: the chart sets --%s itself; remove it from flags" $name $flag) }}
+{{- else if not (hasSuffix (regexFind ":[0-9]+$" .) (toString $value)) }}
+{{- fail (printf "%s: --%s must have the port of ports.%s" $name $flag (trimSuffix "-address" $flag)) }}
+{{- end }}
 {{- end }}
 {{- $_ := set $flags $flag $value }}
 {{- end }}
-{{- if and (eq $name "operator-host") (not (get $flags "hosted-operator")) }}
-{{- fail "operators.operator-host has nothing to host; set volumes.hosted-operator to a volume of executables" }}
+{{- if and $traits.hostsPrograms (not (get $flags $traits.volumeFlag)) }}
+{{- fail (printf "operators.%s has nothing to host; set volumes.%s to a volume of executables" $name $traits.volumeFlag) }}
 {{- end }}
 {{- range $role.command }}
 - {{ . }}
@@ -79,8 +96,8 @@ flags that go with them. Takes (list $ COMPONENT).
 {{- $_ := merge $env (dict "OTEL_EXPORTER_OTLP_ENDPOINT" . "OTEL_EXPORTER_OTLP_PROTOCOL" $.Values.otlp.protocol) }}
 {{- end }}
 {{- $fields := dict "POD_NAME" "metadata.name" "POD_UID" "metadata.uid" "POD_NAMESPACE" "metadata.namespace" "NODE_NAME" "spec.nodeName" }}
-{{- with get (dict "watcher" "KNOCKON_REPLICA_NAME" "operator-policy" "KNOCKON_INSTANCE_NAME") $name }}
-{{- $_ := set $fields . "metadata.name" }}
+{{- with eq $name "watcher" | ternary "replica-name" (include "knockon.traits" (list $ $name) | fromJson).podNameFlag }}
+{{- $_ := set $fields (print "KNOCKON_" (upper . | replace "-" "_")) "metadata.name" }}
 {{- end }}
 {{- range $variable, $field := $fields }}
 {{- $_ := set $env $variable (get $env $variable | default (dict "fieldRef" (dict "fieldPath" $field))) }}

@@ -22,19 +22,9 @@ app.kubernetes.io/instance: {{ quote (first .).Release.Name }}
 app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
-{{/* The enabled operators' names, as JSON. */}}
-{{- define "knockon.operators" -}}
-{{- $names := list }}
-{{- range $name, $operator := .Values.operators }}
-{{- $byDefault := and (eq $name "openstack-client") (index $.Values.operators "control-plane").enabled }}
-{{- if dig "enabled" $byDefault $operator }}{{ $names = append $names $name }}{{ end }}
-{{- end }}
-{{- toJson $names }}
-{{- end }}
-
 {{/* The names of all that run Knockon's image, as JSON. */}}
 {{- define "knockon.components" -}}
-{{- include "knockon.operators" . | fromJsonArray | concat (list "watcher" "indexer") | toJson }}
+{{- include "knockon.operators" . | fromJsonArray | concat (list "watcher" "indexer" "registrar") | toJson }}
 {{- end }}
 
 {{/* One component's values on top of the defaults, as JSON. Takes (list $ COMPONENT). */}}
@@ -45,19 +35,8 @@ app.kubernetes.io/component: {{ last . }}
 {{- end }}
 
 {{- define "knockon.image" -}}
-{{- printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
-{{- end }}
-
-{{/*
-The revision that an operator's declarations ask for and its replicas state: a digest of all that
-can change what a run does. Takes (list $ OPERATOR).
-*/}}
-{{- define "knockon.revision" -}}
-{{- $ := first . }}
-{{- $settings := include "knockon.settings" . | fromJson }}
-{{- $flags := omit $settings.flags "log-level" "log-format" "concurrency" }}
-{{- $inputs := list (include "knockon.image" $) $flags (pick $settings "env" "volumes" "podAnnotations") }}
-{{- printf "%s+%s" $.Chart.AppVersion (toJson $inputs | sha256sum | trunc 16) }}
+{{- $repository := required "set image.repository; no image is published, and docs/install.md shows how to build one" .Values.image.repository }}
+{{- printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) }}
 {{- end }}
 
 {{- define "knockon.natsURL" -}}
@@ -66,6 +45,25 @@ can change what a run does. Takes (list $ OPERATOR).
 
 {{- define "knockon.indexerURL" -}}
 https://knockon-indexer.{{ .Release.Namespace }}.svc:7420
+{{- end }}
+
+{{/* A ServiceAccount, and a ClusterRole of its name that lacks only its rules. Takes (list $ NAME). */}}
+{{- define "knockon.account" -}}
+{{- $metadata := include "knockon.metadata" . | fromYaml -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{ toJson $metadata }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {{ omit $metadata "namespace" | toJson }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ last . }}}
+subjects:
+  - {{ set (omit $metadata "labels") "kind" "ServiceAccount" | toJson }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{ omit $metadata "namespace" | toJson }}
 {{- end }}
 
 {{/* Not empty if the object exists and is not this release's. Takes (list $ OBJECT). */}}

@@ -11,10 +11,17 @@
 {{- $ := first . }}
 {{- $settings := last . }}
 {{- $selector := dict "matchLabels" (include "knockon.selector" (slice . 0 2) | fromYaml) }}
-{{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") -}}
+{{- $restricted := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- $context := deepCopy ($settings.podSecurityContext | default dict) }}
+{{- /* OpenShift assigns IDs from the namespace's range, and refuses the chart's own. */}}
+{{- if $.Capabilities.APIVersions.Has "security.openshift.io/v1" }}
+{{- range list "runAsUser" "runAsGroup" "fsGroup" }}
+{{- if eq (get $context . | int) 65532 }}{{ $_ := unset $context . }}{{ end }}
+{{- end }}
+{{- end -}}
 # Kubernetes would set variables such as KNOCKON_NATS_PORT, and every KNOCKON_ variable is a flag.
 enableServiceLinks: false
-securityContext: {{- mergeOverwrite $restricted ($settings.podSecurityContext | default dict) | toYaml | nindent 2 }}
+securityContext: {{- mergeOverwrite $restricted $context | toYaml | nindent 2 }}
 {{- with $.Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}

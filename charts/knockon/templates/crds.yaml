@@ -1,6 +1,7 @@
 {{- /*
 Helm never upgrades crds/, and the OperatorInputs CRD has to be there because the release holds
-OperatorInputs. Helm 4 can apply it as a hook, and never deletes a CRD that is one.
+OperatorInputs. Helm 4 can apply it as a hook, and never deletes a CRD that is one. The registrar
+installs the operators' CRDs, since it can see whether someone else has.
 */}}
 {{- $crd := .Files.Get "crds/operatorinputs.yaml" | fromYaml }}
 {{- with lookup $crd.apiVersion $crd.kind "" $crd.metadata.name }}
@@ -11,18 +12,5 @@ OperatorInputs. Helm 4 can apply it as a hook, and never deletes a CRD that is o
 {{- $_ := set $crd.metadata.annotations "helm.sh/hook" "pre-install,pre-upgrade" }}
 ---
 {{ toYaml $crd }}
-{{- end }}
-{{- end }}
-
-{{- range $name := include "knockon.operators" . | fromJsonArray }}
-{{- if (get $.Values.operators $name).crds }}
-{{- range include "knockon.documents" (list $ (printf "generated/crds/%s.yaml" $name)) | fromJsonArray }}
-{{- if not (include "knockon.isForeign" (list $ .)) }}
-{{- /* Deleting a CRD would delete every object of its kind. */}}
-{{- $_ := merge .metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep") "labels" (include "knockon.labels" $ | fromYaml)) }}
----
-{{ toYaml . }}
-{{- end }}
-{{- end }}
 {{- end }}
 {{- end }}

@@ -1,7 +1,9 @@
 {{- range $name := include "knockon.components" . | fromJsonArray }}
 {{- $settings := include "knockon.settings" (list $ $name) | fromJson }}
 {{- $role := include "knockon.role" (list $ $name) | fromJson }}
-{{- $files := include "knockon.clientFiles" (list $ $role.user) | fromJson }}
+{{- $traits := include "knockon.traits" (list $ $name) | fromJson }}
+{{- $annotations := $settings.podAnnotations | default dict }}
+{{- if eq $name "registrar" }}{{ $_ := set $annotations "knockon.dev/checksum" (include "knockon.plan" $ | sha256sum) }}{{ end }}
 {{- $metadata := include "knockon.metadata" (list $ (print "knockon-" $name)) }}
 ---
 apiVersion: apps/v1
@@ -12,18 +14,27 @@ spec:
   {{- if not $settings.autoscaler.enabled }}
   replicas: {{ int $settings.replicas }}
   {{- end }}
+  {{- if $settings.hostNetwork }}
+  # A new pod may need the ports that an old one holds.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels: {{- include "knockon.selector" (list $ $name) | nindent 6 }}
   template:
     metadata:
       labels: {{- include "knockon.podLabels" (list $ $name $settings) | nindent 8 }}
-      {{- with $settings.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
       serviceAccountName: knockon-{{ $name }}
       terminationGracePeriodSeconds: {{ int $settings.terminationGracePeriodSeconds }}
-      {{- if eq $name "operator-host" }}
+      {{- if $settings.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
+      {{- if $traits.hostsPrograms }}
       # The pod's pause process then reaps the children that a killed executable leaves.
       shareProcessNamespace: true
       {{- end }}
@@ -32,11 +43,11 @@ spec:
         - name: knockon
           image: {{ include "knockon.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          args: {{- include "knockon.args" (list $name $role $settings) | trim | nindent 12 }}
+          args: {{- include "knockon.args" (list $name $traits $role $settings) | trim | nindent 12 }}
           env: {{- include "knockon.env" (list $ $name $settings) | trim | nindent 12 }}
           ports:
             {{- range $port, $number := $role.ports }}
-            - {name: {{ $port }}, containerPort: {{ $number }}}
+            - {name: {{ $port }}, containerPort: {{ int $number }}}
             {{- end }}
           {{- pick $settings "resources" "livenessProbe" "readinessProbe" | toYaml | nindent 10 }}
           {{- include "knockon.containerSecurity" $ | nindent 10 }}
@@ -51,7 +62,7 @@ spec:
             {{- if $role.certificate }}
             - {name: knockon-tls, mountPath: /etc/knockon-tls, readOnly: true}
             {{- end }}
-            {{- if eq $name "operator-host" }}
+            {{- if $traits.hostsPrograms }}
             - {name: knockon-scratch, mountPath: /tmp}
             {{- end }}
             {{- range $volume, $_ := $settings.volumes }}
@@ -60,21 +71,12 @@ spec:
       volumes:
         - name: knockon-credentials
           projected:
-            sources:
-              {{- range $file, $place := $files }}
-              - secret:
-                  name: {{ quote $place.secret }}
-                  items: [{key: {{ quote $place.key }}, path: {{ $file }}}]
-              {{- end }}
-              {{- if hasKey $role.flags "token-file" }}
-              - serviceAccountToken: {audience: knockon.dev, path: token}
-              {{- end }}
+            sources: {{- toYaml $role.sources | nindent 14 }}
         {{- with $role.certificate }}
         - name: knockon-tls
-          secret:
-            secretName: {{ (get (include "knockon.credentials" $ | fromJson) .).secret | quote }}
+          {{- include "knockon.certificateVolume" (list $ .) | nindent 10 }}
         {{- end }}
-        {{- if eq $name "operator-host" }}
+        {{- if $traits.hostsPrograms }}
         # Inputs hold Secrets, which must not reach the node's disk.
         - {name: knockon-scratch, emptyDir: {medium: Memory}}
         {{- end }}

@@ -2,8 +2,9 @@
 {{- $objects := list }}
 
 {{- if $monitoring.serviceMonitor.enabled }}
-{{- $selector := dict "matchLabels" (include "knockon.selector" (list . "metrics") | fromYaml) }}
-{{- $spec := dict "selector" $selector "endpoints" (list (dict "port" "admin")) }}
+{{- /* `manifests --image` gives the Service of an operator in any namespace the same label. */}}
+{{- $selector := dict "matchLabels" (dict "knockon.dev/metrics" "true") }}
+{{- $spec := dict "selector" $selector "namespaceSelector" (dict "any" true) "endpoints" (list (dict "port" "admin")) }}
 {{- $objects = append $objects (dict "apiVersion" "monitoring.coreos.com/v1" "kind" "ServiceMonitor" "spec" $spec) }}
 {{- end }}
 

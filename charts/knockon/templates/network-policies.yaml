@@ -1,23 +1,21 @@
 {{- /* Only ingress is limited: where the API server and a collector are differs by cluster. */}}
 
-{{- /* The peers that are these components, and every guest's namespace. Takes (list $ COMPONENTS). */}}
-{{- define "knockon.peers" -}}
-{{- $ := first . }}
-{{- $peers := list }}
-{{- range last . }}
-{{- $labels := include "knockon.selector" (list $ .) | fromYaml }}
-{{- $peers = append $peers (dict "podSelector" (dict "matchLabels" $labels)) }}
-{{- end }}
-{{- range $.Values.guests }}
-{{- $labels := dict "kubernetes.io/metadata.name" (dir .) }}
-{{- $peers = append $peers (dict "namespaceSelector" (dict "matchLabels" $labels)) }}
-{{- end }}
-{{- with uniq $peers }}{{ toYaml . }}{{ end }}
+{{- /* A rule that admits the release's own pods and these peers, or anyone. Takes (list $ PORT PEERS). */}}
+{{- define "knockon.ingress" -}}
+- ports: [{port: {{ int (index . 1) }}}]
+  {{- $own := omit (include "knockon.selector" (list (first .) "any") | fromYaml) "app.kubernetes.io/component" }}
+  {{- with last . }}
+  from: {{- append . (dict "podSelector" (dict "matchLabels" $own)) | toYaml | nindent 4 }}
+  {{- end }}
 {{- end }}
 
 {{- if .Values.networkPolicy.enabled }}
 {{- $components := include "knockon.components" . | fromJsonArray }}
 {{- range $name := .Values.nats.externalURL | empty | ternary (append $components "nats") $components }}
+{{- $ports := dict "nats" 4222 "admin" 8080 }}
+{{- if ne $name "nats" }}{{ $ports = (include "knockon.role" (list $ $name) | fromJson).ports }}{{ end }}
+{{- /* No selector describes the API server, which calls the other ports. */}}
+{{- $peers := dict "admin" $.Values.networkPolicy.scrapers "nats" $.Values.networkPolicy.operators "grpc" $.Values.networkPolicy.operators }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -27,32 +25,14 @@ spec:
     matchLabels: {{- include "knockon.selector" (list $ $name) | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
+    {{- range $port, $number := $ports }}
+    {{- include "knockon.ingress" (list $ $number (get $peers $port)) | nindent 4 }}
+    {{- end }}
     {{- if eq $name "nats" }}
-    - ports: [{port: 4222}]
-      from: {{- include "knockon.peers" (list $ $components) | nindent 8 }}
     - ports: [{port: 6222}]
       from:
         - podSelector:
             matchLabels: {{- include "knockon.selector" (list $ "nats") | nindent 14 }}
-    {{- else }}
-    - ports: [{port: 8080}]
-      {{- with $.Values.networkPolicy.scrapers }}
-      from: {{- toYaml . | nindent 8 }}
-      {{- end }}
-    {{- end }}
-    {{- if eq $name "indexer" }}
-    {{- /* A rule with no peers would admit everyone. */}}
-    {{- with include "knockon.peers" (list $ (without $components "watcher" "indexer")) }}
-    - ports: [{port: 7420}]
-      from: {{- nindent 8 . }}
-    {{- end }}
-    {{- if $.Values.explainAPI.enabled }}
-    # For the API server, which no selector describes.
-    - ports: [{port: 7443}]
-    {{- end }}
-    {{- else if eq $name "control-plane" }}
-    # For the API server, which no selector describes.
-    - ports: [{port: 9443}]
     {{- end }}
 {{- end }}
 {{- end }}

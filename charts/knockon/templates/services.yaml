@@ -11,19 +11,18 @@ apiVersion: v1
 kind: Service
 metadata: {{- include "knockon.metadata" (list . "knockon-api") | nindent 2 }}
 spec:
-  # An indexer that waits for NATS still answers discovery, without which no namespace can be deleted.
-  publishNotReadyAddresses: true
+  # The registrar sets publishNotReadyAddresses while all indexers wait, so that they can say why.
   selector: {{- include "knockon.selector" (list . "indexer") | nindent 4 }}
   ports:
     - {name: api, port: 443, targetPort: api}
 {{- end }}
-{{- if (index .Values.operators "control-plane").enabled }}
+{{- range include "knockon.operatorsWith" (list . "webhooks") | fromJsonArray }}
 ---
 apiVersion: v1
 kind: Service
-metadata: {{- include "knockon.metadata" (list . "knockon-control-plane") | nindent 2 }}
+metadata: {{- include "knockon.metadata" (list $ (print "knockon-" .)) | nindent 2 }}
 spec:
-  selector: {{- include "knockon.selector" (list . "control-plane") | nindent 4 }}
+  selector: {{- include "knockon.selector" (list $ .) | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
 {{- end }}
@@ -33,6 +32,7 @@ apiVersion: v1
 kind: Service
 metadata: {{- include "knockon.metadata" (list . "knockon-metrics") | nindent 2 }}
     app.kubernetes.io/component: metrics
+    knockon.dev/metrics: "true"
 spec:
   clusterIP: None
   publishNotReadyAddresses: true

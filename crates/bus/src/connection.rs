@@ -149,8 +149,27 @@ pub struct Connection {
 impl Connection {
     /// Makes one attempt to connect.
     pub async fn open(nats: &NatsOptions) -> Result<Self, Error> {
-        let (lost, losses) = watch::channel(());
-        let users = lost.clone();
+        let lost = watch::Sender::new(());
+        let connection = Self::connect(nats, lost.clone()).await?;
+        let monitor = routes::leave_isolated_servers(connection.client.clone());
+        // Its client would keep the connection open after the last user has gone.
+        tokio::spawn(async move {
+            tokio::select! {
+                () = lost.closed() => {}
+                Err(error) = monitor => tracing::debug!(%error, "the NATS client has shut down"),
+            }
+        });
+        Ok(connection)
+    }
+
+    /// For a client that belongs to one server, whether or not that is cut off.
+    #[cfg(feature = "callout")]
+    pub(crate) async fn open_to_stay(nats: &NatsOptions) -> Result<Self, Error> {
+        Self::connect(nats, watch::Sender::new(())).await
+    }
+
+    async fn connect(nats: &NatsOptions, lost: watch::Sender<()>) -> Result<Self, Error> {
+        let losses = lost.subscribe();
         let last_refusal = Mutex::new(None);
         let is_news = move |error: &ServerError| {
             last_refusal.lock().replace(error.clone()).as_ref() != Some(error)
@@ -177,14 +196,6 @@ impl Connection {
         }
         let client = Box::pin(options.connect(&nats.servers)).await;
         let client = client.to("connect")?;
-        let monitor = routes::leave_isolated_servers(client.clone());
-        // Its client would keep the connection open after the last user has gone.
-        tokio::spawn(async move {
-            tokio::select! {
-                () = users.closed() => {}
-                Err(error) = monitor => tracing::debug!(%error, "the NATS client has shut down"),
-            }
-        });
         Ok(Self { client, losses })
     }
 

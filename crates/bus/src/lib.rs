@@ -9,6 +9,8 @@
 //! `<type>` is four tokens: cluster, group, version and resource.
 
 mod bus;
+#[cfg(feature = "callout")]
+pub mod callout;
 mod connection;
 mod error;
 mod feed;

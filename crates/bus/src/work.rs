@@ -83,9 +83,12 @@ impl Permissions {
     /// For a [`user_of`](crate::user_of) some ServiceAccount. Fails if the installation's name is
     /// invalid.
     pub fn new(installation: &str, user: &str) -> Result<Self, &'static str> {
-        let names = Names::parse(installation)?;
+        Ok(Self::within(&Names::parse(installation)?, user))
+    }
+
+    pub(crate) fn within(names: &Names, user: &str) -> Self {
         let stream = names.work_stream(user);
-        Ok(Self {
+        Self {
             publish: vec![
                 names.pull(user, "*"),
                 // NATS has two forms of this subject.
@@ -94,7 +97,7 @@ impl Permissions {
                 PING_SERVERS.to_owned(),
             ],
             subscribe: vec![format!("{}.>", inbox_prefix(user))],
-        })
+        }
     }
 }
 

@@ -17,8 +17,8 @@ use knockon_api::explain::{self as api, GROUP, ObjectRef, Type, VERSION};
 
 use crate::kinds::{Kinds, split_words};
 
-/// The API server gives up on a request after a minute.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
+/// Longer than `trigger` waits for a run. The API server would wait a minute for an indexer that hangs.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
 
 /// The flags that kubectl has too.
 #[derive(Debug, clap::Args)]
@@ -92,7 +92,8 @@ impl Client {
             (true, _) => {}
             (false, true) => bail!(
                 "the cluster at {server} has Knockon's CRD, but not the APIService \
-                 {VERSION}.{GROUP}; the chart and `knockon manifests platform --api-service` add it"
+                 {VERSION}.{GROUP}; the chart registers it only while an indexer answers, so see \
+                 `kubectl get operatorinputs` and the log of knockon-registrar"
             ),
             (false, false) => bail!(
                 "Knockon is not installed in the cluster at {server}; choose another with --context"

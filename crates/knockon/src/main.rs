@@ -33,6 +33,10 @@ enum Command {
     Watcher(knockon_watcher::Options),
     /// Decide which primaries are due, and serve the reads of their runs
     Indexer(knockon_indexer::Options),
+    /// Admit clients to one NATS server by their ServiceAccount tokens; the chart runs it
+    Login(knockon_login::Options),
+    /// Keep an installation's certificates, CRDs, webhooks and APIService; the chart runs it
+    Registrar(knockon_registrar::Options),
     /// Run one replica of an operator
     #[command(
         subcommand,
@@ -66,8 +70,10 @@ enum Manifests {
 fn main() -> ExitCode {
     let command = Command::parse();
     let threads = match command {
-        // Passing each small message between threads costs these two more than it gains.
-        Command::Indexer(_) | Command::Watcher(_) => Builder::new_current_thread(),
+        // Passing each small message between threads costs these more than it gains.
+        Command::Indexer(_) | Command::Watcher(_) | Command::Login(_) | Command::Registrar(_) => {
+            Builder::new_current_thread()
+        }
         _ => Builder::new_multi_thread(),
     };
     match runtime::run(threads, dispatch(command)) {
@@ -87,6 +93,8 @@ async fn dispatch(command: Command) -> Result {
         Command::Explain(command) => command.run().await?,
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => Box::pin(knockon_indexer::serve(&options)).await?,
+        Command::Login(options) => Box::pin(knockon_login::serve(&options)).await?,
+        Command::Registrar(options) => Box::pin(knockon_registrar::serve(&options)).await?,
         // Its operators start one by one, so that a binary that hangs holds up no other.
         Command::Run(Choice::OperatorHost { settings, common }) => {
             knockon_operator_host::serve(&settings, &common).await?;
@@ -111,8 +119,9 @@ async fn render(manifests: Manifests) -> Result<String> {
     match manifests {
         Manifests::Platform(options) => platform::manifests(&options),
         Manifests::Operator(choice) => {
+            let subcommand = choice.name();
             let (operators, options) = choice.build().await?;
-            knockon_sdk::manifests(&operators, &options)
+            knockon_sdk::manifests(&operators, &options.run_by(subcommand))
         }
     }
 }

@@ -68,6 +68,19 @@ pub(crate) enum Choice<Common: Args> {
 }
 
 impl<Common: Args> Choice<Common> {
+    /// The subcommand that chose it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Example { .. } => "example",
+            Self::ClusterManager { .. } => "cluster-manager",
+            Self::ControlPlane { .. } => "control-plane",
+            Self::OpenstackClient { .. } => "openstack-client",
+            Self::OpenstackInstaller { .. } => "openstack-installer",
+            Self::OperatorPolicy { .. } => "operator-policy",
+            Self::OperatorHost { .. } => "operator-host",
+        }
+    }
+
     pub async fn build(self) -> Result<(Vec<Operator>, Common)> {
         Ok(match self {
             Self::Example { common } => (vec![knockon_example::operator()], common),

@@ -23,6 +23,16 @@ pub(crate) struct Options {
     #[arg(long, env = "KNOCKON_API_PORT", value_name = "PORT", default_value = "443", value_parser = clap::value_parser!(u16).range(1..))]
     api_port: u16,
 
+    /// A group that may use the API, besides those who have the role `view` everywhere; may be repeated
+    #[arg(
+        long,
+        env = "KNOCKON_API_GROUP",
+        value_name = "GROUP",
+        value_delimiter = ',',
+        requires = "api_service"
+    )]
+    api_group: Vec<String>,
+
     /// The authorities that vouch for the indexers' certificate [default: inject them yourself]
     #[arg(
         long,
@@ -43,7 +53,7 @@ pub(crate) fn manifests(options: &Options) -> Result<String> {
             port: options.api_port,
             ca: ca.as_deref(),
         };
-        documents.extend(api.roles());
+        documents.extend(api.roles(&options.api_group));
         documents.push(api.registration());
     }
     Ok(serde_saphyr::to_string_multiple(&documents)?)

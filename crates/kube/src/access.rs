@@ -6,14 +6,17 @@ use k8s_openapi::api::{
     authorization::v1::SubjectAccessReview,
 };
 use knockon_core::{ObjectName, TypeKey, spec::ServiceAccountName};
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{Api, ApiError, Call};
+use crate::{Api, ApiError, Call, list};
 
 /// The audience of the tokens that reconcilers show. The API server does not take them, so an
 /// indexer cannot act as its callers.
 pub const AUDIENCE: &str = "knockon.dev";
+
+/// The ConfigMap that leads the operators of a namespace to the platform.
+pub const CONNECTION: &str = "knockon-connection";
 
 const ACCOUNT_PREFIX: &str = "system:serviceaccount:";
 const AUTHENTICATION: &str = "authentication.k8s.io";
@@ -73,6 +76,20 @@ pub async fn authenticate(api: &Api, token: &str) -> Result<Option<ServiceAccoun
     let is_for_knockon = status.audiences.iter().flatten().any(|it| it == AUDIENCE);
     let is_valid = is_for_knockon && status.authenticated == Some(true);
     Ok(status.user.filter(|_| is_valid).and_then(account_of))
+}
+
+/// The ServiceAccount of each `OperatorInputs`.
+pub async fn declared_accounts(api: &Api) -> Result<Vec<ServiceAccountName>, ApiError> {
+    let declarations = TypeKey::local("knockon.dev", "v1alpha1", "operatorinputs");
+    let mut accounts = Vec::new();
+    let add = |json: &[u8]| {
+        let declaration: Value = serde_json::from_slice(json).unwrap_or_default();
+        accounts.extend(ServiceAccountName::deserialize(
+            &declaration["spec"]["serviceAccount"],
+        ));
+    };
+    list::all(api, &Call::collection(&declarations, ""), add).await?;
+    Ok(accounts)
 }
 
 /// The ServiceAccount that this connection speaks as, if it is one.

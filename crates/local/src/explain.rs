@@ -9,9 +9,9 @@ use knockon_api::{
     explain as api,
     explain::{GROUP, QUESTIONS, VERSION},
 };
-use knockon_sandbox::Port;
+use knockon_sandbox::{Port, ROUTES_BY_SLICES_FROM};
 use kube::{Api, Client, api::DeleteParams};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::OnceCell};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -34,10 +34,8 @@ pub async fn register_explain_api(
     ca_file: &Path,
     port: &Port,
 ) -> Result<()> {
-    manifests(platform, ca_file, port)
-        .await?
-        .install_access(client)
-        .await
+    let printed = manifests(platform, ca_file).await?;
+    register(client, &printed, port).await
 }
 
 /// Fails until the API server lists the API and an indexer answers through it.
@@ -53,16 +51,50 @@ pub async fn explain_api_answers(client: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn manifests(mut platform: Command, ca_file: &Path, port: &Port) -> Result<Manifests> {
+async fn manifests(mut platform: Command, ca_file: &Path) -> Result<Manifests> {
     platform.args([
         "--api-service",
         SERVICE,
-        "--api-port",
-        "443",
-        "--api-ca-file",
+        "--api-group",
+        "system:authenticated",
     ]);
-    platform.arg(ca_file);
-    let mut objects = vec![
+    platform.arg("--api-ca-file").arg(ca_file);
+    Manifests::printed_by(platform).await
+}
+
+async fn register(client: &Client, printed: &Manifests, port: &Port) -> Result<()> {
+    let minor: u32 = client
+        .apiserver_version()
+        .await?
+        .minor
+        .trim_end_matches('+')
+        .parse()?;
+    let (mut objects, service_port) = if minor >= ROUTES_BY_SLICES_FROM {
+        (service_with_slice(port), 443)
+    } else {
+        (vec![service_with_name(port)], port.address().port())
+    };
+    for mut object in printed.access().to_vec() {
+        if object["kind"] == "APIService" {
+            object["spec"]["service"]["namespace"] = NAMESPACE.into();
+            object["spec"]["service"]["port"] = service_port.into();
+        }
+        objects.push(object);
+    }
+    Manifests::new(objects)?.install_access(client).await
+}
+
+fn service_with_name(port: &Port) -> Value {
+    json!({
+        "apiVersion": "v1",
+        "kind": "Service",
+        "metadata": {"namespace": NAMESPACE, "name": SERVICE},
+        "spec": {"type": "ExternalName", "externalName": port.address().ip()},
+    })
+}
+
+fn service_with_slice(port: &Port) -> Vec<Value> {
+    vec![
         json!({
             "apiVersion": "v1",
             "kind": "Service",
@@ -78,14 +110,7 @@ async fn manifests(mut platform: Command, ca_file: &Path, port: &Port) -> Result
             "ports": [{"name": "https", "port": port.address().port()}],
             "endpoints": [{"addresses": [port.address().ip()], "conditions": {"ready": true}}],
         }),
-    ];
-    for mut object in Manifests::printed_by(platform).await?.access().to_vec() {
-        if object["kind"] == "APIService" {
-            object["spec"]["service"]["namespace"] = NAMESPACE.into();
-        }
-        objects.push(object);
-    }
-    Manifests::new(objects)
+    ]
 }
 
 /// One port that leads to any of `up`'s indexers.
@@ -93,7 +118,7 @@ pub(crate) struct ExplainApi {
     manifests: Manifests,
     registered: OnceCell<()>,
     indexers: Vec<(String, Port)>,
-    _front: Port,
+    front: Port,
     _forwarding: AbortOnDropHandle<()>,
 }
 
@@ -113,10 +138,10 @@ impl ExplainApi {
         let forwarding = tokio::spawn(forward(listener, backends, std::sync::Arc::default()));
         Ok(Self {
             _forwarding: AbortOnDropHandle::new(forwarding),
-            manifests: manifests(platform, ca_file, &front).await?,
+            manifests: manifests(platform, ca_file).await?,
             registered: OnceCell::new(),
             indexers,
-            _front: front,
+            front,
         })
     }
 
@@ -129,7 +154,7 @@ impl ExplainApi {
     /// Registers the API, and fails until it answers. Call it once the indexers are ready: the API
     /// server backs off from one that was not there.
     pub async fn ensure_wired(&self, client: &Client) -> Result<()> {
-        let register = || self.manifests.install_access(client);
+        let register = || register(client, &self.manifests, &self.front);
         self.registered.get_or_try_init(register).await?;
         explain_api_answers(client).await
     }

@@ -5,8 +5,9 @@ use std::{collections::BTreeSet, net::IpAddr, ops::Range};
 use pem::{EncodeConfig, LineEnding, Pem};
 pub use rcgen::Error;
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
-    Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SignatureAlgorithm, SigningKey,
+    BasicConstraints, CertificateParams, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose::{self, ClientAuth, ServerAuth},
+    IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKeyData, SignatureAlgorithm, SigningKey,
 };
 use ring::{rand::SystemRandom, signature};
 use x509_parser::prelude::{ASN1Time, FromDer, GeneralName, X509Certificate};
@@ -129,12 +130,20 @@ impl Identity {
     /// A serving certificate that does not outlive this CA, and has it next in its chain.
     pub fn issue(&self, hosts: &[String], validity: Range<i64>) -> Result<Self, Error> {
         let name = hosts.first().map_or("", String::as_str);
-        self.sign(name, hosts, validity, ExtendedKeyUsagePurpose::ServerAuth)
+        self.sign(name, hosts, validity, &[ServerAuth])
+    }
+
+    /// As [`Identity::issue`], for servers that are also each other's clients.
+    pub fn issue_peer(&self, hosts: &[String], validity: Range<i64>) -> Result<Self, Error> {
+        let name = hosts.first().map_or("", String::as_str);
+        // A common name may have at most 64 characters.
+        let name = name.split('.').next().unwrap_or(name);
+        self.sign(name, hosts, validity, &[ServerAuth, ClientAuth])
     }
 
     /// As [`Identity::issue`], for the client called `name`.
     pub fn issue_client(&self, name: &str, validity: Range<i64>) -> Result<Self, Error> {
-        self.sign(name, &[], validity, ExtendedKeyUsagePurpose::ClientAuth)
+        self.sign(name, &[], validity, &[ClientAuth])
     }
 
     fn sign(
@@ -142,13 +151,13 @@ impl Identity {
         name: &str,
         hosts: &[String],
         validity: Range<i64>,
-        usage: ExtendedKeyUsagePurpose,
+        usages: &[ExtendedKeyUsagePurpose],
     ) -> Result<Self, Error> {
         let end = validity.end.min(self.certificate.not_after);
         let mut params = params(name, hosts, validity.start..end)?;
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        params.extended_key_usages = vec![usage];
+        params.extended_key_usages = usages.to_vec();
         params.use_authority_key_identifier_extension = true;
         let (ca, key) = (self.certificate.pem(), new_key()?);
         let leaf = params.signed_by(&key, &Issuer::from_ca_cert_pem(&ca, &self.key)?)?;

@@ -6,7 +6,7 @@ pub mod tls;
 
 use std::{
     io,
-    net::SocketAddr,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     path::{Path, PathBuf},
 };
 
@@ -168,9 +168,13 @@ fn parse_cluster(text: &str) -> Result<(String, PathBuf), &'static str> {
     }
 }
 
-/// Binds a listener.
+/// Binds a listener. `[::]` means every address, even on a machine that has no IPv6.
 pub async fn listen(address: SocketAddr) -> Result<TcpListener, Error> {
-    let listener = TcpListener::bind(address).await;
+    let mut listener = TcpListener::bind(address).await;
+    let lacks_ipv6 = |error: &io::Error| error.kind() != io::ErrorKind::AddrInUse;
+    if address.ip() == Ipv6Addr::UNSPECIFIED && listener.as_ref().is_err_and(lacks_ipv6) {
+        listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await;
+    }
     listener.map_err(|error| Error::Listen(address, error))
 }
 

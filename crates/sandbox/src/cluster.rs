@@ -18,7 +18,7 @@ use kube::{
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, sync::OnceCell};
 
 pub use self::etcd::Snapshot;
 use self::etcd::{ask_etcd, copy_tree};
@@ -117,6 +117,10 @@ impl Cluster {
         etcd.while_running(listening).await?;
 
         let mut command = api_server_command(&api_server, &ports);
+        // With it, not even a Service of the type ExternalName leads off this machine.
+        if routes_by_slices(&api_server).await? {
+            command.arg("--enable-aggregator-routing");
+        }
         command.args(api_server_flags);
         let api_server = start("kube-apiserver-0", command)?;
         etcd.while_running(api_server.while_running(serving(&client)))
@@ -251,6 +255,22 @@ async fn serving(client: &Client) -> Result<()> {
     .await
 }
 
+/// From this minor version on, the API server finds a Service's pods in EndpointSlices. Before, it
+/// reads Endpoints, which can hold no loopback address.
+pub const ROUTES_BY_SLICES_FROM: u32 = 34;
+
+async fn routes_by_slices(api_server: &Path) -> Result<bool> {
+    static MINOR: OnceCell<u32> = OnceCell::const_new();
+    let ask = async || {
+        let mut command = tokio::process::Command::from(server_command(api_server));
+        let printed = command.arg("--version").output().await?.stdout;
+        let printed = String::from_utf8_lossy(&printed);
+        let minor = printed.split('.').nth(1).and_then(|it| it.parse().ok());
+        minor.with_context(|| format!("kube-apiserver gives its version as {printed:?}"))
+    };
+    Ok(*MINOR.get_or_try_init(ask).await? >= ROUTES_BY_SLICES_FROM)
+}
+
 fn etcd_command(program: &Path, ports: &Ports) -> Command {
     let clients = ports.etcd_url();
     let peers = format!("http://{}", ports.etcd_peer.address());
@@ -296,12 +316,11 @@ fn api_server_command(program: &Path, ports: &Ports) -> Command {
         "--requestheader-username-headers=X-Remote-User",
         "--requestheader-group-headers=X-Remote-Group",
         "--requestheader-extra-headers-prefix=X-Remote-Extra-",
-        // With these five, not even a registered webhook's Service leads off this machine.
+        // With these four, a registered webhook's Service has an address on this machine.
         "--bind-address=127.0.0.1",
         "--advertise-address=127.0.0.1",
         "--endpoint-reconciler-type=none",
         "--service-cluster-ip-range=127.100.0.0/16",
-        "--enable-aggregator-routing",
         // Streaming lists need watch progress, which etcd 3.4.16 lacks. Left on, they also break
         // every plain watch from resource version 0.
         "--feature-gates=WatchList=false",

@@ -25,7 +25,7 @@ mod programs;
 mod reaper;
 mod wait;
 
-pub use cluster::{Cluster, Snapshot, connect_sandbox};
+pub use cluster::{Cluster, ROUTES_BY_SLICES_FROM, Snapshot, connect_sandbox};
 pub use nats::Nats;
 pub use nats_cluster::NatsCluster;
 pub use nix::sys::signal::Signal;

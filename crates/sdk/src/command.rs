@@ -20,7 +20,7 @@ enum Command {
     /// Run the operator
     Run(Box<Options>),
     /// Print its CRDs, RBAC and OperatorInputs
-    Manifests(ManifestOptions),
+    Manifests(Box<ManifestOptions>),
 }
 
 /// The whole `main` of an operator, with the commands `run` and `manifests`. One that has flags of

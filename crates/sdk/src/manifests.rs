@@ -1,5 +1,7 @@
 //! The objects that install an operator, generated from its declaration.
 
+mod deployment;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
@@ -43,9 +45,21 @@ pub struct ManifestOptions {
     #[arg(long, env = "KNOCKON_REVISION", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     revision: Option<String>,
 
+    #[command(flatten)]
+    deployment: deployment::Options,
+
     #[cfg(feature = "admission")]
     #[command(flatten)]
     webhooks: Registration,
+}
+
+impl ManifestOptions {
+    /// For a program that starts these operators with `run SUBCOMMAND`, and not with `run` alone.
+    #[must_use]
+    pub fn run_by(mut self, subcommand: &str) -> Self {
+        self.deployment.run_arg.insert(0, subcommand.to_owned());
+        self
+    }
 }
 
 /// YAML for the operators' CRDs, one ServiceAccount with the rights of them all, and their
@@ -88,6 +102,16 @@ pub fn manifests(operators: &[Operator], options: &ManifestOptions) -> Result<St
     if options.for_cluster.is_none() {
         documents.extend(options.webhooks.configurations(operators, &account)?);
     }
+    #[cfg(feature = "admission")]
+    let webhook_service = options.webhooks.service.as_deref();
+    #[cfg(not(feature = "admission"))]
+    let webhook_service = None;
+    let revision = options.revision.as_deref();
+    documents.extend(
+        options
+            .deployment
+            .objects(&account, revision, webhook_service),
+    );
     Ok(serde_saphyr::to_string_multiple(&documents)?)
 }
 
@@ -208,6 +232,7 @@ mod tests {
                 watcher_namespace: "platform".into(),
                 for_cluster: None,
                 revision: None,
+                deployment: deployment::Options::default(),
                 #[cfg(feature = "admission")]
                 webhooks: Registration::default(),
             },

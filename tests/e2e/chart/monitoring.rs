@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::helm::{in_checkout, render};
-use crate::support::read_yaml;
+use crate::support::{knockon, read_yaml};
 
 fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
     objects.iter().filter(|it| it["kind"] == kind).collect()
@@ -39,8 +39,18 @@ async fn the_service_monitor_leads_to_the_admin_port_of_every_deployment() {
     let port = &service["spec"]["ports"][0];
     assert_eq!(port["name"], monitor["endpoints"][0]["port"]);
 
+    let mut joining = knockon();
+    joining.args(["manifests", "example", "--namespace=a", "--image=b"]);
+    let joined: Vec<Value> =
+        serde_saphyr::from_slice_multiple(&joining.output().unwrap().stdout).unwrap();
+    assert!(selects(
+        &monitor["selector"]["matchLabels"],
+        of_kind(&joined, "Service")[0]
+    ));
+    assert_eq!(monitor["namespaceSelector"]["any"], true);
+
     let deployments = of_kind(&objects, "Deployment");
-    assert_eq!(deployments.len(), 3);
+    assert_eq!(deployments.len(), 4);
     for pod in deployments.iter().map(|it| &it["spec"]["template"]) {
         assert!(selects(&service["spec"]["selector"], pod));
         let ports = pod["spec"]["containers"][0]["ports"].as_array().unwrap();

@@ -1,21 +1,13 @@
 //! What the chart renders without a cluster.
 
-use std::{collections::BTreeSet, path::Path, process::Command};
+use std::{path::Path, process::Command};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use knockon_bus::Permissions;
-use knockon_core::spec::ServiceAccountName;
 use knockon_sandbox::{Nats, ScratchDir};
-use rustls::{
-    client::verify_server_name,
-    pki_types::{CertificateDer, pem::PemObject},
-    server::ParsedCertificate,
-};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::helm::{in_checkout, render};
+use super::helm::{container, find, flag, in_checkout, plan, render, render_with};
 use crate::support::{knockon, read_yaml};
 
 fn output_of(command: &mut Command) -> String {
@@ -23,26 +15,6 @@ fn output_of(command: &mut Command) -> String {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
     assert!(output.status.success(), "{stdout}{stderr}");
     stdout.into_owned()
-}
-
-fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
-    let mut all = objects.iter();
-    let found = all.find(|it| it["kind"] == kind && it["metadata"]["name"] == name);
-    found.unwrap_or_else(|| panic!("no {kind} {name}"))
-}
-
-fn container<'a>(objects: &'a [Value], deployment: &str) -> &'a Value {
-    &find(objects, "Deployment", deployment)["spec"]["template"]["spec"]["containers"][0]
-}
-
-/// The value of a flag of a Deployment.
-fn flag<'a>(objects: &'a [Value], deployment: &str, name: &str) -> &'a str {
-    let args = container(objects, deployment)["args"].as_array().unwrap();
-    let prefix = format!("--{name}=");
-    let found = args
-        .iter()
-        .find_map(|arg| arg.as_str()?.strip_prefix(&prefix));
-    found.unwrap_or_else(|| panic!("{deployment} has no --{name}"))
 }
 
 #[test]
@@ -86,8 +58,10 @@ async fn roles_and_declarations_are_those_that_the_binary_prints_for_the_same_fl
         ("cluster-manager", json!({"deployment-replicas": 2})),
         ("cluster-manager", elsewhere),
     ] {
-        let values = json!({"operators": {operator: {"enabled": true, "flags": flags}}});
-        let rendered = render(&values).await.unwrap();
+        let values =
+            json!({"operators": {operator: {"enabled": true, "flags": flags, "namespaces": []}}});
+        let mut rendered = render(&values).await.unwrap();
+        rendered.extend(plan(&rendered)["crds"].as_array().unwrap().clone());
 
         let mut command = knockon();
         command.args(["manifests", operator]);
@@ -168,7 +142,10 @@ async fn a_component_overrides_the_defaults_even_with_zero_and_false() {
         .iter()
         .filter(|it| it["kind"] == "PodDisruptionBudget");
     let budgets: Vec<_> = budgets.map(|it| &it["metadata"]["name"]).collect();
-    assert_eq!(budgets, ["knockon-indexer"]);
+    assert_eq!(
+        budgets,
+        ["knockon-indexer", "knockon-registrar", "knockon-nats"]
+    );
     let env = container(&objects, "knockon-watcher")["env"].as_array();
     for (name, value) in [
         ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://collector:4318"),
@@ -194,87 +171,19 @@ async fn an_outage_of_the_platform_leaves_the_webhooks_in_their_service() {
 #[tokio::test]
 async fn nats_is_tuned_as_in_the_benchmark() {
     let objects = render(&json!({})).await.unwrap();
-    let pod = &find(&objects, "StatefulSet", "knockon-nats")["spec"]["template"]["spec"];
+    let pod = &find(&objects, "StatefulSet", "knockon-nats-cluster")["spec"]["template"]["spec"];
     let env = pod["containers"][0]["env"].as_array().unwrap();
     assert!(env.contains(&json!({"name": "GOGC", "value": Nats::GOGC})));
 }
 
 #[tokio::test]
-async fn a_reconcilers_nats_user_has_the_permissions_that_the_bus_defines() {
-    let values = json!({"guests": ["team-a/sync.v2"], "nats": {"installation": "east"}});
-    let objects = render(&values).await.unwrap();
-    let accounts = &find(&objects, "ConfigMap", "knockon-nats")["data"]["accounts.conf"];
-    let user = knockon_bus::user_of(&ServiceAccountName {
-        namespace: "team-a".into(),
-        name: "sync.v2".into(),
-    });
-    let (state, work) = accounts.as_str().unwrap().split_once("WORK {").unwrap();
-    assert!(!state.contains(&user) && work.contains(&format!("user: {user:?}")));
-    let (_, granted) = work.split_once("permissions").unwrap();
-    let granted: Vec<_> = granted.split('"').skip(1).step_by(2).collect();
-    let expected = Permissions::new("east", &user).unwrap();
-    assert_eq!(granted, [expected.publish, expected.subscribe].concat());
-}
-
-#[tokio::test]
-async fn each_certificate_is_for_the_names_that_its_clients_call() {
-    let values = json!({"operators": {"example": {"enabled": true}}, "nats": {"replicas": 3}});
-    let objects = render(&values).await.unwrap();
-    let config = find(&objects, "ConfigMap", "knockon-nats")["data"]["nats.conf"].as_str();
-    let routes = config.unwrap().split('"');
-    let routes = routes.filter(|it| it.starts_with("tls://"));
-    let mut calls: Vec<_> = routes.map(|url| ("nats", url)).collect();
-    assert_eq!(calls.len(), 3);
-    calls.push(("nats", flag(&objects, "knockon-example", "nats-url")));
-    calls.push(("indexer", flag(&objects, "knockon-example", "indexer-url")));
-    for (server, url) in calls {
-        let secret = find(&objects, "Secret", &format!("knockon-{server}-tls"));
-        let pem = BASE64_STANDARD.decode(secret["data"]["tls.crt"].as_str().unwrap());
-        let der = CertificateDer::from_pem_slice(&pem.unwrap()).unwrap();
-        let url: http::Uri = url.parse().unwrap();
-        let name = url.host().unwrap().try_into().unwrap();
-        verify_server_name(&ParsedCertificate::try_from(&der).unwrap(), &name).unwrap();
-    }
-}
-
-#[tokio::test]
-async fn with_cert_manager_and_given_passwords_each_rendering_is_the_same() {
-    let values = json!({
-        "operators": {"control-plane": {"enabled": true}},
-        "nats": {"existingSecret": "passwords"},
-        "tls": {"issuerRef": {"kind": "ClusterIssuer", "name": "internal"}},
-    });
-    let objects = render(&values).await.unwrap();
-    assert_eq!(objects, render(&values).await.unwrap());
-    assert!(objects.iter().all(|it| it["kind"] != "Secret"));
-    let issued = objects.iter().filter(|it| it["kind"] == "Certificate");
-    let issued = issued.map(|it| it["spec"]["secretName"].as_str().unwrap());
-    let expected = [
-        "knockon-indexer-tls",
-        "knockon-nats-tls",
-        "knockon-webhook-tls",
-    ];
-    assert_eq!(issued.collect::<BTreeSet<_>>(), expected.into());
-    for (kind, name, server) in [
-        (
-            "ValidatingWebhookConfiguration",
-            "knockon-control-plane",
-            "webhook",
-        ),
-        ("APIService", "v1alpha1.explain.knockon.dev", "indexer"),
-    ] {
-        let annotations = &find(&objects, kind, name)["metadata"]["annotations"];
-        let source = format!("knockon/knockon-{server}-tls");
-        assert_eq!(annotations["cert-manager.io/inject-ca-from"], source);
-    }
-}
-
-#[tokio::test]
 async fn a_bad_value_is_refused_by_its_name() {
-    let unreadable = json!({
-        "operators": {"control-plane": {"enabled": true}},
-        "tls": {"existingSecrets": {"webhook": "mine"}},
-    });
+    assert!(
+        render_with(&json!({}), &[])
+            .await
+            .unwrap_err()
+            .contains("set image.repository")
+    );
     for (values, cause) in [
         (json!({"indexer": {"replica": 3}}), "replica"),
         (json!({"nats": {"replicas": 2}}), "replicas"),
@@ -299,7 +208,11 @@ async fn a_bad_value_is_refused_by_its_name() {
             json!({"operators": {"operator-host": {"enabled": true}}}),
             "volumes.hosted-operator",
         ),
-        (unreadable, "tls.caBundle"),
+        (json!({"indexer": {"hostNetwork": true}}), "ports.api"),
+        (
+            json!({"indexer": {"flags": {"api-address": "0.0.0.0:1"}}}),
+            "ports.api",
+        ),
     ] {
         let refusal = render(&values).await.unwrap_err();
         assert!(refusal.contains(cause), "{values}: {refusal}");

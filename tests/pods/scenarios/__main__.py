@@ -5,7 +5,9 @@ import sys
 import time
 import traceback
 
+import blocking
 import faults
+import joining
 import lifecycle
 import nats
 import operators
@@ -13,28 +15,42 @@ from cluster import kubectl
 
 SHORT = [
     lifecycle.install,
+    joining.from_its_own_namespace,
     faults.deleted_pods,
+    blocking.unreachable_api,
     lifecycle.uninstall,
 ]
 ALL = [
     lifecycle.install,
     lifecycle.rolling_upgrade,
     lifecycle.new_credentials,
+    lifecycle.failing_test,
+    joining.from_its_own_namespace,
+    joining.refused_logins,
     faults.deleted_pods,
     faults.cut_off_pods,
     faults.out_of_memory,
+    nats.drain,
     nats.resizing,
     nats.full_disk,
     nats.external,
     operators.every_operator,
+    operators.foreign_crd,
+    blocking.unreachable_api,
+    blocking.no_indexer,
+    blocking.one_indexer_cannot_start,
+    blocking.bad_image,
+    blocking.deleted_namespace,
     lifecycle.uninstall,
 ]
+# It needs the earlier release, so it runs only when it is named.
+OTHERS = [lifecycle.upgrade_from_earlier]
 
 
 def chosen(names):
     if names == ["--all"]:
         return ALL
-    known = {scenario.__name__: scenario for scenario in ALL}
+    known = {scenario.__name__: scenario for scenario in ALL + OTHERS}
     if not set(names) <= set(known):
         sys.exit(f"The scenarios are: {', '.join(known)}")
     return [known[name] for name in names] or SHORT

@@ -7,14 +7,29 @@ import urllib.request
 import uuid
 from pathlib import Path
 
-from cluster import NODE_ADDRESS, apply, delete, get, kubectl, run, wait_for
+from blocking import API_SERVICE
+from cluster import NODE_ADDRESS, apply, delete, get, kubectl, request, run, wait_for
 from edits import Edits
 from lifecycle import certificates
-from release import CORE, deploy, pods
+from release import CORE, deploy, name_of, pods, wait_for_rollouts
 
+STREAMS = {"knockon_STATE", "knockon_WORK_knockon_knockon-example"}
 DISK = Path("/var/lib/small-disk")
 VOLUME = DISK / "volume"
 DISK_BYTES = 64 << 20
+
+ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+MANAGED_CLUSTERS = {
+    "apiVersion": "apiextensions.k8s.io/v1",
+    "kind": "CustomResourceDefinition",
+    "metadata": {"name": "managedclusters.cluster.open-cluster-management.io"},
+    "spec": {
+        "group": "cluster.open-cluster-management.io",
+        "names": {"kind": "ManagedCluster", "plural": "managedclusters"},
+        "scope": "Cluster",
+        "versions": [{"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}, "schema": ANYTHING}],
+    },
+}
 
 
 def report(server, page):
@@ -31,6 +46,34 @@ def state_created():
     return wait_for("STATE", lambda: streams(pods("nats")[0]).get("knockon_STATE"))["created"]
 
 
+def drain():
+    """Every pod is evicted, as far as its budget allows, and STATE keeps a last run that is owed."""
+    manager = {"enabled": True, "flags": {"manage-cluster-access": True}}
+    kubectl("apply", "--server-side", "--filename=-", stdin=json.dumps(MANAGED_CLUSTERS))
+    deploy({"operators": {"cluster-manager": manager}})
+    scale = lambda count: kubectl("scale", "deployment/knockon-cluster-manager", "-n=knockon", f"--replicas={count}")
+    cluster = "/apis/cluster.open-cluster-management.io/v1/managedclusters/edge"
+    role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/open-cluster-management:managedcluster:edge"
+    with Edits() as edits:
+        apply("cluster.open-cluster-management.io/v1", "ManagedCluster", cluster, spec={"hubAcceptsClient": True})
+        wait_for("the cluster's role", lambda: get(role))
+        scale(0)
+        wait_for("the operator to stop", lambda: not pods("cluster-manager"))
+        kubectl("patch", "managedcluster/edge", "--type=merge", '--patch={"metadata": {"finalizers": null}}')
+        delete(cluster)
+        edits.settle()
+        created = state_created()
+
+        for pod in pods():
+            eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name_of(pod)}}
+            wait_for("an eviction", lambda: request("POST", f"{CORE}/pods/{name_of(pod)}/eviction", eviction))
+        wait_for_rollouts()
+        assert state_created() == created, "the streams were not kept"
+        assert get(role), "something other than the last run has removed the role"
+        scale(1)
+        wait_for("the last run", lambda: not get(role))
+
+
 def resizing():
     """One server becomes three and then one, and the copies of each stream follow."""
     deploy({"nats": {"replicas": 1}})
@@ -39,7 +82,7 @@ def resizing():
             deploy({"nats": {"replicas": servers}})
             assert len(pods("nats")) == servers
             edits.settle()
-            copies = lambda: [it["config"]["num_replicas"] for it in streams(pods("nats")[0]).values()]
+            copies = lambda: [it["config"]["num_replicas"] for name, it in streams(pods("nats")[0]).items() if name in STREAMS]
             wait_for("the copies of STATE and WORK", lambda: copies() == [servers] * 2)
 
 
@@ -100,7 +143,7 @@ def external():
                 "explainAPI": {"enabled": False},
             })
         assert not pods("nats")
-        assert not get("/apis/apiregistration.k8s.io/v1/apiservices/v1alpha1.explain.knockon.dev")
+        wait_for("the API to go", lambda: not get(API_SERVICE))
     finally:
         server.terminate()
         server.wait()

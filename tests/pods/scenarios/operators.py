@@ -5,11 +5,12 @@ import shutil
 from pathlib import Path
 
 import release
-from cluster import CHECKOUT, apply, create_namespace, get, is_true, items, knockon, kubectl, refusal, wait_for
+from cluster import CHECKOUT, apply, create_namespace, delete, get, is_true, items, knockon, kubectl, refusal, wait_for
 from release import CORE, deploy
 
 DECLARATIONS = "/apis/knockon.dev/v1alpha1/operatorinputs"
 PLANES = "/apis/core.openstack.org/v1beta1/namespaces/openstack/openstackcontrolplanes"
+WEBHOOKS = "/apis/admissionregistration.k8s.io/v1"
 SHELL = Path("/var/lib/shell")
 
 
@@ -53,12 +54,12 @@ def every_operator():
     host["volumes"]["shell"] = shell_volume()
     host["env"] = {"PATH": "/volumes/shell"}
     enabled = {name: {"enabled": True} for name in ("cluster-manager", "control-plane", "operator-policy")}
+    enabled["control-plane"]["namespaces"] = ["openstack"]
     deploy({"operators": {**enabled, "operator-host": host}, "nats": {"replicas": 1}})
     release.test()
     wait_for("every declaration", lambda: all(is_true(it, "Ready") for it in items(DECLARATIONS)))
 
     wait_for("the greeting", lambda: get("/api/v1/namespaces/default/configmaps/greeting"))
-    create_namespace("openstack")
     wait_for("the webhooks", lambda: apply_plane({}))
     message = refusal(lambda: apply_plane({"keystone": {}}))
     assert "validate.control-plane" in message and "denied" in message, message
@@ -72,7 +73,27 @@ def every_operator():
         status = wait_for(f"the status of {path}", lambda: get(path).get("status", {}).get("conditions"))
         assert "forbidden" not in json.dumps(status), status
     assert not any(release.restarts()[pod["metadata"]["uid"]] for pod in release.pods("control-plane"))
-    kubectl("delete", "--raw", managers)
-    wait_for("the hub to go", lambda: not get(managers))
+    for path in (managers, f"{PLANES}/openstack"):
+        delete(path)
+        wait_for(f"the cleanup of {path}", lambda: not get(path))
+    wait_for("the version to go", lambda: not items(PLANES.replace("controlplanes", "versions")))
     deploy()
+    wait_for("the webhooks to go", lambda: not get(f"{WEBHOOKS}/validatingwebhookconfigurations/knockon-control-plane"))
     kubectl("delete", "operatorinputs", "hosted-greeter")
+
+
+def foreign_crd():
+    """A CRD that someone else installed is left alone, and one of the chart's outlasts its operator."""
+    crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    policies = "operatorpolicies.policy.open-cluster-management.io"
+    enabled = {"operators": {"operator-policy": {"enabled": True}}}
+    deploy(enabled)
+    deploy()
+    change = [
+        {"op": "remove", "path": "/metadata/labels"},
+        {"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/description", "value": "Theirs"},
+    ]
+    kubectl("patch", "crd", policies, "--type=json", f"--patch={json.dumps(change)}")
+    theirs = get(f"{crds}/{policies}")["spec"]
+    deploy(enabled)
+    assert get(f"{crds}/{policies}")["spec"] == theirs

@@ -38,6 +38,11 @@ def deploy(changes=None, wait=True, chart=CHART):
         wait_for_rollouts()
 
 
+def remove():
+    helm("uninstall", "knockon", "--ignore-not-found")
+    wait_for("the pods to go", lambda: not pods())
+
+
 def wait_for_rollouts():
     def is_done(workload):
         status, wanted = workload["status"], workload["spec"]["replicas"]

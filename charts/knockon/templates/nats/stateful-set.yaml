@@ -1,7 +1,6 @@
 {{- if not .Values.nats.externalURL }}
 {{- $nats := .Values.nats }}
 {{- $clustered := gt (int $nats.replicas) 1 }}
-{{- $credentials := include "knockon.credentials" . | fromJson }}
 {{- $files := dict "nats.conf" (tpl (.Files.Get "files/nats.conf") .) "start.sh" (.Files.Get "files/start-nats.sh" | replace "\r" "") }}
 {{- $limit := $nats.resources.limits.memory }}
 {{- $mebibytes := mul (regexFind "[0-9]+" $limit | atoi) (hasSuffix "Gi" $limit | ternary 1024 1) }}
@@ -10,7 +9,6 @@ kind: ConfigMap
 metadata: {{- include "knockon.metadata" (list . "knockon-nats") | nindent 2 }}
 data:
   {{- toYaml $files | nindent 2 }}
-  accounts.conf: | {{- tpl (.Files.Get "files/nats-accounts.conf") . | nindent 4 }}
 ---
 apiVersion: apps/v1
 kind: StatefulSet
@@ -30,7 +28,10 @@ spec:
       {{- $checksum := dict "knockon.dev/checksum" (toJson $files | sha256sum) }}
       annotations: {{- merge $checksum ($nats.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
-      automountServiceAccountToken: false
+      serviceAccountName: knockon-nats
+      # So that `login` reaches its own pod's server, by a name that the certificate has.
+      hostAliases:
+        - {ip: 127.0.0.1, hostnames: ["knockon-nats.{{ .Release.Namespace }}.svc"]}
       {{- include "knockon.podSpec" (list . "nats" $nats) | nindent 6 }}
       containers:
         - name: nats
@@ -73,21 +74,37 @@ spec:
           {{- include "knockon.containerSecurity" . | nindent 10 }}
           volumeMounts:
             - {name: config, mountPath: /etc/nats-config, readOnly: true}
-            - {name: passwords, mountPath: /etc/nats-passwords, readOnly: true}
-            - {name: logins, mountPath: /etc/nats-logins}
+            - {name: login, mountPath: /etc/nats-login, readOnly: true}
             - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
             - {name: store, mountPath: /var/lib/nats}
+        # Answers the server's auth callouts.
+        - name: login
+          image: {{ include "knockon.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - login
+            - --namespace={{ .Release.Namespace }}
+            - --installation={{ $nats.installation }}
+            - --nats-url={{ include "knockon.natsURL" . }}
+            - --nats-ca-file=/etc/nats-tls/ca.crt
+            - --key-dir=/etc/nats-login
+            - --admin-address=[::]:8080
+            - --log-format={{ dig "flags" "log-format" "text" .Values.defaults }}
+          ports:
+            - {name: admin, containerPort: 8080}
+          resources: {{- toYaml $nats.login.resources | nindent 12 }}
+          {{- pick .Values.defaults "livenessProbe" "readinessProbe" | toYaml | nindent 10 }}
+          {{- include "knockon.containerSecurity" . | nindent 10 }}
+          volumeMounts:
+            - {name: login, mountPath: /etc/nats-login}
+            - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
       volumes:
         - name: config
           configMap: {name: knockon-nats}
-        - name: passwords
-          secret:
-            secretName: {{ quote $credentials.passwords.secret }}
-        - name: logins
+        - name: login
           emptyDir: {medium: Memory}
         - name: tls
-          secret:
-            secretName: {{ quote $credentials.nats.secret }}
+          {{- include "knockon.certificateVolume" (list . "nats") | nindent 10 }}
   {{- if not $nats.persistence.enabled }}
         - {name: store, emptyDir: {}}
   {{- else }}

@@ -1,8 +1,9 @@
 {{- /*
-A new declaration becomes Ready only by way of the watcher, NATS and an indexer. The test makes one,
-and waits for it and for those of the chart's operators.
+One pod waits for every rollout. Then the test makes a declaration, which becomes Ready only by way of
+the watcher, NATS and an indexer, and another pod waits for it and for those of the chart's operators.
 */}}
-{{- $names := without (include "knockon.operators" . | fromJsonArray) "operator-host" | concat (list "knockon-test") }}
+{{- $names := include "knockon.operators" . | fromJsonArray | concat (list "knockon-test") }}
+{{- range include "knockon.operatorsWith" (list . "hostsPrograms") | fromJsonArray }}{{ $names = without $names . }}{{ end }}
 {{- define "knockon.testMetadata" -}}
 name: knockon-test
 labels: {{- include "knockon.labels" . | nindent 2 }}
@@ -41,28 +42,47 @@ spec:
   inputs:
     - {group: knockon.dev, version: v1alpha1, resource: operatorinputs, names: [knockon-test]}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "knockon.testMetadata" . | nindent 2 }}
+  namespace: {{ quote .Release.Namespace }}
+rules:
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "knockon.testMetadata" . | nindent 2 }}
+  namespace: {{ quote .Release.Namespace }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: knockon-test}
+subjects:
+  - {kind: ServiceAccount, namespace: {{ quote .Release.Namespace }}, name: knockon-test}
+
+{{- $selector := print "--selector=app.kubernetes.io/name=knockon,app.kubernetes.io/instance=" .Release.Name }}
+{{- $rollouts := list "rollout" "status" "deployments,statefulsets" $selector }}
+{{- $declarations := list "wait" "--for=condition=Ready" }}
+{{- range $names }}{{ $declarations = append $declarations (print "operatorinputs.knockon.dev/" .) }}{{ end }}
+{{- $settings := pick .Values.defaults "nodeSelector" "tolerations" | merge (pick .Values.test "podSecurityContext") }}
+{{- $timeout := int .Values.test.timeoutSeconds }}
+{{- range $index, $pod := list "knockon-test-rollouts" "knockon-test" }}
+---
 apiVersion: v1
 kind: Pod
-metadata: {{- include "knockon.metadata" (list . "knockon-test") | nindent 2 }}
+metadata: {{- include "knockon.metadata" (list $ $pod) | nindent 2 }}
   annotations:
     helm.sh/hook: test
-    helm.sh/hook-weight: "2"
+    helm.sh/hook-weight: {{ add $index 2 | quote }}
 spec:
   serviceAccountName: knockon-test
   restartPolicy: Never
-  {{- $settings := pick .Values.defaults "nodeSelector" "tolerations" | merge (pick .Values.test "podSecurityContext") }}
-  {{- include "knockon.podSpec" (list . "test" $settings) | nindent 2 }}
+  # kubectl's own limit is for each object, and does not cover the pull of its image.
+  activeDeadlineSeconds: {{ mul $timeout 2 }}
+  {{- include "knockon.podSpec" (list $ "test" $settings) | nindent 2 }}
   containers:
     - name: kubectl
-      image: {{ quote .Values.test.image }}
-      args:
-        - wait
-        - --for=condition=Ready
-        - --timeout=2m
-        {{- range $names }}
-        - operatorinputs.knockon.dev/{{ . }}
-        {{- end }}
+      image: {{ quote $.Values.test.image }}
+      args: {{ append (index (list $rollouts $declarations) $index) (printf "--timeout=%ds" $timeout) | toJson }}
       resources:
         requests: {cpu: 10m, memory: 32Mi}
         limits: {memory: 256Mi}
-      {{- include "knockon.containerSecurity" . | nindent 6 }}
+      {{- include "knockon.containerSecurity" $ | nindent 6 }}
+{{- end }}

@@ -42,25 +42,19 @@ impl ApiService<'_> {
         })
     }
 
-    /// Lets every user ask, and lets the indexer learn how to recognise the API server.
-    pub fn roles(&self) -> [Value; 3] {
+    /// Lets `groups` ask, and whoever has the role `view` in the whole cluster. Also lets the indexer
+    /// learn how to recognise the API server.
+    pub fn roles(&self, groups: &[String]) -> Vec<Value> {
         let api_version = format!("{RBAC}/v1");
-        [
+        let mut roles = vec![
             json!({
                 "apiVersion": api_version,
                 "kind": "ClusterRole",
-                "metadata": {"name": ROLE},
+                "metadata": {"name": ROLE, "labels": {format!("{RBAC}/aggregate-to-view"): "true"}},
                 "rules": [
                     {"apiGroups": [GROUP], "resources": [QUESTIONS, TRIGGERS], "verbs": ["create"]},
                     {"apiGroups": [GROUP], "resources": [RUNS], "verbs": ["watch"]},
                 ],
-            }),
-            json!({
-                "apiVersion": api_version,
-                "kind": "ClusterRoleBinding",
-                "metadata": {"name": ROLE},
-                "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": ROLE},
-                "subjects": [{"apiGroup": RBAC, "kind": "Group", "name": "system:authenticated"}],
             }),
             json!({
                 "apiVersion": api_version,
@@ -69,6 +63,17 @@ impl ApiService<'_> {
                 "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "extension-apiserver-authentication-reader"},
                 "subjects": [{"kind": "ServiceAccount", "namespace": self.namespace, "name": "knockon-indexer"}],
             }),
-        ]
+        ];
+        if !groups.is_empty() {
+            let subject = |name| json!({"apiGroup": RBAC, "kind": "Group", "name": name});
+            roles.push(json!({
+                "apiVersion": api_version,
+                "kind": "ClusterRoleBinding",
+                "metadata": {"name": ROLE},
+                "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", "name": ROLE},
+                "subjects": groups.iter().map(subject).collect::<Vec<_>>(),
+            }));
+        }
+        roles
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Registration {
         value_name = "NAME",
         conflicts_with = "webhook-url"
     )]
-    service: Option<String>,
+    pub service: Option<String>,
 
     /// Register them at this https:// URL instead
     #[arg(

@@ -1,0 +1,7 @@
+# One pod of each kind, for a laptop. When the NATS pod is replaced, every primary runs once.
+watcher: {replicas: 1}
+indexer: {replicas: 1}
+registrar: {replicas: 1}
+nats: {replicas: 1}
+operators:
+  control-plane: {replicas: 1}
