@@ -20,7 +20,7 @@ pods *SCENARIOS:
     cargo build --bin knockon
     tests/pods/run "${CARGO_TARGET_DIR:-target}/debug/knockon" {{ SCENARIOS }}
 
-# Check Rust, its docs, protobuf, Go, shell scripts, the chart, its alerts, the workflow and licences
+# Check Rust, its docs, protobuf, Go, Python, shell scripts, the chart, its alerts, the workflow and licences
 lint:
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features -- -D warnings
@@ -29,6 +29,8 @@ lint:
     ! gofmt -l tests/bench/controller-runtime | grep .
     # Vetting compiles every dependency, which is quicker without optimization.
     CGO_ENABLED=0 go -C tests/bench/controller-runtime vet -gcflags='all=-N -l -dwarf=false' .
+    ruff format --check --no-cache tests/pods
+    ruff check --no-cache tests/pods
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh tests/outside.sh
     shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
     shellcheck tests/pods/run tests/pods/*.sh tests/pods/node/boot.sh

@@ -17,6 +17,7 @@ SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
 CARGO_DENY=0.19.0
 BUF=1.66.0
+RUFF=0.16.9
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -46,6 +47,7 @@ look_up() {
     just) package=just version=$JUST ;;
     shellcheck) package=shellcheck version=$SHELLCHECK ;;
     actionlint) package=actionlint version=$ACTIONLINT ;;
+    ruff) package=ruff version=$RUFF ;;
     buf) package=buf version=$BUF ;;
     cargo-deny) package=cargo-deny version=$CARGO_DENY ;;
     *) fail "$1 is not on PATH, and Knockon has no pinned version of it." ;;
@@ -77,7 +79,7 @@ from_debian() {
 }
 
 from_release() {
-    case $package in just | shellcheck | actionlint | cargo-deny) return 1 ;; esac
+    case $package in just | shellcheck | actionlint | cargo-deny | buf | ruff) return 1 ;; esac
     have curl || return 1
     os=$(uname -s | tr '[:upper:]' '[:lower:]')
     arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
@@ -139,7 +141,7 @@ install_package() {
     case $package in
     nats-server) installer='a current Go, or curl,' ;;
     prometheus) installer=curl ;;
-    just | shellcheck | actionlint | cargo-deny) installer='micromamba or conda' ;;
+    just | shellcheck | actionlint | cargo-deny | buf | ruff) installer='micromamba or conda' ;;
     *) installer='micromamba, conda or curl' ;;
     esac
     fail "Cannot install $program. Put $program $version on PATH, or install $installer and try again."

@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-import traceback
 
 import blocking
 import faults
@@ -66,9 +65,9 @@ def main():
         try:
             scenario()
         except Exception:
-            traceback.print_exc()
             print(kubectl("get", "pods,operatorinputs", "--all-namespaces", check=False))
-            sys.exit(f"{scenario.__name__} failed")
+            print(f"{scenario.__name__} failed")
+            raise
         print(f"  passed in {time.monotonic() - start:.0f} s")
 
 

@@ -32,7 +32,9 @@ def unreachable_api():
     """Behind a firewall the API is withdrawn, so that namespaces can go, and afterwards it returns."""
     deploy()
     wait_for_api()
-    ports = [["--destination", pod["status"]["podIP"], "--protocol", "tcp", "--dport", "10250"] for pod in pods("indexer")]
+    ports = [
+        ["--destination", pod["status"]["podIP"], "--protocol", "tcp", "--dport", "10250"] for pod in pods("indexer")
+    ]
     with Edits(), dropping(*ports):
         wait_for("the withdrawal", lambda: not get(API_SERVICE))
         delete_a_bystander()
@@ -90,7 +92,9 @@ def deleted_namespace():
     """Deleting Knockon's namespace ends, and leaves neither the API nor webhooks that refuse planes."""
     deploy({"operators": {"control-plane": {"enabled": True}}, "nats": {"replicas": 1}})
     wait_for_api()
-    webhooks = lambda: [it for verb in ("mutating", "validating") for it in items(f"{WEBHOOKS}/{verb}webhookconfigurations")]
+    webhooks = lambda: [
+        it for verb in ("mutating", "validating") for it in items(f"{WEBHOOKS}/{verb}webhookconfigurations")
+    ]
     ours = lambda: [it for it in webhooks() if name_of(it).startswith("knockon")]
     assert len(ours()) == 2
     delete_namespace(release.NAMESPACE)
@@ -98,4 +102,6 @@ def deleted_namespace():
     create_namespace("openstack")
     apply_plane({"keystone": {}})
     delete(f"{PLANES}/openstack")
-    kubectl("delete", "operatorinputs,clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/instance=knockon")
+    kubectl(
+        "delete", "operatorinputs,clusterroles,clusterrolebindings", "--selector=app.kubernetes.io/instance=knockon"
+    )

@@ -25,7 +25,7 @@ class Failure(Exception):
 def run(*command, stdin="", check=True):
     """What the command prints. With check=False, its errors too."""
     words = [str(word) for word in command]
-    done = subprocess.run(words, input=stdin, capture_output=True, text=True, timeout=2 * TIMEOUT)
+    done = subprocess.run(words, input=stdin, capture_output=True, text=True, check=False, timeout=2 * TIMEOUT)
     if check and done.returncode != 0:
         raise Failure(f"{' '.join(done.args)}:\n{done.stdout}{done.stderr}")
     return done.stdout if check else done.stdout + done.stderr

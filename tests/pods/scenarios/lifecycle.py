@@ -37,7 +37,11 @@ def rolling_upgrade():
     """A new image replaces the pods, an older CRD is upgraded in place, and the certificates stay."""
     deploy()
     crd, before = get(DECLARATIONS_CRD), certificates()
-    older = helm("show", "crds", release.CHART).replace('checksum: "', 'checksum: "older-').replace("name: Ready", "name: Older")
+    older = (
+        helm("show", "crds", release.CHART)
+        .replace('checksum: "', 'checksum: "older-')
+        .replace("name: Ready", "name: Older")
+    )
     kubectl("apply", "--server-side", "--force-conflicts", "--field-manager=helm", "--filename=-", stdin=older)
     assert get(DECLARATIONS_CRD)["spec"] != crd["spec"]
 

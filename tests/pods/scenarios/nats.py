@@ -27,7 +27,9 @@ MANAGED_CLUSTERS = {
         "group": "cluster.open-cluster-management.io",
         "names": {"kind": "ManagedCluster", "plural": "managedclusters"},
         "scope": "Cluster",
-        "versions": [{"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}, "schema": ANYTHING}],
+        "versions": [
+            {"name": "v1", "served": True, "storage": True, "subresources": {"status": {}}, "schema": ANYTHING}
+        ],
     },
 }
 
@@ -82,7 +84,9 @@ def resizing():
             deploy({"nats": {"replicas": servers}})
             assert len(pods("nats")) == servers
             edits.settle()
-            copies = lambda: [it["config"]["num_replicas"] for name, it in streams(pods("nats")[0]).items() if name in STREAMS]
+            copies = lambda: [
+                it["config"]["num_replicas"] for name, it in streams(pods("nats")[0]).items() if name in STREAMS
+            ]
             wait_for("the copies of STATE and WORK", lambda: copies() == [servers] * 2)
 
 
@@ -129,7 +133,9 @@ def external():
     accounts = {"STATE": {"jetstream": True, "users": users[:2]}, "WORK": {"jetstream": True, "users": users[2:]}}
     config = Path.home() / "nats.conf"
     store = {"store_dir": str(Path.home() / "nats")}
-    config.write_text(json.dumps({"listen": f"{NODE_ADDRESS}:4333", "jetstream": store, "accounts": accounts}, indent=1))
+    config.write_text(
+        json.dumps({"listen": f"{NODE_ADDRESS}:4333", "jetstream": store, "accounts": accounts}, indent=1)
+    )
     [own] = [data for name, data in certificates().items() if "indexer" in name]
     apply("v1", "Secret", f"{CORE}/secrets/own-passwords", stringData=passwords)
     apply("v1", "Secret", f"{CORE}/secrets/own-indexer", data=own)
@@ -137,11 +143,13 @@ def external():
     server = subprocess.Popen(["nats-server", "--config", config, "--log", "/var/log/external-nats.log"])
     try:
         with Edits():
-            deploy({
-                "nats": {"externalURL": f"nats://{NODE_ADDRESS}:4333", "existingSecret": "own-passwords"},
-                "tls": {"existingSecrets": {"indexer": "own-indexer"}},
-                "explainAPI": {"enabled": False},
-            })
+            deploy(
+                {
+                    "nats": {"externalURL": f"nats://{NODE_ADDRESS}:4333", "existingSecret": "own-passwords"},
+                    "tls": {"existingSecrets": {"indexer": "own-indexer"}},
+                    "explainAPI": {"enabled": False},
+                }
+            )
         assert not pods("nats")
         wait_for("the API to go", lambda: not get(API_SERVICE))
     finally:

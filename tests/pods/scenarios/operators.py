@@ -27,7 +27,12 @@ def hosting(script, mode=0o755):
     local = Path.home() / "greeter"
     local.write_text(greeter())
     local.chmod(0o755)
-    kubectl("apply", "--server-side", "--filename=-", stdin=knockon("manifests", "operator-host", "--hosted-operator", local))
+    kubectl(
+        "apply",
+        "--server-side",
+        "--filename=-",
+        stdin=knockon("manifests", "operator-host", "--hosted-operator", local),
+    )
     return {"enabled": True, "volumes": {"hosted-operator": {"configMap": {"name": "hosted", "defaultMode": mode}}}}
 
 

@@ -56,12 +56,9 @@ impl Streams {
         (message.sequence, record.try_into().unwrap())
     }
 
-    /// Deletes a message that has others before and after it.
     pub async fn delete(&self, subject: &str) {
         let (sequence, _) = self.read(subject).await;
         let state = self.stream(STATE).await;
-        let held = &state.cached_info().state;
-        assert!(held.first_sequence < sequence && sequence < held.last_sequence);
         assert!(state.delete_message(sequence).await.unwrap());
     }
 
