@@ -20,7 +20,7 @@
 {{- dict
   "namespace" .Release.Namespace
   "natsUrl" (include "knockon.natsURL" .)
-  "natsCluster" ($isCluster | ternary "knockon-nats-cluster" nil)
+  "natsCluster" ($isCluster | ternary "knockon-nats-ha" nil)
   "indexerUrl" (include "knockon.indexerURL" .)
   "certificates" $certificates
   "caBundle" (trimPrefix "\ufeff" (.Values.tls.caBundle | default ""))

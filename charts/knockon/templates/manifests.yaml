@@ -1,6 +1,9 @@
 {{- if .Values.guests }}
 {{- fail "guests: an operator now joins by itself, and its Secret would be deleted; see CHANGELOG.md, and then remove this value" }}
 {{- end }}
+{{- if and .Values.nats.existingSecret (not .Values.nats.externalURL) }}
+{{- fail "nats.existingSecret is only for nats.externalURL, since the chart's own servers take tokens; remove it" }}
+{{- end }}
 {{- $objects := include "knockon.platformManifests" . | fromJsonArray }}
 {{- $hosts := include "knockon.operatorsWith" (list . "hostsPrograms") | fromJsonArray }}
 {{- range include "knockon.operators" . | fromJsonArray }}

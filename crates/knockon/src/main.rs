@@ -9,7 +9,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use knockon_sdk::{ManifestOptions, Result};
 use tokio::runtime::Builder;
 
@@ -68,7 +68,8 @@ enum Manifests {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
+    let matches = Command::command().get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let threads = match command {
         // Passing each small message between threads costs these more than it gains.
         Command::Indexer(_) | Command::Watcher(_) | Command::Login(_) | Command::Registrar(_) => {
@@ -76,7 +77,7 @@ fn main() -> ExitCode {
         }
         _ => Builder::new_multi_thread(),
     };
-    match runtime::run(threads, dispatch(command)) {
+    match runtime::run(threads, dispatch(command, matches)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", knockon_core::describe(&*error));
@@ -85,7 +86,7 @@ fn main() -> ExitCode {
     }
 }
 
-async fn dispatch(command: Command) -> Result {
+async fn dispatch(command: Command, matches: ArgMatches) -> Result {
     match command {
         Command::Demo(options) => knockon_demo::demo(options).await?,
         Command::Up(options) => knockon_local::up(options, &operators::profiles()).await?,
@@ -104,7 +105,7 @@ async fn dispatch(command: Command) -> Result {
             knockon_sdk::serve(operators, &options).await?;
         }
         Command::Manifests(manifests) => {
-            io::stdout().write_all(render(manifests).await?.as_bytes())?;
+            io::stdout().write_all(render(manifests, &matches).await?.as_bytes())?;
         }
         Command::Completion { shell } => {
             let mut script = Vec::new();
@@ -115,13 +116,14 @@ async fn dispatch(command: Command) -> Result {
     Ok(())
 }
 
-async fn render(manifests: Manifests) -> Result<String> {
+async fn render(manifests: Manifests, matches: &ArgMatches) -> Result<String> {
     match manifests {
         Manifests::Platform(options) => platform::manifests(&options),
         Manifests::Operator(choice) => {
-            let subcommand = choice.name();
+            let given = matches.subcommand_matches("manifests");
+            let arguments = given.map(operators::run_arguments).unwrap_or_default();
             let (operators, options) = choice.build().await?;
-            knockon_sdk::manifests(&operators, &options.run_by(subcommand))
+            knockon_sdk::manifests(&operators, &options.run_with(arguments))
         }
     }
 }

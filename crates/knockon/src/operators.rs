@@ -1,6 +1,6 @@
 //! The operators in this binary.
 
-use clap::{Args, Subcommand};
+use clap::{ArgMatches, Args, Subcommand, parser::ValueSource};
 use knockon_control_plane::{catalogue::Catalogue, client, installer};
 use knockon_local::OperatorProfile;
 use knockon_sdk::{ManifestOptions, Operator, Result};
@@ -15,6 +15,32 @@ pub(crate) fn profiles() -> Vec<OperatorProfile> {
     operators
         .map(|operator| knockon_demo::profile(operator.get_name()))
         .collect()
+}
+
+/// The arguments of `run` for the operator that another command was given, with the same settings.
+pub(crate) fn run_arguments(command: &ArgMatches) -> Vec<String> {
+    #[derive(Args)]
+    struct OnlyItsOwn;
+
+    let Some((name, given)) = command.subcommand() else {
+        return Vec::new();
+    };
+    let operators = Choice::<OnlyItsOwn>::augment_subcommands(clap::Command::default());
+    let flags = operators.find_subcommand(name).into_iter();
+    let mut arguments = vec![name.to_owned()];
+    for flag in flags.flat_map(clap::Command::get_arguments) {
+        let (id, long) = (flag.get_id().as_str(), flag.get_long().unwrap_or_default());
+        if given.value_source(id) == Some(ValueSource::DefaultValue) {
+            continue;
+        }
+        if flag.get_action().takes_values() {
+            let values = given.get_raw(id).into_iter().flatten();
+            arguments.extend(values.map(|value| format!("--{long}={}", value.display())));
+        } else if given.get_flag(id) {
+            arguments.push(format!("--{long}"));
+        }
+    }
+    arguments
 }
 
 /// An operator with its own flags, and the flags `Common` of the command that it is given to.
@@ -68,19 +94,6 @@ pub(crate) enum Choice<Common: Args> {
 }
 
 impl<Common: Args> Choice<Common> {
-    /// The subcommand that chose it.
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Example { .. } => "example",
-            Self::ClusterManager { .. } => "cluster-manager",
-            Self::ControlPlane { .. } => "control-plane",
-            Self::OpenstackClient { .. } => "openstack-client",
-            Self::OpenstackInstaller { .. } => "openstack-installer",
-            Self::OperatorPolicy { .. } => "operator-policy",
-            Self::OperatorHost { .. } => "operator-host",
-        }
-    }
-
     pub async fn build(self) -> Result<(Vec<Operator>, Common)> {
         Ok(match self {
             Self::Example { common } => (vec![knockon_example::operator()], common),

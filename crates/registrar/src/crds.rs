@@ -12,8 +12,8 @@ use crate::{
 const LABEL: &str = "app.kubernetes.io/name";
 const OURS: &str = "knockon";
 
-/// Installs or upgrades each, unless someone else installed it.
-pub(crate) async fn install(objects: &Objects, plan: &Plan) -> Result<()> {
+/// Installs each that is missing. With `upgrade`, it also replaces those that nobody else installed.
+pub(crate) async fn install(objects: &Objects, plan: &Plan, upgrade: bool) -> Result<()> {
     for crd in &plan.crds {
         let place = Place::new(
             "apiextensions.k8s.io",
@@ -22,6 +22,9 @@ pub(crate) async fn install(objects: &Objects, plan: &Plan) -> Result<()> {
             &crd.name_any(),
         );
         let live = objects.get(&place).await?;
+        if live.is_some() && !upgrade {
+            continue;
+        }
         if live
             .as_ref()
             .is_some_and(|it| it["metadata"]["labels"][LABEL] != OURS)

@@ -35,6 +35,8 @@ use crate::{certificates::Authorities, objects::Objects, plan::Plan};
 /// The name of its ClusterRole. That owns what the registrar makes, so uninstalling removes it all.
 const NAME: &str = "knockon-registrar";
 const INTERVAL: Duration = Duration::from_secs(5);
+/// CRDs are large, and seldom deleted.
+const CRD_INTERVAL: Duration = Duration::from_secs(30);
 /// By then its rights have gone, or the API server has.
 const WITHDRAWAL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -86,12 +88,18 @@ pub async fn serve(options: &Options) -> Result<()> {
 }
 
 async fn install(objects: &Objects, plan: &Plan, installed: Dependency) -> Infallible {
-    while let Err(error) = crds::install(objects, plan).await {
+    while let Err(error) = crds::install(objects, plan, true).await {
         installed.waiting(format!("the CRDs: {error:#}"));
         sleep(INTERVAL).await;
     }
     installed.met();
-    std::future::pending().await
+    // It upgrades only once, so that a replica of the last release cannot undo the next one's CRDs.
+    loop {
+        sleep(CRD_INTERVAL).await;
+        if let Err(error) = crds::install(objects, plan, false).await {
+            tracing::warn!("{error:#}");
+        }
+    }
 }
 
 async fn keep(

@@ -54,10 +54,10 @@ pub struct ManifestOptions {
 }
 
 impl ManifestOptions {
-    /// For a program that starts these operators with `run SUBCOMMAND`, and not with `run` alone.
+    /// For a program whose `run` needs these arguments first, such as a subcommand and its settings.
     #[must_use]
-    pub fn run_by(mut self, subcommand: &str) -> Self {
-        self.deployment.run_arg.insert(0, subcommand.to_owned());
+    pub fn run_with(mut self, arguments: Vec<String>) -> Self {
+        self.deployment.run_arg.splice(..0, arguments);
         self
     }
 }

@@ -80,6 +80,26 @@ async fn roles_and_declarations_are_those_that_the_binary_prints_for_the_same_fl
     }
 }
 
+#[test]
+fn a_printed_deployment_runs_with_the_settings_that_were_declared() {
+    let mut command = knockon();
+    command.args(["manifests", "cluster-manager", "--image=a", "-n", "b"]);
+    command.args(["--manage-cluster-access", "--run-arg=--concurrency=4"]);
+    command.env("KNOCKON_OPERATOR_NAMESPACE", "c");
+    let printed: Vec<Value> = serde_saphyr::from_str_multiple(&output_of(&mut command)).unwrap();
+    let arguments = &container(&printed, "knockon-cluster-manager")["args"];
+    let mut arguments = Vec::<String>::deserialize(arguments).unwrap();
+    arguments[2..].sort();
+    let expected = [
+        "run",
+        "cluster-manager",
+        "--concurrency=4",
+        "--manage-cluster-access=true",
+        "--operator-namespace=c",
+    ];
+    assert_eq!(arguments, expected);
+}
+
 #[tokio::test]
 async fn a_control_plane_brings_the_client_operator_and_not_the_installer() {
     for (client, expected) in [(json!({}), true), (json!({"enabled": false}), false)] {
@@ -171,7 +191,7 @@ async fn an_outage_of_the_platform_leaves_the_webhooks_in_their_service() {
 #[tokio::test]
 async fn nats_is_tuned_as_in_the_benchmark() {
     let objects = render(&json!({})).await.unwrap();
-    let pod = &find(&objects, "StatefulSet", "knockon-nats-cluster")["spec"]["template"]["spec"];
+    let pod = &find(&objects, "StatefulSet", "knockon-nats-ha")["spec"]["template"]["spec"];
     let env = pod["containers"][0]["env"].as_array().unwrap();
     assert!(env.contains(&json!({"name": "GOGC", "value": Nats::GOGC})));
 }
@@ -187,6 +207,11 @@ async fn a_bad_value_is_refused_by_its_name() {
     for (values, cause) in [
         (json!({"indexer": {"replica": 3}}), "replica"),
         (json!({"nats": {"replicas": 2}}), "replicas"),
+        (json!({"nats": {"existingSecret": "a"}}), "nats.externalURL"),
+        (
+            json!({"explainAPI": {"subjects": [{"kind": "Group", "nam": "a"}]}}),
+            "subjects",
+        ),
         (json!({"guests": ["sync"]}), "guests"),
         (
             json!({"nats": {"externalURL": "tls://a:b@nats"}}),

@@ -83,14 +83,16 @@ def failing_test():
 def upgrade_from_earlier():
     """The chart in the checkout KNOCKON_OLD_CHECKOUT, with its binary KNOCKON_OLD_BINARY, is upgraded."""
     run(CHECKOUT / "tests/pods/images.sh", "knockon", os.environ["KNOCKON_OLD_BINARY"], "earlier")
-    release.remove()
-    kubectl("delete", "crd", "--ignore-not-found", "operatorinputs.knockon.dev", *EXAMPLE_CRDS)
-    deploy({"image": {"tag": "earlier"}}, chart=Path(os.environ["KNOCKON_OLD_CHECKOUT"]) / "charts/knockon")
-    with Edits() as edits:
-        edits.settle()
-        deploy()
-        release.test()
-    wait_for("`knockon why`", lambda: knockon("why", "target/first"))
+    for servers in (1, 3):
+        earlier = {"image": {"tag": "earlier"}, "nats": {"replicas": servers}}
+        release.remove()
+        kubectl("delete", "crd", "--ignore-not-found", "operatorinputs.knockon.dev", *EXAMPLE_CRDS)
+        deploy(earlier, chart=Path(os.environ["KNOCKON_OLD_CHECKOUT"]) / "charts/knockon")
+        with Edits() as edits:
+            edits.settle()
+            deploy()
+            release.test()
+        wait_for("`knockon why`", lambda: knockon("why", "target/first"))
 
 
 def uninstall():

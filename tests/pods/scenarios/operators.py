@@ -88,7 +88,7 @@ def every_operator():
 
 
 def foreign_crd():
-    """A CRD that someone else installed is left alone, and one of the chart's outlasts its operator."""
+    """A CRD that someone else installed is left alone, and one of the chart's outlasts its operator or comes back."""
     crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
     policies = "operatorpolicies.policy.open-cluster-management.io"
     enabled = {"operators": {"operator-policy": {"enabled": True}}}
@@ -102,3 +102,5 @@ def foreign_crd():
     theirs = get(f"{crds}/{policies}")["spec"]
     deploy(enabled)
     assert get(f"{crds}/{policies}")["spec"] == theirs
+    kubectl("delete", "crd", policies)
+    assert wait_for("the chart's own", lambda: get(f"{crds}/{policies}"))["spec"] != theirs

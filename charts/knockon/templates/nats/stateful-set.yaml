@@ -13,7 +13,8 @@ data:
 apiVersion: apps/v1
 kind: StatefulSet
 # A change between one server and three replaces the set. Rolling it would leave two buses running.
-metadata: {{- include "knockon.metadata" (list . ($clustered | ternary "knockon-nats-cluster" "knockon-nats")) | nindent 2 }}
+# Rename the set whenever new servers cannot join the last release's, or the rollout never ends.
+metadata: {{- include "knockon.metadata" (list . ($clustered | ternary "knockon-nats-ha" "knockon-nats")) | nindent 2 }}
     app.kubernetes.io/component: nats
 spec:
   replicas: {{ int $nats.replicas }}

@@ -1,6 +1,7 @@
 {{- /*
 One pod waits for every rollout. Then the test makes a declaration, which becomes Ready only by way of
 the watcher, NATS and an indexer, and another pod waits for it and for those of the chart's operators.
+A third waits for the explain API, which is registered only while it answers.
 */}}
 {{- $names := include "knockon.operators" . | fromJsonArray | concat (list "knockon-test") }}
 {{- range include "knockon.operatorsWith" (list . "hostsPrograms") | fromJsonArray }}{{ $names = without $names . }}{{ end }}
@@ -23,6 +24,10 @@ rules:
   - apiGroups: [knockon.dev]
     resources: [operatorinputs]
     resourceNames: {{ toJson $names }}
+    verbs: [get, list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    resourceNames: [v1alpha1.explain.knockon.dev]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -63,7 +68,10 @@ subjects:
 {{- range $names }}{{ $declarations = append $declarations (print "operatorinputs.knockon.dev/" .) }}{{ end }}
 {{- $settings := pick .Values.defaults "nodeSelector" "tolerations" | merge (pick .Values.test "podSecurityContext") }}
 {{- $timeout := int .Values.test.timeoutSeconds }}
-{{- range $index, $pod := list "knockon-test-rollouts" "knockon-test" }}
+{{- $api := list "wait" "--for=create" "apiservices.apiregistration.k8s.io/v1alpha1.explain.knockon.dev" }}
+{{- $pods := list "knockon-test-rollouts" "knockon-test" }}
+{{- if .Values.explainAPI.enabled }}{{ $pods = append $pods "knockon-test-api" }}{{ end }}
+{{- range $index, $pod := $pods }}
 ---
 apiVersion: v1
 kind: Pod
@@ -80,7 +88,7 @@ spec:
   containers:
     - name: kubectl
       image: {{ quote $.Values.test.image }}
-      args: {{ append (index (list $rollouts $declarations) $index) (printf "--timeout=%ds" $timeout) | toJson }}
+      args: {{ append (index (list $rollouts $declarations $api) $index) (printf "--timeout=%ds" $timeout) | toJson }}
       resources:
         requests: {cpu: 10m, memory: 32Mi}
         limits: {memory: 256Mi}

@@ -113,7 +113,7 @@ impl Options {
             "readinessProbe": probe(readiness),
             "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}},
             "securityContext": {"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}},
-            "volumeMounts": [{"name": "knockon", "mountPath": "/etc/knockon", "readOnly": true}],
+            "volumeMounts": [{"name": "knockon", "mountPath": "/etc/knockon", "readOnly": true}, {"name": "tmp", "mountPath": "/tmp"}],
         });
         json!({
             "serviceAccountName": account.name,
@@ -122,7 +122,7 @@ impl Options {
             "terminationGracePeriodSeconds": GRACE_SECONDS,
             "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [container],
-            "volumes": [{"name": "knockon", "projected": {"sources": sources}}],
+            "volumes": [{"name": "knockon", "projected": {"sources": sources}}, {"name": "tmp", "emptyDir": {"medium": "Memory"}}],
         })
     }
 }

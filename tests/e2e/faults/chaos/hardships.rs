@@ -128,7 +128,11 @@ impl Rig {
         self.wait_for_a_stall("storage limit").await;
         hog.shrink(0..10).await;
         self.undeclare("hog").await;
-        self.converge().await;
+        // Edits go on, so there may be no moment at which every Mirror is right.
+        eventually("work to go on under the limit", async || {
+            self.stalls.is_below(Duration::from_secs(5))
+        })
+        .await;
         limit(4096);
     }
 
