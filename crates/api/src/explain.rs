@@ -4,6 +4,7 @@
 //! resources have the project's name in theirs, so that `kubectl get triggers` keeps its meaning.
 
 mod answers;
+mod history;
 mod registration;
 mod status;
 
@@ -13,13 +14,13 @@ use knockon_core::{ObjectKey, ObjectName, TypeKey, spec::LabelSelector};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{answers::*, registration::ApiService, status::*};
+pub use self::{answers::*, history::*, registration::ApiService, status::*};
 
 /// The API group.
 pub const GROUP: &str = "explain.knockon.dev";
 /// Its one version.
 pub const VERSION: &str = "v1alpha1";
-/// Takes a POST to `status`, `why`, `impact` or `graph` below it.
+/// Takes a POST to `status`, `why`, `impact`, `graph` or `history` below it.
 pub const QUESTIONS: &str = "knockonquestions";
 /// Takes a POST of a [`TriggerRequest`].
 pub const TRIGGERS: &str = "knockontriggers";
