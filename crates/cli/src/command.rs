@@ -1,16 +1,17 @@
 //! The commands' flags, and the question that each asks.
 
-use std::{io, path::PathBuf};
+use std::io;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use clap::builder::BoolishValueParser;
 
-use knockon_api::explain::{Graph, Impact, ImpactQuestion, Status, StatusQuestion, Why};
+use knockon_api::explain::{Graph, Status, StatusQuestion, Why};
 
 use crate::{
     client::{Client, Connection},
+    impact::{ImpactOptions, impact},
     output::{Format, note, print},
-    proposals, show,
+    show,
     text::escape,
     trigger::{TriggerOptions, trigger},
     watch::follow,
@@ -94,26 +95,6 @@ pub struct ObjectOptions {
 }
 
 #[derive(Debug, clap::Args)]
-pub struct ImpactOptions {
-    /// The object, such as secret/db; it need not exist
-    #[arg(value_name = "TYPE/NAME", required_unless_present = "filename")]
-    words: Vec<String>,
-    /// Manifests to ask about, with their labels and references; - is standard input
-    #[arg(
-        short,
-        long,
-        env = "KNOCKON_FILENAME",
-        value_name = "FILE",
-        conflicts_with = "words"
-    )]
-    filename: Option<PathBuf>,
-    #[command(flatten)]
-    connection: Connection,
-    #[command(flatten)]
-    output: Output,
-}
-
-#[derive(Debug, clap::Args)]
 pub struct GraphOptions {
     /// The object, such as target/a
     #[arg(value_name = "TYPE/NAME", required = true)]
@@ -182,33 +163,6 @@ async fn why(options: ObjectOptions) -> Result<()> {
         .output
         .format
         .print(&why, || show::why(&why, &client.kinds))
-}
-
-async fn impact(options: ImpactOptions) -> Result<()> {
-    let client = Client::connect(&options.connection).await?;
-    let questions = match &options.filename {
-        Some(path) => {
-            let namespace = client.namespace(Some(true));
-            let read = proposals::read(path)
-                .and_then(|yaml| proposals::questions(&yaml, &client.kinds, &namespace));
-            read.with_context(|| format!("cannot use {}", path.display()))?
-        }
-        None => vec![ImpactQuestion {
-            object: client.object(&options.words)?,
-            proposed: None,
-        }],
-    };
-    for (position, question) in questions.iter().enumerate() {
-        let impact: Impact = client.ask("impact", question).await?;
-        if position > 0 && options.output.format == Format::Text {
-            print("\n")?;
-        }
-        options
-            .output
-            .format
-            .print(&impact, || show::impact(&impact, &client.kinds))?;
-    }
-    Ok(())
 }
 
 async fn graph(options: GraphOptions) -> Result<()> {

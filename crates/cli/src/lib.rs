@@ -8,10 +8,11 @@
 
 mod client;
 mod command;
+mod impact;
 mod kinds;
+mod manifests;
 mod new;
 mod output;
-mod proposals;
 mod show;
 mod text;
 mod trigger;
