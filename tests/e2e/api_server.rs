@@ -1,7 +1,7 @@
 //! An API server that retires versions, changes schemas, refuses requests or hangs.
 
 mod absence;
-mod connection;
+pub mod connection;
 mod content;
 pub mod gadgets;
 mod load;

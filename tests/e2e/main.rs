@@ -22,6 +22,7 @@ mod explain;
 pub mod faults;
 mod install;
 mod kit;
+mod kubeconfigs;
 mod openstack;
 mod operator_host;
 mod operator_policy;

@@ -54,7 +54,7 @@ fn pid_of(dir: &Path, name: &str) -> u32 {
 }
 
 /// What a shell gets from loading `dir/env`.
-fn loaded_env(dir: &Path) -> Vec<(String, String)> {
+pub fn loaded_env(dir: &Path) -> Vec<(String, String)> {
     let mut shell = Command::new("/bin/sh");
     shell
         .env_clear()

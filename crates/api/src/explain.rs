@@ -4,6 +4,7 @@
 //! resources have the project's name in theirs, so that `kubectl get triggers` keeps its meaning.
 
 mod answers;
+pub mod front_proxy;
 mod history;
 mod registration;
 mod status;

@@ -5,17 +5,17 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow, bail};
 use futures::AsyncBufRead;
 use http::{Request, header::CONTENT_TYPE};
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-    core::discovery::v2::APIGroupDiscovery,
-};
+use knockon_kube::ClientSettings;
+use kube::core::discovery::v2::APIGroupDiscovery;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::timeout;
 
 use knockon_api::explain::{self as api, GROUP, ObjectRef, Type, VERSION};
 
-use crate::kinds::{Kinds, split_words};
+use crate::{
+    front_proxy,
+    kinds::{Kinds, split_words},
+};
 
 /// Longer than `trigger` waits for a run. The API server would wait a minute for an indexer that hangs.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(40);
@@ -38,29 +38,20 @@ pub(crate) struct Connection {
     /// The user to impersonate
     #[arg(long = "as", env = "KNOCKON_AS", value_name = "USER")]
     user: Option<String>,
+
+    /// The way to the indexers of `knockon up --kubeconfig`; its DIR/env sets this
+    #[arg(long, env = "KNOCKON_INDEXER_KUBECONFIG", value_name = "FILE")]
+    indexer_kubeconfig: Option<PathBuf>,
 }
 
 impl Connection {
-    async fn configure(&self) -> Result<Config> {
-        let options = KubeConfigOptions {
-            context: self.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let mut config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await?,
-        };
-        // A person would rather hear of a failure than wait for retries.
-        config.default_retry = false;
-        let agent = http::HeaderValue::from_static(concat!("knockon/", env!("CARGO_PKG_VERSION")));
-        config.headers.push((http::header::USER_AGENT, agent));
+    async fn configure(&self) -> Result<ClientSettings> {
+        let settings = ClientSettings::load(self.kubeconfig.as_deref(), self.context.as_deref());
+        let mut settings = settings.await.map_err(anyhow::Error::from_boxed)?;
         if self.user.is_some() {
-            config.auth_info.impersonate.clone_from(&self.user);
+            settings.config.auth_info.impersonate.clone_from(&self.user);
         }
-        Ok(config)
+        Ok(settings)
     }
 }
 
@@ -73,13 +64,22 @@ pub(crate) struct Client {
 
 impl Client {
     pub async fn connect(connection: &Connection) -> Result<Self> {
-        let config = connection
+        let settings = connection
             .configure()
             .await
             .context("cannot use the kubeconfig")?;
-        let server = config.cluster_url.to_string();
+        let server = settings.config.cluster_url.to_string();
         let server = server.trim_end_matches('/');
-        let kube = kube::Client::try_from(config).context("cannot use the kubeconfig")?;
+        let mut kube = settings
+            .client()
+            .map_err(|it| root_cause(&it))
+            .context("cannot use the kubeconfig")?;
+        let mut is_diverted = false;
+        if let Some(file) = &connection.indexer_kubeconfig
+            && let Some(indexers) = front_proxy::indexers(file, server).await?
+        {
+            (kube, is_diverted) = (front_proxy::divert(kube, indexers), true);
+        }
         let discovery = futures::future::try_join(
             kube.list_core_api_versions_aggregated(),
             kube.list_api_groups_aggregated(),
@@ -88,12 +88,13 @@ impl Client {
             .await
             .with_context(|| format!("cannot ask the cluster at {server}"))?;
         let has_group = |name| groups.items.iter().any(|group| is_named(group, name));
-        match (has_group(GROUP), has_group("knockon.dev")) {
+        match (is_diverted || has_group(GROUP), has_group("knockon.dev")) {
             (true, _) => {}
             (false, true) => bail!(
                 "the cluster at {server} has Knockon's CRD, but not the APIService \
                  {VERSION}.{GROUP}; the chart registers it only while an indexer answers, so see \
-                 `kubectl get operatorinputs` and the log of knockon-registrar"
+                 `kubectl get operatorinputs` and the log of knockon-registrar; under \
+                 `knockon up --kubeconfig`, load DIR/env"
             ),
             (false, false) => bail!(
                 "Knockon is not installed in the cluster at {server}; choose another with --context"
@@ -187,10 +188,11 @@ async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<
                 ),
                 _ => anyhow!(status.message),
             },
-            other => {
-                let causes =
-                    std::iter::successors(Some(&other as &dyn std::error::Error), |it| it.source());
-                anyhow!(causes.last().map(ToString::to_string).unwrap_or_default())
-            }
+            other => root_cause(&other),
         })
+}
+
+fn root_cause(error: &kube::Error) -> anyhow::Error {
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
+    anyhow!(causes.last().map(ToString::to_string).unwrap_or_default())
 }

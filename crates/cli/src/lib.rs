@@ -8,6 +8,7 @@
 
 mod client;
 mod command;
+mod front_proxy;
 mod impact;
 mod kinds;
 mod manifests;

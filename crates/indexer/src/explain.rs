@@ -22,7 +22,7 @@ mod why;
 
 use std::{
     net::SocketAddr,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
 
@@ -65,9 +65,9 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(api: Api) -> Arc<Self> {
+    pub fn new(api: Api, proxy_ca_file: Option<PathBuf>) -> Arc<Self> {
         Arc::new(Self {
-            front_proxy: FrontProxy::new(api.clone()),
+            front_proxy: FrontProxy::new(api.clone(), proxy_ca_file),
             api,
             context: OnceLock::new(),
             turn: Mutex::default(),

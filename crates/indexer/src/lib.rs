@@ -54,6 +54,10 @@ pub struct Options {
     #[arg(long, env = "KNOCKON_API_ADDRESS", value_name = "ADDRESS")]
     api_address: Option<SocketAddr>,
 
+    /// Believe X-Remote-User there from clients of this CA [default: from the API server only]
+    #[arg(long, env = "KNOCKON_API_PROXY_CA_FILE", value_name = "FILE")]
+    api_proxy_ca_file: Option<PathBuf>,
+
     /// The directory with the indexer's tls.crt and tls.key; a new connection gets what is there then
     #[arg(long, env = "KNOCKON_TLS_DIR", value_name = "DIR")]
     tls_dir: PathBuf,
@@ -118,7 +122,10 @@ pub async fn serve_embedded(options: &Options) -> Result<(), Error> {
 
 async fn run(options: &Options, service: Service, starting: Dependency) -> Result<(), Error> {
     let listener = grpc::listen(options.grpc_address, &options.tls_dir).await?;
-    let explainer = explain::Server::new(service.clusters().named(""));
+    let explainer = explain::Server::new(
+        service.clusters().named(""),
+        options.api_proxy_ca_file.clone(),
+    );
     if let Some(address) = options.api_address {
         explainer.listen(address, &options.tls_dir).await?;
     }

@@ -6,14 +6,10 @@ use bytes::Bytes;
 use http::{Response, StatusCode};
 use knockon_core::Trace;
 use knockon_telemetry::traces::Span;
-use kube::{
-    Client, Config,
-    client::Body,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, client::Body};
 use tokio::time::{sleep, timeout};
 
-use crate::{ApiError, Backoff, Call, ConfigError, UnknownCluster, connection, warnings};
+use crate::{ApiError, Backoff, Call, ClientSettings, ConfigError, UnknownCluster, warnings};
 
 /// The API server gives up on a request after a minute.
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
@@ -30,17 +26,7 @@ pub struct Api {
 
 impl Api {
     pub(crate) async fn configure(kubeconfig: Option<&Path>) -> Result<Self, ConfigError> {
-        let configure = async {
-            let config = match kubeconfig {
-                Some(path) => {
-                    let (file, options) =
-                        (Kubeconfig::read_from(path)?, KubeConfigOptions::default());
-                    Config::from_custom_kubeconfig(file, &options).await?
-                }
-                None => Config::infer().await?,
-            };
-            Ok(Self::new(config)?)
-        };
+        let configure = async { Ok(Self::new(ClientSettings::load(kubeconfig, None).await?)?) };
         configure.await.map_err(|error| {
             let named = kubeconfig.map(|path| format!("the kubeconfig {}", path.display()));
             let what = named.unwrap_or("the default credentials; set --kubeconfig".into());
@@ -49,10 +35,11 @@ impl Api {
     }
 
     /// Connects lazily.
-    pub fn new(config: Config) -> Result<Self, ApiError> {
+    pub fn new(settings: impl Into<ClientSettings>) -> Result<Self, ApiError> {
+        let settings = settings.into();
         // Not set on the socket, where the answers to pings would keep it from expiring.
-        let answer_timeout = config.read_timeout.unwrap_or(REQUEST_TIMEOUT);
-        let client = Ok(connection::client(config)?);
+        let answer_timeout = settings.config.read_timeout.unwrap_or(REQUEST_TIMEOUT);
+        let client = Ok(settings.client()?);
         Ok(Self {
             answer_timeout,
             client,

@@ -6,7 +6,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::{HeaderValue, Request, Uri, header::USER_AGENT};
+use http::{
+    HeaderValue, Request, Uri,
+    header::{AUTHORIZATION, USER_AGENT},
+};
 use hyper::rt::{Read, Write};
 use hyper_rustls::{
     DefaultServerNameResolver, FixedServerNameResolver, HttpsConnector, ResolveServerName,
@@ -16,9 +19,12 @@ use hyper_util::{
     client::{
         legacy::{
             self,
-            connect::{Connection, HttpConnector, proxy::Tunnel},
+            connect::{
+                Connection, HttpConnector,
+                proxy::{SocksV5, Tunnel},
+            },
         },
-        proxy::matcher::Matcher,
+        proxy::matcher::{Intercept, Matcher},
     },
     rt::{TokioExecutor, TokioTimer},
 };
@@ -26,9 +32,12 @@ use kube::{
     Client, Config, Error,
     client::{Body, ConfigExt},
 };
-use rustls::pki_types::ServerName;
+use rustls::{ClientConfig, pki_types::ServerName};
 use tower::{BoxError, Service, ServiceBuilder};
 
+use crate::{ClientSettings, client_certificate::tls_config, is_loopback, oidc::Oidc};
+
+const SOCKS_PORT: u16 = 1080;
 const AGENT: &str = concat!("knockon/", env!("CARGO_PKG_VERSION"));
 /// For TCP, any proxy and TLS together.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -97,44 +106,86 @@ impl Keepalive {
 pub(crate) struct OwnConnection;
 
 /// A client that retries nothing.
-pub(crate) fn client(mut config: Config) -> Result<Client, Error> {
+pub(crate) fn client(settings: ClientSettings) -> Result<Client, Error> {
+    let ClientSettings { mut config, origin } = settings;
     if !config.headers.iter().any(|(name, _)| name == USER_AGENT) {
         config
             .headers
             .push((USER_AGENT, HeaderValue::from_static(AGENT)));
     }
-    let Some(url) = &config.proxy_url else {
-        return assemble(&config, |tcp| tcp);
+    let oidc = Oidc::take(&mut config.auth_info, origin);
+    let proxy = config.proxy_url.as_ref().map(|url| {
+        let matcher = Matcher::builder().all(url.to_string()).build();
+        matcher
+            .intercept(&config.cluster_url)
+            .ok_or_else(unsupported_proxy)
+    });
+    through(proxy.transpose()?, &config, oidc)
+}
+
+/// A client for an OIDC issuer, whose proxy only the environment names.
+pub(crate) fn issuer_client(config: &Config) -> Result<Client, Error> {
+    let proxy = Matcher::from_env().intercept(&config.cluster_url);
+    through(
+        proxy.filter(|_| !is_loopback(&config.cluster_url)),
+        config,
+        None,
+    )
+}
+
+/// Does not quote the URL, which may hold a password.
+fn unsupported_proxy() -> Error {
+    Error::Service("the proxy's URL must start with http://, https:// or socks5://".into())
+}
+
+fn through(proxy: Option<Intercept>, config: &Config, oidc: Option<Oidc>) -> Result<Client, Error> {
+    let tls = tls_config(config)?;
+    let Some(proxy) = proxy else {
+        return assemble(config, tls, oidc, |tcp| tcp);
     };
-    let matcher = Matcher::builder().all(url.to_string()).build();
-    let proxy = matcher
-        .intercept(&config.cluster_url)
-        .filter(|_| matches!(url.scheme_str(), Some("http" | "https")))
-        .ok_or_else(|| Error::ProxyProtocolUnsupported {
-            proxy_url: Box::new(url.clone()),
-        })?;
-    let tls = Arc::new(config.rustls_client_config()?);
-    assemble(&config, |tcp| {
-        let tunnel = Tunnel::new(
-            proxy.uri().clone(),
-            HttpsConnector::from((tcp, tls.clone())),
-        );
-        match proxy.basic_auth() {
-            Some(credentials) => tunnel.with_auth(credentials.clone()),
-            None => tunnel,
+    let url = proxy.uri();
+    match url.scheme_str() {
+        Some("http" | "https") => {
+            let to_proxy = Arc::new(tls.clone());
+            assemble(config, tls, oidc, |tcp| {
+                let tunnel =
+                    Tunnel::new(url.clone(), HttpsConnector::from((tcp, to_proxy.clone())));
+                match proxy.basic_auth() {
+                    Some(credentials) => tunnel.with_auth(credentials.clone()),
+                    None => tunnel,
+                }
+            })
         }
-    })
+        // As in kubectl, the proxy resolves names with either.
+        Some("socks5" | "socks5h") => {
+            let (host, port) = (url.host().unwrap_or_default(), url.port_u16());
+            let address = format!("socks5://{host}:{}", port.unwrap_or(SOCKS_PORT));
+            let address: Uri = address.parse().map_err(|_| unsupported_proxy())?;
+            assemble(config, tls, oidc, |tcp| {
+                let socks = SocksV5::new(address.clone(), tcp);
+                match proxy.raw_auth() {
+                    Some((user, password)) => socks.with_auth(user.into(), password.into()),
+                    None => socks,
+                }
+            })
+        }
+        _ => Err(unsupported_proxy()),
+    }
 }
 
 /// `route` leads from a TCP connector to one that reaches the API server.
-fn assemble<C>(config: &Config, route: impl Fn(HttpConnector) -> C) -> Result<Client, Error>
+fn assemble<C>(
+    config: &Config,
+    mut tls: ClientConfig,
+    oidc: Option<Oidc>,
+    route: impl Fn(HttpConnector) -> C,
+) -> Result<Client, Error>
 where
     C: Service<Uri> + Clone + Send + Sync + 'static,
     C::Response: Connection + Read + Write + Send + Unpin + 'static,
     C::Future: Send + 'static,
     C::Error: Into<BoxError>,
 {
-    let mut tls = config.rustls_client_config()?;
     tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     let names: Arc<dyn ResolveServerName + Send + Sync> = match config.tls_server_name.clone() {
         Some(name) => {
@@ -165,16 +216,23 @@ where
         .builder()
         .pool_max_idle_per_host(0)
         .build::<_, Body>(connector(Keepalive::WATCH));
-    let send = move |request: Request<Body>| {
+    let (shared, single) = (Arc::new(shared), Arc::new(single));
+    let send = move |mut request: Request<Body>| {
         let is_single = request.extensions().get::<OwnConnection>().is_some();
-        let client = if is_single { &single } else { &shared };
-        client.request(request)
+        let client = if is_single { &single } else { &shared }.clone();
+        let oidc = oidc.clone();
+        async move {
+            if let Some(oidc) = oidc {
+                let token = oidc.authorization().await?;
+                request.headers_mut().insert(AUTHORIZATION, token);
+            }
+            Ok::<_, BoxError>(client.request(request).await?)
+        }
     };
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
         .service(tower::service_fn(send));
     Ok(Client::new(service, &config.default_namespace))
 }

@@ -15,7 +15,9 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::OnceCell};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{forward::forward, manifests::Manifests};
+use crate::{
+    admin, forward::forward, front_proxy::FrontProxy, identities::Environment, manifests::Manifests,
+};
 
 const SERVICE: &str = "knockon-api";
 /// Not the platform's, which can change while the certificate stays.
@@ -113,22 +115,29 @@ fn service_with_slice(port: &Port) -> Vec<Value> {
     ]
 }
 
-/// One port that leads to any of `up`'s indexers.
+/// One port that leads to any of `up`'s indexers, and the commands' way to it.
 pub(crate) struct ExplainApi {
-    manifests: Manifests,
-    registered: OnceCell<()>,
+    ports: Ports,
+    route: Route,
+}
+
+enum Route {
+    /// Through a sandbox's API server.
+    Aggregated {
+        manifests: Manifests,
+        registered: OnceCell<()>,
+    },
+    Direct(FrontProxy),
+}
+
+struct Ports {
     indexers: Vec<(String, Port)>,
     front: Port,
     _forwarding: AbortOnDropHandle<()>,
 }
 
-impl ExplainApi {
-    pub async fn prepare(
-        dir: &Path,
-        indexers: &[String],
-        platform: Command,
-        ca_file: &Path,
-    ) -> Result<Self> {
+impl Ports {
+    async fn open(dir: &Path, indexers: &[String]) -> Result<Self> {
         let reserve =
             |name: &String| Ok((name.clone(), Port::reserve(dir, &format!("{name}-api"))?));
         let indexers = indexers.iter().map(reserve).collect::<Result<Vec<_>>>()?;
@@ -137,37 +146,87 @@ impl ExplainApi {
         let backends = indexers.iter().map(|(_, port)| port.address()).collect();
         let forwarding = tokio::spawn(forward(listener, backends, std::sync::Arc::default()));
         Ok(Self {
-            _forwarding: AbortOnDropHandle::new(forwarding),
-            manifests: manifests(platform, ca_file).await?,
-            registered: OnceCell::new(),
             indexers,
             front,
+            _forwarding: AbortOnDropHandle::new(forwarding),
         })
     }
+}
 
-    /// The variable that makes `replica` serve, if it is an indexer.
-    pub fn environment(&self, replica: &str) -> Option<(&'static str, String)> {
-        let (_, port) = self.indexers.iter().find(|(name, _)| name == replica)?;
-        Some(("KNOCKON_API_ADDRESS", port.address().to_string()))
+impl ExplainApi {
+    /// For a sandbox. `platform` prints the platform's manifests.
+    pub async fn aggregated(
+        dir: &Path,
+        indexers: &[String],
+        platform: Command,
+        ca_file: &Path,
+    ) -> Result<Self> {
+        let route = Route::Aggregated {
+            manifests: manifests(platform, ca_file).await?,
+            registered: OnceCell::new(),
+        };
+        let ports = Ports::open(dir, indexers).await?;
+        Ok(Self { ports, route })
+    }
+
+    /// For the cluster of `kubeconfig`, in which it registers nothing.
+    pub async fn direct(
+        dir: &Path,
+        indexers: &[String],
+        kubeconfig: &Path,
+        ca_file: &Path,
+    ) -> Result<Self> {
+        let cluster = admin::settings(kubeconfig).await?.config.cluster_url;
+        let ports = Ports::open(dir, indexers).await?;
+        let proxy = FrontProxy::write(dir, &cluster, ports.front.address(), ca_file)?;
+        let route = Route::Direct(proxy);
+        Ok(Self { ports, route })
+    }
+
+    /// The variables that make `replica` serve, if it is an indexer.
+    pub fn environment(&self, replica: &str) -> Environment {
+        let Some((_, port)) = self.ports.indexers.iter().find(|(name, _)| name == replica) else {
+            return Vec::new();
+        };
+        let mut variables = vec![("KNOCKON_API_ADDRESS", port.address().to_string())];
+        if let Route::Direct(proxy) = &self.route {
+            let file = proxy.ca_file.display().to_string();
+            variables.push(("KNOCKON_API_PROXY_CA_FILE", file));
+        }
+        variables
+    }
+
+    /// The variable that leads commands to the indexers, if the API server does not.
+    pub fn for_commands(&self) -> Option<(&'static str, String)> {
+        let Route::Direct(proxy) = &self.route else {
+            return None;
+        };
+        let file = proxy.kubeconfig.display().to_string();
+        Some(("KNOCKON_INDEXER_KUBECONFIG", file))
     }
 
     /// Registers the API, and fails until it answers. Call it once the indexers are ready: the API
     /// server backs off from one that was not there.
     pub async fn ensure_wired(&self, client: &Client) -> Result<()> {
-        let register = || register(client, &self.manifests, &self.front);
-        self.registered.get_or_try_init(register).await?;
+        let Route::Aggregated {
+            manifests,
+            registered,
+        } = &self.route
+        else {
+            return Ok(());
+        };
+        let register = || register(client, manifests, &self.ports.front);
+        registered.get_or_try_init(register).await?;
         explain_api_answers(client).await
     }
 
     /// Spares the sandbox's next start an API that nothing serves.
-    pub async fn unregister(client: &Client) -> kube::Result<()> {
-        let (services, name) = (
-            Api::<APIService>::all(client.clone()),
-            format!("{VERSION}.{GROUP}"),
-        );
-        services
-            .delete(&name, &DeleteParams::default())
-            .await
-            .map(drop)
+    pub async fn unregister(&self, client: &Client) -> kube::Result<()> {
+        if matches!(self.route, Route::Aggregated { .. }) {
+            let services = Api::<APIService>::all(client.clone());
+            let name = format!("{VERSION}.{GROUP}");
+            services.delete(&name, &DeleteParams::default()).await?;
+        }
+        Ok(())
     }
 }

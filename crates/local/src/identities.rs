@@ -4,6 +4,7 @@
 //! credentials/
 //!   tls/                  the certificate of NATS and the indexers, which is its own authority
 //!   nats.conf, nats/      the accounts, and each user's password
+//!   front-proxy/          with `--kubeconfig`, the commands' way to the indexers
 //!   <namespace>_<name>/   a ServiceAccount's kubeconfig and tokens
 //! ```
 
@@ -27,16 +28,13 @@ use knockon_kube::{
     rbac,
 };
 use knockon_runtime::read_credential;
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::config::Kubeconfig;
 use parking_lot::Mutex;
 use ring::rand::{SystemRandom, generate};
 use serde_json::{Value, json};
 
 use self::nats::{HANDSHAKE_SECONDS, INDEXER, INDEXER_WORK, MAX_FILE_STORE, WATCHER};
-use crate::loopback::{is_local, write_loopback_certificate};
+use crate::loopback::write_loopback_certificate;
 
 const TOKEN_SECONDS: u64 = 24 * 3600;
 
@@ -189,6 +187,7 @@ async fn write_kubeconfig_and_tokens(
     account: &ServiceAccountName,
     home: &Path,
 ) -> Result<()> {
+    let api = Api::new(crate::admin::settings(admin).await?)?;
     let admin = Kubeconfig::read_from(admin)?;
     let cluster = current_cluster(&admin).context("the kubeconfig has no current cluster")?;
     let api_token = home.join("api-token");
@@ -202,11 +201,6 @@ async fn write_kubeconfig_and_tokens(
     });
     write_private(&home.join("kubeconfig"), &format!("{kubeconfig:#}\n"))?;
 
-    let mut config = Config::from_custom_kubeconfig(admin, &KubeConfigOptions::default()).await?;
-    if is_local(&config.cluster_url) {
-        config.proxy_url = None;
-    }
-    let api = Api::new(config)?;
     for (file, audiences) in [(api_token, &[][..]), (home.join("token"), &[AUDIENCE])] {
         let token = access::request_token(&api, account, audiences, TOKEN_SECONDS).await?;
         write_private(&file, &token)?;
@@ -227,7 +221,7 @@ fn text(path: &Path) -> String {
 }
 
 /// Replaces a file in one step with one that only its owner can read.
-fn write_private(path: &Path, content: &str) -> Result<()> {
+pub(crate) fn write_private(path: &Path, content: &str) -> Result<()> {
     let write = || {
         let dir = path.parent().context("it has no directory")?;
         DirBuilder::new().recursive(true).mode(0o700).create(dir)?;

@@ -4,10 +4,12 @@
 
 mod access;
 mod accounts;
+mod admin;
 mod conversions;
 mod directory;
 mod explain;
 mod forward;
+mod front_proxy;
 mod identities;
 mod loopback;
 mod manifests;

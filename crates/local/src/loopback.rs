@@ -1,6 +1,6 @@
 //! Serving on the loopback interface.
 
-use std::{fs, net::IpAddr, os::unix::fs::DirBuilderExt, path::Path};
+use std::{fs, os::unix::fs::DirBuilderExt, path::Path};
 
 use anyhow::{Context, Result};
 use knockon_pki::{FOREVER, Identity};
@@ -19,13 +19,4 @@ pub fn write_loopback_certificate(dir: &Path) -> Result<()> {
         .and_then(|()| fs::write(dir.join("tls.key"), &issued.key_pem))
         .and_then(|()| fs::write(dir.join("tls.crt"), &issued.chain_pem))
         .with_context(|| format!("cannot write a certificate to {}", dir.display()))
-}
-
-/// Whether an API server at this URL could share this program's loopback interface.
-pub(crate) fn is_local(server: &http::Uri) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
-        || host
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
 }

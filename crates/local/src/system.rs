@@ -10,19 +10,17 @@ use std::{
 use anyhow::{Context, Result};
 use futures::future::{join_all, select_all};
 use k8s_openapi::api::core::v1::Namespace;
+use knockon_kube::is_loopback;
 use knockon_sandbox::{Cluster, Nats, Port, Process, crd, programs};
-use kube::{
-    Api, Client, Config, ResourceExt,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Api, Client, ResourceExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
     accounts::Accounts,
+    admin,
     directory::Directory,
     explain::ExplainApi,
     identities::Identities,
-    loopback::is_local,
     manifests::Manifests,
     plan::{INDEXER, Plan, WATCHER},
     service::Service,
@@ -45,7 +43,7 @@ pub struct System {
     watchers: Vec<Service>,
     _grpc_ports: Vec<Port>,
     webhooks: Vec<Webhooks>,
-    explain_api: Option<ExplainApi>,
+    explain_api: ExplainApi,
     nats: Nats,
     accounts: Accounts,
     sandbox: Option<Cluster>,
@@ -76,9 +74,7 @@ impl System {
         }
 
         let (sandbox, kubeconfig, client) = if let Some(path) = kubeconfig {
-            let client = connect(path)
-                .await
-                .with_context(|| format!("cannot use the kubeconfig {}", path.display()))?;
+            let client = admin::connect(path).await?;
             (None, std::path::absolute(path)?, client)
         } else {
             let cluster = start_sandbox(&directory, plan).await?;
@@ -112,28 +108,29 @@ impl System {
             ("KNOCKON_NATS_URL", nats.url()),
             ("KNOCKON_INDEXER_URL", indexer_urls.join(",")),
         ];
+        let ca_file = accounts.identities.ca_file();
+        let explain_api = if sandbox.is_some() {
+            let platform = knockon.command(&["manifests", "platform"]);
+            ExplainApi::aggregated(dir, &indexer_names, platform, &ca_file).await?
+        } else {
+            ExplainApi::direct(dir, &indexer_names, &kubeconfig, &ca_file).await?
+        };
         let admin = ["KUBECONFIG", "KNOCKON_KUBECONFIG"];
         let mut env = Vec::from(admin.map(|key| (key, kubeconfig.to_string_lossy().into_owned())));
         env.extend(addresses.iter().cloned());
         env.extend(accounts.identities.for_developer());
         env.extend(installation.map(|name| (INSTALLATION, name)));
+        env.extend(explain_api.for_commands());
         directory.write_env(&env)?;
 
         let webhooks = knockon.webhooks(dir, &kubeconfig).await?;
-        // Left behind in someone's cluster, an APIService would hold up the deletion of namespaces.
-        let mut explain_api = None;
-        if sandbox.is_some() {
-            let platform = knockon.command(&["manifests", "platform"]);
-            let ca_file = accounts.identities.ca_file();
-            explain_api = Some(ExplainApi::prepare(dir, &indexer_names, platform, &ca_file).await?);
-        }
 
         let start = async |service: &str, name: &str, args: &[&str]| {
             let mut command = knockon.command(args);
             command.envs(addresses.iter().cloned());
             command.envs(accounts.issue(service).await?);
             command.envs(webhooks.iter().flat_map(|hooks| hooks.environment(name)));
-            command.envs(explain_api.iter().filter_map(|api| api.environment(name)));
+            command.envs(explain_api.environment(name));
             if service == WATCHER {
                 command.args(accounts.watcher_flags());
             }
@@ -232,10 +229,7 @@ impl System {
         for webhooks in &self.webhooks {
             webhooks.ensure_wired(&self.client).await?;
         }
-        if let Some(api) = &self.explain_api {
-            api.ensure_wired(&self.client).await?;
-        }
-        Ok(())
+        self.explain_api.ensure_wired(&self.client).await
     }
 
     /// Restarts any process that ends and renews the tokens, for as long as this is polled.
@@ -254,9 +248,7 @@ impl System {
         for webhooks in &self.webhooks {
             let _ = timeout(PROBE_TIMEOUT, webhooks.unregister(&self.client)).await;
         }
-        if self.explain_api.is_some() {
-            let _ = timeout(PROBE_TIMEOUT, ExplainApi::unregister(&self.client)).await;
-        }
+        let _ = timeout(PROBE_TIMEOUT, self.explain_api.unregister(&self.client)).await;
         for services in [&self.operators, &self.indexers, &self.watchers] {
             join_all(services.iter().map(|service| service.process().stop())).await;
         }
@@ -291,7 +283,8 @@ impl Knockon<'_> {
     /// The operators' admission webhooks, unless the API server is on another machine.
     async fn webhooks(&self, dir: &Path, kubeconfig: &Path) -> Result<Vec<Webhooks>> {
         let mut all = Vec::new();
-        if is_local(&configure(kubeconfig).await?.cluster_url) {
+        let config = admin::settings(kubeconfig).await?.config;
+        if is_loopback(&config.cluster_url) && config.proxy_url.is_none() {
             for operator in &self.plan.operators {
                 let (replicas, manifests) = (self.plan.replicas_of(operator), || {
                     self.command(&["manifests", operator])
@@ -321,15 +314,6 @@ async fn start_sandbox(directory: &Directory, plan: &Plan<'_>) -> Result<Cluster
     let crds = plan.sandbox_crds();
     crd::install_missing(&cluster.client().await?, &crds).await?;
     Ok(cluster)
-}
-
-async fn configure(kubeconfig: &Path) -> Result<Config> {
-    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-    Ok(Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?)
-}
-
-async fn connect(kubeconfig: &Path) -> Result<Client> {
-    Ok(configure(kubeconfig).await?.try_into()?)
 }
 
 /// The UID of `kube-system`, which lasts as long as the cluster.

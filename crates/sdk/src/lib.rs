@@ -93,7 +93,7 @@ pub use files::{InvalidFile, ManifestFile};
 pub use input::Input;
 pub use k8s_openapi;
 pub use kind::{Kind, Object, Typed};
-pub use knockon_kube::ApiError;
+pub use knockon_kube::{ApiError, ClientSettings};
 #[cfg(feature = "pki")]
 pub use knockon_pki as pki;
 pub use kube::{

@@ -53,7 +53,11 @@ fn yaml(text: &str) -> Result<Vec<Value>> {
         let place = error
             .location()
             .map(|it| format!(" at line {} column {}", it.line(), it.column()));
-        anyhow!("{}{}", fault(&error), place.unwrap_or_default())
+        // Text that was copied from a web page has them, and they look like spaces.
+        let hint = text.lines().position(|line| line.contains('\u{a0}'));
+        let hint = hint.map(|index| format!("; line {} has a no-break space", index + 1));
+        let [place, hint] = [place, hint].map(Option::unwrap_or_default);
+        anyhow!("{}{place}{hint}", fault(&error))
     })
 }
 

@@ -141,7 +141,7 @@ fn an_unusable_object_is_skipped_and_the_rest_is_kept() {
 fn a_fault_is_named_without_a_value_or_a_setting_of_the_parser() {
     let aliases = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
     let bomb = format!("a0: &a0 x\n{}", aliases.collect::<String>());
-    let cases: [(Vec<u8>, &str); 12] = [
+    let cases: [(Vec<u8>, &str); 13] = [
         ("# Nothing".into(), "there is no object in f"),
         (
             SECRET.replace("name:", "nmae:").into(),
@@ -156,6 +156,7 @@ fn a_fault_is_named_without_a_value_or_a_setting_of_the_parser() {
             SECRET.replace("hunter2", "*hunter2").into(),
             "an alias has no anchor",
         ),
+        ("a:\u{a0}b\nc: d".into(), "line 1 has a no-break space"),
         ("a: .inf".into(), "a number is not finite"),
         ("a: !!binary /w==".into(), "not valid UTF-8"),
         (

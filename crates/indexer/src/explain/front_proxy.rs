@@ -1,11 +1,13 @@
 //! Who is asking. The API server says so in headers, which count only on a connection with its
-//! front-proxy certificate. It publishes how to recognise both in a ConfigMap.
+//! front-proxy certificate. It publishes how to recognise both in a ConfigMap. Under
+//! `knockon up --kubeconfig`, a CA of its own takes the place of that.
 
-use std::{collections::BTreeMap, error::Error, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, error::Error, path::PathBuf, sync::Arc, time::Duration};
 
 use axum::{extract::connect_info::Connected, serve::IncomingStream};
 use http::{HeaderMap, StatusCode};
 use k8s_openapi::api::{authentication::v1::UserInfo, core::v1::ConfigMap};
+use knockon_api::explain::front_proxy as header;
 use knockon_core::{TypeKey, describe};
 use knockon_kube::{Api, Call};
 use knockon_runtime::tls::{
@@ -48,13 +50,18 @@ impl Connected<IncomingStream<'_, TlsListener>> for Peer {
 
 pub(super) struct FrontProxy {
     api: Api,
+    ca_file: Option<PathBuf>,
     known: Mutex<Option<(Instant, LoadedRules)>>,
 }
 
 impl FrontProxy {
-    pub fn new(api: Api) -> Self {
+    pub fn new(api: Api, ca_file: Option<PathBuf>) -> Self {
         let known = Mutex::default();
-        Self { api, known }
+        Self {
+            api,
+            ca_file,
+            known,
+        }
     }
 
     pub async fn identify(&self, peer: &Peer, headers: &HeaderMap) -> Result<UserInfo, Refusal> {
@@ -75,8 +82,12 @@ impl FrontProxy {
             return rules.clone();
         }
         let rules = self.read().await.map(Arc::new).map_err(|fault| {
+            let source = match &self.ca_file {
+                Some(file) => file.display().to_string(),
+                None => format!("the ConfigMap {NAMESPACE}/{CONFIG_MAP}"),
+            };
             Refusal::unavailable(format!(
-                "the indexer cannot use the ConfigMap {NAMESPACE}/{CONFIG_MAP}: {}",
+                "the indexer cannot use {source}: {}",
                 describe(&*fault)
             ))
         });
@@ -85,6 +96,9 @@ impl FrontProxy {
     }
 
     async fn read(&self) -> Result<Rules, Fault> {
+        if let Some(file) = &self.ca_file {
+            return Rules::with_standard_headers(&tokio::fs::read_to_string(file).await?);
+        }
         let config_maps = Call::collection(&TypeKey::local("", "v1", "configmaps"), NAMESPACE);
         let (_, body) = self.api.send(config_maps.segment(CONFIG_MAP)).await?;
         let config_map: ConfigMap = serde_json::from_slice(&body)?;
@@ -111,16 +125,24 @@ impl Rules {
             Ok(listed.unwrap_or_default())
         };
         let pem = flag("client-ca-file").ok_or("the API server has no front-proxy CA")?;
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-        let authorities = WebPkiClientVerifier::builder_with_provider(roots.into(), provider());
         Ok(Self {
-            authorities: authorities.build()?,
+            authorities: authorities(pem)?,
             names: list("allowed-names")?,
             username_headers: list("username-headers")?,
             uid_headers: list("uid-headers")?,
             group_headers: list("group-headers")?,
             extra_prefixes: list("extra-headers-prefix")?,
+        })
+    }
+
+    fn with_standard_headers(pem: &str) -> Result<Self, Fault> {
+        Ok(Self {
+            authorities: authorities(pem)?,
+            names: Vec::new(),
+            username_headers: vec![header::USER.into()],
+            uid_headers: vec![header::UID.into()],
+            group_headers: vec![header::GROUP.into()],
+            extra_prefixes: vec![header::EXTRA.into()],
         })
     }
 
@@ -160,6 +182,12 @@ impl Rules {
             extra: Some(extra),
         })
     }
+}
+
+fn authorities(pem: &str) -> Result<Arc<dyn ClientCertVerifier>, Fault> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+    Ok(WebPkiClientVerifier::builder_with_provider(roots.into(), provider()).build()?)
 }
 
 /// Has a client prove that it holds its certificate's key, and leaves the certificate to be checked

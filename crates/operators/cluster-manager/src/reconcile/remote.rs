@@ -9,8 +9,8 @@ use k8s_openapi::{
     },
     jiff::Timestamp,
 };
-use knockon_sdk::{Result, Run};
-use kube::{Api, Client, Config, api::PostParams, config::KubeConfigOptions};
+use knockon_sdk::{ClientSettings, Result, Run};
+use kube::{Api, Config, api::PostParams, config::KubeConfigOptions};
 
 use crate::{
     component::Component,
@@ -103,8 +103,8 @@ impl Remote {
     }
 
     async fn request_token(&self, namespace: &str, account: &str) -> Result<Token> {
-        let accounts =
-            Api::<ServiceAccount>::namespaced(Client::try_from(self.config.clone())?, namespace);
+        let client = ClientSettings::from(self.config.clone()).client()?;
+        let accounts = Api::<ServiceAccount>::namespaced(client, namespace);
         let request = TokenRequest {
             spec: TokenRequestSpec {
                 expiration_seconds: Some(TOKEN_LIFE),
@@ -112,9 +112,9 @@ impl Remote {
             },
             ..TokenRequest::default()
         };
-        let granted = accounts
-            .create_token_request(account, &PostParams::default(), &request)
-            .await?;
+        let params = PostParams::default();
+        let granted = accounts.create_token_request(account, &params, &request);
+        let granted = tokio::time::timeout(REMOTE_TIMEOUT, granted).await??;
         let granted = granted.status.ok_or("the answer holds none")?;
         Ok(Token {
             value: granted.token,
