@@ -18,12 +18,20 @@ type AppSpec struct {
 	ConfigMap  string `json:"configMap"`
 	Secret     string `json:"secret"`
 	WorkMillis int64  `json:"workMillis,omitempty"`
+	Replicas   int32  `json:"replicas,omitempty"`
 }
 
 // AppStatus holds the checksums of what was read.
 type AppStatus struct {
-	ConfigMap string `json:"configMap"`
-	Secret    string `json:"secret"`
+	ConfigMap string  `json:"configMap"`
+	Secret    string  `json:"secret"`
+	Rollout   Rollout `json:"rollout,omitzero"`
+}
+
+// Rollout is how an App's Deployment and Pods are doing.
+type Rollout struct {
+	AvailableReplicas int32 `json:"availableReplicas"`
+	Restarts          int32 `json:"restarts"`
 }
 
 // AppList is a page of Apps.

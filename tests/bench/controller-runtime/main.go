@@ -2,11 +2,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 
 	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,7 +56,7 @@ func run() error {
 	version := schema.GroupVersion{Group: operator + ".bench.knockon.dev", Version: "v1"}
 	scheme.AddKnownTypes(version, &App{}, &AppList{})
 	metav1.AddToGroupVersion(scheme, version)
-	if err := corev1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme)); err != nil {
 		return err
 	}
 
@@ -80,7 +83,11 @@ func run() error {
 		return err
 	}
 	ctx := signals.SetupSignalHandler()
-	if err := (&reconciler{mgr.GetClient(), journal}).register(ctx, mgr); err != nil {
+	register := (&reconciler{mgr.GetClient(), journal}).register
+	if strings.HasPrefix(operator, "sites") {
+		register = (&siteReconciler{mgr.GetClient()}).register
+	}
+	if err := register(ctx, mgr); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

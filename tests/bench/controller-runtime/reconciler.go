@@ -71,18 +71,22 @@ func (r *reconciler) Reconcile(ctx context.Context, app *App) (done reconcile.Re
 	}
 	secretAt := time.Now()
 
-	status := AppStatus{checksum([]byte(configMap.Data[contentKey])), checksum(secret.Data[contentKey])}
+	status := AppStatus{ConfigMap: checksum([]byte(configMap.Data[contentKey])), Secret: checksum(secret.Data[contentKey])}
 	if _, err := fmt.Fprintln(r.journal, os.Getpid(), app.Name,
 		configMapAt.UnixMicro(), status.ConfigMap, secretAt.UnixMicro(), status.Secret); err != nil {
 		return done, err
 	}
 	time.Sleep(time.Duration(app.Spec.WorkMillis) * time.Millisecond)
+	return done, setStatus(ctx, r, app, status)
+}
+
+func setStatus(ctx context.Context, c client.Client, app *App, status AppStatus) error {
 	if status == app.Status {
-		return done, nil
+		return nil
 	}
 	updated := app.DeepCopyObject().(*App)
 	updated.Status = status
-	return done, r.Status().Patch(ctx, updated, client.MergeFrom(app))
+	return c.Status().Patch(ctx, updated, client.MergeFrom(app))
 }
 
 func checksum(content []byte) string {

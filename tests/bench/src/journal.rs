@@ -66,6 +66,7 @@ impl Writer {
         Ok(AppStatus {
             config_map: config_map.checksum,
             secret: secret.checksum,
+            rollout: None,
         })
     }
 }

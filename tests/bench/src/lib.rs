@@ -3,6 +3,9 @@
 //! The operator is written three times: on Knockon, on kube-rs and, in Go, on controller-runtime.
 //! For each [`App`] it reads a ConfigMap and then a Secret, adds a line to the [`journal`], and puts
 //! their checksums in the App's status unless they are there.
+//!
+//! The [`SITES`] operators, on Knockon and controller-runtime, have the realistic workload. Each App
+//! owns a Deployment, keeps its replicas, lists its Pods by label, and reports their [`Rollout`].
 
 pub mod journal;
 
@@ -31,6 +34,9 @@ pub const FAN_OUT: &str = "fan-out";
 pub const FAN_OUT_TRIGGER: &str = "trigger";
 /// The Knockon operator whose objects come from a stand-in for the API server, and that cluster's name.
 pub const SYNTHETIC: &str = "synthetic";
+
+/// How the names of the operators that own Deployments start.
+pub const SITES: &str = "sites";
 
 /// The name of this process's operator.
 pub static OPERATOR: LazyLock<String> = LazyLock::new(|| setting("BENCH_OPERATOR"));
@@ -69,6 +75,9 @@ pub struct AppSpec {
     pub work_millis: u64,
     /// Makes the [`SYNTHETIC`] operator find the ConfigMap by its labels.
     pub by_selector: bool,
+    /// For the Deployment that has the App's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
 }
 
 /// The checksums of what was read.
@@ -79,6 +88,19 @@ pub struct AppStatus {
     pub config_map: String,
     /// Of the Secret's content.
     pub secret: String,
+    /// For an App that owns a Deployment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<Rollout>,
+}
+
+/// How an [`App`]'s Deployment and Pods are doing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Rollout {
+    /// As the Deployment's status has it.
+    pub available_replicas: i32,
+    /// Of all containers together.
+    pub restarts: i32,
 }
 
 impl Resource for App {

@@ -1,15 +1,19 @@
-//! The benchmark's operator on Knockon, and two more for the measurements that have no peer.
+//! The benchmark's two operators on Knockon, and two more for the measurements that have no peer.
 
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::{
+    apps::v1::Deployment,
+    core::v1::{ConfigMap, Pod, Secret},
+};
 use knockon_bench::{
-    App, COMMON_LABEL, FAN_OUT, FAN_OUT_TRIGGER, INSTANCE_LABEL, OPERATOR, SYNTHETIC,
-    UNREAD_NAMESPACE,
+    App, AppStatus, COMMON_LABEL, FAN_OUT, FAN_OUT_TRIGGER, INSTANCE_LABEL, OPERATOR, Rollout,
+    SITES, SYNTHETIC, UNREAD_NAMESPACE,
     journal::{Held, Writer},
     setting,
 };
 use knockon_sdk::{Expression, Input, Kind, Operator, Result, Run, Selector, Typed};
+use serde_json::json;
 
 const VERSION: &str = "1";
 
@@ -27,6 +31,10 @@ fn main() -> std::io::Result<ExitCode> {
             .reads(Input::of(synthetic::<ConfigMap>()))
             .reads(Input::of(synthetic::<Secret>()))
             .reconcile(move |app, run| read_synthetic(app, run, journal.clone())),
+        name if name.starts_with(SITES) => Operator::named(name, VERSION, Input::<App>::all())
+            .manages(Input::<Deployment>::all())
+            .reads(Input::<Pod>::all())
+            .reconcile(reconcile_site),
         name => Operator::named(name, VERSION, Input::<App>::all())
             .reads(Input::<ConfigMap>::all())
             .reads(Input::<Secret>::all())
@@ -42,6 +50,28 @@ async fn reconcile(app: App, run: Run, journal: Arc<Writer>) -> Result {
     let secret = Held::now(&secret.ok_or("no Secret")?);
     let status = journal.record(run.name(), config_map, secret)?;
     work(app.spec.work_millis).await;
+    Ok(run.set_status(&app, status).await?)
+}
+
+async fn reconcile_site(app: App, run: Run) -> Result {
+    let deployment = run.get::<Deployment>(run.name()).await?;
+    let deployment = deployment.ok_or("no Deployment")?;
+    if deployment.spec.as_ref().and_then(|it| it.replicas) != app.spec.replicas {
+        let scaled = json!({"spec": {"replicas": app.spec.replicas}});
+        run.patch(&deployment, scaled).await?;
+    }
+    let selector =
+        Selector::from_iter([Expression::Equal(INSTANCE_LABEL.into(), run.name().into())]);
+    let pods = run.list::<Pod>(&selector).await?.into_iter();
+    let containers = pods.filter_map(|pod| pod.status?.container_statuses);
+    let available = deployment.status.and_then(|it| it.available_replicas);
+    let status = AppStatus {
+        rollout: Some(Rollout {
+            available_replicas: available.unwrap_or_default(),
+            restarts: containers.flatten().map(|it| it.restart_count).sum(),
+        }),
+        ..AppStatus::default()
+    };
     Ok(run.set_status(&app, status).await?)
 }
 

@@ -4,10 +4,12 @@ use anyhow::{Context, Result};
 use http::{Method, Request, header};
 use kube::Client;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Metadata is the least that a write can be answered with.
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 
 #[derive(Clone)]
 pub struct Api(pub Client);
@@ -18,6 +20,37 @@ impl Api {
         let (collection, _) = path.rsplit_once('/').context("a path has no name")?;
         self.write(Method::POST, collection, "application/json", object)
             .await
+    }
+
+    /// Creates a ServiceAccount in the namespace, and a ClusterRole of the same name for it.
+    pub async fn create_account(&self, namespace: &str, name: &str, rules: Value) -> Result<()> {
+        let metadata = json!({"name": name});
+        let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts/");
+        self.create(&accounts, &json!({"metadata": metadata}))
+            .await?;
+        let role = json!({"metadata": metadata, "rules": rules});
+        self.create(&format!("{RBAC}/clusterroles/"), &role).await?;
+        self.bind(name, namespace, name).await
+    }
+
+    /// Gives a ServiceAccount a ClusterRole.
+    pub async fn bind(&self, role: &str, namespace: &str, account: &str) -> Result<()> {
+        let name = format!("{role}-for-{account}");
+        let binding = json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": name},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": account}],
+        });
+        let path = format!("{RBAC}/clusterrolebindings/{name}?fieldManager=bench");
+        self.write(
+            Method::PATCH,
+            &path,
+            "application/apply-patch+yaml",
+            &binding,
+        )
+        .await
     }
 
     pub async fn patch(&self, path: &str, changes: &Value) -> Result<()> {
@@ -68,6 +101,11 @@ impl Api {
                 && ["apps", "configmaps", "secrets"].into_iter().any(is_of)
         })
         .await
+    }
+
+    /// How many requests it has answered, its own included.
+    pub async fn requests(&self) -> Result<f64> {
+        self.sum("apiserver_request_total", |_| true).await
     }
 
     /// How many events about ConfigMaps it has sent, to all watchers together.

@@ -3,7 +3,7 @@
 use std::{
     collections::{HashMap, VecDeque},
     ops::Range,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::Instant,
 };
 
@@ -14,20 +14,24 @@ use knockon_sandbox::{Cluster, ScratchDir, crd, wait_for};
 use kube::{ResourceExt, api::ObjectList};
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::sync::OnceCell;
 
 use crate::{
     Options,
     api::Api,
     changes::Change,
+    etcd::Etcd,
     workload::{self, Input, Kind, UNREAD},
 };
 
-const CREATES_AT_ONCE: usize = 32;
-const PEER: &str = "peer";
+pub const CREATES_AT_ONCE: usize = 32;
+/// The ServiceAccount and the ClusterRole of the operators that are not written on the SDK.
+pub const PEER: &str = "peer";
 
 pub struct Bench {
     pub options: Options,
     pub api: Api,
+    pub etcd: Etcd,
     pub cluster: Cluster,
     /// For the peers' ServiceAccount.
     pub peer_kubeconfig: PathBuf,
@@ -35,6 +39,8 @@ pub struct Bench {
     contents: Mutex<HashMap<Input, (u64, String)>>,
     /// What the Apps read, in the order in which it changes.
     turns: Mutex<VecDeque<Input>>,
+    inputs: OnceCell<()>,
+    apps: OnceCell<()>,
     programs: PathBuf,
     started: Instant,
     _dir: ScratchDir,
@@ -48,7 +54,7 @@ impl Bench {
         let [controller_manager, ..] = cluster.processes();
         controller_manager.stop().await;
         let (this_program, objects) = (std::env::current_exe()?, options.objects.get());
-        Ok(Self {
+        let bench = Self {
             turns: Mutex::new(
                 workload::shuffled(objects, Input::Read)
                     .take(2 * objects)
@@ -56,13 +62,18 @@ impl Bench {
             ),
             options,
             api: Api(cluster.client().await?),
+            etcd: Etcd::at(&cluster.etcd_url())?,
             cluster,
+            inputs: OnceCell::new(),
+            apps: OnceCell::new(),
             peer_kubeconfig: dir.path().join("peer.kubeconfig"),
             contents: Mutex::default(),
             programs: this_program.parent().context("no folder")?.to_owned(),
             started,
             _dir: dir,
-        })
+        };
+        bench.create_namespaces_and_peer().await?;
+        Ok(bench)
     }
 
     pub fn say(&self, progress: &str) {
@@ -84,19 +95,29 @@ impl Bench {
         self.options.objects.get()
     }
 
+    /// The `knockon` binary, with none of this process's variables.
+    pub fn knockon(&self, args: &[&str]) -> std::process::Command {
+        let mut command = std::process::Command::new(self.program("knockon"));
+        command.env_clear().args(args);
+        command
+    }
+
     /// The numbers of the Apps of these operators.
     pub fn apps_of(&self, operators: Range<usize>) -> Range<usize> {
         let each = self.objects() / self.options.operators;
         operators.start * each..operators.end * each
     }
 
-    /// Creates the ConfigMaps and Secrets.
-    pub async fn create_inputs(&self) -> Result<()> {
+    /// Creates the ConfigMaps and Secrets, unless that has been done.
+    pub async fn need_inputs(&self) -> Result<()> {
+        self.inputs
+            .get_or_try_init(|| self.create_inputs())
+            .await
+            .copied()
+    }
+
+    async fn create_inputs(&self) -> Result<()> {
         self.say("creating ConfigMaps and Secrets");
-        for name in workload::namespaces() {
-            let namespace = json!({"metadata": {"name": name}});
-            self.api.create("/api/v1/namespaces/", &namespace).await?;
-        }
         let inputs = workload::shuffled(self.objects(), Input::Read)
             .take(2 * self.objects())
             .chain(workload::shuffled(UNREAD, Input::Unread).take(2 * UNREAD))
@@ -112,15 +133,20 @@ impl Bench {
             .await
     }
 
-    /// Creates each operator's type and Apps, and the peers' rights.
-    pub async fn create_apps(&self) -> Result<()> {
+    /// Creates each operator's type and Apps, and what they read, unless that has been done.
+    pub async fn need_apps(&self) -> Result<()> {
+        self.need_inputs().await?;
+        self.apps
+            .get_or_try_init(|| self.create_apps())
+            .await
+            .copied()
+    }
+
+    async fn create_apps(&self) -> Result<()> {
         self.say("creating primaries");
         let operators = (0..self.options.operators.get()).map(workload::operator_name);
         let operators: Vec<_> = operators.collect();
-        let crds = operators
-            .iter()
-            .map(|name| serde_json::from_value(workload::app_crd(name)));
-        crd::install_missing(&self.api.0, &crds.collect::<Result<Vec<_>, _>>()?).await?;
+        self.create_types(&operators).await?;
         let apps = operators
             .iter()
             .enumerate()
@@ -133,34 +159,33 @@ impl Bench {
         });
         creates
             .buffer_unordered(CREATES_AT_ONCE)
-            .try_collect::<()>()
-            .await?;
-        self.create_peer_account(&self.peer_kubeconfig).await
+            .try_collect()
+            .await
     }
 
-    async fn create_peer_account(&self, kubeconfig: &Path) -> Result<()> {
-        const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
-        let metadata = json!({"name": PEER});
-        let role = json!({"metadata": metadata, "rules": [{
-            "apiGroups": ["*"],
-            "resources": ["configmaps", "secrets", "apps", "apps/status", "leases", "events"],
-            "verbs": ["get", "list", "watch", "create", "update", "patch"],
-        }]});
-        let binding = json!({
-            "metadata": metadata,
-            "roleRef": {"kind": "ClusterRole", "name": PEER},
-            "subjects": [{"kind": "ServiceAccount", "namespace": "default", "name": PEER}],
-        });
-        let accounts = "/api/v1/namespaces/default/serviceaccounts/".to_owned();
-        for (collection, object) in [
-            (accounts, json!({"metadata": metadata})),
-            (format!("{RBAC}/clusterroles/"), role),
-            (format!("{RBAC}/clusterrolebindings/"), binding),
-        ] {
-            self.api.create(&collection, &object).await?;
+    /// Creates each operator's type of App.
+    pub async fn create_types(&self, operators: &[String]) -> Result<()> {
+        let crds = operators
+            .iter()
+            .map(|name| serde_json::from_value(workload::app_crd(name)));
+        crd::install_missing(&self.api.0, &crds.collect::<Result<Vec<_>, _>>()?).await
+    }
+
+    async fn create_namespaces_and_peer(&self) -> Result<()> {
+        for name in workload::namespaces() {
+            let namespace = json!({"metadata": {"name": name}});
+            self.api.create("/api/v1/namespaces/", &namespace).await?;
         }
+        let rules = json!([{
+            "apiGroups": ["*"],
+            "resources": [
+                "configmaps", "secrets", "pods", "deployments", "apps", "apps/status", "leases", "events",
+            ],
+            "verbs": ["get", "list", "watch", "create", "update", "patch"],
+        }]);
+        self.api.create_account("default", PEER, rules).await?;
         self.cluster
-            .write_kubeconfig_for("default", PEER, kubeconfig)
+            .write_kubeconfig_for("default", PEER, &self.peer_kubeconfig)
             .await
     }
 
@@ -199,7 +224,11 @@ impl Bench {
             let latest = contents.get(&Input::Read(kind, number));
             latest.map(|(_, sum)| sum.clone()).unwrap_or_default()
         });
-        AppStatus { config_map, secret }
+        AppStatus {
+            config_map,
+            secret,
+            rollout: None,
+        }
     }
 
     /// Fails unless every App of these operators comes to have the right status.

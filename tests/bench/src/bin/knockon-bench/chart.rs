@@ -41,6 +41,7 @@ pub fn draw(curves: &BTreeMap<System, Curve>) -> String {
         let colour = match system {
             System::Knockon => "#0072b2",
             System::ControllerRuntime => "#d55e00",
+            System::KnockonGo => "#7b4ea3",
             System::KubeRs => "#00875f",
         };
         svg.push(format!(r#"<g fill="{colour}">"#));

@@ -2,18 +2,31 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::json;
 
 use crate::{fleet::System, usage::Amounts};
 
 /// Each system's figures, by names that end in their unit.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Figures(pub BTreeMap<System, BTreeMap<String, Samples>>);
 
 /// One figure from each repeat.
-#[derive(Default)]
+#[derive(Default, Deserialize)]
+#[serde(from = "Stored")]
 pub struct Samples(pub Vec<f64>);
+
+#[derive(Deserialize)]
+struct Stored {
+    /// JSON has null for what is not a number.
+    samples: Vec<Option<f64>>,
+}
+
+impl From<Stored> for Samples {
+    fn from(stored: Stored) -> Self {
+        Self(stored.samples.into_iter().flatten().collect())
+    }
+}
 
 impl Figures {
     pub fn add(&mut self, system: System, name: &str, sample: f64) {
@@ -26,6 +39,13 @@ impl Figures {
         self.add(system, name, amounts.total());
         for (part, amount) in amounts.0.iter().filter(|_| amounts.0.len() > 1) {
             self.add(system, &format!("{name}.{part}"), *amount);
+        }
+    }
+
+    /// Takes in newer figures, each in place of the one with its name.
+    pub fn update(&mut self, newer: Self) {
+        for (system, figures) in newer.0 {
+            self.0.entry(system).or_default().extend(figures);
         }
     }
 
@@ -56,6 +76,18 @@ impl Serialize for Samples {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_later_run_replaces_only_the_figures_that_it_measured() {
+        let [mut earlier, mut later] = [(); 2].map(|()| Figures::default());
+        earlier.add(System::Knockon, "kept", 1.0);
+        earlier.add(System::Knockon, "replaced", 2.0);
+        later.add(System::Knockon, "replaced", 4.0);
+        let mut read: Figures = serde_json::from_value(json!(earlier)).unwrap();
+        read.update(later);
+        let medians = ["kept", "replaced"].map(|name| read.median(System::Knockon, name));
+        assert_eq!(medians, [Some(1.0), Some(4.0)]);
+    }
 
     #[test]
     fn percentiles_interpolate_between_sorted_samples() {

@@ -13,28 +13,33 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use knockon_bench::journal::Entry;
 use knockon_sandbox::{Process, ScratchDir};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 
 use crate::{
     bench::Bench,
     changes::{Change, Sightings},
-    platform::Platform,
+    platform::{Platform, Shape},
     usage::{self, Parts},
     workload::Kind,
 };
 
 const JOURNAL_INTERVAL: Duration = Duration::from_millis(50);
-const LONGEST_SILENCE: Duration = Duration::from_mins(3);
+const LONGEST_SILENCE: Duration = Duration::from_mins(1);
 const IDLE_WINDOW: Duration = Duration::from_secs(1);
 /// A system at rest and the API server together stay below this share of one core.
 const IDLE_LOAD: f64 = 0.15;
+/// After so long without a reconcile, whatever load is left is the system's load at rest.
+const IDLE_ANYWAY: Duration = Duration::from_secs(10);
+const LEASES: &str = "/apis/coordination.k8s.io/v1/namespaces/default/leases";
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum System {
     Knockon,
     ControllerRuntime,
+    /// The controller-runtime operator, with Knockon's manager
+    KnockonGo,
     KubeRs,
 }
 
@@ -49,6 +54,8 @@ pub struct Fleet<'a> {
     bench: &'a Bench,
     system: System,
     pub replicas: Vec<Process>,
+    /// How long it may go without a reconcile while one is awaited.
+    pub longest_silence: Duration,
     /// For Knockon.
     pub platform: Option<Platform>,
     journal: BufReader<File>,
@@ -60,24 +67,29 @@ pub struct Fleet<'a> {
 impl<'a> Fleet<'a> {
     /// Starts what the system needs before its first operator, with nothing left from earlier ones.
     pub async fn start(bench: &'a Bench, system: System) -> Result<Self> {
-        Self::start_with(bench, system, None).await
+        Self::start_with(bench, system, Shape::Small, None).await
     }
 
     /// `synthetic` is the kubeconfig of a stand-in for a further cluster.
     pub async fn start_with(
         bench: &'a Bench,
         system: System,
+        shape: Shape,
         synthetic: Option<PathBuf>,
     ) -> Result<Self> {
         let dir = ScratchDir::new()?;
         let platform = match system {
-            System::Knockon => Some(Platform::start(bench, dir.path(), synthetic).await?),
-            _ => None,
+            System::Knockon | System::KnockonGo => {
+                Some(Platform::start(bench, dir.path(), shape, synthetic).await?)
+            }
+            System::ControllerRuntime | System::KubeRs => None,
         };
+        bench.api.delete(LEASES).await?;
         Ok(Self {
             bench,
             system,
             replicas: Vec::new(),
+            longest_silence: LONGEST_SILENCE,
             platform,
             journal: BufReader::new(File::create_new(dir.path().join("journal"))?),
             line: String::new(),
@@ -93,8 +105,6 @@ impl<'a> Fleet<'a> {
             command
                 .env_clear()
                 .envs(settings.iter().copied())
-                // Gives Knockon's operator one thread, as the kube-rs one has.
-                .env("TOKIO_WORKER_THREADS", "1")
                 .env("BENCH_OPERATOR", operator)
                 .env("BENCH_JOURNAL", self.dir.path().join("journal"))
                 .env("BENCH_KUBECONFIG", &self.bench.peer_kubeconfig);
@@ -120,6 +130,14 @@ impl<'a> Fleet<'a> {
         self.processes()
             .map(|(part, it)| (part, it.pid()))
             .collect()
+    }
+
+    /// The last lines that each process has logged.
+    pub fn logs(&self) -> String {
+        let logs = self
+            .processes()
+            .map(|(_, it)| format!("{}: {}", it.name(), it.log_tail(3)));
+        logs.collect::<Vec<_>>().join("\n")
     }
 
     /// Stops every process with SIGTERM, and then starts them all again.
@@ -157,9 +175,8 @@ impl<'a> Fleet<'a> {
             if let Some(found) = check(entries) {
                 return Ok(found);
             }
-            if heard_at.elapsed() > LONGEST_SILENCE {
-                let logs: Vec<_> = self.processes().map(|(_, it)| it.log_tail(3)).collect();
-                return Err(anyhow::anyhow!(logs.join("\n")))
+            if heard_at.elapsed() > self.longest_silence {
+                return Err(anyhow::anyhow!(self.logs()))
                     .context(format!("{} fell silent before {what}", self.system));
             }
             sleep(JOURNAL_INTERVAL).await;
@@ -205,17 +222,20 @@ impl<'a> Fleet<'a> {
         let mut parts = self.parts();
         parts.push(("API server", self.bench.api_server_pid()));
         let (mut runs, started) = (0, Instant::now());
+        let mut ran_at = started;
         loop {
             let before = usage::cpu(&parts)?.total();
             sleep(IDLE_WINDOW).await;
             let new = self.entries()?.len();
             let load = (usage::cpu(&parts)?.total() - before) / IDLE_WINDOW.as_secs_f64();
             runs += new;
-            if new == 0 && load < IDLE_LOAD {
+            if new > 0 {
+                ran_at = Instant::now();
+            } else if load < IDLE_LOAD || ran_at.elapsed() > IDLE_ANYWAY {
                 return Ok(runs);
             }
             ensure!(
-                started.elapsed() < LONGEST_SILENCE,
+                started.elapsed() < self.longest_silence,
                 "{} does not come to rest",
                 self.system
             );

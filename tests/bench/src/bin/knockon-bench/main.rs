@@ -1,4 +1,4 @@
-//! Runs three systems in turn on one sandbox, checks their results and reports what they cost.
+//! Runs four systems in turn on one sandbox, checks their results and reports what they cost.
 //!
 //! `docs/performance.md` describes the method. `just bench` builds the programs and calls this.
 #![allow(
@@ -11,22 +11,24 @@ mod bare_bus;
 mod bench;
 mod changes;
 mod chart;
+mod etcd;
 mod figures;
 mod fleet;
 mod measure;
 mod platform;
 mod report;
+mod results;
 mod stand_in;
 mod usage;
 mod workload;
 
-use std::{fs, num::NonZeroUsize, ops::Range, path::PathBuf};
+use std::{num::NonZeroUsize, ops::Range, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use serde::Serialize;
 
-use crate::{bench::Bench, figures::Figures, fleet::System, report::Report};
+use crate::{bench::Bench, fleet::System, results::Results};
 
 /// Measures Knockon against controller-runtime and kube-rs
 #[derive(Clone, Parser, Serialize)]
@@ -39,7 +41,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "knockon,controller-runtime,kube-rs"
+        default_value = "knockon,controller-runtime,knockon-go,kube-rs"
     )]
     systems: Vec<System>,
 
@@ -63,13 +65,17 @@ pub struct Options {
     #[arg(long, default_value = "3")]
     repeats: NonZeroUsize,
 
-    /// Where report.json and memory.svg go
+    /// Where report.json, report.txt and memory.svg go; they are written after each measurement
     #[arg(long, default_value = "target/bench")]
     #[serde(skip)]
     output: PathBuf,
+
+    /// Keep the figures that are there already, except those that are measured again
+    #[arg(long)]
+    keep: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, Serialize)]
 #[serde(rename_all = "kebab-case")]
 enum Measurement {
     /// Memory with fewer operators; measured once
@@ -82,6 +88,8 @@ enum Measurement {
     Load,
     /// Runs and lists after every process of the fleet has restarted; measured once
     Restart,
+    /// The same load on the highly available shape, against peers with a warm standby
+    HighAvailability,
     /// From killing a replica until its work runs again
     Failover,
     /// One change that wakes every primary, and its messages on the bare bus
@@ -90,6 +98,12 @@ enum Measurement {
     ScaleOut,
     /// Ten times the objects, from a stand-in for the API server; measured once
     Tenfold,
+    /// Memory and CPU under the churn of twice as many Pods, which mostly wakes nobody
+    Realistic,
+    /// What ten times as many declarations cost at rest, and a watcher's restart; measured once
+    Idle,
+    /// A hundred times as many objects in all, from the stand-in; measured once
+    Million,
 }
 
 impl Options {
@@ -121,24 +135,8 @@ async fn main() -> Result<()> {
             .is_multiple_of(options.operators.get()),
         "--objects must be a multiple of --operators"
     );
-    let bench = Bench::start(options.clone()).await?;
-    let mut figures = Figures::default();
-    let measured = Box::pin(measure::all(&bench, &mut figures)).await;
-
-    let report = Report::new(&options, figures)?;
-    println!("{report}");
-    measured.context("the figures above are incomplete")?;
-    let output = &options.output;
-    let json = serde_json::to_string_pretty(&report)? + "\n";
-    fs::create_dir_all(output)
-        .and_then(|()| fs::write(output.join("report.json"), json))
-        .and_then(|()| {
-            fs::write(
-                output.join("memory.svg"),
-                chart::draw(&report.memory_curves),
-            )
-        })
-        .with_context(|| format!("cannot write in {}", output.display()))?;
-    println!("Wrote {}", output.join("report.json").display());
-    Ok(())
+    let mut results = Results::open(options.clone())?;
+    let bench = Bench::start(options).await?;
+    Box::pin(measure::all(&bench, &mut results)).await?;
+    results.finish()
 }

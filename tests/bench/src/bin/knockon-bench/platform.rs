@@ -10,44 +10,97 @@ use anyhow::{Context, Result};
 use knockon_bench::{FAN_OUT, SYNTHETIC};
 use knockon_core::spec::ServiceAccountName;
 use knockon_local::{Environment, Identities, Manifests};
-use knockon_sandbox::{Nats, Port, Process};
+use knockon_sandbox::{Nats, NatsCluster, Port, Process};
+use serde_json::Value;
 
 use crate::{bench::Bench, workload};
 
-const DECLARATIONS: &str = "/apis/knockon.dev/v1alpha1/operatorinputs";
+pub const DECLARATIONS: &str = "/apis/knockon.dev/v1alpha1/operatorinputs";
+
+/// How many there are of each process.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shape {
+    /// One, as in the chart's `values-small.yaml`.
+    Small,
+    /// Three NATS servers, two watchers and two indexers, as in the chart's `values.yaml`.
+    HighlyAvailable,
+}
+
+impl Shape {
+    /// Of the watcher, the indexer and each operator.
+    pub fn replicas(self) -> usize {
+        match self {
+            Self::Small => 1,
+            Self::HighlyAvailable => 2,
+        }
+    }
+}
 
 pub struct Platform {
-    watcher: Process,
-    indexer: Process,
-    nats: Nats,
+    pub watchers: Vec<Process>,
+    indexers: Vec<Process>,
+    nats: Servers,
     identities: Identities,
     /// What every Knockon process is told.
     addresses: Environment,
-    _grpc: Port,
+    _grpc: Vec<Port>,
+}
+
+enum Servers {
+    One(Box<Nats>),
+    Three(NatsCluster),
+}
+
+impl Servers {
+    async fn start(dir: &Path, config: &Path, shape: Shape) -> Result<Self> {
+        Ok(match shape {
+            Shape::Small => Self::One(Box::new(Nats::start(dir, config).await?)),
+            Shape::HighlyAvailable => {
+                Self::Three(NatsCluster::start(dir, config, async |_, to| to).await?)
+            }
+        })
+    }
+
+    fn all(&self) -> &[Nats] {
+        match self {
+            Self::One(server) => std::slice::from_ref(server),
+            Self::Three(cluster) => cluster.servers(),
+        }
+    }
+
+    fn urls(&self) -> Vec<String> {
+        self.all().iter().map(Nats::url).collect()
+    }
 }
 
 impl Platform {
     /// `synthetic` is the kubeconfig of a stand-in for a further cluster.
-    pub async fn start(bench: &Bench, dir: &Path, synthetic: Option<PathBuf>) -> Result<Self> {
-        let knockon = |args: &[&str]| {
-            let mut command = Command::new(bench.program("knockon"));
-            command.env_clear().args(args);
-            command
-        };
-        install(bench, knockon(&["manifests", "platform"])).await?;
+    pub async fn start(
+        bench: &Bench,
+        dir: &Path,
+        shape: Shape,
+        synthetic: Option<PathBuf>,
+    ) -> Result<Self> {
+        install(bench, bench.knockon(&["manifests", "platform"])).await?;
         bench.api.delete(DECLARATIONS).await?;
 
         let identities = Identities::open(dir, "knockon")?;
-        let operators = (0..bench.options.operators.get()).map(workload::operator_name);
+        let operators = (0..bench.options.operators.get()).flat_map(|it| {
+            [
+                workload::operator_name(it),
+                workload::pods::operator_name(it),
+            ]
+        });
         for operator in operators.chain([FAN_OUT.into(), SYNTHETIC.into()]) {
             identities.admit(&account_of(&operator))?;
         }
-        let nats = Nats::start(dir, &identities.nats_config()).await?;
-        let grpc = Port::reserve(dir, "grpc")?;
+        let nats = Servers::start(dir, &identities.nats_config(), shape).await?;
+        let grpc = (0..shape.replicas()).map(|it| Port::reserve(dir, &format!("grpc-{it}")));
+        let grpc = grpc.collect::<Result<Vec<_>>>()?;
+        let urls = grpc.iter().map(|it| format!("https://{}", it.address()));
         let mut addresses = vec![
-            ("KNOCKON_NATS_URL", nats.url()),
-            ("KNOCKON_GRPC_ADDRESS", grpc.address().to_string()),
-            ("KNOCKON_INDEXER_URL", format!("https://{}", grpc.address())),
+            ("KNOCKON_NATS_URL", nats.urls().join(",")),
+            ("KNOCKON_INDEXER_URL", urls.collect::<Vec<_>>().join(",")),
         ];
         if let Some(kubeconfig) = synthetic {
             let cluster = format!("{SYNTHETIC}={}", kubeconfig.display());
@@ -56,14 +109,18 @@ impl Platform {
             addresses.push(("KNOCKON_CLUSTER_READER", reader));
         }
         let service = async |name| {
-            let mut command = knockon(&[name]);
-            command.envs(addresses.clone());
-            command.envs(credentials(bench, &identities, name).await?);
-            Process::start(dir, name, command)
+            let credentials = credentials(bench, &identities, name).await?;
+            let replicas = grpc.iter().enumerate().map(|(number, port)| {
+                let mut command = bench.knockon(&[name]);
+                command.envs(addresses.clone()).envs(credentials.clone());
+                command.env("KNOCKON_GRPC_ADDRESS", port.address().to_string());
+                Process::start(dir, &format!("{name}-{number}"), command)
+            });
+            replicas.collect::<Result<Vec<_>>>()
         };
         Ok(Self {
-            watcher: service("watcher").await?,
-            indexer: service("indexer").await?,
+            watchers: service("watcher").await?,
+            indexers: service("indexer").await?,
             nats,
             identities,
             addresses,
@@ -87,18 +144,33 @@ impl Platform {
     }
 
     /// In the order in which to stop them.
-    pub fn processes(&self) -> [(&'static str, &Process); 3] {
-        [
-            ("indexer", &self.indexer),
-            ("watcher", &self.watcher),
-            ("nats", self.nats.process()),
-        ]
+    pub fn processes(&self) -> impl Iterator<Item = (&'static str, &Process)> {
+        let indexers = self.indexers.iter().map(|it| ("indexer", it));
+        let watchers = self.watchers.iter().map(|it| ("watcher", it));
+        let servers = self.nats.all().iter().map(|it| ("nats", it.process()));
+        indexers.chain(watchers).chain(servers)
     }
 
     /// Leaves NATS alone with what they have stored.
     pub async fn stop_services(&self) {
-        self.indexer.stop().await;
-        self.watcher.stop().await;
+        for service in self.indexers.iter().chain(&self.watchers) {
+            service.stop().await;
+        }
+    }
+
+    /// How many messages of any kind clients have sent to NATS.
+    pub async fn messages_sent(&self) -> Result<f64> {
+        let mut messages = 0.0;
+        for server in self.nats.all() {
+            let clients = server.monitor().http_get("/connz").await?;
+            let clients: Value = serde_json::from_str(&clients)?;
+            let clients = clients["connections"].as_array().context("no clients")?;
+            messages += clients
+                .iter()
+                .filter_map(|it| it["in_msgs"].as_f64())
+                .sum::<f64>();
+        }
+        Ok(messages)
     }
 
     /// Connects to NATS as the user that `variable` names for a service or an operator.
@@ -117,11 +189,11 @@ impl Platform {
             .user_and_password(user, password)
             .add_root_certificates(self.identities.ca_file())
             .require_tls(true);
-        Ok(Box::pin(options.connect(self.nats.url())).await?)
+        Ok(Box::pin(options.connect(self.nats.urls())).await?)
     }
 }
 
-fn account_of(service: &str) -> ServiceAccountName {
+pub fn account_of(service: &str) -> ServiceAccountName {
     ServiceAccountName {
         namespace: "knockon".into(),
         name: format!("knockon-{service}"),

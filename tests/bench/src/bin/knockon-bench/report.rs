@@ -12,14 +12,24 @@ pub type Curve = BTreeMap<usize, f64>;
 type Ratios = BTreeMap<&'static str, f64>;
 
 /// Ours ÷ a peer's, and the figure that is divided.
-const AGAINST_PEERS: [(&str, &str); 7] = [
+const AGAINST_PEERS: [(&str, &str); 11] = [
     ("memory", "memory_mb"),
+    ("memory_ha", "ha_memory_mb"),
+    ("memory_realistic", "realistic_memory_mb"),
+    ("total_cpu_ha", "ha_cpu_per_change_ms"),
+    ("total_cpu_realistic", "realistic_cpu_per_change_ms"),
     ("apiserver_cpu", "apiserver_added_cpu_percent"),
     ("latency_p50", "latency_p50_ms"),
     ("latency_p99", "latency_p99_ms"),
     ("loaded_latency_p50", "loaded_latency_p50_ms"),
     ("total_cpu", "cpu_per_change_ms"),
     ("failover", "failover_s"),
+];
+
+/// The controller-runtime operator with Knockon's manager ÷ the same with its own.
+const IN_GO: [(&str, &str); 2] = [
+    ("memory_go", "memory_mb"),
+    ("total_cpu_go", "cpu_per_change_ms"),
 ];
 
 /// One of our figures ÷ another.
@@ -35,15 +45,21 @@ const AGAINST_OURSELVES: [(&str, &str, &str); 8] = [
     ("tenfold_selectors_change", "tenfold_selectors_cpu_per_change_ms", "onefold_cpu_per_change_ms"),
 ];
 
-const TARGETS: [(&str, Target); 8] = [
-    ("memory", Target::AtMost(0.25)),
-    ("apiserver_cpu", Target::AtMost(0.25)),
-    ("latency_p50", Target::AtMost(1.3)),
+const TARGETS: [(&str, Target); 14] = [
+    ("memory", Target::AtMost(0.18)),
+    ("memory_ha", Target::AtMost(0.22)),
+    ("memory_realistic", Target::AtMost(0.12)),
+    ("memory_go", Target::AtMost(0.4)),
+    ("total_cpu", Target::AtMost(1.0)),
+    ("total_cpu_realistic", Target::AtMost(0.3)),
+    ("latency_p50", Target::AtMost(1.15)),
+    ("apiserver_cpu", Target::AtMost(0.2)),
     ("failover", Target::AtMost(0.3)),
     ("scale_out_4", Target::AtLeast(3.6)),
-    ("fan_out_vs_bare_bus", Target::AtLeast(0.33)),
-    ("tenfold_start_up", Target::AtMost(11.0)),
+    ("tenfold_change", Target::AtMost(1.15)),
+    ("tenfold_start_up", Target::AtMost(10.0)),
     ("tenfold_memory", Target::AtMost(11.0)),
+    ("fan_out_vs_bare_bus", Target::AtLeast(0.7)),
 ];
 
 #[derive(Clone, Copy)]
@@ -61,13 +77,15 @@ pub struct Report<'a> {
     /// From how many operators on Knockon takes less memory; `None` if not within those measured.
     break_even_operators: BTreeMap<System, Option<f64>>,
     pub memory_curves: BTreeMap<System, Curve>,
-    figures: Figures,
+    figures: &'a Figures,
+    /// The measurements that failed, and why.
+    failures: &'a [String],
     options: &'a Options,
     machine: String,
 }
 
 impl<'a> Report<'a> {
-    pub fn new(options: &'a Options, figures: Figures) -> Result<Self> {
+    pub fn new(options: &'a Options, figures: &'a Figures, failures: &'a [String]) -> Result<Self> {
         let ours = |name| figures.median(System::Knockon, name);
         let against = |peer| -> Ratios {
             let ratio = |name| quotient(ours(name), figures.median(peer, name));
@@ -82,15 +100,21 @@ impl<'a> Report<'a> {
                 .into_iter()
                 .filter_map(|(key, above, below)| Some((key, quotient(ours(above), ours(below))?))),
         );
+        let [go, stock] = [System::KnockonGo, System::ControllerRuntime];
+        for (key, name) in IN_GO {
+            let ratio = quotient(figures.median(go, name), figures.median(stock, name));
+            ratios.extend(ratio.map(|it| (key, it)));
+        }
         let memory_curves: BTreeMap<_, _> = figures
             .0
             .keys()
-            .map(|system| (*system, curve(&figures, *system, options.operators.get())))
+            .map(|system| (*system, curve(figures, *system, options.operators.get())))
+            .filter(|(_, curve)| curve.len() > 1)
             .collect();
         let ours = memory_curves.get(&System::Knockon);
         let break_even_operators = memory_curves
             .iter()
-            .filter(|(system, curve)| **system != System::Knockon && curve.len() > 1)
+            .filter(|(system, _)| **system != System::Knockon)
             .filter_map(|(peer, theirs)| Some((*peer, break_even(ours?, theirs))))
             .collect();
         Ok(Self {
@@ -99,6 +123,7 @@ impl<'a> Report<'a> {
             break_even_operators,
             memory_curves,
             figures,
+            failures,
             options,
             machine: describe_machine()?,
         })
@@ -165,7 +190,7 @@ impl fmt::Display for Report<'_> {
         for (key, ratio) in &self.ratios {
             let other = self.ratios_against_kube_rs.get(key);
             let other = other.map(|it| format!("{it:.2}")).unwrap_or_default();
-            write!(f, "  {key:<26}{ratio:>6.2}{other:>9}")?;
+            write!(f, "  {key:<26}{ratio:>6.3}{other:>9}")?;
             let verdict = |met| if met { "met" } else { "MISSED" };
             match TARGETS.iter().find(|(name, _)| name == key) {
                 Some((_, Target::AtMost(it))) => writeln!(f, "  ≤ {it} {}", verdict(ratio <= it)),
@@ -183,6 +208,9 @@ impl fmt::Display for Report<'_> {
                 Some(it) => writeln!(f, "Less memory than {peer} from {it:.1} operators on"),
                 None => writeln!(f, "More memory than {peer} with every operator running"),
             }?;
+        }
+        for failure in self.failures {
+            writeln!(f, "FAILED: {failure}")?;
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! The objects. Each follows from its number and revision, so every run has the same ones.
 
+pub mod pods;
+
 use std::fmt::Write as _;
 
 use fastrand::Rng;
@@ -129,7 +131,7 @@ pub fn namespaces() -> impl Iterator<Item = String> {
     of_apps.chain([UNREAD_NAMESPACE.to_owned()])
 }
 
-fn namespace_of(number: usize) -> String {
+pub fn namespace_of(number: usize) -> String {
     format!("team-{}", number % NAMESPACES)
 }
 
@@ -137,7 +139,7 @@ pub fn name_of(number: usize) -> String {
     format!("storefront-{number}")
 }
 
-fn labels(name: &str) -> Value {
+pub fn labels(name: &str) -> Value {
     json!({COMMON_LABEL.0: COMMON_LABEL.1, INSTANCE_LABEL: name})
 }
 
@@ -163,13 +165,18 @@ pub fn app(operator: &str, number: usize) -> Value {
 
 pub fn app_crd(operator: &str) -> Value {
     let (group, text) = (group_of(operator), json!({"type": "string"}));
+    let number = json!({"type": "integer"});
     let spec = json!({
         "configMap": text, "secret": text,
-        "workMillis": {"type": "integer"}, "bySelector": {"type": "boolean"},
+        "workMillis": number, "bySelector": {"type": "boolean"}, "replicas": number,
+    });
+    let rollout = json!({"availableReplicas": number, "restarts": number});
+    let status = json!({
+        "configMap": text, "secret": text, "rollout": {"type": "object", "properties": rollout},
     });
     let schema = json!({"type": "object", "properties": {
         "spec": {"type": "object", "properties": spec},
-        "status": {"type": "object", "properties": {"configMap": text, "secret": text}},
+        "status": {"type": "object", "properties": status},
     }});
     json!({
         "metadata": {"name": format!("apps.{group}")},

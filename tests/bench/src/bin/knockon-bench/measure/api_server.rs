@@ -6,15 +6,13 @@
 //! A shared machine's speed also drifts by more than that. etcd does the same work whoever watches,
 //! so its CPU time in the same moment serves as the yardstick.
 
-use anyhow::{Context, Result, ensure};
-use http::{Method, Request};
+use anyhow::{Result, ensure};
 use knockon_sandbox::wait_for;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use crate::{
     bench::Bench,
     changes,
+    etcd::Entry,
     figures::Samples,
     usage::exact_cpu,
     workload::{self, Input, Kind, UNREAD},
@@ -24,7 +22,6 @@ const SLICES_PER_SECOND: usize = 4;
 
 /// Two stored revisions of each object that no App reads.
 pub struct UnreadChanges {
-    etcd: kube::Client,
     entries: Vec<(Kind, Entry)>,
 }
 
@@ -35,33 +32,14 @@ pub struct Cost {
     pub relative: f64,
 }
 
-/// Both are in Base64.
-#[derive(Serialize, Deserialize)]
-struct Entry {
-    key: String,
-    value: String,
-}
-
-#[derive(Deserialize)]
-struct Found {
-    kvs: Vec<Entry>,
-}
-
 impl UnreadChanges {
     pub async fn prepare(bench: &Bench) -> Result<Self> {
-        let mut this = Self {
-            etcd: kube::Config::new(bench.cluster.etcd_url().parse()?).try_into()?,
-            entries: Vec::new(),
-        };
+        let mut entries = Vec::new();
         for input in workload::shuffled(UNREAD, Input::Unread).take(4 * UNREAD) {
             bench.change(input).await?;
-            let key = k8s_openapi::ByteString(input.etcd_key().into_bytes());
-            let found = this.ask("range", &json!({"key": key})).await?;
-            let entry = serde_json::from_value::<Found>(found)?.kvs.pop();
-            let entry = entry.context("etcd lacks an object")?;
-            this.entries.push((input.kind(), entry));
+            entries.push((input.kind(), bench.etcd.get(input.etcd_key()).await?));
         }
-        Ok(this)
+        Ok(Self { entries })
     }
 
     /// It is the median of short slices, because one of the API server's rare garbage collections
@@ -80,7 +58,7 @@ impl UnreadChanges {
         for _ in 0..slices {
             let before = cpu()?;
             let slice = entries.by_ref().take(per_slice);
-            changes::paced(slice, rate, async |(_, entry)| self.ask("put", entry).await).await?;
+            changes::paced(slice, rate, async |(_, entry)| bench.etcd.put(entry).await).await?;
             let after = cpu()?;
             let spent = after.0 - before.0;
             millis.0.push(spent * 1e3 / per_slice as f64);
@@ -96,14 +74,5 @@ impl UnreadChanges {
             millis: millis.percentile(50),
             relative: relative.percentile(50),
         })
-    }
-
-    async fn ask(&self, method: &str, body: &impl Serialize) -> Result<Value> {
-        let request = Request::builder()
-            .method(Method::POST)
-            .uri(format!("/v3/kv/{method}"))
-            .body(serde_json::to_vec(body)?)?;
-        let answer = self.etcd.request(request).await;
-        answer.with_context(|| format!("etcd refused a {method}"))
     }
 }

@@ -18,6 +18,7 @@ const WORK_MILLIS: u64 = 600_000;
 
 /// Each repeat has an operator to itself, so that they wait for their leases side by side.
 pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Result<()> {
+    bench.need_apps().await?;
     bench.say(&format!("{system}: failover"));
     let operators = 0..bench.options.repeats.min(bench.options.operators).get();
     let mut fleet = Fleet::start(bench, system).await?;

@@ -19,6 +19,7 @@ const SLOW: (&str, &str) = ("BENCH_WORK_MILLIS", "50");
 const WINDOW_PER_PRIMARY: Duration = Duration::from_micros(300);
 
 pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
+    bench.need_inputs().await?;
     let (options, primaries) = (&bench.options, bench.objects());
     let mut add = |name, sample| figures.add(System::Knockon, name, sample);
     let mut fleet = Fleet::start(bench, System::Knockon).await?;

@@ -7,51 +7,72 @@ use knockon_bench::journal;
 
 use super::api_server::UnreadChanges;
 use crate::{
-    Measurement::{ApiServer, Growth, Latency, Load, Restart},
+    Measurement::{ApiServer, Growth, HighAvailability, Latency, Load, Restart},
     bench::Bench,
     changes::{self, Change},
     figures::{Figures, Samples},
     fleet::{Fleet, System},
+    platform::Shape,
+    results::Results,
     usage,
     workload::{self, Input, Kind},
 };
 
 /// Latency is measured at this fraction of the rate, so that no change waits for another.
-const CALM: usize = 10;
+const CALM: usize = 6;
 const SMALLER_FLEETS: [usize; 3] = [1, 2, 4];
 
 /// One fleet serves every repeat, so the later ones show what it costs after a while.
-pub async fn measure(bench: &Bench, system: System, figures: &mut Figures) -> Result<()> {
+pub async fn measure(bench: &Bench, system: System, results: &mut Results) -> Result<()> {
     let (options, operators) = (&bench.options, bench.options.operators.get());
+    bench.need_apps().await?;
     let (mut fleet, mut running) = (Fleet::start(bench, system).await?, 0);
+    // Knockon's manager changes only the replicas, so the rest would repeat Knockon's own figures.
+    let wants = |it| options.wants(it) && (system != System::KnockonGo || it == Load);
     for size in SMALLER_FLEETS {
-        if options.wants(Growth) && size < operators {
+        if wants(Growth) && size < operators {
             bench.say(&format!("{system}: a fleet of {size}"));
-            start_operators(bench, &mut fleet, running..size).await?;
+            start_operators(bench, &mut fleet, running..size, Shape::Small).await?;
             running = size;
             let changes = change(bench, options.changes(4), options.rate.get());
             let (_, peak) = usage::peak_memory(&fleet.parts(), changes).await?;
-            figures.add(system, &format!("memory_with_{size}_mb"), peak.total());
+            let name = format!("memory_with_{size}_mb");
+            results.pending.add(system, &name, peak.total());
         }
     }
     bench.say(&format!("{system}: a fleet of {operators}"));
-    start_operators(bench, &mut fleet, running..operators).await?;
+    start_operators(bench, &mut fleet, running..operators, Shape::Small).await?;
 
-    for _ in options.repeats_of(Latency) {
-        one_at_a_time(bench, system, &mut fleet, figures).await?;
+    if wants(Latency) {
+        one_at_a_time(bench, system, &mut fleet, &mut results.pending).await?;
     }
     for _ in options.repeats_of(Load) {
-        under_load(bench, system, &mut fleet, figures).await?;
+        under_load(bench, system, &mut fleet, "", &mut results.pending).await?;
     }
     bench.check_statuses(0..operators).await?;
-    if options.wants(Restart) {
-        measure_restart(bench, system, &mut fleet, figures).await?;
+    results.save()?;
+    if wants(Restart) {
+        measure_restart(bench, system, &mut fleet, &mut results.pending).await?;
         bench.check_statuses(0..operators).await?;
+        results.save()?;
     }
-    if options.wants(ApiServer) {
-        measure_watches(bench, system, fleet, figures).await?;
+    if wants(ApiServer) {
+        measure_watches(bench, system, fleet, &mut results.pending).await?;
     }
     Ok(())
+}
+
+/// Every operator has two replicas. Of a peer's, one is a standby with a full cache.
+pub async fn highly_available(bench: &Bench, system: System, figures: &mut Figures) -> Result<()> {
+    bench.need_apps().await?;
+    bench.say(&format!("{system}: a highly available fleet"));
+    let (shape, operators) = (Shape::HighlyAvailable, 0..bench.options.operators.get());
+    let mut fleet = Fleet::start_with(bench, system, shape, None).await?;
+    start_operators(bench, &mut fleet, operators.clone(), shape).await?;
+    for _ in bench.options.repeats_of(HighAvailability) {
+        under_load(bench, system, &mut fleet, "ha_", figures).await?;
+    }
+    bench.check_statuses(operators).await
 }
 
 /// Ends the fleet, so that the same changes can follow at once with nobody watching.
@@ -92,9 +113,15 @@ async fn start_operators(
     bench: &Bench,
     fleet: &mut Fleet<'_>,
     operators: Range<usize>,
+    shape: Shape,
 ) -> Result<()> {
-    for operator in operators.clone() {
-        fleet.add(&workload::operator_name(operator), &[]).await?;
+    let elects = (shape.replicas() > 1).to_string();
+    for operator in operators.clone().map(workload::operator_name) {
+        for _ in 0..shape.replicas() {
+            fleet
+                .add(&operator, &[("BENCH_LEADER_ELECTION", &elects)])
+                .await?;
+        }
     }
     let is_current = |entry: &journal::Entry| {
         let expected = bench.expected(entry.primary);
@@ -111,6 +138,7 @@ async fn change(bench: &Bench, count: usize, rate: usize) -> Result<Vec<Change>>
     changes::paced(inputs, rate, async |input| bench.change(input).await).await
 }
 
+/// The medians are one for each repeat, and the 99th percentile is of all samples together.
 async fn one_at_a_time(
     bench: &Bench,
     system: System,
@@ -120,26 +148,32 @@ async fn one_at_a_time(
     bench.say(&format!("{system}: latency"));
     let options = &bench.options;
     let (count, rate) = (options.changes(CALM), options.rate.get().div_ceil(CALM));
-    let changes = change(bench, count, rate).await?;
-    let writes: Vec<_> = changes
-        .iter()
-        .map(|it| (it.input.kind(), (it.answered_at - it.at) as f64 / 1e3))
-        .collect();
-    let (latencies, _) = fleet.latencies(&changes).await?;
-    // No system has a part in it, so it shows how fast the machine was meanwhile.
-    let write = of_kind(&writes, Kind::ConfigMap).percentile(50);
-    figures.add(system, "write_p50_ms", write);
-    let [config_maps, secrets] = Kind::BOTH.map(|kind| of_kind(&latencies, kind));
-    figures.add(system, "latency_p50_ms", config_maps.percentile(50));
-    figures.add(system, "latency_p99_ms", config_maps.percentile(99));
-    figures.add(system, "secret_latency_p50_ms", secrets.percentile(50));
+    let mut all = Samples::default();
+    for _ in options.repeats_of(Latency) {
+        let inputs = std::iter::repeat_with(|| bench.pick());
+        let inputs = inputs.filter(|it| it.kind() == Kind::ConfigMap).take(count);
+        let changes = changes::paced(inputs, rate, async |it| bench.change(it).await).await?;
+        let latencies = of_kind(&fleet.latencies(&changes).await?.0, Kind::ConfigMap);
+        // No system has a part in it, so it shows how fast the machine was meanwhile.
+        let writes = changes
+            .iter()
+            .map(|it| (it.answered_at - it.at) as f64 / 1e3);
+        let writes = Samples(writes.collect());
+        figures.add(system, "write_p50_ms", writes.percentile(50));
+        figures.add(system, "latency_p50_ms", latencies.percentile(50));
+        all.0.extend(latencies.0);
+    }
+    figures.add(system, "latency_p99_ms", all.percentile(99));
+    figures.add(system, "latency_samples", all.0.len() as f64);
     Ok(())
 }
 
+/// The names of its figures start with `prefix`.
 async fn under_load(
     bench: &Bench,
     system: System,
     fleet: &mut Fleet<'_>,
+    prefix: &str,
     figures: &mut Figures,
 ) -> Result<()> {
     bench.say(&format!("{system}: full load"));
@@ -155,8 +189,8 @@ async fn under_load(
     let own = usage::cpu(&parts)?.since(&before.0, per_change);
     let caused = usage::cpu(&api_server)?.since(&before.1, per_change);
 
-    figures.add_parts(system, "memory_mb", &peak);
-    figures.add_parts(system, "cpu_per_change_ms", &own);
+    figures.add_parts(system, &format!("{prefix}memory_mb"), &peak);
+    figures.add_parts(system, &format!("{prefix}cpu_per_change_ms"), &own);
     let config_maps = of_kind(&latencies, Kind::ConfigMap);
     let replicas = fleet.replicas.len() as f64;
     for (name, sample) in [
@@ -167,7 +201,7 @@ async fn under_load(
         ("loaded_latency_p50_ms", config_maps.percentile(50)),
         ("loaded_latency_p99_ms", config_maps.percentile(99)),
     ] {
-        figures.add(system, name, sample);
+        figures.add(system, &format!("{prefix}{name}"), sample);
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! How start-up, memory and the cost of a change grow with the number of objects.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use knockon_bench::{SYNTHETIC, checksum, journal::Entry};
 
@@ -8,45 +10,62 @@ use crate::{
     changes,
     figures::Figures,
     fleet::{Fleet, System},
+    platform::Shape,
     stand_in::StandIn,
     usage::{self, Amounts},
     workload::{Input, Kind},
 };
 
+/// No primary runs until every object has been listed.
+const SILENCE_PER_APP: Duration = Duration::from_millis(1);
+
 pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
-    let system = System::Knockon;
-    for (scale, factor) in [("onefold", 1), ("tenfold", 10)] {
-        let objects = factor * bench.objects();
-        bench.say(&format!("knockon: {objects} of each, from a stand-in"));
-        let stand_in = StandIn::serve(objects).await?;
-        let mut fleet = Fleet::start_with(bench, system, Some(stand_in.kubeconfig())).await?;
-        fleet.add(SYNTHETIC, &[]).await?;
-        let is_first = |entry: &Entry| {
-            let content = Input::Read(Kind::ConfigMap, entry.primary).content(0);
-            entry.config_map.checksum == checksum(&content)
-        };
-        let ready = fleet.until_each(0..objects, is_first).await?;
-        // Before that, a new STATE stream waits for a fixed time, which would hide growth.
-        let listed = stand_in.first_listed_at().context("nothing was listed")?;
-        let name = |figure| format!("{scale}_{figure}");
-        figures.add(system, &name("start_up_s"), (ready - listed) as f64 / 1e6);
-        figures.add_parts(
-            system,
-            &name("start_up_cpu_s"),
-            &usage::cpu(&fleet.parts())?,
-        );
+    let objects = bench.objects();
+    at_scale(bench, "onefold", objects, 0, figures).await?;
+    at_scale(bench, "tenfold", 10 * objects, objects, figures).await
+}
 
-        let (cpu, peak) = under_changes(bench, &mut fleet, &stand_in, objects).await?;
-        figures.add_parts(system, &name("cpu_per_change_ms"), &cpu);
-        figures.add_parts(system, &name("memory_mb"), &peak);
+/// A third each of the objects are Apps, ConfigMaps and Secrets.
+pub async fn million(bench: &Bench, figures: &mut Figures) -> Result<()> {
+    let each = (100 * bench.objects()).div_ceil(3);
+    at_scale(bench, "million", each, 0, figures).await
+}
 
-        if factor > 1 {
-            let selecting = bench.objects();
-            (0..selecting).for_each(|number| stand_in.select_by_labels(number));
-            fleet.until_each(0..selecting, |_| true).await?;
-            let (cpu, _) = under_changes(bench, &mut fleet, &stand_in, selecting).await?;
-            figures.add_parts(system, &name("selectors_cpu_per_change_ms"), &cpu);
-        }
+/// There are `objects` of each type. In the end, `selecting` Apps find their ConfigMap by label.
+async fn at_scale(
+    bench: &Bench,
+    scale: &str,
+    objects: usize,
+    selecting: usize,
+    figures: &mut Figures,
+) -> Result<()> {
+    bench.say(&format!("knockon: {objects} of each, from a stand-in"));
+    let (system, stand_in) = (System::Knockon, StandIn::serve(objects).await?);
+    let kubeconfig = Some(stand_in.kubeconfig());
+    let mut fleet = Fleet::start_with(bench, system, Shape::Small, kubeconfig).await?;
+    fleet.longest_silence += SILENCE_PER_APP * u32::try_from(objects)?;
+    fleet.add(SYNTHETIC, &[]).await?;
+    let is_first = |entry: &Entry| {
+        let content = Input::Read(Kind::ConfigMap, entry.primary).content(0);
+        entry.config_map.checksum == checksum(&content)
+    };
+    let ready = fleet.until_each(0..objects, is_first).await?;
+    // Before that, a new STATE stream waits for a fixed time, which would hide growth.
+    let listed = stand_in.first_listed_at().context("nothing was listed")?;
+    let name = |figure| format!("{scale}_{figure}");
+    figures.add(system, &name("start_up_s"), (ready - listed) as f64 / 1e6);
+    let cpu = usage::cpu(&fleet.parts())?;
+    figures.add_parts(system, &name("start_up_cpu_s"), &cpu);
+
+    let (cpu, peak) = under_changes(bench, &mut fleet, &stand_in, objects).await?;
+    figures.add_parts(system, &name("cpu_per_change_ms"), &cpu);
+    figures.add_parts(system, &name("memory_mb"), &peak);
+
+    if selecting > 0 {
+        (0..selecting).for_each(|number| stand_in.select_by_labels(number));
+        fleet.until_each(0..selecting, |_| true).await?;
+        let (cpu, _) = under_changes(bench, &mut fleet, &stand_in, selecting).await?;
+        figures.add_parts(system, &name("selectors_cpu_per_change_ms"), &cpu);
     }
     Ok(())
 }
@@ -59,7 +78,7 @@ async fn under_changes(
     objects: usize,
 ) -> Result<(Amounts, Amounts)> {
     fleet.settle().await?;
-    let (count, parts) = (bench.options.changes(4), fleet.parts());
+    let (count, parts) = (bench.options.changes(2), fleet.parts());
     let inputs = crate::workload::shuffled(objects, Input::Read);
     let inputs = inputs.filter(|input| input.kind() == Kind::ConfigMap);
     let before = usage::cpu(&parts)?;
