@@ -62,6 +62,7 @@ pub async fn begin(
         revision: revision.name.to_string(),
         build: revision.build.to_string(),
         prefetch: true,
+        ..Default::default()
     }));
     let answer = timeout(BEGIN_TIMEOUT, transport.receive()).await;
     let answer = answer.map_err(|_| Status::deadline_exceeded("the indexer does not answer"))?;

@@ -79,6 +79,7 @@ impl RunState {
             type_key: Some(of.into()),
             query: Some(query.into()),
             live,
+            no_objects: false,
         }))?;
         Ok(self.wait_for(id))
     }

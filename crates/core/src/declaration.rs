@@ -1,5 +1,7 @@
 //! A validated `OperatorInputs`.
 
+mod shortfall;
+
 use std::collections::{BTreeMap, btree_map::Entry};
 
 use serde::Deserialize;
@@ -42,6 +44,8 @@ pub struct Primary {
     pub finalizer: Option<String>,
     /// Whether a primary runs once more after it has gone.
     pub run_after_deletion: bool,
+    /// Whether a terminating primary runs like a live one.
+    pub run_while_terminating: bool,
 }
 
 /// What is wrong with a declaration.
@@ -100,6 +104,7 @@ impl Declaration {
                 filter,
                 finalizer: spec.finalizer.clone(),
                 run_after_deletion: spec.run_after_deletion,
+                run_while_terminating: spec.run_while_terminating,
             });
         }
         for (index, input) in spec.inputs.iter().enumerate() {
@@ -174,8 +179,10 @@ fn check_spec(spec: &OperatorInputsSpec) -> Result<(), Invalid> {
         let what = "a name like \"example.com/cleanup\"";
         require(is_label_key(name), "finalizer", name, what)?;
     }
-    if spec.primary.is_none() && (spec.finalizer.is_some() || spec.run_after_deletion) {
-        let reason = "finalizer and runAfterDeletion need a primary type";
+    let follows_deletion =
+        spec.finalizer.is_some() || spec.run_after_deletion || spec.run_while_terminating;
+    if spec.primary.is_none() && follows_deletion {
+        let reason = "finalizer, runAfterDeletion and runWhileTerminating need a primary type";
         return Err(Invalid::new("primary", reason));
     }
     if spec.inputs.len() > MAX_INPUTS {

@@ -75,6 +75,8 @@ pub struct Receipt {
     pub timer: Option<Time>,
     /// It failed, and asked not to be retried.
     pub no_retry: bool,
+    /// The run passed. If an earlier one has reconciled the primary, the receipt describes that run.
+    pub passed: bool,
     /// The sequence number of the last [`Trigger`] before it began; 0 if there was none.
     pub trigger_seen: u64,
     /// Who has asked for another run. Only earlier releases set it, in place of a [`Trigger`].
@@ -102,6 +104,8 @@ pub struct RunCounters {
     pub unknown_writes: u32,
     /// When the rate limit will allow a full burst of runs again.
     pub rested_at: Time,
+    /// Whether some run has ended other than with a pass.
+    pub has_reconciled: bool,
 }
 
 /// A point in a primary's life.
@@ -213,6 +217,8 @@ pub struct Ending {
     pub no_retry: bool,
     /// The types of the writes that were sent and got no definite answer.
     pub unknown_writes: Vec<TypeKey>,
+    /// The operator's code ignored what the run was for. It means nothing in a run with no gate.
+    pub pass: bool,
 }
 
 /// A query and the digest of its expected result.

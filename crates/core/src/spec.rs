@@ -23,6 +23,9 @@ pub struct OperatorInputsSpec {
     /// Run a primary once more after it has gone.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run_after_deletion: bool,
+    /// Run a terminating primary like a live one, whichever finalizers it holds.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub run_while_terminating: bool,
     /// The objects that runs may read. A type may appear more than once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,

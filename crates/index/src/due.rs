@@ -5,6 +5,7 @@ pub(crate) mod decision;
 pub(crate) mod last_run;
 pub(crate) mod operator;
 pub(crate) mod pacing;
+pub(crate) mod previous;
 pub(crate) mod readers;
 pub(crate) mod repairs;
 pub(crate) mod rollout;
@@ -13,7 +14,9 @@ pub(crate) mod triggers;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use knockon_core::{Declaration, ObjectName, Revision, RunKey, Stage, Time, TypeKey, View};
+use knockon_core::{
+    Declaration, Object, ObjectName, Query, Revision, RunKey, Stage, Time, TypeKey, View,
+};
 
 use self::{
     decision::{Decision, RunTerms},
@@ -97,6 +100,15 @@ impl State {
             .and_then(Operator::primary_type)
             .is_none_or(|it| self.is_synced(&key.operator, it));
         (found || (self.is_current() && is_synced)).then_some(found)
+    }
+
+    /// Answers a query outside any run; `None` unless it is declared and its type is synced.
+    pub fn look(&self, operator: &str, of: &TypeKey, query: &Query) -> Option<Vec<Arc<Object>>> {
+        let view = self.view(operator, of).filter(|it| it.permits(query))?;
+        let store = self.stores.of(of);
+        let is_withheld = store.checkpoint().sensitive && view.selects_by_body(query);
+        (self.is_current() && self.is_synced(operator, of) && !is_withheld)
+            .then(|| store.select(view, query))
     }
 
     /// Whether a replica of `revision` has taken a wake-up that is meant for another.

@@ -60,7 +60,9 @@ impl Index {
                 }
             }
             Record::Receipt(key, receipt) => {
-                self.history.learn(&key, &receipt.writes, now);
+                if !receipt.passed {
+                    self.history.learn(&key, &receipt.writes, now);
+                }
                 let operator = self.state.operators.entry(key.operator).or_default();
                 operator.ended(&self.state.stores, sequence, &key.primary, receipt);
             }
@@ -81,6 +83,7 @@ impl Index {
         let History { wakes, fights, .. } = &mut self.history;
         let store = stores.by_type.entry(type_key.clone()).or_default();
         let old = store.apply_delta(delta);
+        let position = store.position();
         let new = delta.object.as_deref();
         let versions = [old.as_deref(), new];
         // Most changes wake nobody.
@@ -93,7 +96,10 @@ impl Index {
             if operator.object_changed(type_key, &delta.name, versions, woken) {
                 wakes.clear(name, &delta.name);
             }
-            operator.type_advanced(type_key, store.position());
+            if let Some(old) = &old {
+                operator.object_replaced(stores, type_key, old);
+            }
+            operator.type_advanced(type_key, position);
         }
         if *type_key == TypeKey::declarations() {
             let name = &delta.name.name;

@@ -33,5 +33,5 @@ pub use explain::{
     Readiness, Report, Trouble, Troubles, Workload, Writer,
 };
 pub use index::{Index, Step};
-pub use run::{Answer, LiveRead, Prefetch, RunRecorder};
+pub use run::{Answer, Gate, LiveRead, Prefetch, RunRecorder};
 pub use store::STALE_AFTER;

@@ -2,6 +2,7 @@
 
 mod barriers;
 mod expected;
+mod gate;
 mod live_read;
 mod lost_writes;
 mod prefetch;
@@ -21,7 +22,7 @@ use knockon_core::{
 
 pub(crate) use self::provenance::Provenance;
 use self::{barriers::Barriers, expected::Expected, lost_writes::LostWrites};
-pub use self::{live_read::LiveRead, prefetch::Prefetch};
+pub use self::{gate::Gate, live_read::LiveRead, prefetch::Prefetch};
 use crate::due::{State, decision::RunTerms, last_run::LastRun, pacing};
 
 /// Answers a run's queries and works out what they should answer once its writes have landed.
@@ -41,6 +42,8 @@ pub struct RunRecorder {
     lost_writes: LostWrites,
     /// A repeated query gave a result that the run's own writes do not explain.
     diverged: bool,
+    /// Set if the run may pass.
+    gate: Option<Box<Gate>>,
 }
 
 /// What the index can say to a query.
@@ -80,6 +83,7 @@ impl RunRecorder {
             barriers: Barriers::after(receipt),
             lost_writes: LostWrites::before(&terms.cause, receipt),
             diverged: false,
+            gate: None,
             terms,
             provenance,
         }
@@ -315,7 +319,7 @@ impl RunRecorder {
     }
 
     pub(crate) fn close(
-        self,
+        mut self,
         index: &State,
         mut ending: Ending,
         change: Option<Box<Change>>,
@@ -325,11 +329,20 @@ impl RunRecorder {
         if let Outcome::Conflicted(error) | Outcome::Failed(error) = &mut ending.outcome {
             error.truncate(error.floor_char_boundary(Outcome::MAX_ERROR_LENGTH));
         }
+        let gate = self.gate.take().filter(|_| ending.pass);
+        ending.pass = gate.is_some();
+        if let Some(mut kept) = gate.and_then(|it| self.kept_receipt(index, *it)) {
+            let requeue = ending.requeue_after.map(|delay| now + delay);
+            kept.timer = kept.timer.into_iter().chain(requeue).min();
+            receipt::shrink(&mut kept, index, &self.key.operator, fits);
+            return kept;
+        }
         let counters = receipt::counters_after(self.terms.counters, &ending);
         let (read_live, live_types) = self.lost_writes.after(&ending);
         let mut receipt = Receipt {
             timer: receipt::delay(&ending, counters, self.diverged).map(|delay| now + delay),
             no_retry: ending.no_retry && matches!(ending.outcome, Outcome::Failed(_)),
+            passed: ending.pass,
             trigger_seen: self.terms.trigger_seen,
             triggered_by: None,
             read_live,

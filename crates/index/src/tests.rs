@@ -8,6 +8,7 @@ mod field_indexes;
 mod fights;
 mod filters;
 mod finalizers;
+mod gates;
 mod identity;
 mod no_retry;
 mod own_writes;

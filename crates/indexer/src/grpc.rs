@@ -1,14 +1,18 @@
 //! The gRPC service.
 
+mod needs;
 mod stream;
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use knockon_core::{RunKey, Trigger};
+use futures::stream::{BoxStream, StreamExt};
+use knockon_core::{Query, RunKey, Trigger, TypeKey};
 use knockon_index::{Index, Readiness, Trouble};
+use knockon_proto::in_parts;
 use knockon_proto::v1::{
-    GetOperatorRequest, GetOperatorResponse, RunRequest, RunResponse, TriggerRequest,
-    TriggerResponse,
+    GetOperatorRequest, GetOperatorResponse, LookRequest, LookResponse, RunRequest, RunResponse,
+    TriggerRequest, TriggerResponse,
+    run_response::Item,
     run_service_server::{RunService, RunServiceServer},
 };
 use knockon_runtime::tls::{self, TlsListener};
@@ -102,18 +106,23 @@ impl Handler {
 #[tonic::async_trait]
 impl RunService for Handler {
     type RunStream = ReceiverStream<Result<RunResponse, Status>>;
+    type LookStream = BoxStream<'static, Result<LookResponse, Status>>;
 
     async fn get_operator(
         &self,
         request: Request<GetOperatorRequest>,
     ) -> Result<Response<GetOperatorResponse>, Status> {
         let caller = self.0.callers.identify(request.metadata()).await?;
-        let (call, shared) = (request.into_inner(), self.shared_index()?);
+        let (mut call, shared) = (request.into_inner(), self.shared_index()?);
+        let needs = needs::parse(&std::mem::take(&mut call.needs))?;
         let operator = &call.operator;
         stated_revision(&call.revision, &call.build)?;
         let (waiting_for, warning, is_declared) = {
             let index = shared.index.lock();
             caller.authorize(operator, &index)?;
+            if let Some(needs) = &needs {
+                needs::check(&index, operator, needs)?;
+            }
             let warning = index
                 .explain()
                 .operator_trouble(operator)
@@ -144,6 +153,28 @@ impl RunService for Handler {
         let backend = OnNats::for_replica(&self.0, &caller);
         let found = session::trigger(&backend, &shared, key, trigger).await?;
         Ok(Response::new(TriggerResponse { found }))
+    }
+
+    async fn look(
+        &self,
+        request: Request<LookRequest>,
+    ) -> Result<Response<Self::LookStream>, Status> {
+        let caller = self.0.callers.identify(request.metadata()).await?;
+        let (request, shared) = (request.into_inner(), self.shared_index()?);
+        let type_key = TypeKey::from(request.type_key.unwrap_or_default());
+        let query = Query::try_from(request.query.unwrap_or_default())
+            .map_err(|malformed| Status::invalid_argument(malformed.to_string()))?;
+        let objects = {
+            let index = shared.index.lock();
+            caller.authorize(&request.operator, &index)?;
+            index.look(&request.operator, &type_key, &query)
+        };
+        let objects = objects.ok_or_else(|| {
+            Status::failed_precondition("the query is not declared, or its type is not synced")
+        })?;
+        let items: Vec<_> = objects.iter().map(|it| Item::from(&**it)).collect();
+        let parts = in_parts(items).map(|(items, _)| Ok(LookResponse { items }));
+        Ok(Response::new(futures::stream::iter(parts).boxed()))
     }
 
     async fn run(

@@ -85,7 +85,10 @@ pub async fn serve(
         let (mut index, now) = (shared.index.lock(), clock.now());
         backend.authorize(&key.operator, &index)?;
         index.expire(now);
-        let admitted = index.admit(&key, &revision, now);
+        let mut admitted = index.admit(&key, &revision, now);
+        if let Some(recorder) = admitted.as_mut().filter(|_| begin.gate) {
+            recorder.open_gate(&index);
+        }
         let misdelivered = admitted.is_none() && index.is_misdelivered(&key, &revision, now);
         (admitted, index.applied(), misdelivered)
     };
@@ -119,6 +122,12 @@ pub async fn serve(
     let started = run_response::Started {
         prefetches: offered,
         body_types,
+        gate: recorder.gate().map(|gate| run_response::Gate {
+            unseen: gate.unseen,
+            changed: gate.changed,
+            previous: gate.previous.as_deref().map(Into::into),
+            never_reconciled: gate.never_reconciled(),
+        }),
         cause: Some(recorder.cause().into()),
         stage: v1::Stage::from(recorder.stage()).into(),
         claim_millis: CLAIM_LENGTH.as_secs() * 1000,

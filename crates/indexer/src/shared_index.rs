@@ -40,9 +40,10 @@ impl Default for SharedIndex {
 }
 
 impl SharedIndex {
-    /// Passes a receipt on to the watches, unless an earlier release's trigger has only repeated it.
+    /// Passes a receipt on to the watches, unless a pass or an earlier release's trigger has only
+    /// repeated it.
     pub(crate) fn announce(&self, key: &RunKey, receipt: &Receipt) {
-        if self.endings.receiver_count() > 0 && receipt.triggered_by.is_none() {
+        if self.endings.receiver_count() > 0 && receipt.triggered_by.is_none() && !receipt.passed {
             let _ = self.endings.send(Arc::new((key.clone(), receipt.clone())));
         }
     }

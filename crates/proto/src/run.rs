@@ -117,6 +117,7 @@ impl From<&Ending> for End {
             outcome: Some((&ending.outcome).into()),
             requeue_after_millis: ending.requeue_after.map(millis),
             no_retry: ending.no_retry,
+            pass: ending.pass,
             unknown_writes: ending.unknown_writes.iter().map(Into::into).collect(),
         }
     }
@@ -128,6 +129,7 @@ impl From<End> for Ending {
             outcome: or_empty(end.outcome),
             requeue_after: end.requeue_after_millis.map(Duration::from_millis),
             no_retry: end.no_retry,
+            pass: end.pass,
             unknown_writes: end.unknown_writes.into_iter().map(Into::into).collect(),
         }
     }

@@ -198,6 +198,7 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
         ended_at: receipt.ended_at.0,
         timer: receipt.timer.map(|timer| timer.0),
         no_retry: receipt.no_retry,
+        passed: receipt.passed,
         trigger_seen: receipt.trigger_seen,
         triggered_by: receipt.triggered_by.clone(),
         read_live: receipt.read_live,
@@ -232,6 +233,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         ended_at: Time(wire.ended_at),
         timer: wire.timer.map(Time),
         no_retry: wire.no_retry,
+        passed: wire.passed,
         trigger_seen: wire.trigger_seen,
         triggered_by: wire.triggered_by,
         read_live: wire.read_live,
@@ -317,6 +319,7 @@ impl From<RunCounters> for v1::RunCounters {
             terminating_since: counters.terminating_since.map(|since| since.0),
             unknown_writes: counters.unknown_writes,
             rested_at: counters.rested_at.0,
+            has_reconciled: counters.has_reconciled,
         }
     }
 }
@@ -330,6 +333,7 @@ impl From<v1::RunCounters> for RunCounters {
             terminating_since: counters.terminating_since.map(Time),
             unknown_writes: counters.unknown_writes,
             rested_at: Time(counters.rested_at),
+            has_reconciled: counters.has_reconciled,
         }
     }
 }

@@ -107,6 +107,7 @@ impl OpenRun {
         self.send(Request::Read(run_request::Read {
             id: 1,
             live: false,
+            no_objects: false,
             type_key: Some((&TypeKey::local("", "v1", resource)).into()),
             query: Some(v1::Query {
                 question: Some(question),

@@ -83,6 +83,9 @@ pub struct Run {
     /// Whether it failed and asked not to be retried.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub no_retry: bool,
+    /// Whether the operator's predicates have kept this run, and every earlier one, from reconciling.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passed: bool,
     /// Its error, if the caller may list everything that the run read and wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

@@ -104,6 +104,9 @@ impl Form<'_> {
                 format_args!(" ({} failures in a row)", explanation.failures),
             );
         }
+        if run.passed {
+            summary = summary.and(PLAIN, "; the operator's predicates ignore this primary");
+        }
         if run.no_retry {
             summary = summary.and(PLAIN, "; it asked for no retry");
         }

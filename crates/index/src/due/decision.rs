@@ -10,7 +10,7 @@ use knockon_core::{
 use super::{
     last_run::LastRun,
     pacing,
-    readers::Readers,
+    readers::{Entry, Readers},
     rollout::{Rank, Rollout},
     triggers::Triggers,
 };
@@ -158,7 +158,8 @@ impl Decider<'_> {
     /// Whether changes no longer wake a terminating primary. An operator that has no finalizer is
     /// told of the deletion mark once, or it would restore each child that the deletion removes.
     pub fn has_let_go(&self, name: &ObjectName, last: &LastRun, same_primary: bool) -> bool {
-        let Some(primary) = &self.declaration.primary else {
+        let primary = self.declaration.primary.as_ref();
+        let Some(primary) = primary.filter(|it| !it.run_while_terminating) else {
             return false;
         };
         match &primary.finalizer {
@@ -201,21 +202,27 @@ impl Decider<'_> {
                 .any(|it| it.concerns(&read.type_key, &read.query))
         };
         receipt.reads.iter().find_map(|read| {
-            let readers = self.readers.get(&read.type_key);
-            let entry = readers.and_then(|readers| readers.entry(&read.query));
-            let base = || self.stores.of(&read.type_key).base_digest();
-            let digest = entry.map_or(UNDECLARED, |entry| base() + entry.sum);
-            (digest != read.digest && !is_ahead(read)).then(|| Cause::Changed {
+            (self.digest_now(read) != read.digest && !is_ahead(read)).then(|| Cause::Changed {
                 type_key: read.type_key.clone(),
                 name: match &*read.query {
                     Query::Get(name) => Some(name.clone()),
-                    _ => entry.and_then(|entry| entry.last_changed.clone()),
+                    _ => self.entry(read).and_then(|it| it.last_changed.clone()),
                 },
             })
         })
     }
 
-    fn revision(&self, receipt: &Receipt, rank: Rank) -> Option<Cause> {
+    fn entry(&self, read: &Read) -> Option<&Entry> {
+        self.readers.get(&read.type_key)?.entry(&read.query)
+    }
+
+    /// What the index would answer to a query of a stored receipt.
+    pub fn digest_now(&self, read: &Read) -> Digest {
+        let base = || self.stores.of(&read.type_key).base_digest();
+        self.entry(read).map_or(UNDECLARED, |it| base() + it.sum)
+    }
+
+    pub fn revision(&self, receipt: &Receipt, rank: Rank) -> Option<Cause> {
         let author = self
             .rollout
             .rank(&self.declaration.revision, &receipt.revision);

@@ -3,14 +3,15 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use knockon_core::{
-    CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Receipt, Revision,
-    RunKey, Stage, Time, Trigger, TypeKey, spec::Builds,
+    CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Query, Receipt,
+    Revision, RunKey, Stage, Time, Trigger, TypeKey, spec::Builds,
 };
 
 use super::{
     Task,
     decision::{Decider, Decision},
     last_run::LastRun,
+    previous::Previous,
     readers::{Primaries, Readers, relink},
     rollout::{Rank, Rollout},
     schedule::Schedule,
@@ -28,6 +29,7 @@ pub(crate) struct Operator {
     pub dirty: Primaries,
     pub schedule: Schedule,
     pub rollout: Rollout,
+    pub previous: Previous,
     triggers: Triggers,
 }
 
@@ -174,6 +176,35 @@ impl Operator {
         false
     }
 
+    /// Keeps a version of a primary that has been replaced, if the last run may have read it.
+    pub fn object_replaced(&mut self, stores: &Stores, type_key: &TypeKey, old: &Arc<Object>) {
+        if self.primary_type() != Some(type_key) {
+            return;
+        }
+        if let Some(last) = self.runs.get(&old.name) {
+            self.previous.keep(old);
+            if last.claim.is_none() {
+                self.narrow_previous(stores, &old.name);
+            }
+        }
+    }
+
+    fn narrow_previous(&mut self, stores: &Stores, name: &ObjectName) {
+        if self.previous.of(name).is_none() {
+            return;
+        }
+        let get = Query::Get(name.clone());
+        let receipt = self.runs.get(name).and_then(LastRun::current_receipt);
+        let mut reads = receipt.into_iter().flat_map(|it| &it.reads);
+        let read = reads.find(|it| *it.query == get && Some(&it.type_key) == self.primary_type());
+        let view = read.and_then(|it| Some((it, &self.readers.get(&it.type_key)?.view)));
+        self.previous.narrow(name, |object| {
+            view.is_some_and(|(read, view)| {
+                stores.of(&read.type_key).base_digest() + view.stamp(&get, object) == read.digest
+            })
+        });
+    }
+
     pub fn type_advanced(&mut self, type_key: &TypeKey, position: u64) {
         if let Some(readers) = self.readers.get_mut(type_key) {
             readers.reach(position, &mut self.dirty);
@@ -189,8 +220,13 @@ impl Operator {
     /// Returns whether the claim begins a run, and is no renewal.
     pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) -> bool {
         let held = &mut self.touch(sequence, name).claim;
-        held.replace(Box::new((claim, now + CLAIM_LENGTH)))
-            .is_none()
+        let begins = held
+            .replace(Box::new((claim, now + CLAIM_LENGTH)))
+            .is_none();
+        if begins {
+            self.previous.forget(name);
+        }
+        begins
     }
 
     pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, mut new: Receipt) {
@@ -203,6 +239,7 @@ impl Operator {
         relink(&mut self.readers, stores, name, [old, Some(&new)]);
         let run = self.touch(sequence, name);
         (run.claim, run.receipt) = (None, Some(Box::new(new)));
+        self.narrow_previous(stores, name);
     }
 
     pub fn triggered(&mut self, sequence: u64, name: ObjectName, trigger: Trigger) {
@@ -296,6 +333,7 @@ impl Operator {
             self.await_barriers(stores, &name);
             let decision = self.decision(stores, &name, audience);
             if !decision.may_be_for_a_change(self.runs.get(&name), stores) {
+                self.previous.forget(&name);
                 settled(&name);
             }
             match decision {
@@ -349,6 +387,7 @@ impl Operator {
 
     fn forget(&mut self, stores: &Stores, name: &ObjectName) -> Option<u64> {
         self.schedule.clear(name);
+        self.previous.forget(name);
         let run = self.runs.remove(name)?;
         relink(
             &mut self.readers,

@@ -26,6 +26,11 @@ impl Expected {
         }
     }
 
+    /// The only object of a `Get`'s result.
+    pub fn object(&self) -> Option<&Object> {
+        self.members.values().next().map(Arc::as_ref)
+    }
+
     /// Whether the result has this very version.
     pub fn holds(&self, object: &Object) -> bool {
         self.members

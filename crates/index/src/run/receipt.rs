@@ -11,6 +11,8 @@ pub(super) fn counters_after(before: RunCounters, ending: &Ending) -> RunCounter
     RunCounters {
         failures: count(ending.outcome != Outcome::Succeeded, before.failures),
         unknown_writes: count(!ending.unknown_writes.is_empty(), before.unknown_writes),
+        has_reconciled: before.has_reconciled || !ending.pass,
+        streak: if ending.pass { 0 } else { before.streak },
         ..before
     }
 }

@@ -36,6 +36,7 @@ pub(super) fn run(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> a
         cause: cause_of(snapshot, &receipt.cause, receipt.change.as_deref()),
         outcome,
         no_retry: receipt.no_retry,
+        passed: receipt.passed && !receipt.counters.has_reconciled,
         started_at: timestamp(receipt.started_at),
         ended_at: timestamp(receipt.ended_at),
         writes,

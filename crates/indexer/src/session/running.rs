@@ -101,7 +101,13 @@ impl<'a, B: Backend> Running<'a, B> {
             (Err(limit), _) => Answer::Refused(limit),
         };
         match answer {
-            Answer::Found { objects, served } => {
+            Answer::Found {
+                mut objects,
+                served,
+            } => {
+                if read.no_objects {
+                    objects.clear();
+                }
                 for (items, more) in in_parts(objects.into_iter().map(item)) {
                     let found = run_response::Found {
                         id,

@@ -479,6 +479,22 @@ impl Stage {
         }
     }
 }
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct LookRequest {
+    /// The name of its OperatorInputs.
+    #[prost(string, tag = "1")]
+    pub operator: ::prost::alloc::string::String,
+    #[prost(message, optional, tag = "2")]
+    pub type_key: ::core::option::Option<TypeKey>,
+    #[prost(message, optional, tag = "3")]
+    pub query: ::core::option::Option<Query>,
+}
+/// One part of the result, which is sorted by namespace and name.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct LookResponse {
+    #[prost(message, repeated, tag = "1")]
+    pub items: ::prost::alloc::vec::Vec<run_response::Item>,
+}
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct TriggerRequest {
     #[prost(message, optional, tag = "1")]
@@ -508,6 +524,10 @@ pub struct GetOperatorRequest {
     pub revision: ::prost::alloc::string::String,
     #[prost(string, tag = "4")]
     pub build: ::prost::alloc::string::String,
+    /// The spec that the replica would declare, as JSON of at most 256 KiB. Until the stored one covers
+    /// it, the call fails with FAILED_PRECONDITION, and the replica is not counted.
+    #[prost(bytes = "bytes", tag = "8")]
+    pub needs: ::prost::bytes::Bytes,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct GetOperatorResponse {
@@ -547,6 +567,9 @@ pub mod run_request {
         /// states one revision. Each of the two may have 1,024 bytes.
         #[prost(string, tag = "4")]
         pub build: ::prost::alloc::string::String,
+        /// Asks for a Gate in Started.
+        #[prost(bool, tag = "8")]
+        pub gate: bool,
     }
     /// Answered by Found, ReadLive or Refused.
     #[derive(Clone, PartialEq, ::prost::Message)]
@@ -561,6 +584,9 @@ pub mod run_request {
         /// Asks for ReadLive, because a body that was fetched had another version than its Item.
         #[prost(bool, tag = "4")]
         pub live: bool,
+        /// Records the query, and leaves the items out of Found.
+        #[prost(bool, tag = "8")]
+        pub no_objects: bool,
     }
     /// Says that the run used a prefetch in place of a Read. It has no answer. A prefetch serves once,
     /// and not after a write has begun or its type has been asked about by Read.
@@ -648,6 +674,11 @@ pub mod run_request {
         /// With a failure: set no timer for a retry. A change, a trigger or a requeue still wakes the primary.
         #[prost(bool, tag = "4")]
         pub no_retry: bool,
+        /// The operator's code ignored what the Gate described, and wrote nothing. The last receipt then
+        /// stands, with the primary as this run read it. If no run has ever reconciled the primary, this
+        /// run's reads are recorded instead.
+        #[prost(bool, tag = "8")]
+        pub pass: bool,
     }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Kind {
@@ -714,6 +745,23 @@ pub mod run_response {
         #[prost(bool, tag = "4")]
         pub served: bool,
     }
+    /// The run is only for what is described here, so it may end with a pass.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Gate {
+        /// This revision has not seen the primary.
+        #[prost(bool, tag = "1")]
+        pub unseen: bool,
+        /// The primary differs from what the last run read, or that is unknown.
+        #[prost(bool, tag = "2")]
+        pub changed: bool,
+        /// The primary as the last run read it. The index keeps that in memory only, while the primary is
+        /// due, and never for a sensitive type. So it can be missing.
+        #[prost(message, optional, tag = "3")]
+        pub previous: ::core::option::Option<Item>,
+        /// Every earlier run has passed. A change to anything that they read also comes with a Gate.
+        #[prost(bool, tag = "4")]
+        pub never_reconciled: bool,
+    }
     /// The primary is claimed.
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Started {
@@ -733,6 +781,8 @@ pub mod run_response {
         /// The types with a reference or a field index outside the metadata. None is sensitive.
         #[prost(message, repeated, tag = "6")]
         pub body_types: ::prost::alloc::vec::Vec<super::TypeKey>,
+        #[prost(message, optional, tag = "8")]
+        pub gate: ::core::option::Option<Gate>,
     }
     /// The result of a query, sorted by namespace and name.
     #[derive(Clone, PartialEq, ::prost::Message)]
@@ -976,6 +1026,33 @@ pub mod run_service_client {
                 .insert(GrpcMethod::new("knockon.v1.RunService", "Trigger"));
             self.inner.unary(req, path, codec).await
         }
+        /// Answers one query outside a run, within the declaration. It is not recorded, and so wakes
+        /// nothing. After any error, ask the API server. FAILED_PRECONDITION means that the query is not
+        /// declared, or its type is not synced.
+        pub async fn look(
+            &mut self,
+            request: impl tonic::IntoRequest<super::LookRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::LookResponse>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/knockon.v1.RunService/Look",
+            );
+            let mut req = request.into_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("knockon.v1.RunService", "Look"));
+            self.inner.server_streaming(req, path, codec).await
+        }
     }
 }
 /// Generated server implementations.
@@ -1021,6 +1098,19 @@ pub mod run_service_server {
             &self,
             request: tonic::Request<super::TriggerRequest>,
         ) -> std::result::Result<tonic::Response<super::TriggerResponse>, tonic::Status>;
+        /// Server streaming response type for the Look method.
+        type LookStream: tonic::codegen::tokio_stream::Stream<
+                Item = std::result::Result<super::LookResponse, tonic::Status>,
+            >
+            + std::marker::Send
+            + 'static;
+        /// Answers one query outside a run, within the declaration. It is not recorded, and so wakes
+        /// nothing. After any error, ask the API server. FAILED_PRECONDITION means that the query is not
+        /// declared, or its type is not synced.
+        async fn look(
+            &self,
+            request: tonic::Request<super::LookRequest>,
+        ) -> std::result::Result<tonic::Response<Self::LookStream>, tonic::Status>;
     }
     /// Every indexer serves every operator. UNAVAILABLE means: try another.
     ///
@@ -1233,6 +1323,52 @@ pub mod run_service_server {
                                 max_encoding_message_size,
                             );
                         let res = grpc.unary(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/knockon.v1.RunService/Look" => {
+                    #[allow(non_camel_case_types)]
+                    struct LookSvc<T: RunService>(pub Arc<T>);
+                    impl<
+                        T: RunService,
+                    > tonic::server::ServerStreamingService<super::LookRequest>
+                    for LookSvc<T> {
+                        type Response = super::LookResponse;
+                        type ResponseStream = T::LookStream;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::ResponseStream>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<super::LookRequest>,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as RunService>::look(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = LookSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.server_streaming(method, req).await;
                         Ok(res)
                     };
                     Box::pin(fut)
@@ -1521,6 +1657,9 @@ pub struct Receipt {
     /// It failed, and asked not to be retried.
     #[prost(bool, tag = "22")]
     pub no_retry: bool,
+    /// The run passed. If an earlier one has reconciled the primary, the receipt describes that run.
+    #[prost(bool, tag = "23")]
+    pub passed: bool,
 }
 /// Nested message and enum types in `Receipt`.
 pub mod receipt {
@@ -1626,4 +1765,7 @@ pub struct RunCounters {
     /// When the first run of the terminating primary began.
     #[prost(uint64, optional, tag = "11")]
     pub terminating_since: ::core::option::Option<u64>,
+    /// Some run has ended other than with a pass.
+    #[prost(bool, tag = "12")]
+    pub has_reconciled: bool,
 }

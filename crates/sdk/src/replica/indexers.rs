@@ -159,6 +159,7 @@ impl IndexerMonitor {
             replica: self.replica,
             revision: self.revision.name.to_string(),
             build: self.revision.build.to_string(),
+            ..Default::default()
         };
         let answer = timeout(INDEXER_TIMEOUT, indexer.get_operator(request)).await;
         let answer = answer.map_err(|_| "it does not answer")?;

@@ -294,6 +294,7 @@ impl Replica {
             type_key: Some((&things()).into()),
             query: Some(query.into()),
             live,
+            no_objects: false,
         }));
     }
 
