@@ -56,6 +56,8 @@ defaults:
 
 watcher:
   replicas: 2
+  # What `knockon history` keeps in NATS, at most:
+  # flags: {history-mib: 32, history-age: 7d}
 
 indexer:
   replicas: 2
@@ -77,6 +79,9 @@ explainAPI:
   # Who may use it besides those who have `view`, `edit` or `admin` in the whole cluster, such as
   # {apiGroup: rbac.authorization.k8s.io, kind: Group, name: developers}.
   subjects: []
+  # Who may use `knockon pause` and `resume` besides those who have `edit` or `admin` in the whole
+  # cluster. Each may pause only what they may update.
+  pauseSubjects: []
 
 # With `crds`, an operator's CRDs are installed and upgraded unless someone else installed them.
 # `namespaces` confines its work and its rights, and creates those that are missing. Without any, it

@@ -8,7 +8,11 @@ fn the_generated_code_is_current() {
         Path::new(env!("CARGO_MANIFEST_DIR")),
         tempfile::tempdir().unwrap(),
     );
-    let files = ["knockon/v1/indexer.proto", "knockon/v1/state.proto"];
+    let files = [
+        "knockon/v1/history.proto",
+        "knockon/v1/indexer.proto",
+        "knockon/v1/state.proto",
+    ];
     tonic_prost_build::configure()
         .build_transport(false)
         .bytes(".")

@@ -1,6 +1,8 @@
 //! `knockon status`, `why`, `impact`, `graph`, `watch` and `trigger`, through a real aggregator.
 
+mod history;
 mod impact;
+mod pause;
 mod rights;
 mod runs;
 mod status;
@@ -31,15 +33,30 @@ async fn stack() -> Stack {
         let indexer = stack.start_service("indexer", indexer).await;
         stack.run_operator("example", &[]).await;
         indexer.ready().await;
-
-        let (client, ca_file) = (stack.client(), stack.identities().ca_file());
-        let mut platform = knockon();
-        platform.args(["manifests", "platform"]);
-        let registered = register_explain_api(&client, platform, &ca_file, api).await;
-        registered.unwrap();
-        eventually("the API", async || explain_api_answers(&client).await).await;
+        register(stack, api).await;
     })
     .await
+}
+
+/// Starts the example operator on a bare stack, with one indexer that explains at the port returned.
+async fn start_on(stack: &Stack, watcher_flags: &[&str]) -> Port {
+    let api = Port::reserve(stack.dir(), "indexer-0-api").unwrap();
+    stack.install_operator("platform", &[]).await;
+    stack.start_watcher(watcher_flags).await;
+    let flags = ["--api-address", &api.address().to_string()];
+    stack.start_indexer(&flags).await.ready().await;
+    stack.run_operator("example", &[]).await;
+    register(stack, &api).await;
+    api
+}
+
+async fn register(stack: &Stack, api: &Port) {
+    let (client, ca_file) = (stack.client(), stack.identities().ca_file());
+    let mut platform = knockon();
+    platform.args(["manifests", "platform"]);
+    let registered = register_explain_api(&client, platform, &ca_file, api).await;
+    registered.unwrap();
+    eventually("the API", async || explain_api_answers(&client).await).await;
 }
 
 /// Someone at a terminal, in the test's namespace.

@@ -3,5 +3,6 @@
 mod chaos;
 pub mod checks;
 mod copies;
+mod history;
 pub mod link;
 pub mod storage;

@@ -2,7 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    knockon.dev/checksum: "1773612249-17361"
+    knockon.dev/checksum: "3166088842-18515"
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
   name: operatorinputs.knockon.dev
 spec:
@@ -403,6 +403,33 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              pauses:
+                description: What `knockon pause` has paused.
+                items:
+                  description: "Keeps runs from starting: those of one primary or, without a name, all of an operator's."
+                  properties:
+                    by:
+                      default: ""
+                      description: The user who paused it.
+                      type: string
+                    name:
+                      description: The primary's name.
+                      type: string
+                    namespace:
+                      description: The primary's namespace.
+                      type: string
+                    reason:
+                      description: Why, in their words.
+                      type: string
+                    since:
+                      default: ""
+                      description: When, in the form of RFC 3339.
+                      type: string
+                    uid:
+                      description: The primary's UID. A later object of the same name is not paused.
+                      type: string
+                  type: object
+                type: array
             type: object
         required:
         - spec

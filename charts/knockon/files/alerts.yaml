@@ -64,6 +64,21 @@ groups:
         annotations:
           summary: Operators keep overwriting each other.
           description: "{{ $labels.operators }} take turns at writing {{ $labels.type }} {{ $labels.object }}."
+      # What is paused has no backlog and no failures, so only this keeps a pause from being forgotten.
+      - alert: KnockonLongPause
+        expr: max by (namespace, operator) (knockon_indexer_operator_paused + knockon_indexer_paused_primaries) > 0
+        for: 24h
+        labels: {severity: info}
+        annotations:
+          summary: Something has been paused for a day.
+          description: "{{ $labels.operator }}, or some of its primaries, are paused. `knockon status` says by whom, and why."
+      - alert: KnockonHistoryLost
+        expr: sum by (namespace) (increase(knockon_indexer_history_dropped_total[10m])) > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: Runs keep missing from history.
+          description: NATS does not take them. The runs themselves are not affected, and the indexers' logs have the cause.
       - alert: KnockonDeltasLate
         expr: histogram_quantile(0.99, sum by (namespace, le) (rate(knockon_indexer_delta_lag_seconds_bucket[5m]))) > 5
         for: 10m

@@ -108,6 +108,20 @@ rules:
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  name: knockon-pause
+rules:
+- apiGroups:
+  - explain.knockon.dev
+  resources:
+  - knockonpauses
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: knockon-indexer-authentication-reader

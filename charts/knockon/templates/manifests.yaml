@@ -18,10 +18,12 @@
 {{- end }}
 {{- end }}
 
-{{- if and .Values.explainAPI.enabled .Values.explainAPI.subjects }}
-{{- $role := dict "apiGroup" "rbac.authorization.k8s.io" "kind" "ClusterRole" "name" "knockon-explain" }}
+{{- range $name, $subjects := dict "knockon-explain" .Values.explainAPI.subjects "knockon-pause" .Values.explainAPI.pauseSubjects }}
+{{- if and $.Values.explainAPI.enabled $subjects }}
+{{- $role := dict "apiGroup" "rbac.authorization.k8s.io" "kind" "ClusterRole" "name" $name }}
 {{- $binding := dict "apiVersion" "rbac.authorization.k8s.io/v1" "kind" "ClusterRoleBinding" "metadata" (pick $role "name") }}
-{{- $objects = append $objects (merge $binding (dict "roleRef" $role "subjects" .Values.explainAPI.subjects)) }}
+{{- $objects = append $objects (merge $binding (dict "roleRef" $role "subjects" $subjects)) }}
+{{- end }}
 {{- end }}
 
 {{- /* A role needs its namespace, which may come to hold the user's objects and so is kept. */}}

@@ -6,6 +6,7 @@
 mod answers;
 pub mod front_proxy;
 mod history;
+mod pause;
 mod registration;
 mod status;
 
@@ -15,7 +16,7 @@ use knockon_core::{ObjectKey, ObjectName, TypeKey, spec::LabelSelector};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{answers::*, history::*, registration::ApiService, status::*};
+pub use self::{answers::*, history::*, pause::*, registration::ApiService, status::*};
 
 /// The API group.
 pub const GROUP: &str = "explain.knockon.dev";
@@ -25,6 +26,8 @@ pub const VERSION: &str = "v1alpha1";
 pub const QUESTIONS: &str = "knockonquestions";
 /// Takes a POST of a [`TriggerRequest`].
 pub const TRIGGERS: &str = "knockontriggers";
+/// Takes a POST of a [`PauseRequest`].
+pub const PAUSES: &str = "knockonpauses";
 /// Can be watched, and gives one [`Event`] a line.
 pub const RUNS: &str = "knockonruns";
 /// Is only ever named in RBAC, where it stands for all objects of a further cluster.

@@ -1,7 +1,10 @@
 //! The `OperatorInputs` custom resource.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use knockon_core::spec::{Builds, InputStatus, OperatorInputsSpec};
+use knockon_core::{
+    Pause,
+    spec::{Builds, InputStatus, OperatorInputsSpec},
+};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -46,4 +49,7 @@ pub struct OperatorInputsStatus {
     pub inputs: Vec<InputStatus>,
     /// The executables that replicas of the declared revision have been seen to run.
     pub builds: Builds,
+    /// What `knockon pause` has paused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<Pause>,
 }

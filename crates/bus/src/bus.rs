@@ -16,9 +16,10 @@ use prost::Message;
 use crate::{
     error::{Action, Error},
     feed::{Entry, Feed, Scope, decode},
+    history::{self, Bounds},
     options::Options,
     signals::Signals,
-    streams::Streams,
+    streams::{Streams, lacks_room},
 };
 
 /// Room for headers, and for the rest of a record around an object.
@@ -71,10 +72,15 @@ impl Bus {
             ..Default::default()
         };
         let action = "open the STATE stream (is JetStream enabled?)";
-        Box::pin(self.streams.open(config, action)).await
+        let opened = Box::pin(self.streams.open(config, action)).await;
+        if opened.as_ref().is_err_and(lacks_room) {
+            // History gives way, and the caller tries again.
+            Box::pin(history::resize(self, Bounds::NONE)).await?;
+        }
+        opened
     }
 
-    fn payload_limit(&self) -> usize {
+    pub(crate) fn payload_limit(&self) -> usize {
         let limit = self.streams.connection.client.max_payload();
         limit.min(MAX_OBJECT_BYTES).saturating_sub(ENVELOPE_BYTES)
     }

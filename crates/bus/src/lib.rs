@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, on disk |
 //! | WORK, one for each ServiceAccount | `work.<its NATS user>.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
+//! | HISTORY and ROUTINE | `history.main` and `history.routine` | batches of ended runs, up to an age and a size, on disk |
 //! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving`, `reconciler` | nothing |
 //!
 //! `<type>` is four tokens: cluster, group, version and resource.
@@ -14,6 +15,7 @@ pub mod callout;
 mod connection;
 mod error;
 mod feed;
+pub mod history;
 mod names;
 mod options;
 mod routes;

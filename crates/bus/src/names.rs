@@ -6,6 +6,8 @@ use knockon_core::{ObjectName, Record, RunKey, TypeKey, spec::ServiceAccountName
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use ring::digest::{SHA256, digest};
 
+use crate::history::Part;
+
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 /// NATS drops a connection that sends a line over 4 KiB, and some Kubernetes names have no limit.
 const MAX_TOKEN_LENGTH: usize = 256;
@@ -32,6 +34,20 @@ impl Names {
         format!("{}_PROBE", self.0)
     }
 
+    pub fn history_stream(&self, part: Part) -> String {
+        match part {
+            Part::Main => format!("{}_HISTORY", self.0),
+            Part::Routine => format!("{}_ROUTINE", self.0),
+        }
+    }
+
+    pub fn history(&self, part: Part) -> String {
+        match part {
+            Part::Main => format!("{}.history.main", self.0),
+            Part::Routine => format!("{}.history.routine", self.0),
+        }
+    }
+
     /// Each ServiceAccount's NATS user has a stream of its own, so that its permissions need not
     /// know the names of its operators.
     pub fn work_stream(&self, user: &str) -> String {
@@ -40,7 +56,9 @@ impl Names {
 
     /// Whether a stream is this installation's.
     pub fn has_stream(&self, name: &str) -> bool {
-        name == self.state_stream() || name.starts_with(&self.work_stream(""))
+        name == self.state_stream()
+            || Part::ALL.iter().any(|it| name == self.history_stream(*it))
+            || name.starts_with(&self.work_stream(""))
     }
 
     /// Every subject of one kind: `type` or `run`.

@@ -16,6 +16,7 @@ use prost::Message;
 use crate::{
     bus::Bus,
     error::{Action, Error},
+    history,
 };
 
 /// About what a delta's subject, header and other fields take, and NATS's own framing.
@@ -58,7 +59,8 @@ pub async fn usage(bus: &Bus) -> Result<Usage, Error> {
 /// The servers' `max_file_store`; `None` if it is out of STATE's reach, or cannot be learnt.
 ///
 /// NATS tells only its system account, but refuses any stream a reservation beyond it. So this
-/// finds the largest that an empty stream is granted, and deletes that stream.
+/// finds the largest that an empty stream is granted, and deletes that stream. What history has
+/// reserved counts as free, because it gives way to STATE.
 pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
     let config = stream::Config {
         name: bus.streams.names.probe_stream(),
@@ -66,6 +68,7 @@ pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
         num_replicas: 1,
         ..Default::default()
     };
+    let reserved = history::reserved(bus).await;
     if !is_granted(
         bus.streams
             .jetstream
@@ -80,7 +83,9 @@ pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
     if let Err(error) = deleted {
         tracing::debug!(%error, "the probe of the storage limit was not deleted");
     }
-    limit
+    // If history has shrunk meanwhile, the limit must not come out too high.
+    let reserved = reserved.min(history::reserved(bus).await);
+    Ok(limit?.map(|unreserved| unreserved + reserved))
 }
 
 async fn largest_reservation(bus: &Bus, mut config: stream::Config) -> Result<Option<u64>, Error> {

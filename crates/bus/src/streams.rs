@@ -1,7 +1,7 @@
 //! Creating streams with the right number of copies. Servers come and go under a running service,
 //! so the number is decided anew each time.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, error::Error as _, time::Duration};
 
 use async_nats::{
     ServerInfo,
@@ -130,9 +130,23 @@ fn can_cluster(version: &str) -> bool {
     numbers.take(2).ge([2, 15])
 }
 
-fn is_absent(error: &GetStreamError) -> bool {
+pub(crate) fn is_absent(error: &GetStreamError) -> bool {
     matches!(error.kind(), GetStreamErrorKind::JetStream(refusal)
         if refusal.error_code() == ErrorCode::STREAM_NOT_FOUND)
+}
+
+/// Whether NATS refused to create or change a stream because of a limit on storage or on streams.
+pub(crate) fn lacks_room(error: &Error) -> bool {
+    const LIMITS: [ErrorCode; 3] = [
+        ErrorCode::STORAGE_RESOURCES_EXCEEDED,
+        ErrorCode::ACCOUNT_RESOURCES_EXCEEDED,
+        ErrorCode::MAXIMUM_STREAMS_LIMIT,
+    ];
+    let cause = error
+        .source()
+        .and_then(|it| it.downcast_ref::<CreateStreamError>());
+    matches!(cause.map(CreateStreamError::kind), Some(CreateStreamErrorKind::JetStream(refusal))
+        if LIMITS.contains(&refusal.error_code()))
 }
 
 fn lacks_servers(error: &CreateStreamError) -> bool {

@@ -9,8 +9,10 @@ use knockon_api::explain::{Graph, Status, StatusQuestion, Why};
 
 use crate::{
     client::{Client, Connection},
+    history::{HistoryOptions, history},
     impact::{ImpactOptions, impact},
     output::{Format, note, print},
+    pause::{PauseOptions, ResumeOptions, pause, resume},
     show,
     text::escape,
     trigger::{TriggerOptions, trigger},
@@ -32,6 +34,12 @@ pub enum Command {
     Watch(WatchOptions),
     /// Run a primary now, or many
     Trigger(TriggerOptions),
+    /// List a primary's earlier runs, or the runs that wrote an object
+    History(HistoryOptions),
+    /// Start no more runs of a primary, or of a whole operator
+    Pause(PauseOptions),
+    /// End a pause, and run whatever has become due
+    Resume(ResumeOptions),
 }
 
 #[derive(Debug, clap::Args)]
@@ -128,6 +136,9 @@ impl Command {
             Self::Impact(options) => impact(options).await,
             Self::Graph(options) => graph(options).await,
             Self::Watch(options) => watch(options).await,
+            Self::History(options) => history(options).await,
+            Self::Pause(options) => pause(options).await,
+            Self::Resume(options) => resume(options).await,
             Self::Trigger(options) => trigger(options).await,
         };
         result.or_else(|error| match error.downcast_ref::<io::Error>() {

@@ -9,11 +9,13 @@
 mod client;
 mod command;
 mod front_proxy;
+mod history;
 mod impact;
 mod kinds;
 mod manifests;
 mod new;
 mod output;
+mod pause;
 mod show;
 mod text;
 mod trigger;

@@ -2,7 +2,9 @@
 
 mod diagram;
 mod graph;
+mod history;
 mod impact;
+mod pause;
 mod runs;
 mod status;
 #[cfg(test)]
@@ -14,7 +16,9 @@ use k8s_openapi::jiff::Timestamp;
 pub(crate) use self::{
     diagram::{dot, mermaid},
     graph::{omissions, tree},
+    history::history,
     impact::impact,
+    pause::pause_changes,
     runs::{RunLog, triggered},
     status::status,
     why::why,

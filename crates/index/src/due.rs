@@ -5,6 +5,7 @@ pub(crate) mod decision;
 pub(crate) mod last_run;
 pub(crate) mod operator;
 pub(crate) mod pacing;
+pub(crate) mod pauses;
 pub(crate) mod previous;
 pub(crate) mod readers;
 pub(crate) mod repairs;
@@ -151,7 +152,9 @@ impl State {
             return None;
         }
         match of.decision(&self.stores, &key.primary, rank) {
-            Decision::Due(at, terms) if at <= now => Some(terms),
+            Decision::Due(at, terms) if at <= now && !of.is_paused(&self.stores, &key.primary) => {
+                Some(terms)
+            }
             _ => None,
         }
     }

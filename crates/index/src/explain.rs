@@ -7,7 +7,7 @@ mod report;
 mod status;
 pub(crate) mod trouble;
 pub(crate) mod wakes;
-mod writers;
+pub(crate) mod writers;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -156,7 +156,8 @@ impl<'a> Explainer<'a> {
 
     /// What holds up all of an operator's primaries.
     pub fn operator_trouble(self, name: &str) -> Option<Trouble> {
-        let others_only = self.state.operators.get(name)?.audience() == Rank::Other;
+        let operator = self.state.operators.get(name)?;
+        let others_only = operator.audience() == Rank::Other && operator.own_pause().is_none();
         self.report(name)?
             .trouble()
             .or(others_only.then_some(Trouble::OtherRevision))

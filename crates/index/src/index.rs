@@ -3,8 +3,8 @@
 use std::{cell::LazyCell, ops::Deref, sync::Arc};
 
 use knockon_core::{
-    Checkpoint, Delta, Ending, ObjectName, Receipt, Record, Revision, RunKey, SyncState, Time,
-    TypeKey, Wake,
+    Checkpoint, Delta, Ending, ObjectName, Pause, Receipt, Record, Revision, RunKey, SyncState,
+    Time, TypeKey, Wake,
 };
 
 use crate::{
@@ -78,7 +78,10 @@ impl Index {
 
     fn apply_delta(&mut self, type_key: &TypeKey, delta: &Delta, now: Time) {
         let State {
-            stores, operators, ..
+            stores,
+            operators,
+            applied,
+            ..
         } = &mut self.state;
         let History { wakes, fights, .. } = &mut self.history;
         let store = stores.by_type.entry(type_key.clone()).or_default();
@@ -103,13 +106,11 @@ impl Index {
         }
         if *type_key == TypeKey::declarations() {
             let name = &delta.name.name;
-            if operators
-                .entry(name.clone())
-                .or_default()
-                .declare(stores, new)
-            {
+            let operator = operators.entry(name.clone()).or_default();
+            if operator.declare(stores, new) {
                 wakes.clear_operator(name);
             }
+            operator.set_pauses(stores, *applied, new.map(Pause::all_of).unwrap_or_default());
         }
     }
 

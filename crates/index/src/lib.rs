@@ -13,10 +13,12 @@
 //! that replays a compacted stream agrees with one that saw every message.
 //!
 //! Each module uses only those before it: `store` holds the objects, `due` decides, `run` records
-//! one run, and `explain` answers people's questions. [`Index`] feeds them all.
+//! one run, and `explain` answers people's questions. [`Index`] feeds them all. [`history`] sorts
+//! and finds the runs that have ended.
 
 mod due;
 mod explain;
+pub mod history;
 mod index;
 mod run;
 mod store;

@@ -1,11 +1,11 @@
 //! The sessions' backend in a real installation.
 
 use knockon_bus::Error as BusError;
-use knockon_core::{Cause, Record, RunKey, Time, describe};
+use knockon_core::{Cause, Receipt, Record, RunKey, Time, describe};
 use knockon_index::{Index, RunRecorder};
 use tonic::Status;
 
-use crate::{Context, callers::Caller, session::Backend};
+use crate::{Context, SharedIndex, callers::Caller, session::Backend};
 
 pub(crate) struct OnNats<'a> {
     context: &'a Context,
@@ -63,6 +63,13 @@ impl Backend for OnNats<'_> {
     async fn offer(&self, key: &RunKey) {
         if let Some(caller) = self.caller {
             let _ = self.context.work.offer(&caller.account, key).await;
+        }
+    }
+
+    fn ended(&self, shared: &SharedIndex, key: RunKey, receipt: Receipt) {
+        let run = shared.index.lock().past_run(key, receipt);
+        if let Some(run) = run {
+            self.context.recorder.record(run);
         }
     }
 

@@ -2,5 +2,5 @@
 
 pub(crate) mod queues;
 pub(crate) mod replicas;
-mod status_update;
+pub(crate) mod status_update;
 pub(crate) mod status_writer;

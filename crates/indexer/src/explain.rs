@@ -9,7 +9,9 @@
 mod discovery;
 mod front_proxy;
 mod graph;
+mod history;
 mod impact;
+mod pause;
 mod permissions;
 mod refusal;
 mod runs;
@@ -33,7 +35,7 @@ use axum::{
 };
 use knockon_api::{
     explain as api,
-    explain::{QUESTIONS, RUNS, TRIGGERS},
+    explain::{PAUSES, QUESTIONS, RUNS, TRIGGERS},
 };
 use knockon_kube::Api;
 use knockon_runtime::tls::{self, TlsListener};
@@ -91,6 +93,8 @@ impl Server {
             .route(&question("why"), answer_with(why::why))
             .route(&question("impact"), answer_with(impact::impact))
             .route(&question("graph"), answer_with(graph::graph))
+            .route(&question("history"), post(history::history))
+            .route(&api::path(PAUSES), post(pause::pause))
             .route(&api::path(TRIGGERS), post(trigger::trigger))
             .route(&api::path(RUNS), get(watch::watch))
             .fallback(async || Refusal::not_found("the indexer does not know that request"))

@@ -140,7 +140,7 @@ impl Follower<'_> {
             }
             if let Some(record) = entry.record {
                 if let Record::Receipt(key, receipt) = &record {
-                    self.shared.announce(key, receipt);
+                    self.shared.announce(&index, key, receipt);
                 }
                 // A replayed checkpoint shows only that its watcher was alive at the time.
                 let at = match record {

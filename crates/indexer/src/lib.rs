@@ -15,6 +15,7 @@ mod dispatch;
 mod explain;
 mod follow;
 mod grpc;
+mod history;
 mod metrics;
 pub mod session;
 mod shared_index;
@@ -92,6 +93,8 @@ struct Context {
     replicas: Replicas,
     clock: Clock,
     metrics: Metrics,
+    recorder: history::Recorder,
+    history: history::Reader,
     /// `None` while STATE is out of reach.
     shared_index: watch::Sender<Option<Arc<SharedIndex>>>,
     /// A declaration's report may have changed.
@@ -144,6 +147,8 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
     let context = Arc::new(Context {
         callers: Callers::new(service.clusters().named("")),
         metrics: Metrics::new(service.registry()),
+        recorder: history::Recorder::new(service.registry()),
+        history: history::Reader::default(),
         service,
         bus,
         work,
@@ -159,8 +164,8 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         tokio::time::sleep(DRAIN).await;
     };
     // Draining runs still need the index, so the other tasks go on until the server has stopped.
-    tokio::select! {
-        served = grpc::serve(context.clone(), listener) => Ok(served?),
+    let served = tokio::select! {
+        served = grpc::serve(context.clone(), listener) => served.map_err(Error::from),
         () = drained => Ok(()),
         never = follow::follow(&context, &state) => match never {},
         never = context.replicas.keep(&context.bus) => match never {},
@@ -168,5 +173,9 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         never = status_writer::keep(&context) => match never {},
         never = context.bus.keep_copies() => match never {},
         never = context.work.keep_copies() => match never {},
-    }
+        never = context.recorder.keep(&context.bus) => match never {},
+        never = context.history.keep() => match never {},
+    };
+    context.recorder.finish(&context.bus).await;
+    served
 }

@@ -76,6 +76,7 @@ pub(crate) fn measure(context: &Arc<Context>) {
             let now = context.clock.now();
             contents(gauges, &index);
             workloads(gauges, &index, now);
+            pauses(gauges, &index);
             troubles(gauges, &index.explain().troubles(now));
             fights(gauges, &index.explain().fights(now));
         }
@@ -124,6 +125,22 @@ fn workloads(gauges: &mut Gauges, index: &Index, now: Time) {
         "The longest of those waits.",
         &|it| it.oldest_due.map_or(0, |since| now.since(since).as_secs()),
     );
+}
+
+fn pauses(gauges: &mut Gauges, index: &Index) {
+    let count = |of_operator| {
+        index.operators().map(move |operator| {
+            let pauses = index.pauses(operator);
+            let count = pauses
+                .filter(|it| it.is_of_operator() == of_operator)
+                .count();
+            ([("operator", operator.to_string())], count as u64)
+        })
+    };
+    let help = "Whether the whole operator is paused.";
+    gauges.add("indexer_operator_paused", help, count(true));
+    let help = "Primaries that have a pause of their own.";
+    gauges.add("indexer_paused_primaries", help, count(false));
 }
 
 fn troubles(gauges: &mut Gauges, operators: &BTreeMap<Arc<str>, Troubles>) {

@@ -40,10 +40,14 @@ impl Default for SharedIndex {
 }
 
 impl SharedIndex {
-    /// Passes a receipt on to the watches, unless a pass or an earlier release's trigger has only
-    /// repeated it.
-    pub(crate) fn announce(&self, key: &RunKey, receipt: &Receipt) {
-        if self.endings.receiver_count() > 0 && receipt.triggered_by.is_none() && !receipt.passed {
+    /// Passes a receipt on to the watches, unless it only repeats one: a run has passed, a claim
+    /// was given back, or an earlier release has stored a trigger.
+    pub(crate) fn announce(&self, index: &Index, key: &RunKey, receipt: &Receipt) {
+        if self.endings.receiver_count() > 0
+            && receipt.triggered_by.is_none()
+            && !receipt.passed
+            && index.last_receipt(key) != Some(receipt)
+        {
             let _ = self.endings.send(Arc::new((key.clone(), receipt.clone())));
         }
     }

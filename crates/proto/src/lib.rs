@@ -3,6 +3,7 @@
 //! As in Protocol Buffers generally, a missing message reads as an empty one. An unknown choice or
 //! an invalid selector is [`Malformed`].
 
+mod history;
 mod object;
 mod provenance;
 mod run;

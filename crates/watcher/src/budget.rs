@@ -44,6 +44,8 @@ struct Account {
     foreign: u64,
     /// The servers' limit may have changed since it was probed.
     needs_probe: bool,
+    /// Whether the servers and the account have both been asked for their limit.
+    is_limit_known: bool,
 }
 
 impl Account {
@@ -60,6 +62,7 @@ impl StorageBudget {
     /// Keeps up with STATE's size and NATS's limits.
     pub async fn measure(&self, bus: &Bus) -> Infallible {
         let (mut server_limit, mut next_probe) = (None, Instant::now());
+        let mut has_probed = false;
         self.request_probe();
         loop {
             if Instant::now() >= next_probe && std::mem::take(&mut self.account.lock().needs_probe)
@@ -69,7 +72,7 @@ impl StorageBudget {
                     .or_else(|_| storage::server_limit(bus))
                     .await
                 {
-                    Ok(limit) => server_limit = limit,
+                    Ok(limit) => (server_limit, has_probed) = (limit, true),
                     Err(error) => {
                         tracing::warn!(error = describe(&error), "NATS's limit is unknown");
                         self.request_probe();
@@ -81,6 +84,7 @@ impl StorageBudget {
             if let Ok(usage) = storage::usage(bus).await {
                 let mut account = self.account.lock();
                 account.limit = server_limit.into_iter().chain(usage.allowed).min();
+                account.is_limit_known = has_probed;
                 account.foreign = usage.used.saturating_sub(account.own);
             }
             self.measured.cancel();
@@ -100,6 +104,15 @@ impl StorageBudget {
         account
             .limit
             .is_none_or(|limit| used + limit / SMALL <= limit)
+    }
+
+    /// The bytes that STATE leaves, or will once this replica's types are published; `None` until
+    /// the limit is known.
+    pub fn free(&self) -> Option<u64> {
+        let account = self.account.lock();
+        let limit = account.limit.unwrap_or(u64::MAX);
+        let free = limit.saturating_sub(account.own + account.foreign);
+        account.is_limit_known.then_some(free)
     }
 
     /// Waits for the first measurement, but not for long.

@@ -18,6 +18,7 @@ mod candidate;
 mod context;
 mod editions;
 pub mod event;
+mod history;
 mod list_watch;
 mod peers;
 pub mod plan;
@@ -58,6 +59,9 @@ pub struct Options {
 
     #[command(flatten)]
     access: access::Options,
+
+    #[command(flatten)]
+    history: history::Options,
 
     #[command(flatten)]
     bus: knockon_bus::Options,
@@ -114,6 +118,7 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
     tokio::select! {
         () = supervisor::supervise(context, checker, starting) => {}
         never = Box::pin(budget.measure(&bus)) => match never {},
+        never = Box::pin(history::keep(&bus, &budget, &options.history)) => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
     // If this is lost, the other replicas notice the missing heartbeats.

@@ -243,3 +243,17 @@ async fn a_bad_value_is_refused_by_its_name() {
         assert!(refusal.contains(cause), "{values}: {refusal}");
     }
 }
+
+#[tokio::test]
+async fn those_who_may_ask_may_not_pause_unless_they_are_named_for_that() {
+    let [askers, pausers] = ["a", "b"].map(|name| json!([{"kind": "Group", "name": name}]));
+    let values = json!({"explainAPI": {"subjects": askers, "pauseSubjects": pausers}});
+    let objects = render(&values).await.unwrap();
+    for (role, subjects) in [("knockon-explain", askers), ("knockon-pause", pausers)] {
+        let binding = find(&objects, "ClusterRoleBinding", role);
+        assert_eq!(binding["subjects"], subjects);
+        assert_eq!(binding["roleRef"]["name"], role);
+        let rules = find(&objects, "ClusterRole", role)["rules"].to_string();
+        assert_eq!(rules.contains("knockonpauses"), role == "knockon-pause");
+    }
+}

@@ -13,6 +13,19 @@ struct Flags {
     bus: Options,
 }
 
+pub async fn connect(identities: &Identities, url: &str, installation: &str) -> Bus {
+    let password = identities.password_file("indexer");
+    let flags = Flags::parse_from([
+        "test".to_owned(),
+        format!("--installation={installation}"),
+        format!("--nats-url={url}"),
+        format!("--nats-ca-file={}", identities.ca_file().display()),
+        "--nats-user=indexer".to_owned(),
+        format!("--nats-password-file={}", password.display()),
+    ]);
+    eventually("NATS", async || Box::pin(Bus::connect(&flags.bus)).await).await
+}
+
 #[tokio::test]
 async fn a_stream_that_was_created_without_the_third_server_gains_a_copy_on_it() {
     let dir = ScratchDir::new().unwrap();
@@ -20,18 +33,7 @@ async fn a_stream_that_was_created_without_the_third_server_gains_a_copy_on_it()
     let config = identities.nats_config();
     let cluster = NatsCluster::start(dir.path(), &config, async |_, address| address).await;
     let cluster = cluster.unwrap();
-    let connect = async |installation: &str| {
-        let password = identities.password_file("indexer");
-        let flags = Flags::parse_from([
-            "test".to_owned(),
-            format!("--installation={installation}"),
-            format!("--nats-url={}", cluster.url()),
-            format!("--nats-ca-file={}", identities.ca_file().display()),
-            "--nats-user=indexer".to_owned(),
-            format!("--nats-password-file={}", password.display()),
-        ]);
-        eventually("NATS", async || Box::pin(Bus::connect(&flags.bus)).await).await
-    };
+    let connect = async |installation| connect(&identities, &cluster.url(), installation).await;
     let copies = async |bus: &Bus| {
         let state = eventually("STATE", async || bus.ensure_state().await).await;
         state.cached_info().config.num_replicas

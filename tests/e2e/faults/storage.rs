@@ -4,26 +4,27 @@
 //! drops these limits.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use knockon_local::Identities;
 use serde_json::{Value, json};
 
 use crate::support::{Objects, Stack, account_of};
 
 /// Sets `max_file_store`. NATS takes a higher one by a reload, and any other only by a restart.
 pub fn limit_server(stack: &Stack, bytes: u64) {
-    configure(stack, |it| {
+    configure(stack.identities(), |it| {
         it["jetstream"] = json!({"max_file_store": bytes});
     });
 }
 
 /// Sets `max_file` for the account that holds STATE. NATS takes it by a reload.
 pub fn limit_account(stack: &Stack, bytes: u64) {
-    configure(stack, |config| {
+    configure(stack.identities(), |config| {
         config["accounts"]["STATE"]["jetstream"] = json!({"max_file": bytes});
     });
 }
 
-fn configure(stack: &Stack, edit: impl FnOnce(&mut Value)) {
-    let file = stack.identities().nats_config();
+pub fn configure(identities: &Identities, edit: impl FnOnce(&mut Value)) {
+    let file = identities.nats_config();
     let mut config = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     edit(&mut config);
     std::fs::write(file, format!("{config:#}\n")).unwrap();

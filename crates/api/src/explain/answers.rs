@@ -4,7 +4,7 @@
 use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Fight, ObjectRef, Primary, Trouble, Type, Writer};
+use super::{Fight, ObjectRef, Pause, Primary, Trouble, Type, Writer};
 
 /// The answer to `why`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ pub struct Explanation {
     /// What is wrong with it or its operator, apart from fights.
     #[serde(default)]
     pub troubles: Vec<Trouble>,
+    /// Its own pause and its operator's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<Pause>,
     /// The finalizers that hold it, if it is terminating.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_by: Option<Vec<String>>,
@@ -67,6 +70,11 @@ pub enum State {
     Blocked {
         /// The message of the operator's Ready condition, if the caller may list that.
         message: Option<String>,
+    },
+    /// It or its operator is paused.
+    Paused {
+        /// Why it will run as soon as it is resumed, if it will.
+        cause: Option<Cause>,
     },
     /// It is being deleted, and its operator has no more to do with it.
     Released,
@@ -268,6 +276,9 @@ pub struct Wake {
     pub query: Option<Query>,
     /// Whether the operator ignores changes to the object's status and annotations.
     pub spec_only: bool,
+    /// Whether the run would wait until the primary is resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 /// The answer to `graph`.
@@ -303,6 +314,9 @@ pub struct Edge {
 pub struct Triggered {
     /// The primaries that will run.
     pub primaries: Vec<Primary>,
+    /// Those of them that wait until they are resumed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paused: Vec<Primary>,
 }
 
 /// One line of a watch.

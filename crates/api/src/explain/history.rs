@@ -13,7 +13,8 @@ pub struct HistoryQuestion {
     /// Only runs that ended at or after this time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
-    /// Only the latest so many, and never more than [`History::MAX_ENTRIES`].
+    /// Only so many, and never more than [`History::MAX_ENTRIES`]. Runs that found nothing to do are
+    /// left out first, and then the oldest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limit: Option<usize>,
     /// Whether to fill in [`History::cascade`].
@@ -33,6 +34,9 @@ pub struct History {
     /// The other runs that led to those or followed from them, by [`Entry::woken_by`], oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cascade: Vec<Entry>,
+    /// Whether runs are being recorded. They are not if history is turned off, or NATS has no room.
+    #[serde(default)]
+    pub recording: bool,
     /// Whether there were too many runs to give all.
     pub truncated: bool,
     /// Whether something was left out because the caller may not list it.

@@ -3,10 +3,11 @@
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use super::{GROUP, QUESTIONS, RUNS, TRIGGERS, VERSION};
+use super::{GROUP, PAUSES, QUESTIONS, RUNS, TRIGGERS, VERSION};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ROLE: &str = "knockon-explain";
+const PAUSE_ROLE: &str = "knockon-pause";
 
 /// The Service in front of the indexers' `--api-address`.
 #[derive(Debug)]
@@ -42,8 +43,9 @@ impl ApiService<'_> {
         })
     }
 
-    /// Lets `groups` ask, and whoever has the role `view` in the whole cluster. Also lets the indexer
-    /// learn how to recognise the API server.
+    /// Lets `groups` ask, and whoever has the role `view` in the whole cluster. A pause stops an
+    /// operator from enforcing anything, so it takes `edit`. Also lets the indexer learn how to
+    /// recognise the API server.
     pub fn roles(&self, groups: &[String]) -> Vec<Value> {
         let api_version = format!("{RBAC}/v1");
         let mut roles = vec![
@@ -55,6 +57,12 @@ impl ApiService<'_> {
                     {"apiGroups": [GROUP], "resources": [QUESTIONS, TRIGGERS], "verbs": ["create"]},
                     {"apiGroups": [GROUP], "resources": [RUNS], "verbs": ["watch"]},
                 ],
+            }),
+            json!({
+                "apiVersion": api_version,
+                "kind": "ClusterRole",
+                "metadata": {"name": PAUSE_ROLE, "labels": {format!("{RBAC}/aggregate-to-edit"): "true"}},
+                "rules": [{"apiGroups": [GROUP], "resources": [PAUSES], "verbs": ["create"]}],
             }),
             json!({
                 "apiVersion": api_version,

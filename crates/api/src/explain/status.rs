@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use knockon_core::spec::InputStatus;
 use serde::{Deserialize, Serialize};
 
-use super::{ObjectRef, State, Type};
+use super::{ObjectRef, Pause, State, Type};
 
 /// Every operator that the caller can see.
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,6 +46,9 @@ pub struct Operator {
     /// What is wrong apart from fights, gravest first.
     #[serde(default)]
     pub troubles: Vec<Troubled>,
+    /// Its own pause first, and then those of its primaries.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<Pause>,
 }
 
 /// Something that is wrong, as the Healthy condition and the metrics name it.

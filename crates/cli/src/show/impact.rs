@@ -5,7 +5,7 @@ use knockon_api::explain::{Impact, Query, Wake};
 
 use crate::{
     kinds::Kinds,
-    text::{FAINT, PLAIN, Page, STRONG, Text},
+    text::{FAINT, PLAIN, Page, STRONG, Text, WARNING},
 };
 
 pub(crate) fn impact(impact: &Impact, kinds: &Kinds) -> Page {
@@ -47,7 +47,14 @@ pub(crate) fn impact(impact: &Impact, kinds: &Kinds) -> Page {
             Text::plain(kinds.name(&wake.primary.object)),
             Text::plain(&wake.primary.object.namespace),
             Text::plain(&wake.primary.operator),
-            Text::plain(because).and(FAINT, limit),
+            Text::plain(because).and(FAINT, limit).and(
+                WARNING,
+                if wake.paused {
+                    " (once it is resumed)"
+                } else {
+                    ""
+                },
+            ),
         ]
     };
     let rows: Vec<_> = impact.wakes.iter().map(row).collect();

@@ -1,5 +1,7 @@
 //! `knockon watch` and `knockon trigger`.
 
+use std::collections::BTreeSet;
+
 use super::{HIDDEN_ERROR, cause, outcome, span};
 use knockon_api::explain::{Outcome, Primary, Run, Triggered};
 
@@ -65,9 +67,15 @@ pub(crate) fn triggered(triggered: &Triggered, namespace: &str, kinds: &Kinds) -
     if triggered.primaries.is_empty() {
         page.line(Text::plain("No primary matches."));
     }
-    for Primary { operator, object } in &triggered.primaries {
+    let paused: BTreeSet<_> = triggered.paused.iter().collect();
+    for primary @ Primary { operator, object } in &triggered.primaries {
+        let wait = if paused.contains(primary) {
+            "; it runs once it is resumed"
+        } else {
+            ""
+        };
         page.line(Text::plain(format_args!(
-            "{} triggered ({operator})",
+            "{} triggered ({operator}){wait}",
             kinds.name_from(namespace, object)
         )));
     }

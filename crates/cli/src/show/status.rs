@@ -2,7 +2,7 @@
 
 use knockon_core::spec::{InputState, InputStatus};
 
-use super::{HIDDEN_ERROR, PARTIAL, span, writer_names};
+use super::{HIDDEN_ERROR, PARTIAL, pause, span, writer_names};
 use knockon_api::explain::{Failure, Operator, State, Status, Troubled, Type};
 
 use crate::{
@@ -38,6 +38,7 @@ pub(crate) fn status(status: &Status, kinds: &Kinds, all_inputs: bool) -> Page {
         ],
         &rows,
     );
+    pause::table(&mut page, status, kinds);
     troubles(&mut page, status, kinds);
     inputs(&mut page, status, kinds, all_inputs);
     failures(&mut page, status, kinds);
@@ -77,7 +78,9 @@ fn summary(operator: &Operator, kinds: &Kinds) -> [Text; 9] {
             Some(type_) => Text::plain(kinds.plural(type_)),
             None => Text::new(FAINT, "<none>"),
         },
-        if operator.ready {
+        if operator.ready && operator.pauses.iter().any(|it| it.object.is_none()) {
+            Text::new(WARNING, "Paused")
+        } else if operator.ready {
             Text::new(GOOD, "Ready")
         } else {
             Text::new(BAD, declaration.map_or("NotReady", |it| &it.reason))
@@ -161,6 +164,7 @@ fn failures(page: &mut Page, status: &Status, kinds: &Kinds) {
                 State::Running => "running".into(),
                 State::Due { .. } => "due".into(),
                 State::Blocked { .. } => "blocked".into(),
+                State::Paused { .. } => "when resumed".into(),
                 State::Idle => "on a change".into(),
                 State::Released => "never".into(),
             }),
@@ -194,7 +198,7 @@ fn failures(page: &mut Page, status: &Status, kinds: &Kinds) {
     }
 }
 
-fn shorten(error: &str) -> String {
+pub(super) fn shorten(error: &str) -> String {
     let error = error.trim();
     let first_line = error.lines().next().unwrap_or_default();
     let mut short: String = first_line.chars().take(ERROR_LENGTH).collect();

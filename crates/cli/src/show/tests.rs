@@ -142,3 +142,64 @@ fn why_shows_a_triggers_reason_a_field_index_and_a_failure_without_a_retry() {
         assert!(page.contains(expected), "{page}");
     }
 }
+
+#[test]
+fn history_folds_repeats_and_keeps_an_error_on_its_line() {
+    let entry = |second: u8, cause: &str, error: Option<&str>, writes: &[&str]| {
+        let at = format!("2026-01-01T03:00:0{second}Z");
+        let write = |name: &&str| json!({"object": target(name), "action": "Updated"});
+        let writes: Vec<_> = writes.iter().map(write).collect();
+        let outcome = error.map_or("Succeeded", |_| "Failed");
+        json!({
+            "id": at, "primary": target("a"), "cause": {"kind": cause}, "outcome": outcome,
+            "error": error, "startedAt": at, "endedAt": at, "writes": writes,
+        })
+    };
+    let entries = [
+        entry(1, "Timer", None, &[]),
+        entry(2, "Timer", None, &[]),
+        entry(3, "Timer", None, &["b", "c", "b", "d", "a"]),
+        entry(4, "Retry", Some("no\u{1b}[2J\nmore"), &[]),
+    ];
+    let answer = typed(json!({
+        "now": "2026-01-02T00:00:00Z", "object": target("a"), "entries": entries,
+        "recording": true, "truncated": false, "partial": false,
+    }));
+    let page = plain(&history(&answer, &kinds()));
+    let words = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(
+        page.lines().map(words).collect::<Vec<_>>(),
+        [
+            "UTC OPERATOR OUTCOME TOOK CAUSE WROTE ERROR",
+            "2026-01-01 03:00:02 op succeeded 0ms timer (2 runs since 2026-01-01 03:00:01) nothing",
+            "2026-01-01 03:00:03 op succeeded 0ms timer target/a (updated), target/b (updated), target/c (updated) and 1 more",
+            r"2026-01-01 03:00:04 op failed 0ms retry nothing no\u{1b}[2J…",
+        ]
+    );
+}
+
+#[test]
+fn pausing_and_resuming_say_what_still_runs_or_waits() {
+    let own = json!({"object": target("a"), "by": "ann", "since": null});
+    for (resumed, pending, expected) in [
+        (
+            false,
+            false,
+            "operator op paused; 2 runs that are under way will finish\n",
+        ),
+        (
+            true,
+            false,
+            "operator op resumed; 1 of its primaries is still paused\n",
+        ),
+        (
+            false,
+            true,
+            "operator op paused; that is stored, but has not reached the indexers; see `knockon status`\n",
+        ),
+    ] {
+        let change = json!({"operator": "op", "changed": true, "pauses": [own], "running": 2, "pending": pending});
+        let answer = typed(json!({"now": "2026-01-02T00:00:00Z", "changes": [change]}));
+        assert_eq!(plain(&pause_changes(&answer, resumed, &kinds())), expected);
+    }
+}

@@ -2,7 +2,9 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{HIDDEN_ERROR, PARTIAL, cause, having, outcome, past_tense, span, with, writer_names};
+use super::{
+    HIDDEN_ERROR, PARTIAL, cause, having, outcome, past_tense, pause, span, with, writer_names,
+};
 use knockon_api::explain::{
     Cause, Caveat, Explanation, ObjectRef, Outcome, Query, Read, Run, State, Why,
 };
@@ -66,6 +68,15 @@ impl Form<'_> {
         let name = Text::plain(self.kinds.name_from("", &primary.object));
         self.field("Primary:", [name]);
         self.field("Operator:", [Text::plain(&primary.operator)]);
+        let pauses = explanation.pauses.iter().map(|it| {
+            let whole = if it.object.is_none() {
+                "with the whole operator, "
+            } else {
+                ""
+            };
+            Text::new(WARNING, format_args!("{whole}{}", pause::by(it, self.now)))
+        });
+        self.field("Paused:", pauses.collect::<Vec<_>>());
         let held = explanation
             .held_by
             .as_deref()
@@ -270,6 +281,10 @@ impl Form<'_> {
                 let message = message.as_ref().map(|it| format!(". {it}"));
                 Text::new(BAD, "when the operator is ready").and(PLAIN, message.unwrap_or_default())
             }
+            State::Paused { cause: Some(cause) } => {
+                Text::new(WARNING, "as soon as it is resumed").and(PLAIN, because(cause))
+            }
+            State::Paused { cause: None } => Text::new(WARNING, "not before it is resumed"),
             State::Released => {
                 Text::plain("never; it is being deleted, and the operator has let go")
             }

@@ -11,6 +11,7 @@ use super::{
     Task,
     decision::{Decider, Decision},
     last_run::LastRun,
+    pauses::Pauses,
     previous::Previous,
     readers::{Primaries, Readers, relink},
     rollout::{Rank, Rollout},
@@ -30,6 +31,7 @@ pub(crate) struct Operator {
     pub schedule: Schedule,
     pub rollout: Rollout,
     pub previous: Previous,
+    pub pauses: Pauses,
     triggers: Triggers,
 }
 
@@ -120,7 +122,7 @@ impl Operator {
         }
     }
 
-    fn mark_all_dirty(&mut self, stores: &Stores) {
+    pub(super) fn mark_all_dirty(&mut self, stores: &Stores) {
         self.dirty
             .extend(self.runs.keys().chain(self.triggers.primaries()).cloned());
         match self.primary_type().cloned() {
@@ -338,6 +340,7 @@ impl Operator {
             }
             match decision {
                 Decision::Idle => self.schedule.clear(&name),
+                Decision::Due(..) if self.is_paused(stores, &name) => self.schedule.clear(&name),
                 Decision::Due(at, _) | Decision::Obsolete(at) if at > now => {
                     self.schedule.sleep(&name, at);
                 }

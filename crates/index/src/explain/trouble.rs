@@ -203,9 +203,11 @@ pub(super) fn of_primary(
         ),
         (Trouble::SlowCleanup, slow_cleanup),
     ];
-    // A record can outlast the operator's part in its primary.
-    let matters =
-        troubles.iter().any(|it| it.1) && operator.will_run(&explainer.state.stores, name);
+    // A record can outlast the operator's part in its primary, and a paused one is meant to wait.
+    let stores = &explainer.state.stores;
+    let matters = troubles.iter().any(|it| it.1)
+        && operator.will_run(stores, name)
+        && !operator.is_paused(stores, name);
     troubles
         .into_iter()
         .filter_map(move |(trouble, holds)| (holds && matters).then_some(trouble))

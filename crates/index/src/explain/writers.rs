@@ -31,7 +31,7 @@ pub(crate) fn place(type_key: &TypeKey, name: &ObjectName) -> Digest {
 /// The two ways to recognise a change: by the version that it made, or as the deletion of the
 /// version before, since the answer to a deletion tells no new version.
 #[derive(Clone, Copy)]
-pub(crate) struct WriteKeys([Digest; 2]);
+pub(crate) struct WriteKeys(pub [Digest; 2]);
 
 impl WriteKeys {
     pub fn of(change: &Change) -> Self {
@@ -41,6 +41,12 @@ impl WriteKeys {
             write_key(place, &change.previous, true),
         ])
     }
+}
+
+/// The one of its change's [`WriteKeys`] that a write has.
+pub(crate) fn key_of(write: &Written) -> Digest {
+    let place = place(&write.key.type_key, &write.key.name);
+    write_key(place, &write.version, write.action == Action::Deleted)
 }
 
 fn write_key(place: Digest, version: &Version, deleted: bool) -> Digest {

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use http::Method;
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time},
     jiff::Timestamp,
 };
 use knockon_api::OperatorInputsStatus;
-use knockon_core::{Body, Coverage, Object, Version, spec::InputState};
+use knockon_core::{Body, Coverage, Object, TypeKey, Version, spec::InputState};
 use knockon_index::{Index, Readiness, Report, Trouble, Troubles};
+use knockon_kube::Call;
 use serde::Deserialize;
+use serde_json::json;
 
 const READY: &str = "Ready";
 const HEALTHY: &str = "Healthy";
@@ -65,6 +68,23 @@ impl StatusUpdate {
         })
     }
 
+    /// A merge patch that sets the wanted status, unless the object has changed. It names the pauses
+    /// only if they change.
+    pub fn call(&self) -> Call {
+        let mut status = json!(self.wanted);
+        if self.wanted.pauses != self.stored.pauses {
+            status["pauses"] = json!(Some(&self.wanted.pauses).filter(|it| !it.is_empty()));
+        } else if let Some(fields) = status.as_object_mut() {
+            fields.remove("pauses");
+        }
+        let patch = json!({"metadata": {"resourceVersion": self.version.0}, "status": status});
+        Call::collection(&TypeKey::declarations(), "")
+            .segment(&self.name)
+            .segment("status")
+            .parameter("fieldManager", "knockon-indexer")
+            .with_body(Method::PATCH, "application/merge-patch+json", &patch)
+    }
+
     pub fn differs(&self) -> bool {
         self.wanted != self.stored
     }
@@ -105,9 +125,14 @@ impl StatusUpdate {
             .keys()
             .map(|it| index.explain().describe(&self.name, *it))
             .collect();
-        match gravest {
-            Some(gravest) => self.set(HEALTHY, false, gravest.reason(), messages.join(". ")),
-            None => self.set(HEALTHY, true, "Working".into(), "Nothing is wrong".into()),
+        let pause = self.wanted.pauses.iter().find(|it| it.is_of_operator());
+        match (gravest, pause) {
+            (Some(gravest), _) => self.set(HEALTHY, false, gravest.reason(), messages.join(". ")),
+            (None, Some(pause)) => {
+                let message = format!("No run starts, because {} has paused it", pause.by);
+                self.set(HEALTHY, true, "Paused".into(), message);
+            }
+            (None, None) => self.set(HEALTHY, true, "Working".into(), "Nothing is wrong".into()),
         }
     }
 

@@ -5,14 +5,12 @@
 
 use std::{collections::HashMap, convert::Infallible, sync::Arc, time::Duration};
 
-use http::Method;
 use k8s_openapi::jiff::Timestamp;
 use knockon_api::OperatorInputsStatus;
 use knockon_core::{Coverage, TypeKey, Version, describe};
 use knockon_index::{Index, LONGEST_WAIT, STALE_AFTER};
 use knockon_kube::{ApiError, Call, list};
 use knockon_runtime::Retry;
-use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{queues::next_change, status_update::StatusUpdate};
@@ -128,6 +126,8 @@ impl StatusWriter<'_> {
                 let (replicas, builds) = (&self.context.replicas, &mut update.wanted.builds);
                 *builds = replicas.builds(name, &declared.revision, builds);
             }
+            let pauses = &mut update.wanted.pauses;
+            pauses.retain(|it| !index.has_outlived_primary(name, it));
             update.set_readiness(report);
             updates.push(update);
         }
@@ -180,15 +180,8 @@ impl StatusWriter<'_> {
 
     /// Returns the version that is now stored, unless the update was out of date.
     async fn write(&self, update: &StatusUpdate) -> Result<Option<Version>, ApiError> {
-        let patch =
-            json!({"metadata": {"resourceVersion": update.version.0}, "status": update.wanted});
-        let call = Call::collection(&TypeKey::declarations(), "")
-            .segment(&update.name)
-            .segment("status")
-            .parameter("fieldManager", "knockon-indexer")
-            .with_body(Method::PATCH, "application/merge-patch+json", &patch);
         let api = self.context.service.clusters().named("");
-        let (_, stored) = match timeout(API_TIMEOUT, api.send(call)).await? {
+        let (_, stored) = match timeout(API_TIMEOUT, api.send(update.call())).await? {
             // The object has changed or gone, and the index will follow.
             Err(error) if error.code() == Some(409) || error.is_object_not_found() => {
                 return Ok(None);

@@ -3,7 +3,7 @@
 use axum::{Json, Router, routing::get};
 use knockon_api::{
     explain as api,
-    explain::{GROUP, QUESTIONS, RUNS, TRIGGERS, VERSION},
+    explain::{GROUP, PAUSES, QUESTIONS, RUNS, TRIGGERS, VERSION},
 };
 use serde_json::{Value, json};
 
@@ -23,6 +23,7 @@ fn resources() -> Value {
         "kind": "APIResourceList",
         "groupVersion": format!("{GROUP}/{VERSION}"),
         "resources": [
+            resource(PAUSES, "KnockonPause", "create"),
             resource(QUESTIONS, "KnockonQuestion", "create"),
             resource(RUNS, "KnockonRun", "watch"),
             resource(TRIGGERS, "KnockonTrigger", "create"),

@@ -32,15 +32,13 @@ pub(super) fn impact(
             selective |= impact.selective;
             for (primary, found_by) in impact.wakes {
                 let operator = operator.clone();
-                wakes.extend(
-                    snapshot
-                        .primary(&RunKey { operator, primary })
-                        .map(|primary| Wake {
-                            primary,
-                            query: found_by.as_deref().map(query),
-                            spec_only: impact.by_generation,
-                        }),
-                );
+                let key = RunKey { operator, primary };
+                wakes.extend(snapshot.primary(&key).map(|primary| Wake {
+                    primary,
+                    query: found_by.as_deref().map(query),
+                    spec_only: impact.by_generation,
+                    paused: snapshot.index.is_paused(&key),
+                }));
             }
         }
     }

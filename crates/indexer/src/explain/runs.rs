@@ -5,7 +5,7 @@ use knockon_api::{
     explain::{Caveat, State},
 };
 use knockon_core::{
-    Action, Cause, Change, ObjectKey, Outcome, Query, Read, Receipt, RunKey, TypeKey,
+    Action, Cause, Change, ObjectKey, Outcome, Query, Read, Receipt, RunKey, TypeKey, Written,
 };
 use knockon_index::{Absence, Phase, Trouble};
 
@@ -15,20 +15,7 @@ use super::{Snapshot, snapshot::timestamp};
 const NAMELESS_MANAGER: &str = "unknown";
 
 pub(super) fn run(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> api::Run {
-    let mut writes = Vec::new();
-    for write in &receipt.writes {
-        let action = action(write.action);
-        writes.extend(
-            snapshot
-                .object(&write.key)
-                .map(|object| api::Write { object, action }),
-        );
-    }
-    let (outcome, error) = match &receipt.outcome {
-        Outcome::Succeeded => (api::Outcome::Succeeded, None),
-        Outcome::Conflicted(error) => (api::Outcome::Conflicted, Some(error)),
-        Outcome::Failed(error) => (api::Outcome::Failed, Some(error)),
-    };
+    let (outcome, error) = outcome(&receipt.outcome);
     api::Run {
         error: error
             .filter(|_| sees_all_of(snapshot, key, receipt))
@@ -39,19 +26,40 @@ pub(super) fn run(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> a
         passed: receipt.passed && !receipt.counters.has_reconciled,
         started_at: timestamp(receipt.started_at),
         ended_at: timestamp(receipt.ended_at),
-        writes,
+        writes: writes(snapshot, &receipt.writes),
         trace_id: receipt.trace.map(|trace| trace.id.to_string()),
     }
 }
 
-/// An error can quote anything that the run has used. Its own Events tell it nothing.
-fn sees_all_of(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> bool {
-    let (refusals, events) = (
-        snapshot.permissions.refusals(),
-        TypeKey::local("", "v1", "events"),
-    );
-    let mut written = receipt.writes.iter().map(|write| &write.key);
+pub(super) fn writes(snapshot: &Snapshot<'_>, writes: &[Written]) -> Vec<api::Write> {
+    let visible = |write: &Written| {
+        Some(api::Write {
+            object: snapshot.object(&write.key)?,
+            action: action(write.action),
+        })
+    };
+    writes.iter().filter_map(visible).collect()
+}
+
+pub(super) fn outcome(outcome: &Outcome) -> (api::Outcome, Option<&String>) {
+    match outcome {
+        Outcome::Succeeded => (api::Outcome::Succeeded, None),
+        Outcome::Conflicted(error) => (api::Outcome::Conflicted, Some(error)),
+        Outcome::Failed(error) => (api::Outcome::Failed, Some(error)),
+    }
+}
+
+/// A run's own Events tell it nothing that its error could quote.
+pub(super) fn sees_writes(snapshot: &Snapshot<'_>, writes: &[Written]) -> bool {
+    let events = TypeKey::local("", "v1", "events");
+    let mut written = writes.iter().map(|write| &write.key);
     written.all(|it| it.type_key == events || snapshot.object(it).is_some())
+}
+
+/// An error can quote anything that the run has used.
+fn sees_all_of(snapshot: &Snapshot<'_>, key: &RunKey, receipt: &Receipt) -> bool {
+    let refusals = snapshot.permissions.refusals();
+    sees_writes(snapshot, &receipt.writes)
         && receipt
             .reads
             .iter()
@@ -131,7 +139,12 @@ pub(super) fn trouble(snapshot: &Snapshot<'_>, operator: &str, trouble: Trouble)
 }
 
 pub(super) fn state(snapshot: &Snapshot<'_>, key: &RunKey, phase: &Phase) -> State {
+    let is_paused = snapshot.index.is_paused(key);
     match phase {
+        Phase::Idle | Phase::Blocked if is_paused => State::Paused { cause: None },
+        Phase::Due { at, cause, change } if is_paused => State::Paused {
+            cause: (*at <= snapshot.now).then(|| cause_of(snapshot, cause, change.as_deref())),
+        },
         Phase::Idle => State::Idle,
         Phase::Running => State::Running,
         Phase::Released => State::Released,
@@ -154,7 +167,11 @@ pub(super) fn state(snapshot: &Snapshot<'_>, key: &RunKey, phase: &Phase) -> Sta
     }
 }
 
-fn cause_of(snapshot: &Snapshot<'_>, cause: &Cause, change: Option<&Change>) -> api::Cause {
+pub(super) fn cause_of(
+    snapshot: &Snapshot<'_>,
+    cause: &Cause,
+    change: Option<&Change>,
+) -> api::Cause {
     match (cause, change) {
         (Cause::New, Some(change)) if change.action == Action::Created => changed(snapshot, change),
         (Cause::New, _) => api::Cause::New,

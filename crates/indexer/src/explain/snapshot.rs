@@ -38,11 +38,7 @@ impl Snapshot<'_> {
 
     /// The object that stands for a primary.
     pub fn subject(&self, key: &RunKey) -> Option<ObjectKey> {
-        let (type_key, name) = match &self.index.declaration(&key.operator)?.primary {
-            Some(primary) => (primary.type_key.clone(), key.primary.clone()),
-            None => (TypeKey::declarations(), ObjectName::new("", &key.operator)),
-        };
-        Some(ObjectKey { type_key, name })
+        self.index.subject(key)
     }
 
     pub fn writer(&self, key: &RunKey) -> Writer {
@@ -138,7 +134,7 @@ impl Snapshot<'_> {
     }
 
     /// The keys that the object would have as a primary.
-    fn keys(&self, object: &api::ObjectRef) -> Vec<RunKey> {
+    pub fn keys(&self, object: &api::ObjectRef) -> Vec<RunKey> {
         let mut keys = Vec::new();
         for operator in self.index.operators() {
             let declaration = self.index.declaration(operator);

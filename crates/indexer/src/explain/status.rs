@@ -6,7 +6,7 @@ use knockon_api::explain::{Declaration, Failure, Operator, Status, StatusQuestio
 use knockon_core::{RunKey, TypeKey};
 use knockon_index::{Readiness, Report, Trouble};
 
-use super::{Refusal, Snapshot, runs, snapshot::timestamp};
+use super::{Refusal, Snapshot, pause, runs, snapshot::timestamp};
 
 const FAILURES_PER_OPERATOR: usize = 10;
 const FAILURES_OF_ONE_OPERATOR: usize = 200;
@@ -126,6 +126,7 @@ fn operator(
         }
     }
     operator.troubles = by_kind.into_values().collect();
+    operator.pauses = pause::of_operator(snapshot, &name, |it| covers(question, it));
     (operator.declaration.is_some() || operator.primaries > 0).then_some(operator)
 }
 

@@ -1,5 +1,7 @@
 //! Running primaries at a user's request.
 
+use std::collections::HashSet;
+
 use axum::Json;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
@@ -37,16 +39,27 @@ pub(super) async fn trigger(
             None => named(snapshot, &object),
         }
     });
-    let writes: Vec<_> = chosen
-        .await?
-        .into_iter()
-        .map(|it| store(&user, it))
-        .collect();
+    let chosen = chosen.await?;
+    let paused: HashSet<_> = {
+        let (index, keys) = (user.shared.index.lock(), chosen.iter().map(|it| &it.0));
+        keys.filter(|it| index.is_paused(it)).cloned().collect()
+    };
+    let writes: Vec<_> = chosen.into_iter().map(|it| store(&user, it)).collect();
     let stored: Vec<_> = stream::iter(writes)
         .buffered(STORED_AT_ONCE)
         .try_collect()
         .await?;
-    let primaries: Vec<_> = stored.into_iter().flatten().collect();
+    let mut answer = Triggered {
+        primaries: Vec::new(),
+        paused: Vec::new(),
+    };
+    for (key, primary) in stored.into_iter().flatten() {
+        answer
+            .paused
+            .extend(paused.contains(&key).then(|| primary.clone()));
+        answer.primaries.push(primary);
+    }
+    let primaries = &answer.primaries;
     if primaries.is_empty() && selector.is_none() {
         return Err(conflict(
             &object,
@@ -54,7 +67,7 @@ pub(super) async fn trigger(
         ));
     }
     tracing::info!(user = user.name(), r#type = %object.type_, namespace = object.namespace, name = object.name, count = primaries.len(), "triggered");
-    Ok(Json(Triggered { primaries }))
+    Ok(Json(answer))
 }
 
 /// A primary's key, and the object that stands for it.
@@ -117,12 +130,18 @@ fn selected(
 }
 
 /// `None` if the primary has gone, or its operator has let go of it.
-async fn store(user: &User, (key, object): Chosen) -> Result<Option<Primary>, Refusal> {
+async fn store(user: &User, (key, object): Chosen) -> Result<Option<(RunKey, Primary)>, Refusal> {
     let operator = key.operator.to_string();
     let backend = OnNats::for_reviewed_user(&user.context);
-    let found = session::trigger(&backend, &user.shared, key, Trigger::new(user.name(), "")).await;
+    let found = session::trigger(
+        &backend,
+        &user.shared,
+        key.clone(),
+        Trigger::new(user.name(), ""),
+    )
+    .await;
     let found = found.map_err(|status| Refusal::unavailable(status.message()))?;
-    Ok(found.then_some(Primary { operator, object }))
+    Ok(found.then_some((key, Primary { operator, object })))
 }
 
 fn conflict(what: &impl std::fmt::Display, reason: &str) -> Refusal {

@@ -2,7 +2,7 @@
 
 use knockon_api::explain::{Explanation, ObjectRef, Primary, Why};
 
-use super::{Refusal, Snapshot, runs, snapshot::timestamp};
+use super::{Refusal, Snapshot, pause, runs, snapshot::timestamp};
 
 const RESULTS_PER_READ: usize = 100;
 
@@ -35,6 +35,7 @@ pub(super) fn why(snapshot: &Snapshot<'_>, object: &ObjectRef) -> Result<Why, Re
             troubles: troubles
                 .map(|it| runs::trouble(snapshot, &key.operator, it))
                 .collect(),
+            pauses: pause::of_primary(snapshot, &key),
             held_by: status.held_by.map(<[_]>::to_vec),
             last_run: status
                 .receipt

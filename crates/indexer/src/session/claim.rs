@@ -1,6 +1,6 @@
 //! Taking and keeping a claim, by compare-and-set.
 
-use knockon_core::{Record, RunKey};
+use knockon_core::{Cause, Record, RunKey};
 use knockon_index::RunRecorder;
 use tonic::Status;
 
@@ -8,7 +8,7 @@ use super::io::Backend;
 use crate::SharedIndex;
 
 /// Claims a primary that was due when the index stood at `decided_at`. Returns the claim's sequence
-/// number once the index has all that precedes it; `None` if someone else was faster.
+/// number once the index has all that precedes it; `None` if someone else was faster, or a pause was.
 pub(super) async fn acquire(
     backend: &impl Backend,
     shared: &SharedIndex,
@@ -31,10 +31,28 @@ pub(super) async fn acquire(
         return Ok(None);
     };
     let start = recorder.starts_at(sequence, replaced);
-    shared
-        .until(|index| (index.applied() >= start).then_some(()))
-        .await;
+    let is_paused = shared.until(|index| (index.applied() >= start).then(|| index.is_paused(key)));
+    if is_paused.await {
+        give_back(backend, shared, key, recorder, sequence).await?;
+        return Ok(None);
+    }
     Ok(Some(sequence))
+}
+
+/// Nothing has run under the claim, so the receipt that it replaced still holds. If it replaced none,
+/// it is left to lapse.
+async fn give_back(
+    backend: &impl Backend,
+    shared: &SharedIndex,
+    key: &RunKey,
+    recorder: &RunRecorder,
+    claim: u64,
+) -> Result<(), Status> {
+    let receipt = shared.index.lock().last_receipt(key).cloned();
+    if let Some(receipt) = receipt.filter(|_| *recorder.cause() != Cause::Lapsed) {
+        replace(backend, claim, &Record::Receipt(key.clone(), receipt)).await?;
+    }
+    Ok(())
 }
 
 /// Stores a renewal or the receipt in place of the claim.

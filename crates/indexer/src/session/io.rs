@@ -1,9 +1,11 @@
 //! What a session needs from outside.
 
-use knockon_core::{Record, RunKey, Time};
+use knockon_core::{Receipt, Record, RunKey, Time};
 use knockon_index::{Index, RunRecorder};
 use knockon_proto::v1::{run_request::Kind as Request, run_response::Kind as Response};
 use tonic::Status;
+
+use crate::SharedIndex;
 
 /// The replica at the other end of a run.
 pub trait Peer: Send {
@@ -41,4 +43,7 @@ pub trait Backend: Sync {
 
     /// Hears of each claim, for the metrics.
     fn claimed(&self, _key: &RunKey, _recorder: &RunRecorder, _now: Time) {}
+
+    /// Hears of each receipt that is stored, for history.
+    fn ended(&self, _shared: &SharedIndex, _key: RunKey, _receipt: Receipt) {}
 }

@@ -244,7 +244,11 @@ impl<'a, B: Backend> Running<'a, B> {
             .lock()
             .close(self.recorder, end.into(), clock.now(), fits);
         let _span = causes.and_then(|it| it.closing(shared, &key, &receipt));
-        claim::replace(backend, self.claim, &Record::Receipt(key, receipt)).await?;
+        let record = Record::Receipt(key, receipt);
+        claim::replace(backend, self.claim, &record).await?;
+        if let Record::Receipt(key, receipt) = record {
+            backend.ended(shared, key, receipt);
+        }
         Ok(())
     }
 }

@@ -3,5 +3,6 @@
 mod claims;
 mod limits;
 mod live_reads;
+mod pauses;
 mod rig;
 mod triggers;

@@ -479,6 +479,68 @@ impl Stage {
         }
     }
 }
+/// The payload of every message: runs that ended at about the same time.
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct HistoryBatch {
+    /// Hashes of all that its runs are looked up by, sorted, so that a search unpacks few batches.
+    #[prost(fixed32, repeated, tag = "1")]
+    pub tags: ::prost::alloc::vec::Vec<u32>,
+    /// When the last of them ended.
+    #[prost(uint64, tag = "2")]
+    pub ended_at: u64,
+    /// PastRuns, compressed with Zstandard.
+    #[prost(bytes = "bytes", tag = "3")]
+    pub packed_runs: ::prost::bytes::Bytes,
+}
+/// The runs of a batch.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct PastRuns {
+    #[prost(message, repeated, tag = "1")]
+    pub runs: ::prost::alloc::vec::Vec<PastRun>,
+}
+/// A run that has ended.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct PastRun {
+    #[prost(message, optional, tag = "1")]
+    pub key: ::core::option::Option<RunKey>,
+    /// The object that stood for the primary.
+    #[prost(message, optional, tag = "2")]
+    pub subject_type: ::core::option::Option<TypeKey>,
+    #[prost(message, optional, tag = "3")]
+    pub subject_name: ::core::option::Option<ObjectName>,
+    #[prost(message, optional, tag = "4")]
+    pub cause: ::core::option::Option<Cause>,
+    /// The latest of the changes that it ran for.
+    #[prost(message, optional, tag = "5")]
+    pub change: ::core::option::Option<Change>,
+    #[prost(message, optional, tag = "6")]
+    pub outcome: ::core::option::Option<Outcome>,
+    /// It failed, and asked not to be retried.
+    #[prost(bool, tag = "7")]
+    pub no_retry: bool,
+    #[prost(uint64, tag = "8")]
+    pub started_at: u64,
+    #[prost(uint64, tag = "9")]
+    pub ended_at: u64,
+    #[prost(message, optional, tag = "10")]
+    pub trace: ::core::option::Option<Trace>,
+    #[prost(message, repeated, tag = "11")]
+    pub writes: ::prost::alloc::vec::Vec<Written>,
+    /// What it read, if it has an error.
+    #[prost(message, repeated, tag = "12")]
+    pub read_from: ::prost::alloc::vec::Vec<past_run::Scope>,
+}
+/// Nested message and enum types in `PastRun`.
+pub mod past_run {
+    /// A type, in one namespace or in all.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Scope {
+        #[prost(message, optional, tag = "1")]
+        pub type_key: ::core::option::Option<super::TypeKey>,
+        #[prost(string, tag = "2")]
+        pub namespace: ::prost::alloc::string::String,
+    }
+}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct LookRequest {
     /// The name of its OperatorInputs.

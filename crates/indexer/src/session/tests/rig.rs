@@ -48,6 +48,7 @@ pub struct Rig {
     pub clock: Clock,
     pub bus: Mutex<Bus>,
     declaration: Declaration,
+    spec: Value,
 }
 
 #[derive(Default)]
@@ -81,16 +82,20 @@ impl Rig {
             clock: Clock::start_at(Time(1_000_000)),
             bus: Mutex::default(),
             declaration: Declaration::new(&serde_json::from_value(spec.clone()).unwrap()).unwrap(),
+            spec,
         };
         rig.shared.index.lock().finish_replay();
-        let metadata = json!({"name": "op", "uid": "op", "generation": 1, "resourceVersion": "1"});
-        rig.put(
-            &TypeKey::declarations(),
-            &json!({"metadata": metadata, "spec": spec}),
-        );
+        rig.set_status(1, &json!({}));
         rig.put(&primaries(), &object("a", 1, json!({})));
         rig.checkpoint(&things(), false);
         Arc::new(rig)
+    }
+
+    /// Publishes the declaration with this status.
+    pub fn set_status(&self, version: u64, status: &Value) {
+        let metadata = json!({"name": "op", "uid": "op", "generation": 1, "resourceVersion": version.to_string()});
+        let declaration = json!({"metadata": metadata, "spec": self.spec, "status": status});
+        self.put(&TypeKey::declarations(), &declaration);
     }
 
     /// Publishes an object as a watcher would. One whose spec is "huge" does not fit in a message.
