@@ -18,7 +18,7 @@ pub struct Gate {
     pub unseen: bool,
     /// The primary differs from what the last run read, or that is unknown.
     pub changed: bool,
-    /// The primary as the last run read it, if that is known and whole.
+    /// The primary as the last run read it or, if it is new, as it was claimed. It is always whole.
     pub previous: Option<Arc<Object>>,
     /// The receipt that a pass keeps; `None` if no run has reconciled the primary.
     kept: Option<Receipt>,
@@ -47,13 +47,17 @@ impl RunRecorder {
         let (name, terms) = (&self.key.primary, &self.terms);
         let operator = index.operators.get(&self.key.operator)?;
         let (decider, of) = (operator.decider(&index.stores)?, operator.primary_type()?);
+        let (store, view) = (index.stores.of(of), index.view(&self.key.operator, of)?);
+        let is_shown = |it: &Object| matches!(it.body, Body::Full(_)) && !store.checkpoint().sensitive;
         let last = operator.runs.get(name).and_then(|it| it.current_receipt());
         let Some(receipt) = last.filter(|it| it.uid == terms.uid) else {
             let is_owed = terms.counters.has_reconciled || terms.trigger_seen != 0;
-            return (!is_owed).then_some(Gate {
+            let is_new = terms.cause == Cause::New;
+            return (!is_owed).then(|| Gate {
                 unseen: true,
-                changed: terms.cause != Cause::New,
-                previous: None,
+                changed: !is_new,
+                // It may have gone by the time that the run reads it.
+                previous: store.get(name).filter(|it| is_new && is_shown(it)).cloned(),
                 kept: None,
             });
         };
@@ -62,18 +66,16 @@ impl RunRecorder {
             return None;
         }
 
-        let (store, view) = (index.stores.of(of), index.view(&self.key.operator, of)?);
         let get = Query::Get(name.clone());
         let is_primary = |read: &Read| read.type_key == *of && *read.query == get;
         let own = receipt.reads.iter().find(|it| is_primary(it))?;
-        let previous = operator.previous.of(name);
-        let previous = previous.filter(|it| matches!(it.body, Body::Full(_)));
+        let previous = operator.previous.of(name).filter(|it| is_shown(it));
         let gate = Gate {
             unseen: decider
                 .revision(receipt, operator.rank(&self.revision))
                 .is_some(),
             changed: decider.digest_now(own) != own.digest,
-            previous: previous.filter(|_| !store.checkpoint().sensitive).cloned(),
+            previous: previous.cloned(),
             kept: terms.counters.has_reconciled.then(|| receipt.clone()),
         };
         let versions = [previous, store.get(name)].map(|it| it.map(Arc::as_ref));

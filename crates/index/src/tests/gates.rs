@@ -158,6 +158,7 @@ fn a_primary_that_was_never_reconciled_keeps_its_gate_until_it_is_triggered() {
             .gate()
             .is_some_and(|it| it.unseen && !it.changed)
     );
+    assert_eq!(previous(&run), version(&world));
     run.reconcile(&mut world);
     pass(run, &mut world);
 

@@ -1,0 +1,123 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/nats-io/nats.go"
+	"google.golang.org/protobuf/proto"
+
+	"knockon.dev/go/internal/pb"
+)
+
+const (
+	pullRequest = `{"batch":1,"expires":5000000000}`
+	pullTimeout = 6 * time.Second
+	// The pause before NATS, a queue or an indexer is tried again.
+	retryInterval = 250 * time.Millisecond
+)
+
+// Bus is the process's connection to NATS.
+type Bus struct {
+	conn *nats.Conn
+
+	mu sync.Mutex
+	// pulls ends with the connection, as the server forgets the requests that were made over it.
+	pulls      context.Context
+	abortPulls context.CancelFunc
+}
+
+// Connect keeps a connection until ctx ends. It does not wait for a server.
+func Connect(ctx context.Context, settings Settings, log logr.Logger) (*Bus, error) {
+	bus := &Bus{}
+	bus.restartPulls()
+	options := []nats.Option{
+		nats.RetryOnFailedConnect(true),
+		nats.MaxReconnects(-1),
+		nats.ReconnectWait(retryInterval),
+		nats.ReconnectJitter(retryInterval, retryInterval),
+		nats.IgnoreAuthErrorAbort(),
+		nats.PingInterval(5 * time.Second),
+		// A delivery keeps its own subject, so each pull needs an inbox of its own.
+		nats.UseOldRequestStyle(),
+		nats.DisconnectErrHandler(func(*nats.Conn, error) { bus.restartPulls() }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error(err, "NATS reports an error") }),
+	}
+	if settings.NATSCAFile != "" {
+		options = append(options, nats.RootCAs(settings.NATSCAFile))
+	}
+	if user := settings.NATSUser; user != "" {
+		options = append(options, nats.CustomInboxPrefix("_INBOX."+user), nats.UserInfoHandler(func() (string, string) {
+			password, err := ReadCredential(settings.NATSPasswordFile)
+			if err != nil {
+				log.Error(err, "Cannot read the password for NATS")
+			}
+			return user, password
+		}))
+	}
+	var err error
+	if bus.conn, err = nats.Connect(settings.NATSURL, options...); err != nil {
+		return nil, fmt.Errorf("connecting to NATS: %w", err)
+	}
+	go func() {
+		defer bus.conn.Close()
+		leaveIsolatedServers(ctx, bus.conn, log)
+	}()
+	return bus, nil
+}
+
+func (b *Bus) restartPulls() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.abortPulls != nil {
+		b.abortPulls()
+	}
+	b.pulls, b.abortPulls = context.WithCancel(context.Background())
+}
+
+// problem says why there is no connection.
+func (b *Bus) problem() error {
+	if b.conn.IsConnected() {
+		return nil
+	}
+	if err := b.conn.LastError(); err != nil {
+		return fmt.Errorf("NATS: %w", err)
+	}
+	return errors.New("NATS")
+}
+
+// pull takes one wake-up. It returns nil when it is time to ask again.
+func (b *Bus) pull(ctx context.Context, subject string) *pb.RunKey {
+	b.mu.Lock()
+	pulls := b.pulls
+	b.mu.Unlock()
+	request, cancel := context.WithTimeout(ctx, pullTimeout)
+	defer cancel()
+	defer context.AfterFunc(pulls, cancel)()
+
+	message, err := b.conn.RequestWithContext(request, subject, []byte(pullRequest))
+	if err == nil && message.Reply != "" && message.Header.Get("Status") == "" {
+		// If this is lost, the wake-up is repeated, and then skipped.
+		_ = message.Respond(nil)
+		if key := new(pb.RunKey); proto.Unmarshal(message.Data, key) == nil {
+			return key
+		}
+	} else if err != nil || message.Header.Get("Status") != "408" {
+		Pause(ctx, retryInterval)
+	}
+	return nil
+}
+
+// Pause waits for a time, and says whether ctx is still alive.
+func Pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}

@@ -1,0 +1,194 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"knockon.dev/go/internal/pb"
+)
+
+const checkInterval = time.Second
+
+// ErrUndeclared means that the stored OperatorInputs does not cover what the replica needs.
+var ErrUndeclared = errors.New("the declarations that KNOCKON_DECLARE=print gives")
+
+// Replica is what a process says of itself.
+type Replica struct {
+	ID       uint64
+	Revision string
+	Build    string
+}
+
+// Operator takes the work of one OperatorInputs.
+type Operator struct {
+	Name     string
+	Replica  Replica
+	Indexers *Indexers
+	Bus      *Bus
+	// Needs is the spec that the replica would declare, as JSON.
+	Needs []byte
+	Log   logr.Logger
+
+	pulling atomic.Int32
+
+	mu      sync.Mutex
+	subject string
+	problem error
+	warning string
+}
+
+// Follow asks an indexer whether the operator can run, until ctx ends.
+func (o *Operator) Follow(ctx context.Context) {
+	for pause := time.Duration(0); Pause(ctx, pause); {
+		answer, err := o.ask(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		changed := o.note(answer, err)
+		// Most waits are short, so they are checked more often at first.
+		if pause = min(2*pause, checkInterval); err == nil {
+			pause = checkInterval
+		} else if changed {
+			pause = retryInterval / 5
+		}
+	}
+}
+
+func (o *Operator) ask(ctx context.Context) (*pb.GetOperatorResponse, error) {
+	// A replica that can take no work must not be counted.
+	if err := o.Bus.problem(); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, indexerTimeout)
+	defer cancel()
+	ctx, indexer, err := o.Indexers.call(ctx, o.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer indexer.calls.Done()
+	answer, err := indexer.GetOperator(ctx, &pb.GetOperatorRequest{
+		Operator: o.Name,
+		Replica:  o.Replica.ID,
+		Revision: o.Replica.Revision,
+		Build:    o.Replica.Build,
+		Needs:    o.Needs,
+	})
+	switch {
+	case status.Code(err) == codes.FailedPrecondition:
+		return nil, fmt.Errorf("%w: %s", ErrUndeclared, status.Convert(err).Message())
+	case err != nil:
+		o.Indexers.failed(indexer, err)
+		return nil, fmt.Errorf("the indexer at %s: %s", indexer.address, status.Convert(err).Message())
+	case answer.WaitingFor != "":
+		// This indexer may be the only one that is behind.
+		o.Indexers.leave(indexer)
+		return nil, errors.New(answer.WaitingFor)
+	}
+	return answer, nil
+}
+
+// note keeps an answer, and says whether it is the first of its kind in a row.
+func (o *Operator) note(answer *pb.GetOperatorResponse, problem error) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if problem != nil && (o.problem == nil || o.problem.Error() != problem.Error()) {
+		o.Log.Info("Waiting for " + problem.Error())
+	} else if problem == nil && o.subject == "" {
+		o.Log.Info("Ready for work")
+	}
+	if warning := answer.GetWarning(); warning != "" && warning != o.warning {
+		o.Log.Info(warning)
+	}
+	changed := (problem == nil) != (o.problem == nil)
+	o.subject, o.warning, o.problem = answer.GetPullSubject(), answer.GetWarning(), problem
+	return changed
+}
+
+// state gives the subject to pull from, or else why there is none.
+func (o *Operator) state() (string, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.subject == "" && o.problem == nil {
+		return "", errors.New("an indexer's first answer")
+	}
+	return o.subject, o.problem
+}
+
+// Problem is what the operator waits for, or nil if it can run.
+func (o *Operator) Problem() error {
+	_, problem := o.state()
+	return problem
+}
+
+// HasFreeSlot says whether some caller of Next is waiting for a wake-up.
+func (o *Operator) HasFreeSlot() bool { return o.pulling.Load() > 0 }
+
+// Wait returns the subject to pull from once the operator can run, or "" if ctx ends first.
+func (o *Operator) Wait(ctx context.Context) string {
+	for ctx.Err() == nil {
+		if subject, _ := o.state(); subject != "" {
+			return subject
+		}
+		Pause(ctx, retryInterval/5)
+	}
+	return ""
+}
+
+// Next waits for a primary and claims it. It returns nil if ctx ends first.
+func (o *Operator) Next(ctx context.Context) *Session {
+	for subject := o.Wait(ctx); subject != ""; subject = o.Wait(ctx) {
+		o.pulling.Add(1)
+		key := o.Bus.pull(ctx, subject)
+		o.pulling.Add(-1)
+		// Only a faulty queue holds another operator's key.
+		if key.GetOperator() != o.Name {
+			continue
+		}
+		session, err := o.begin(ctx, key)
+		if session != nil {
+			return session
+		}
+		if err != nil {
+			o.Log.V(1).Info("Cannot begin a run", "primary", Key(key.Primary), "reason", err.Error())
+			Pause(ctx, retryInterval)
+		}
+	}
+	return nil
+}
+
+// begin returns no session and no error if there is nothing to do.
+func (o *Operator) begin(ctx context.Context, key *pb.RunKey) (*Session, error) {
+	// A run that is under way at shutdown still needs its stream.
+	ctx, abort := context.WithCancelCause(context.WithoutCancel(ctx))
+	silence := time.AfterFunc(indexerTimeout, func() { abort(errors.New("the indexer does not answer")) })
+	defer silence.Stop()
+	call, indexer, err := o.Indexers.call(ctx, o.Name)
+	if err != nil {
+		abort(err)
+		return nil, err
+	}
+	context.AfterFunc(ctx, indexer.calls.Done)
+	var session *Session
+	stream, err := indexer.Run(call)
+	if err == nil {
+		session, err = Begin(ctx, abort, stream, &pb.RunRequest_Begin{
+			Key:      key,
+			Revision: o.Replica.Revision,
+			Build:    o.Replica.Build,
+			Gate:     true,
+		})
+	}
+	if session == nil {
+		abort(err)
+		o.Indexers.failed(indexer, err)
+	}
+	return session, err
+}
