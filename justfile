@@ -1,3 +1,7 @@
+# The first builds on the oldest controller-runtime that is supported, and the others on the newest.
+go_modules := "clients/go tests/go tests/bench/controller-runtime"
+export CGO_ENABLED := "0"
+
 # List the recipes
 [private]
 default:
@@ -10,6 +14,18 @@ demo *flags:
 # Run the unit and end-to-end tests, or those whose names contain FILTER
 test *FILTER:
     cargo test --workspace {{ FILTER }}
+
+# Test the Go module: alone, then on a real Knockon beside the stock manager and the Rust SDK
+go *flags:
+    #!/usr/bin/env bash
+    set -euo pipefail
+    fresh=$(mktemp -d)
+    trap 'rm -rf "$fresh"' EXIT
+    sh clients/go/generate.sh "$fresh"
+    diff --recursive --brief "$fresh" clients/go/internal/pb || { echo 'Run `just proto`.'; exit 1; }
+    go -C clients/go test {{ flags }} ./...
+    cargo build --package knockon --bin knockon --example twin
+    go -C tests/go test -count 1 -parallel 6 {{ flags }} . knockon.dev/go/...
 
 # Run the tests that read other projects' CRDs and recordings from KNOCKON_UPSTREAM_DIR
 conformance:
@@ -26,13 +42,12 @@ lint:
     cargo clippy --workspace --all-targets --all-features -- -D warnings
     RUSTDOCFLAGS='-D warnings' cargo doc --workspace --lib --all-features --no-deps
     buf lint proto
-    ! gofmt -l tests/bench/controller-runtime | grep .
-    # Vetting compiles every dependency, which is quicker without optimization.
-    CGO_ENABLED=0 go -C tests/bench/controller-runtime vet -gcflags='all=-N -l -dwarf=false' .
+    ! gofmt -l {{ go_modules }} | grep .
+    for module in {{ go_modules }}; do (cd $module && go vet ./... && staticcheck ./...) || exit; done
     ruff format --check --no-cache tests/pods
     ruff check --no-cache tests/pods
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh tests/outside.sh
-    shellcheck charts/generate.sh charts/knockon/files/start-nats.sh
+    shellcheck clients/go/generate.sh charts/generate.sh charts/knockon/files/start-nats.sh
     shellcheck tests/pods/run tests/pods/*.sh tests/pods/node/boot.sh
     helm lint --strict --quiet charts/knockon --set image.repository=knockon
     promtool check rules charts/knockon/files/alerts.yaml
@@ -53,9 +68,10 @@ sdk:
     cargo package --allow-dirty --no-verify $own
     tests/outside.sh
 
-# Generate the Rust code for proto/ again
+# Generate the Rust and Go code for proto/ again
 proto:
     KNOCKON_REGENERATE=1 cargo test --package knockon-codegen
+    sh clients/go/generate.sh
 
 # Write the chart's CRDs, roles and declarations again from `knockon manifests`
 chart:

@@ -16,6 +16,6 @@ for file in ../../proto/knockon/v1/*.proto; do
 done
 plugin() { printf '{"local": "%s", "out": ".", "opt": "%s"}' "$plugins/$1" "$options"; }
 
-# Reconcilers never see STATE.
-buf generate ../../proto --output "$out" --exclude-path ../../proto/knockon/v1/state.proto \
+# Reconcilers need only the service, and what it imports.
+buf generate ../../proto --output "$out" --path ../../proto/knockon/v1/indexer.proto --include-imports \
     --template "{\"version\": \"v2\", \"plugins\": [$(plugin protoc-gen-go), $(plugin protoc-gen-go-grpc)]}"

@@ -18,6 +18,7 @@ ACTIONLINT=1.7.12
 CARGO_DENY=0.19.0
 BUF=1.66.0
 RUFF=0.16.9
+STATICCHECK=2026.1
 
 say() { printf '%s\n' "$*" >&2; }
 fail() { say "$*"; exit 1; }
@@ -48,6 +49,7 @@ look_up() {
     shellcheck) package=shellcheck version=$SHELLCHECK ;;
     actionlint) package=actionlint version=$ACTIONLINT ;;
     ruff) package=ruff version=$RUFF ;;
+    staticcheck) package=staticcheck version=$STATICCHECK ;;
     buf) package=buf version=$BUF ;;
     cargo-deny) package=cargo-deny version=$CARGO_DENY ;;
     *) fail "$1 is not on PATH, and Knockon has no pinned version of it." ;;
@@ -79,7 +81,7 @@ from_debian() {
 }
 
 from_release() {
-    case $package in just | shellcheck | actionlint | cargo-deny | buf | ruff) return 1 ;; esac
+    case $package in just | shellcheck | actionlint | cargo-deny | buf | ruff | staticcheck) return 1 ;; esac
     have curl || return 1
     os=$(uname -s | tr '[:upper:]' '[:lower:]')
     arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
@@ -141,7 +143,7 @@ install_package() {
     case $package in
     nats-server) installer='a current Go, or curl,' ;;
     prometheus) installer=curl ;;
-    just | shellcheck | actionlint | cargo-deny | buf | ruff) installer='micromamba or conda' ;;
+    just | shellcheck | actionlint | cargo-deny | buf | ruff | staticcheck) installer='micromamba or conda' ;;
     *) installer='micromamba, conda or curl' ;;
     esac
     fail "Cannot install $program. Put $program $version on PATH, or install $installer and try again."

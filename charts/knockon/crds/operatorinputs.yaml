@@ -266,6 +266,9 @@ spec:
               runAfterDeletion:
                 description: Run a primary once more after it has gone.
                 type: boolean
+              runWhileTerminating:
+                description: Run a terminating primary like a live one, whichever finalizers it holds.
+                type: boolean
               serviceAccount:
                 description: The identity that the operator runs as.
                 properties:

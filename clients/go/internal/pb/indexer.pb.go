@@ -1591,8 +1591,8 @@ type RunResponse_Gate struct {
 	Unseen bool `protobuf:"varint,1,opt,name=unseen,proto3" json:"unseen,omitempty"`
 	// The primary differs from what the last run read, or that is unknown.
 	Changed bool `protobuf:"varint,2,opt,name=changed,proto3" json:"changed,omitempty"`
-	// The primary as the last run read it. The index keeps that in memory only, while the primary is
-	// due, and never for a sensitive type. So it can be missing.
+	// The primary as the last run read it or, if it is new, as it was claimed. The index keeps that in
+	// memory only, while the primary is due, and never for a sensitive type. So it can be missing.
 	Previous *RunResponse_Item `protobuf:"bytes,3,opt,name=previous,proto3" json:"previous,omitempty"`
 	// Every earlier run has passed. A change to anything that they read also comes with a Gate.
 	NeverReconciled bool `protobuf:"varint,4,opt,name=never_reconciled,json=neverReconciled,proto3" json:"never_reconciled,omitempty"`

@@ -48,7 +48,8 @@ impl RunRecorder {
         let operator = index.operators.get(&self.key.operator)?;
         let (decider, of) = (operator.decider(&index.stores)?, operator.primary_type()?);
         let (store, view) = (index.stores.of(of), index.view(&self.key.operator, of)?);
-        let is_shown = |it: &Object| matches!(it.body, Body::Full(_)) && !store.checkpoint().sensitive;
+        let is_shown =
+            |it: &Object| matches!(it.body, Body::Full(_)) && !store.checkpoint().sensitive;
         let last = operator.runs.get(name).and_then(|it| it.current_receipt());
         let Some(receipt) = last.filter(|it| it.uid == terms.uid) else {
             let is_owed = terms.counters.has_reconciled || terms.trigger_seen != 0;
