@@ -7,7 +7,7 @@ mod drift;
 #[path = "../../crates/operators/cluster-manager/src/tests/fixtures.rs"]
 mod fixtures;
 mod hosted;
-mod hub;
+pub mod hub;
 mod lifecycle;
 #[path = "../../crates/operators/cluster-manager/src/tests/pki.rs"]
 mod pki;

@@ -5,10 +5,10 @@
 mod admission;
 mod children;
 mod conformance;
-mod deployment;
+pub mod deployment;
 mod endpoints;
 mod lifecycle;
-mod plane;
+pub mod plane;
 mod takeover;
 mod up;
 mod updates;
@@ -16,7 +16,7 @@ mod updates;
 use serde_json::{Value, json};
 
 /// Galera, RabbitMQ, Memcached, Keystone and Placement, with `more` merged in.
-fn base(more: &Value) -> Value {
+pub fn base(more: &Value) -> Value {
     let mut spec = json!({
         "secret": "s1",
         "storageClass": "local",
@@ -31,7 +31,7 @@ fn base(more: &Value) -> Value {
 }
 
 /// [`base`] with Cyborg.
-fn with_cyborg(more: &Value) -> Value {
+pub fn with_cyborg(more: &Value) -> Value {
     let mut spec = base(&json!({"cyborg": {"enabled": true}}));
     json_patch::merge(&mut spec, more);
     spec

@@ -68,6 +68,9 @@ async fn the_tour_runs_on_its_own_cluster_and_can_end_by_itself() {
     assert!(demo.exit_status().await.success());
     let output = demo.output();
     assert_no_step_failed(&output);
+    let (_, plan) = output.split_once("$ knockon plan").unwrap();
+    let (plan, _) = plan.split_once("  enable Cyborg with Placement").unwrap();
+    assert!(plan.contains("--- /dev/null\n+++ cyborg/cyborg"), "{plan}");
     let (_, ending) = output.split_once("$ knockon why target/b").unwrap();
     for expected in [
         "secret/db updated by knockon-demo",

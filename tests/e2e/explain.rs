@@ -25,17 +25,24 @@ static PORTS: OnceLock<[Port; 2]> = OnceLock::new();
 /// cluster.
 async fn stack() -> Stack {
     Stack::shared("explain", async |stack| {
-        let reserve = |name| Port::reserve(stack.dir(), name).unwrap();
-        let [grpc, api] = PORTS.get_or_init(|| ["indexer-1-grpc", "indexer-1-api"].map(reserve));
-        let mut indexer = knockon();
-        indexer.args(["indexer", "--grpc-address", &grpc.address().to_string()]);
-        indexer.args(["--api-address", &api.address().to_string()]);
-        let indexer = stack.start_service("indexer", indexer).await;
+        start_explaining(stack, PORTS.get_or_init(|| reserve_ports(stack))).await;
         stack.run_operator("example", &[]).await;
-        indexer.ready().await;
-        register(stack, api).await;
     })
     .await
+}
+
+pub fn reserve_ports(stack: &Stack) -> [Port; 2] {
+    ["indexer-1-grpc", "indexer-1-api"].map(|name| Port::reserve(stack.dir(), name).unwrap())
+}
+
+/// Starts a second indexer, and registers it as the explain API.
+pub async fn start_explaining(stack: &Stack, [grpc, api]: &[Port; 2]) {
+    let mut indexer = knockon();
+    indexer.args(["indexer", "--grpc-address", &grpc.address().to_string()]);
+    indexer.args(["--api-address", &api.address().to_string()]);
+    let indexer = stack.start_service("indexer", indexer).await;
+    indexer.ready().await;
+    register(stack, api).await;
 }
 
 /// Starts the example operator on a bare stack, with one indexer that explains at the port returned.
@@ -60,25 +67,25 @@ async fn register(stack: &Stack, api: &Port) {
 }
 
 /// Someone at a terminal, in the test's namespace.
-struct User<'a> {
-    stack: &'a Stack,
+pub struct User<'a> {
+    pub stack: &'a Stack,
     /// `None` for the administrator.
-    name: Option<String>,
+    pub name: Option<String>,
 }
 
 impl<'a> User<'a> {
-    fn admin(stack: &'a Stack) -> Self {
+    pub fn admin(stack: &'a Stack) -> Self {
         Self { stack, name: None }
     }
 
     /// One with no rights yet.
-    fn named(stack: &'a Stack, name: &str) -> Self {
+    pub fn named(stack: &'a Stack, name: &str) -> Self {
         let name = Some(format!("{name}-{}", stack.namespace()));
         Self { stack, name }
     }
 
     /// Gives a right in the test's namespace, and waits until it holds.
-    async fn allow(&self, verb: &str, group: &str, resource: &str) {
+    pub async fn allow(&self, verb: &str, group: &str, resource: &str) {
         let user = self.name.as_deref().unwrap();
         let (role, kind) = (
             format!("{user}-{verb}-{resource}"),
@@ -110,7 +117,7 @@ impl<'a> User<'a> {
         .await;
     }
 
-    fn command(&self, line: &str) -> Command {
+    pub fn command(&self, line: &str) -> Command {
         let mut command = knockon();
         command.args(line.split(' '));
         command.env("KUBECONFIG", self.stack.kubeconfig());
@@ -122,7 +129,7 @@ impl<'a> User<'a> {
     }
 
     /// The output or else the error, with the test's namespace as `NS`.
-    async fn attempt(&self, line: &str) -> Result<String, String> {
+    pub async fn attempt(&self, line: &str) -> Result<String, String> {
         let mut command = tokio::process::Command::from(self.command(line));
         let output = command.output().await.unwrap();
         let text = |bytes| {

@@ -27,6 +27,7 @@ mod openstack;
 mod operator_host;
 mod operator_policy;
 mod pipeline;
+mod plan;
 mod sandbox;
 mod sharing;
 mod telemetry;

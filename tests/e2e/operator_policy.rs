@@ -4,7 +4,7 @@
 //! In the shared cluster the poll interval outlasts every test, so whatever a policy notices there,
 //! it notices because it read it.
 
-mod case;
+pub mod case;
 mod conformance;
 mod hosted;
 mod install;

@@ -152,6 +152,11 @@ spec:
                   - version
                   type: object
                 type: array
+              previewable:
+                description: >-
+                  Runs have no effect outside Kubernetes, so `knockon plan` may ask the replicas
+                  for dry runs.
+                type: boolean
               primary:
                 description: The objects to reconcile. Without it, the operator has one singleton run.
                 nullable: true

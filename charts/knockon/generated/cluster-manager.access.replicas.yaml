@@ -529,6 +529,7 @@ spec:
     - managedclustermutators.admission.cluster.open-cluster-management.io
     resource: mutatingwebhookconfigurations
     version: v1
+  previewable: true
   primary:
     group: operator.open-cluster-management.io
     resource: clustermanagers
@@ -584,6 +585,7 @@ spec:
     managedFields: true
     resource: rolebindings
     version: v1
+  previewable: true
   primary:
     group: cluster.open-cluster-management.io
     resource: managedclusters
@@ -615,6 +617,7 @@ spec:
     - open-cluster-management:managedcluster:work
     resource: clusterroles
     version: v1
+  previewable: true
   revision: placeholder-revision
   serviceAccount:
     name: knockon-cluster-manager

@@ -553,6 +553,7 @@ spec:
     metadataOnly: true
     resource: nodes
     version: v1
+  previewable: true
   primary:
     group: operator.open-cluster-management.io
     resource: clustermanagers
@@ -608,6 +609,7 @@ spec:
     managedFields: true
     resource: rolebindings
     version: v1
+  previewable: true
   primary:
     group: cluster.open-cluster-management.io
     resource: managedclusters
@@ -639,6 +641,7 @@ spec:
     - open-cluster-management:managedcluster:work
     resource: clusterroles
     version: v1
+  previewable: true
   revision: placeholder-revision
   serviceAccount:
     name: knockon-cluster-manager

@@ -468,6 +468,7 @@ spec:
     - managedclustermutators.admission.cluster.open-cluster-management.io
     resource: mutatingwebhookconfigurations
     version: v1
+  previewable: true
   primary:
     group: operator.open-cluster-management.io
     resource: clustermanagers

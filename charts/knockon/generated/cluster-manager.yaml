@@ -492,6 +492,7 @@ spec:
     metadataOnly: true
     resource: nodes
     version: v1
+  previewable: true
   primary:
     group: operator.open-cluster-management.io
     resource: clustermanagers

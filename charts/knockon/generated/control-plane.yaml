@@ -978,6 +978,7 @@ spec:
   - managedFields: true
     resource: secrets
     version: v1
+  previewable: true
   primary:
     group: core.openstack.org
     resource: openstackcontrolplanes
@@ -1006,6 +1007,7 @@ spec:
     resource: openstackdataplaneservices
     version: v1beta1
     wakeOn: generation
+  previewable: true
   primary:
     group: core.openstack.org
     resource: openstackversions

@@ -114,6 +114,7 @@ spec:
     version: v1
   - resource: secrets
     version: v1
+  previewable: true
   primary:
     group: example.knockon.dev
     resource: targets

@@ -259,6 +259,7 @@ spec:
     managedFields: true
     resource: rolebindings
     version: v1
+  previewable: true
   primary:
     group: client.openstack.org
     resource: openstackclients

@@ -464,6 +464,7 @@ spec:
     - openstack-operator-validating-webhook-configuration
     resource: validatingwebhookconfigurations
     version: v1
+  previewable: true
   primary:
     group: operator.openstack.org
     resource: openstacks

@@ -345,6 +345,7 @@ spec:
   - group: cluster.open-cluster-management.io
     resource: clusterclaims
     version: v1alpha1
+  previewable: true
   primary:
     group: policy.open-cluster-management.io
     resource: operatorpolicies

@@ -96,6 +96,7 @@ rules:
 - apiGroups:
   - explain.knockon.dev
   resources:
+  - knockonplans
   - knockonquestions
   - knockontriggers
   verbs:

@@ -3,5 +3,6 @@
 
 pub mod explain;
 mod operator_inputs;
+pub mod plan;
 
 pub use operator_inputs::{OperatorInputs, OperatorInputsStatus, Spec};

@@ -5,7 +5,7 @@
 //! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, on disk |
 //! | WORK, one for each ServiceAccount | `work.<its NATS user>.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
 //! | HISTORY and ROUTINE | `history.main` and `history.routine` | batches of ended runs, up to an age and a size, on disk |
-//! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving`, `reconciler` | nothing |
+//! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving`, `reconciler`, `preview.<operator>` | nothing |
 //!
 //! `<type>` is four tokens: cluster, group, version and resource.
 
@@ -18,6 +18,7 @@ mod feed;
 pub mod history;
 mod names;
 mod options;
+mod pipe;
 mod routes;
 mod signals;
 mod slot;
@@ -31,6 +32,7 @@ pub use error::Error;
 pub use feed::{Entry, Feed, Scope};
 pub use names::user_of;
 pub use options::Options;
+pub use pipe::{Pipe, PreviewOffer};
 pub use signals::{Presence, Signals};
 pub use slot::Slot;
 pub use work::{Permissions, Queues, Work, WorkOptions};

@@ -113,6 +113,10 @@ impl Names {
         format!("{}.reconciler", self.0)
     }
 
+    pub fn preview(&self, operator: &str) -> String {
+        format!("{}.preview.{}", self.0, token(operator))
+    }
+
     pub fn relist(&self, type_key: &TypeKey) -> String {
         format!("{}.relist.{}", self.0, type_tokens(type_key))
     }

@@ -23,8 +23,8 @@ pub enum Presence {
 /// What the services tell each other directly. A lost message is made up for by the next.
 #[derive(Clone)]
 pub struct Signals {
-    client: Client,
-    names: Names,
+    pub(crate) client: Client,
+    pub(crate) names: Names,
 }
 
 impl Signals {

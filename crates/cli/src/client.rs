@@ -107,6 +107,11 @@ impl Client {
         })
     }
 
+    /// The API server itself, with the user's credentials.
+    pub fn api(&self) -> knockon_kube::Api {
+        knockon_kube::Api::from_client(self.kube.clone())
+    }
+
     /// The namespace of an object that names none, given whether its type is namespaced.
     pub fn namespace(&self, namespaced: Option<bool>) -> String {
         let given = self.given_namespace.as_deref();

@@ -150,7 +150,7 @@ impl Command {
 }
 
 /// An error and those of its causes that it does not quote.
-fn one_line(error: &anyhow::Error) -> String {
+pub(crate) fn one_line(error: &anyhow::Error) -> String {
     let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
     causes.dedup_by(|cause, outer| outer.contains(&*cause));
     causes.join(": ")

@@ -9,8 +9,10 @@ use knockon_api::explain::{ObjectRef, Type};
 const SIMILAR: f64 = 0.6;
 
 /// The types that the API server knows, in its order of preference.
+#[derive(Clone)]
 pub(crate) struct Kinds(Vec<Kind>);
 
+#[derive(Clone)]
 struct Kind {
     group: String,
     version: String,
@@ -66,6 +68,29 @@ impl Kinds {
             }
         }
         Self(kinds)
+    }
+
+    /// Adds the kind that a manifest defines, if it is a CRD.
+    pub fn learn(&mut self, manifest: &serde_json::Value) {
+        let spec = &manifest["spec"];
+        let names = [
+            &spec["group"],
+            &spec["names"]["plural"],
+            &spec["names"]["kind"],
+        ];
+        if manifest["kind"] == "CustomResourceDefinition"
+            && let [Some(group), Some(plural), Some(kind)] = names.map(serde_json::Value::as_str)
+        {
+            self.0.push(Kind {
+                group: group.to_owned(),
+                version: String::new(),
+                plural: plural.to_owned(),
+                singular: kind.to_lowercase(),
+                name: kind.to_lowercase(),
+                short_names: Vec::new(),
+                namespaced: spec["scope"] == "Namespaced",
+            });
+        }
     }
 
     /// As in kubectl, a whole name goes before a short one, and a whole group before a prefix.

@@ -16,6 +16,7 @@ mod manifests;
 mod new;
 mod output;
 mod pause;
+mod plan;
 mod show;
 mod text;
 mod trigger;
@@ -23,3 +24,4 @@ mod watch;
 
 pub use command::Command;
 pub use new::NewOptions;
+pub use plan::PlanOptions;

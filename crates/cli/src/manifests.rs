@@ -36,7 +36,7 @@ pub(crate) struct Bundle {
     pub skipped: Vec<String>,
 }
 
-/// An object of a type that the API server knows.
+/// An object of a type that the API server knows, or that an earlier manifest defines.
 #[derive(Debug)]
 pub(crate) struct Manifest {
     pub object: ObjectRef,
@@ -52,7 +52,7 @@ impl Files {
     /// Objects that name no namespace are in `namespace`. Fails if a file cannot be parsed, or if no
     /// object is usable.
     pub fn read(&self, kinds: &Kinds, namespace: &str) -> Result<Bundle> {
-        let mut bundle = Bundle::default();
+        let (mut bundle, mut kinds) = (Bundle::default(), kinds.clone());
         let mut reader = sources::Reader::default();
         for path in sources::find(&self.filename, self.recursive)? {
             let name = sources::name(&path);
@@ -61,7 +61,8 @@ impl Files {
                 .and_then(|text| documents::objects(&text))
                 .with_context(|| format!("cannot use {name}"))?;
             for (number, body) in (1..).zip(objects) {
-                match identify(&body, kinds, namespace) {
+                kinds.learn(&body);
+                match identify(&body, &kinds, namespace) {
                     Ok(object) => bundle.manifests.push(Manifest { object, body }),
                     Err(error) => bundle
                         .skipped

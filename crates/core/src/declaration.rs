@@ -29,6 +29,8 @@ pub struct Declaration {
     pub revision: String,
     /// `None` for an operator with one singleton run.
     pub primary: Option<Primary>,
+    /// Whether its runs may be previewed.
+    pub previewable: bool,
     /// Every type that it reads, the primary's included.
     pub views: BTreeMap<TypeKey, View>,
 }
@@ -94,6 +96,7 @@ impl Declaration {
             service_account: spec.service_account.clone(),
             revision: spec.revision.clone(),
             primary: None,
+            previewable: spec.previewable,
             views: BTreeMap::new(),
         };
         if let Some(input) = &spec.primary {

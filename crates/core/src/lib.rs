@@ -7,6 +7,7 @@
 //! ```
 
 mod body;
+mod container;
 mod declaration;
 mod digest;
 mod error;

@@ -26,6 +26,9 @@ pub struct OperatorInputsSpec {
     /// Run a terminating primary like a live one, whichever finalizers it holds.
     #[serde(default, skip_serializing_if = "is_default")]
     pub run_while_terminating: bool,
+    /// Runs have no effect outside Kubernetes, so `knockon plan` may ask the replicas for dry runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub previewable: bool,
     /// The objects that runs may read. A type may appear more than once.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub inputs: Vec<Input>,

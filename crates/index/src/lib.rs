@@ -13,13 +13,14 @@
 //! that replays a compacted stream agrees with one that saw every message.
 //!
 //! Each module uses only those before it: `store` holds the objects, `due` decides, `run` records
-//! one run, and `explain` answers people's questions. [`Index`] feeds them all. [`history`] sorts
-//! and finds the runs that have ended.
+//! one run, `explain` answers people's questions, and `plan` follows changes that are not made.
+//! [`Index`] feeds them all. [`history`] sorts and finds the runs that have ended.
 
 mod due;
 mod explain;
 pub mod history;
 mod index;
+mod plan;
 mod run;
 mod store;
 #[cfg(test)]
@@ -35,5 +36,6 @@ pub use explain::{
     Readiness, Report, Trouble, Troubles, Workload, Writer,
 };
 pub use index::{Index, Step};
+pub use plan::{Cascade, Collection, PlannedRun};
 pub use run::{Answer, Gate, LiveRead, Prefetch, RunRecorder};
 pub use store::STALE_AFTER;

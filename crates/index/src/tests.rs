@@ -14,6 +14,7 @@ mod identity;
 mod no_retry;
 mod own_writes;
 mod pauses;
+mod plans;
 mod prefetches;
 mod primary_links;
 mod property;

@@ -13,6 +13,7 @@ mod history;
 mod impact;
 mod pause;
 mod permissions;
+pub(crate) mod plan;
 mod refusal;
 mod runs;
 mod snapshot;
@@ -36,6 +37,7 @@ use axum::{
 use knockon_api::{
     explain as api,
     explain::{PAUSES, QUESTIONS, RUNS, TRIGGERS},
+    plan::{PLANS, TERMS},
 };
 use knockon_kube::Api;
 use knockon_runtime::tls::{self, TlsListener};
@@ -64,6 +66,7 @@ pub(crate) struct Server {
     turn: Mutex<()>,
     reviews: Semaphore,
     watches: Arc<Semaphore>,
+    plans: Arc<Semaphore>,
 }
 
 impl Server {
@@ -75,6 +78,7 @@ impl Server {
             turn: Mutex::default(),
             reviews: Semaphore::new(REVIEWS_AT_ONCE),
             watches: Semaphore::new(WATCHES_AT_ONCE).into(),
+            plans: Semaphore::new(plan::PLANS_AT_ONCE).into(),
         })
     }
 
@@ -95,6 +99,8 @@ impl Server {
             .route(&question("graph"), answer_with(graph::graph))
             .route(&question("history"), post(history::history))
             .route(&api::path(PAUSES), post(pause::pause))
+            .route(&api::path(PLANS), post(plan::plan))
+            .route(&api::path(&format!("{PLANS}/{TERMS}")), post(plan::terms))
             .route(&api::path(TRIGGERS), post(trigger::trigger))
             .route(&api::path(RUNS), get(watch::watch))
             .fallback(async || Refusal::not_found("the indexer does not know that request"))

@@ -1,6 +1,7 @@
 //! The gRPC service.
 
 mod needs;
+mod preview;
 mod stream;
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
@@ -10,8 +11,8 @@ use knockon_core::{Query, RunKey, Trigger, TypeKey};
 use knockon_index::{Index, Readiness, Trouble};
 use knockon_proto::in_parts;
 use knockon_proto::v1::{
-    GetOperatorRequest, GetOperatorResponse, LookRequest, LookResponse, RunRequest, RunResponse,
-    TriggerRequest, TriggerResponse,
+    GetOperatorRequest, GetOperatorResponse, LookRequest, LookResponse, PreviewRequest,
+    PreviewResponse, RunRequest, RunResponse, TriggerRequest, TriggerResponse,
     run_response::Item,
     run_service_server::{RunService, RunServiceServer},
 };
@@ -20,7 +21,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming, transport::Server};
 
-use self::stream::Stream;
+use self::{preview::Relay, stream::Stream};
 use crate::{
     Context, SharedIndex,
     backend::OnNats,
@@ -107,6 +108,7 @@ impl Handler {
 impl RunService for Handler {
     type RunStream = ReceiverStream<Result<RunResponse, Status>>;
     type LookStream = BoxStream<'static, Result<LookResponse, Status>>;
+    type PreviewStream = ReceiverStream<Result<PreviewResponse, Status>>;
 
     async fn get_operator(
         &self,
@@ -175,6 +177,28 @@ impl RunService for Handler {
         let items: Vec<_> = objects.iter().map(|it| Item::from(&**it)).collect();
         let parts = in_parts(items).map(|(items, _)| Ok(LookResponse { items }));
         Ok(Response::new(futures::stream::iter(parts).boxed()))
+    }
+
+    async fn preview(
+        &self,
+        request: Request<Streaming<PreviewRequest>>,
+    ) -> Result<Response<Self::PreviewStream>, Status> {
+        let caller = self.0.callers.identify(request.metadata()).await?;
+        let (context, shared) = (self.0.clone(), self.shared_index()?);
+        let (responses, stream) = mpsc::channel(RESPONSES_BUFFERED);
+        tokio::spawn(async move {
+            let relay = Relay::serve(&context, &shared, &caller, request.into_inner(), &responses);
+            let result = tokio::select! {
+                () = shared.abandoned.cancelled() => Ok(()),
+                () = context.service.stopping().cancelled() => Ok(()),
+                result = relay => result,
+                refusal = context.callers.revocation(&caller) => Err(refusal),
+            };
+            if let Err(status) = result {
+                let _ = responses.try_send(Err(status));
+            }
+        });
+        Ok(Response::new(ReceiverStream::new(stream)))
     }
 
     async fn run(

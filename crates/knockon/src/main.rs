@@ -29,6 +29,8 @@ enum Command {
     New(knockon_cli::NewOptions),
     #[command(flatten)]
     Explain(knockon_cli::Command),
+    /// Show what the operators would write if manifests were applied or deleted
+    Plan(knockon_cli::PlanOptions),
     /// Stream the declared resources from the API server onto NATS
     Watcher(knockon_watcher::Options),
     /// Decide which primaries are due, and serve the reads of their runs
@@ -78,7 +80,7 @@ fn main() -> ExitCode {
         _ => Builder::new_multi_thread(),
     };
     match runtime::run(threads, dispatch(command, matches)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             eprintln!("error: {}", knockon_core::describe(&*error));
             ExitCode::FAILURE
@@ -86,12 +88,13 @@ fn main() -> ExitCode {
     }
 }
 
-async fn dispatch(command: Command, matches: ArgMatches) -> Result {
+async fn dispatch(command: Command, matches: ArgMatches) -> Result<ExitCode> {
     match command {
         Command::Demo(options) => knockon_demo::demo(options).await?,
         Command::Up(options) => knockon_local::up(options, &operators::profiles()).await?,
         Command::New(options) => io::stdout().write_all(options.write(".".as_ref())?.as_bytes())?,
         Command::Explain(command) => command.run().await?,
+        Command::Plan(options) => return Ok(Box::pin(options.run()).await),
         Command::Watcher(options) => knockon_watcher::serve(&options).await?,
         Command::Indexer(options) => Box::pin(knockon_indexer::serve(&options)).await?,
         Command::Login(options) => Box::pin(knockon_login::serve(&options)).await?,
@@ -113,7 +116,7 @@ async fn dispatch(command: Command, matches: ArgMatches) -> Result {
             io::stdout().write_all(&script)?;
         }
     }
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }
 
 async fn render(manifests: Manifests, matches: &ArgMatches) -> Result<String> {

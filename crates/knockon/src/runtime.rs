@@ -13,7 +13,7 @@ static ALLOCATOR: MiMalloc = MiMalloc;
 const RELEASE_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Runs `work` to its end on the runtime that `threads` makes.
-pub fn run(mut threads: Builder, work: impl Future<Output = Result>) -> Result {
+pub fn run<T>(mut threads: Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = threads.enable_all().build()?;
     runtime.spawn(release_free_memory());
     runtime.block_on(Box::pin(work))

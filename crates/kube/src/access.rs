@@ -42,7 +42,8 @@ fn account_of(user: UserInfo) -> Option<ServiceAccountName> {
     Some(ServiceAccountName { namespace, name })
 }
 
-/// Whether `user` may do `verb` to the objects in `scope`, where an empty part stands for all.
+/// Whether `user` may do `verb` to the objects in `scope`, where an empty part stands for all. The
+/// resource may end in a subresource, as in RBAC.
 pub async fn allows(
     api: &Api,
     user: &UserInfo,
@@ -50,11 +51,13 @@ pub async fn allows(
     type_key: &TypeKey,
     scope: &ObjectName,
 ) -> Result<bool, ApiError> {
+    let resource = &*type_key.resource;
+    let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
     let spec = json!({
         "user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra,
         "resourceAttributes": {
             "verb": verb,
-            "group": *type_key.group, "version": *type_key.version, "resource": *type_key.resource,
+            "group": *type_key.group, "version": *type_key.version, "resource": resource, "subresource": subresource,
             "namespace": *scope.namespace, "name": *scope.name,
         },
     });

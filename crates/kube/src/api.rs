@@ -22,6 +22,7 @@ pub struct Api {
     trace: Option<Trace>,
     /// How long an answer may take to begin.
     answer_timeout: Duration,
+    is_dry_run: bool,
 }
 
 impl Api {
@@ -44,6 +45,7 @@ impl Api {
             answer_timeout,
             client,
             trace: None,
+            is_dry_run: false,
         })
     }
 
@@ -53,6 +55,7 @@ impl Api {
             answer_timeout: REQUEST_TIMEOUT,
             client: Ok(client),
             trace: None,
+            is_dry_run: false,
         }
     }
 
@@ -62,6 +65,7 @@ impl Api {
             answer_timeout: REQUEST_TIMEOUT,
             client,
             trace: None,
+            is_dry_run: false,
         }
     }
 
@@ -69,6 +73,13 @@ impl Api {
     #[must_use]
     pub fn within(self, trace: Option<Trace>) -> Self {
         Self { trace, ..self }
+    }
+
+    /// The same connection, on which every write is a dry run.
+    #[must_use]
+    pub fn dry_run(mut self) -> Self {
+        self.is_dry_run = true;
+        self
     }
 
     /// Fails if no flag names the cluster.
@@ -128,7 +139,14 @@ impl Api {
         answer
     }
 
-    async fn begin(&self, call: Call, trace: Option<Trace>) -> Result<Response<Body>, ApiError> {
+    async fn begin(
+        &self,
+        mut call: Call,
+        trace: Option<Trace>,
+    ) -> Result<Response<Body>, ApiError> {
+        if self.is_dry_run {
+            call = call.into_dry_run();
+        }
         let sent_secrets = call.sends_secrets();
         let request = call.into_request(trace)?.map(Body::from);
         let uri = request.uri().clone();

@@ -15,12 +15,12 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'
 #[derive(Clone)]
 #[must_use]
 pub struct Call {
-    method: Method,
-    path: String,
+    pub(crate) method: Method,
+    pub(crate) path: String,
     parameters: Vec<(&'static str, String)>,
     accept: &'static str,
-    content_type: &'static str,
-    body: Vec<u8>,
+    pub(crate) content_type: &'static str,
+    pub(crate) body: Vec<u8>,
     sensitive: bool,
     own_connection: bool,
 }
@@ -132,6 +132,33 @@ impl Call {
             body: escape(&body.to_string(), needs_escape).into_bytes(),
             ..self
         }
+    }
+
+    pub(crate) fn value_of(&self, parameter: &str) -> Option<&str> {
+        let found = self.parameters.iter().find(|it| it.0 == parameter);
+        found.map(|it| it.1.as_str())
+    }
+
+    pub(crate) fn is_dry_run(&self) -> bool {
+        let options = || serde_json::from_slice::<serde_json::Value>(&self.body);
+        self.value_of("dryRun").is_some()
+            || (self.method == Method::DELETE && options().is_ok_and(|it| it["dryRun"][0] == "All"))
+    }
+
+    /// The same request, which stores nothing.
+    pub(crate) fn into_dry_run(mut self) -> Self {
+        if self.is_read() {
+            return self;
+        }
+        // The API server reads no query parameter of a delete that has a body.
+        if self.method == Method::DELETE {
+            let mut options: serde_json::Map<_, _> =
+                serde_json::from_slice(&self.body).unwrap_or_default();
+            options.insert("dryRun".into(), vec!["All"].into());
+            self = self.with_body(Method::DELETE, "application/json", &options.into());
+        }
+        self.parameters.retain(|it| it.0 != "dryRun");
+        self.parameter("dryRun", "All")
     }
 
     pub(crate) fn is_read(&self) -> bool {

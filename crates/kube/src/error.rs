@@ -91,6 +91,27 @@ impl ApiError {
         Self::Status(status.boxed())
     }
 
+    /// Reduces a refusal to its reason and the fields at fault. Validation and admission messages can
+    /// quote what was sent.
+    pub fn redact(&mut self) {
+        if let Self::Status(status) = self {
+            let causes = status.details.iter().flat_map(|details| &details.causes);
+            let fields = causes.map(|cause| cause.field.as_str());
+            let parts: Vec<_> = [status.reason.as_str()].into_iter().chain(fields).collect();
+            status.message = format!(
+                "{}; details of a sensitive type are withheld",
+                parts.join(" ")
+            );
+            for cause in status
+                .details
+                .iter_mut()
+                .flat_map(|details| &mut details.causes)
+            {
+                cause.message.clear();
+            }
+        }
+    }
+
     /// How long the API server asks to be left alone.
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {

@@ -14,8 +14,11 @@ pub mod discovery;
 mod error;
 mod items;
 pub mod list;
+pub mod merge_patch;
 mod oidc;
+pub mod overlay;
 pub mod rbac;
+mod secret;
 mod settings;
 mod warnings;
 
@@ -25,4 +28,5 @@ pub use call::{Call, is_segment};
 pub use clusters::Clusters;
 pub use connection::Keepalive;
 pub use error::{ApiError, ConfigError, UnknownCluster};
+pub use secret::fold_string_data;
 pub use settings::{ClientSettings, is_loopback};

@@ -61,6 +61,22 @@ pub struct Options {
     log_level: LogFilter,
 }
 
+impl Options {
+    /// Starts logs and traces under this name.
+    pub fn start_logging(&self, name: &str) {
+        knockon_telemetry::init(name, self.log_format, self.log_level.clone());
+    }
+
+    /// Reads the credentials for each API server.
+    pub async fn clusters(&self) -> Result<Clusters, ConfigError> {
+        Box::pin(Clusters::configure(
+            self.kubeconfig.as_deref(),
+            &self.clusters,
+        ))
+        .await
+    }
+}
+
 /// Why a service cannot start.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -91,7 +107,7 @@ impl Service {
     /// Sets up logs, traces, probes, signals and the Kubernetes client. The service is not ready
     /// until the returned guard is dropped, which gives the caller time to name its dependencies.
     pub async fn start(name: &str, options: &Options) -> Result<(Self, Dependency), Error> {
-        knockon_telemetry::init(name, options.log_format, options.log_level.clone());
+        options.start_logging(name);
         let stopping = stop_on_signal().map_err(Error::Signals)?;
         Self::embed(options, stopping).await
     }
@@ -101,8 +117,7 @@ impl Service {
         options: &Options,
         stopping: CancellationToken,
     ) -> Result<(Self, Dependency), Error> {
-        let clusters = Clusters::configure(options.kubeconfig.as_deref(), &options.clusters);
-        let clusters = Box::pin(clusters).await?;
+        let clusters = options.clusters().await?;
         let probes = Probes::default();
         let starting = probes.dependency("start-up");
         let (listener, registry) = (listen(options.admin_address).await?, Registry::default());

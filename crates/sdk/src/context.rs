@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::{
     cache::RunCache, cause::Cause, correlator::Correlator, error::Error, idle_applies::IdleApplies,
-    secrets::Secrets,
+    preview::Preview, secrets::Secrets,
 };
 
 /// A handle on a run's state, and the namespace and cluster that this handle looks in.
@@ -43,6 +43,8 @@ pub(crate) struct OperatorContext {
     pub ignores_own_writes: bool,
     pub events: Mutex<Correlator>,
     pub idle_applies: Mutex<IdleApplies>,
+    /// Set if the runs are only previews.
+    pub preview: Option<Arc<Preview>>,
 }
 
 /// What all handles on one run share.
@@ -63,6 +65,7 @@ pub(crate) struct RunState {
 /// A cluster that Knockon does not watch.
 pub(crate) struct RemoteCluster {
     pub api: Api,
+    pub address: Arc<str>,
     pub cache: Mutex<RunCache>,
 }
 
@@ -74,6 +77,7 @@ impl Context {
         cause: Cause,
         trace: Option<Trace>,
     ) -> Self {
+        let secrets = operator.preview.as_ref().map(|it| it.secrets.clone());
         Self {
             namespace: Some(name.namespace.clone()).filter(|namespace| !namespace.is_empty()),
             narrowed: false,
@@ -87,7 +91,7 @@ impl Context {
                 cause,
                 primary: OnceLock::new(),
                 cache: Mutex::default(),
-                secrets: Secrets::default(),
+                secrets: secrets.unwrap_or_default(),
                 requeue_after: Mutex::default(),
                 conflicts: Mutex::default(),
             }),
@@ -99,7 +103,14 @@ impl Context {
             Some(remote) => remote.api.clone(),
             None => self.state.operator.clusters.named(cluster),
         };
-        api.within(self.trace)
+        match self.preview() {
+            Some(_) => api.dry_run(),
+            None => api.within(self.trace),
+        }
+    }
+
+    pub fn preview(&self) -> Option<&Preview> {
+        self.state.operator.preview.as_deref()
     }
 
     pub fn narrowed_to(&self) -> Option<&str> {
@@ -169,10 +180,20 @@ impl Context {
     }
 
     pub fn remote(&self, config: kube::Config, every: Duration) -> Result<Self, Error> {
+        let url = &config.cluster_url;
+        let port = url
+            .port_u16()
+            .map(|it| format!(":{it}"))
+            .unwrap_or_default();
+        let address = format!("{}{port}", url.host().unwrap_or("remote")).into();
         let api = Api::new(config).map_err(|e| Error::api("reach another cluster".into(), e))?;
         let cache = Mutex::default();
         Ok(Self {
-            remote: Some(Arc::new(RemoteCluster { api, cache })),
+            remote: Some(Arc::new(RemoteCluster {
+                api,
+                address,
+                cache,
+            })),
             ..self.polled(every)
         })
     }

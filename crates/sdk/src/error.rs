@@ -140,27 +140,6 @@ impl Error {
     }
 }
 
-/// Reduces a refusal to its reason and the fields at fault. Validation and admission messages can
-/// quote what was sent.
-pub(crate) fn redact(error: &mut ApiError) {
-    if let ApiError::Status(status) = error {
-        let causes = status.details.iter().flat_map(|details| &details.causes);
-        let fields = causes.map(|cause| cause.field.as_str());
-        let parts: Vec<_> = [status.reason.as_str()].into_iter().chain(fields).collect();
-        status.message = format!(
-            "{}; details of a sensitive type are withheld",
-            parts.join(" ")
-        );
-        for cause in status
-            .details
-            .iter_mut()
-            .flat_map(|details| &mut details.causes)
-        {
-            cause.message.clear();
-        }
-    }
-}
-
 impl From<knockon_client::Error> for Error {
     fn from(error: knockon_client::Error) -> Self {
         match error {
@@ -197,7 +176,7 @@ mod tests {
     #[test]
     fn redaction_covers_the_source() {
         let mut refusal = invalid();
-        redact(&mut refusal);
+        refusal.redact();
         let error = Error::api("create Secret a".into(), refusal);
         assert_eq!(error.reason(), Some("Invalid"));
         assert!(error.to_string().contains("data.key"));

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use knockon_client::Session;
-use knockon_core::{self as model, Declaration, ObjectName, Outcome, Stage, Trace};
+use knockon_core::{self as model, Declaration, ObjectName, Outcome, Stage, Trace, TypeKey};
 use knockon_kube::Clusters;
 use parking_lot::Mutex;
 use tokio::{runtime::Handle, time::timeout};
@@ -17,6 +17,7 @@ use crate::{
     lifecycle::Handler,
     operator::Operator,
     ops::events,
+    preview::Preview,
     run::Run,
 };
 
@@ -53,6 +54,7 @@ impl Executor {
             ignores_own_writes: spec.ignores_own_writes,
             events: Mutex::default(),
             idle_applies: Mutex::default(),
+            preview: None,
         });
         Self {
             operator,
@@ -61,6 +63,37 @@ impl Executor {
             timeout,
             resync: spec.resync,
         }
+    }
+
+    /// The same operator for previews, which leave no mark on what its real runs remember.
+    pub fn previewing(&self, preview: &Arc<Preview>, runtime: &Handle) -> Self {
+        let real = &self.operator;
+        let operator = Arc::new(OperatorContext {
+            name: real.name.clone(),
+            manager: real.manager.clone(),
+            declaration: real.declaration.clone(),
+            clusters: real.clusters.clone(),
+            ignores_own_writes: real.ignores_own_writes,
+            events: Mutex::default(),
+            idle_applies: Mutex::default(),
+            preview: Some(preview.clone()),
+        });
+        Self {
+            operator,
+            handler: self.handler.clone(),
+            runtime: runtime.clone(),
+            ..*self
+        }
+    }
+
+    pub fn declaration(&self) -> &Declaration {
+        &self.operator.declaration
+    }
+
+    /// The types that the operator itself declares sensitive.
+    pub fn sensitive_types(&self) -> Vec<TypeKey> {
+        let sensitive = self.declaration().views.iter().filter(|it| it.1.sensitive);
+        sensitive.map(|it| it.0.clone()).collect()
     }
 
     /// Calls the operator, records an Event if it fails, and ends the session. The caller drives the

@@ -68,6 +68,7 @@ mod operator;
 mod operator_spec;
 mod ops;
 mod own_declaration;
+mod preview;
 pub mod quantity;
 pub mod rbac;
 mod redactor;

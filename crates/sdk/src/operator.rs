@@ -270,6 +270,14 @@ impl<K, S> Builder<K, S> {
         self
     }
 
+    /// Lets `knockon plan` and `--dry-run` call the reconcile and the cleanup, with every write through
+    /// the [`Run`] made a dry run. Declare it only if they have no other effect, or skip each such
+    /// effect when [`Run::is_preview`] says so.
+    pub fn previewable(mut self) -> Self {
+        self.spec.declared.previewable = true;
+        self
+    }
+
     /// Grants `verbs` on these objects, within their cluster, namespaces and names, or on a
     /// `subresource` of theirs if that is not empty. RBAC cannot go by labels.
     pub fn grant<I>(mut self, objects: Input<I>, subresource: &str, verbs: &[&str]) -> Self {

@@ -31,6 +31,10 @@ impl Redactor {
         self.0.contains(text)
     }
 
+    pub(crate) fn occurs_in(&self, text: &str) -> bool {
+        self.0.iter().any(|value| text.contains(value))
+    }
+
     /// `text` with `[redacted]` in place of each value.
     pub fn redact(&self, text: &str) -> String {
         let mut clean = String::new();

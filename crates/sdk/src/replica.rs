@@ -7,16 +7,18 @@ mod election;
 mod indexers;
 mod lease;
 pub(crate) mod options;
+mod previews;
 mod runner;
 mod streams;
 mod tasks;
 mod telemetry;
+mod trial;
 mod triggers;
 mod workers;
 
 use std::pin::pin;
 
-use futures::{TryStreamExt, stream::FuturesUnordered};
+use futures::{TryStreamExt, future::join_all, stream::FuturesUnordered};
 use knockon_runtime::{Dependency, Service};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -31,8 +33,13 @@ use crate::{
     operator::{Operator, account_for},
 };
 
-/// Runs the operators until SIGTERM or SIGINT, and then lets their runs finish.
+/// Runs the operators until SIGTERM or SIGINT, and then lets their runs finish. With `--dry-run`,
+/// it prints what they would write, and returns.
 pub async fn serve(operators: Vec<Operator>, options: &Options) -> Result {
+    if options.dry_run {
+        options.service.start_logging("knockon-trial");
+        return Box::pin(trial::run(operators, options)).await;
+    }
     let name = operators.first().map_or("reconciler", |it| &it.spec.name);
     let (service, starting) = Service::start(&format!("knockon-{name}"), &options.service).await?;
     let result = Box::pin(run_all(operators, options, service, starting)).await;
@@ -47,6 +54,9 @@ pub async fn serve_until(
     options: &Options,
     stop: impl Future<Output = ()>,
 ) -> Result {
+    if options.dry_run {
+        return Box::pin(trial::run(operators, options)).await;
+    }
     let stopping = CancellationToken::new();
     let (service, starting) = Service::embed(&options.service, stopping.clone()).await?;
     let mut serving = pin!(run_all(operators, options, service, starting));
@@ -108,6 +118,9 @@ pub async fn serve_each(
     operators: impl IntoIterator<Item: Future<Output = Operator>>,
     options: &Options,
 ) -> Result {
+    if options.dry_run {
+        return serve(join_all(operators).await, options).await;
+    }
     let (service, starting) = Service::start("knockon-reconciler", &options.service).await?;
     let metrics = Metrics::new(service.registry());
     let Some(connection) = options.connect(&service).await else {

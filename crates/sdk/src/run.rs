@@ -61,6 +61,12 @@ impl Run {
         &self.context.state.cause
     }
 
+    /// Whether the run is only a [preview](crate::Builder::previewable). Its writes are then dry runs,
+    /// and it must do nothing that lasts, outside Kubernetes or in the operator's shared state.
+    pub fn is_preview(&self) -> bool {
+        self.context.preview().is_some()
+    }
+
     /// The value for a W3C `traceparent` header, which makes a request to another service part of
     /// the run's trace. It is `None` unless the run is traced.
     pub fn traceparent(&self) -> Option<String> {

@@ -12,8 +12,9 @@ use crate::redactor::Redactor;
 /// Shorter values turn up in any text by chance.
 const SHORTEST: usize = 4;
 
-#[derive(Default)]
-pub(crate) struct Secrets(Mutex<Vec<Arc<Value>>>);
+/// Its clones share what they note.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Arc<Mutex<Vec<Arc<Value>>>>);
 
 impl Secrets {
     pub fn note(&self, secret: &Arc<Value>) {
@@ -29,6 +30,10 @@ impl Secrets {
 
     /// Replaces each whole value, in any of the ways that formatting or JSON would spell it.
     pub fn redact(&self, text: &str) -> String {
+        self.redactor().redact(text)
+    }
+
+    pub fn redactor(&self) -> Redactor {
         let secrets = self.0.lock();
         let data = secrets.iter().filter_map(|it| it["data"].as_object());
         let mut redactor = Redactor::default();
@@ -41,7 +46,7 @@ impl Secrets {
                 redactor.add(&format!("{bytes:?}"));
             }
         }
-        redactor.redact(text)
+        redactor
     }
 }
 

@@ -6,7 +6,10 @@ use super::{
     hub::*,
     pki::{self, RsaCa},
 };
-use crate::support::{Stack, eventually, eventually_eq};
+use crate::{
+    plan::trial::trial,
+    support::{Stack, eventually, eventually_eq},
+};
 
 /// Higher than Knockon's version, as every recent release is.
 const OCM_RELEASE: &str = "1.1.0";
@@ -150,6 +153,13 @@ pub async fn a_takeover_rolls_nothing_keeps_the_certificates_and_owns_what_was_t
     hub.stack.install_operator(OPERATOR, &flags).await;
     hub.set(json!({"team": "a"}), full_spec()).await;
     take_over(&hub, objects, async || {
+        let tried = trial(&hub.stack, OPERATOR, &[flags[0], "-o", "json"]).await;
+        let plan = tried.plan();
+        let written: Vec<_> = plan.changes().map(|it| &it.object.type_.resource).collect();
+        assert!(
+            plan.complete && written == ["clustermanagers"],
+            "{tried:#?}"
+        );
         hub.stack.start_operator(OPERATOR, &flags).await;
     })
     .await;

@@ -2126,7 +2126,7 @@ var File_knockon_v1_indexer_proto protoreflect.FileDescriptor
 const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\n" +
 	"\x18knockon/v1/indexer.proto\x12\n" +
-	"knockon.v1\x1a\x17knockon/v1/object.proto\x1a\x1bknockon/v1/provenance.proto\x1a\x14knockon/v1/run.proto\"\x82\x01\n" +
+	"knockon.v1\x1a\x17knockon/v1/object.proto\x1a\x18knockon/v1/preview.proto\x1a\x1bknockon/v1/provenance.proto\x1a\x14knockon/v1/run.proto\"\x82\x01\n" +
 	"\vLookRequest\x12\x1a\n" +
 	"\boperator\x18\x01 \x01(\tR\boperator\x12.\n" +
 	"\btype_key\x18\x02 \x01(\v2\x13.knockon.v1.TypeKeyR\atypeKey\x12'\n" +
@@ -2262,11 +2262,12 @@ const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x1a\t\n" +
 	"\aRenewed\x1a\a\n" +
 	"\x05EndedB\x06\n" +
-	"\x04kind2\x99\x02\n" +
+	"\x04kind2\xe1\x02\n" +
 	"\n" +
 	"RunService\x12N\n" +
 	"\vGetOperator\x12\x1e.knockon.v1.GetOperatorRequest\x1a\x1f.knockon.v1.GetOperatorResponse\x12:\n" +
-	"\x03Run\x12\x16.knockon.v1.RunRequest\x1a\x17.knockon.v1.RunResponse(\x010\x01\x12B\n" +
+	"\x03Run\x12\x16.knockon.v1.RunRequest\x1a\x17.knockon.v1.RunResponse(\x010\x01\x12F\n" +
+	"\aPreview\x12\x1a.knockon.v1.PreviewRequest\x1a\x1b.knockon.v1.PreviewResponse(\x010\x01\x12B\n" +
 	"\aTrigger\x12\x1a.knockon.v1.TriggerRequest\x1a\x1b.knockon.v1.TriggerResponse\x12;\n" +
 	"\x04Look\x12\x17.knockon.v1.LookRequest\x1a\x18.knockon.v1.LookResponse0\x01b\x06proto3"
 
@@ -2321,6 +2322,8 @@ var file_knockon_v1_indexer_proto_goTypes = []any{
 	(*ObjectName)(nil),                    // 34: knockon.v1.ObjectName
 	(*Cause)(nil),                         // 35: knockon.v1.Cause
 	(Stage)(0),                            // 36: knockon.v1.Stage
+	(*PreviewRequest)(nil),                // 37: knockon.v1.PreviewRequest
+	(*PreviewResponse)(nil),               // 38: knockon.v1.PreviewResponse
 }
 var file_knockon_v1_indexer_proto_depIdxs = []int32{
 	29, // 0: knockon.v1.LookRequest.type_key:type_name -> knockon.v1.TypeKey
@@ -2369,14 +2372,16 @@ var file_knockon_v1_indexer_proto_depIdxs = []int32{
 	28, // 43: knockon.v1.RunResponse.ReadLive.requests:type_name -> knockon.v1.RunResponse.ReadLive.Request
 	4,  // 44: knockon.v1.RunService.GetOperator:input_type -> knockon.v1.GetOperatorRequest
 	6,  // 45: knockon.v1.RunService.Run:input_type -> knockon.v1.RunRequest
-	2,  // 46: knockon.v1.RunService.Trigger:input_type -> knockon.v1.TriggerRequest
-	0,  // 47: knockon.v1.RunService.Look:input_type -> knockon.v1.LookRequest
-	5,  // 48: knockon.v1.RunService.GetOperator:output_type -> knockon.v1.GetOperatorResponse
-	7,  // 49: knockon.v1.RunService.Run:output_type -> knockon.v1.RunResponse
-	3,  // 50: knockon.v1.RunService.Trigger:output_type -> knockon.v1.TriggerResponse
-	1,  // 51: knockon.v1.RunService.Look:output_type -> knockon.v1.LookResponse
-	48, // [48:52] is the sub-list for method output_type
-	44, // [44:48] is the sub-list for method input_type
+	37, // 46: knockon.v1.RunService.Preview:input_type -> knockon.v1.PreviewRequest
+	2,  // 47: knockon.v1.RunService.Trigger:input_type -> knockon.v1.TriggerRequest
+	0,  // 48: knockon.v1.RunService.Look:input_type -> knockon.v1.LookRequest
+	5,  // 49: knockon.v1.RunService.GetOperator:output_type -> knockon.v1.GetOperatorResponse
+	7,  // 50: knockon.v1.RunService.Run:output_type -> knockon.v1.RunResponse
+	38, // 51: knockon.v1.RunService.Preview:output_type -> knockon.v1.PreviewResponse
+	3,  // 52: knockon.v1.RunService.Trigger:output_type -> knockon.v1.TriggerResponse
+	1,  // 53: knockon.v1.RunService.Look:output_type -> knockon.v1.LookResponse
+	49, // [49:54] is the sub-list for method output_type
+	44, // [44:49] is the sub-list for method input_type
 	44, // [44:44] is the sub-list for extension type_name
 	44, // [44:44] is the sub-list for extension extendee
 	0,  // [0:44] is the sub-list for field type_name
@@ -2388,6 +2393,7 @@ func file_knockon_v1_indexer_proto_init() {
 		return
 	}
 	file_knockon_v1_object_proto_init()
+	file_knockon_v1_preview_proto_init()
 	file_knockon_v1_provenance_proto_init()
 	file_knockon_v1_run_proto_init()
 	file_knockon_v1_indexer_proto_msgTypes[6].OneofWrappers = []any{

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	RunService_GetOperator_FullMethodName = "/knockon.v1.RunService/GetOperator"
 	RunService_Run_FullMethodName         = "/knockon.v1.RunService/Run"
+	RunService_Preview_FullMethodName     = "/knockon.v1.RunService/Preview"
 	RunService_Trigger_FullMethodName     = "/knockon.v1.RunService/Trigger"
 	RunService_Look_FullMethodName        = "/knockon.v1.RunService/Look"
 )
@@ -44,6 +45,9 @@ type RunServiceClient interface {
 	// After Skipped or Ended, close the stream or begin another run on it, which is cheaper than a new
 	// call. Between runs, the indexer ignores other requests and may close the stream.
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, RunResponse], error)
+	// Offers a replica for one plan, whose runs claim nothing and write only dry runs. A replica that
+	// never calls it is never asked for a preview.
+	Preview(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PreviewRequest, PreviewResponse], error)
 	// Wakes one of the operator's primaries, for an event outside the cluster. It returns once the
 	// request is stored, and a run then begins after it, even if one is under way. It is safe to repeat.
 	Trigger(ctx context.Context, in *TriggerRequest, opts ...grpc.CallOption) (*TriggerResponse, error)
@@ -84,6 +88,19 @@ func (c *runServiceClient) Run(ctx context.Context, opts ...grpc.CallOption) (gr
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunService_RunClient = grpc.BidiStreamingClient[RunRequest, RunResponse]
 
+func (c *runServiceClient) Preview(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PreviewRequest, PreviewResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[1], RunService_Preview_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PreviewRequest, PreviewResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunService_PreviewClient = grpc.BidiStreamingClient[PreviewRequest, PreviewResponse]
+
 func (c *runServiceClient) Trigger(ctx context.Context, in *TriggerRequest, opts ...grpc.CallOption) (*TriggerResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TriggerResponse)
@@ -96,7 +113,7 @@ func (c *runServiceClient) Trigger(ctx context.Context, in *TriggerRequest, opts
 
 func (c *runServiceClient) Look(ctx context.Context, in *LookRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LookResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[1], RunService_Look_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &RunService_ServiceDesc.Streams[2], RunService_Look_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +147,9 @@ type RunServiceServer interface {
 	// After Skipped or Ended, close the stream or begin another run on it, which is cheaper than a new
 	// call. Between runs, the indexer ignores other requests and may close the stream.
 	Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error
+	// Offers a replica for one plan, whose runs claim nothing and write only dry runs. A replica that
+	// never calls it is never asked for a preview.
+	Preview(grpc.BidiStreamingServer[PreviewRequest, PreviewResponse]) error
 	// Wakes one of the operator's primaries, for an event outside the cluster. It returns once the
 	// request is stored, and a run then begins after it, even if one is under way. It is safe to repeat.
 	Trigger(context.Context, *TriggerRequest) (*TriggerResponse, error)
@@ -152,6 +172,9 @@ func (UnimplementedRunServiceServer) GetOperator(context.Context, *GetOperatorRe
 }
 func (UnimplementedRunServiceServer) Run(grpc.BidiStreamingServer[RunRequest, RunResponse]) error {
 	return status.Errorf(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedRunServiceServer) Preview(grpc.BidiStreamingServer[PreviewRequest, PreviewResponse]) error {
+	return status.Errorf(codes.Unimplemented, "method Preview not implemented")
 }
 func (UnimplementedRunServiceServer) Trigger(context.Context, *TriggerRequest) (*TriggerResponse, error) {
 	return nil, status.Errorf(codes.Unimplemented, "method Trigger not implemented")
@@ -205,6 +228,13 @@ func _RunService_Run_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RunService_RunServer = grpc.BidiStreamingServer[RunRequest, RunResponse]
 
+func _RunService_Preview_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(RunServiceServer).Preview(&grpc.GenericServerStream[PreviewRequest, PreviewResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type RunService_PreviewServer = grpc.BidiStreamingServer[PreviewRequest, PreviewResponse]
+
 func _RunService_Trigger_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TriggerRequest)
 	if err := dec(in); err != nil {
@@ -254,6 +284,12 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Run",
 			Handler:       _RunService_Run_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Preview",
+			Handler:       _RunService_Preview_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

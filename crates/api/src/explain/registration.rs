@@ -4,6 +4,7 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use super::{GROUP, PAUSES, QUESTIONS, RUNS, TRIGGERS, VERSION};
+use crate::plan::PLANS;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 const ROLE: &str = "knockon-explain";
@@ -54,7 +55,7 @@ impl ApiService<'_> {
                 "kind": "ClusterRole",
                 "metadata": {"name": ROLE, "labels": {format!("{RBAC}/aggregate-to-view"): "true"}},
                 "rules": [
-                    {"apiGroups": [GROUP], "resources": [QUESTIONS, TRIGGERS], "verbs": ["create"]},
+                    {"apiGroups": [GROUP], "resources": [PLANS, QUESTIONS, TRIGGERS], "verbs": ["create"]},
                     {"apiGroups": [GROUP], "resources": [RUNS], "verbs": ["watch"]},
                 ],
             }),

@@ -1,11 +1,15 @@
 //! Cyborg joins an OpenStack control plane.
 
-use anyhow::{Result, bail};
+use std::process::Stdio;
+
+use anyhow::{Result, bail, ensure};
 use knockon_control_plane::catalogue::Catalogue;
+use knockon_local::terminal::say;
 use kube::{Api, api::DynamicObject};
 use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
 
-use super::step::{DemoCluster, Step, apply, show, until};
+use super::step::{DemoCluster, MANAGER, Step, apply, retry, show, until};
 use crate::openstack::FakeOperators;
 
 const API_VERSION: &str = "core.openstack.org/v1beta1";
@@ -68,6 +72,13 @@ async fn run(cluster: &DemoCluster) -> Result<()> {
         }
     })
     .await?;
+    say("\n$ knockon plan -f -    # the plane, with Cyborg and Placement");
+    retry("plan", async || {
+        show_plan(cluster, &plane(true, true)).await
+    })
+    .await?;
+    say("");
+
     show("enable Cyborg with Placement", async || {
         apply(&planes, plane(true, true)).await?;
         let cyborg = until(async || Ok(cyborgs.get_opt("cyborg").await?)).await?;
@@ -91,6 +102,18 @@ async fn run(cluster: &DemoCluster) -> Result<()> {
         Ok(format!("Ready at {url}"))
     })
     .await
+}
+
+async fn show_plan(cluster: &DemoCluster, manifest: &Value) -> Result<()> {
+    let mut command = cluster.knockon(&["plan", "-f", "-", "--field-manager", MANAGER])?;
+    let mut plan = command.stdin(Stdio::piped()).spawn()?;
+    if let Some(mut input) = plan.stdin.take() {
+        input.write_all(manifest.to_string().as_bytes()).await?;
+    }
+    let status = plan.wait().await?;
+    // That is its code for differences.
+    ensure!(status.code() == Some(1), "it ended with {status}");
+    Ok(())
 }
 
 fn plane(cyborg: bool, placement: bool) -> Value {

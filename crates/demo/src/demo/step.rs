@@ -18,6 +18,8 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
+/// The field manager of the tour's own writes.
+pub(super) const MANAGER: &str = "knockon-demo";
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(5);
 const STEP_TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -105,7 +107,7 @@ pub(super) async fn apply(objects: &Api<DynamicObject>, object: Value) -> Result
     objects
         .patch(
             name,
-            &PatchParams::apply("knockon-demo").force(),
+            &PatchParams::apply(MANAGER).force(),
             &Patch::Apply(&object),
         )
         .await?;

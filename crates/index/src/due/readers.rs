@@ -165,6 +165,11 @@ impl Readers {
             .collect()
     }
 
+    /// The primaries that have asked anything, some of them more than once.
+    pub fn primaries(&self) -> impl Iterator<Item = &ObjectName> {
+        self.queries.values().flat_map(|it| it.primaries.iter())
+    }
+
     /// Whether an object's labels, owners, references or indexed values can decide who reads it.
     pub fn is_selective(&self) -> bool {
         self.view.filters.iter().any(|it| !it.selector.is_empty())

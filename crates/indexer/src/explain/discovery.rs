@@ -4,6 +4,7 @@ use axum::{Json, Router, routing::get};
 use knockon_api::{
     explain as api,
     explain::{GROUP, PAUSES, QUESTIONS, RUNS, TRIGGERS, VERSION},
+    plan::PLANS,
 };
 use serde_json::{Value, json};
 
@@ -24,6 +25,7 @@ fn resources() -> Value {
         "groupVersion": format!("{GROUP}/{VERSION}"),
         "resources": [
             resource(PAUSES, "KnockonPause", "create"),
+            resource(PLANS, "KnockonPlan", "create"),
             resource(QUESTIONS, "KnockonQuestion", "create"),
             resource(RUNS, "KnockonRun", "watch"),
             resource(TRIGGERS, "KnockonTrigger", "create"),

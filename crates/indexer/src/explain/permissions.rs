@@ -6,7 +6,7 @@ use std::{
 };
 
 use knockon_api::explain::{CLUSTERS, GROUP, VERSION};
-use knockon_core::{ObjectName, TypeKey};
+use knockon_core::{ObjectKey, ObjectName, TypeKey};
 
 /// The subject of one SubjectAccessReview. An empty part of `scope` stands for all.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -63,6 +63,21 @@ impl<'a> Permissions<'a> {
             .is_some_and(|everywhere| everywhere || self.may(right(namespace)));
         self.refusals.set(self.refusals() + usize::from(!allowed));
         allowed
+    }
+
+    /// Whether the caller may do this to one object. A right in its namespace, or everywhere, saves a
+    /// review for each.
+    pub fn may_on(&self, verb: &'static str, key: &ObjectKey) -> bool {
+        let namespace = &key.name.namespace;
+        let scopes = [
+            ObjectName::default(),
+            ObjectName::new(namespace, ""),
+            key.name.clone(),
+        ];
+        let mut reviews = scopes
+            .into_iter()
+            .map(|scope| self.reviewed(Right::new(verb, &key.type_key, scope)));
+        reviews.find(|it| *it != Some(false)) == Some(Some(true))
     }
 
     pub fn may(&self, right: Right) -> bool {

@@ -6,7 +6,7 @@ use axum::extract::{ConnectInfo, FromRequestParts};
 use futures::future::try_join_all;
 use http::{StatusCode, request::Parts};
 use k8s_openapi::api::authentication::v1::UserInfo;
-use knockon_core::describe;
+use knockon_core::{ObjectKey, describe};
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -97,6 +97,18 @@ impl User {
             let reviews = try_join_all(reviews).await?;
             self.reviews.extend(reviews);
         }
+    }
+
+    /// Whether the user may get every one of these objects.
+    pub async fn may_get(&mut self, objects: &[ObjectKey]) -> Result<bool, Refusal> {
+        self.ask(|snapshot| {
+            // Going on after a refusal has the missing rights reviewed together.
+            let refused = objects
+                .iter()
+                .filter(|it| !snapshot.permissions.may_on("get", it));
+            Ok(refused.count() == 0)
+        })
+        .await
     }
 
     async fn review(&self, right: Right) -> Result<(Right, bool), Refusal> {

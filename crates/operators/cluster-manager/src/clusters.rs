@@ -59,6 +59,7 @@ pub fn operators(settings: &Settings) -> [Operator; 2] {
         Input::of(managed_clusters()),
     )
     .settings(&settings.enable_sync_labels)
+    .previewable()
     .reads(Input::<ClusterManager>::all())
     .reads(
         Input::of(manifest_works())
@@ -80,6 +81,7 @@ pub fn operators(settings: &Settings) -> [Operator; 2] {
     .reconcile(move |cluster, run| reconcile(cluster, run, for_clusters.clone()));
     let shared = Operator::singleton("cluster-manager-shared-roles", VERSION)
         .settings(&settings.enable_sync_labels)
+        .previewable()
         .reads(Input::<ClusterManager>::all())
         .reads(
             Input::of(managed_clusters())

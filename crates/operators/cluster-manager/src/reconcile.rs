@@ -44,6 +44,7 @@ pub fn operator(settings: &Settings, files: Definitions) -> Operator {
 
     let mut builder = Operator::named("cluster-manager", VERSION, Input::<ClusterManager>::all())
         .settings(&(portable, &files))
+        .previewable()
         .crd(api::crd())
         .reads(
             Input::<ConfigMap>::all()

@@ -73,7 +73,9 @@ pub fn operator() -> Result<Operator> {
     for kind in [ACCOUNT, ROLE, BINDING] {
         builder = builder.manages(input(kind));
     }
-    Ok(builder.reconcile(move |client, run| reconcile(client, run, image.clone())))
+    Ok(builder
+        .previewable()
+        .reconcile(move |client, run| reconcile(client, run, image.clone())))
 }
 
 /// One run for one client.

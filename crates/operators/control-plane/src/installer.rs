@@ -79,6 +79,7 @@ pub fn operator(settings: &Settings, catalogue: &Catalogue) -> Result<Operator> 
     }
     let (for_cleanup, namespace) = (installer.clone(), namespace.to_owned());
     Ok(builder
+        .previewable()
         .cleanup(FINALIZER, move |openstack, run| {
             reconcile::clean_up(for_cleanup.clone(), openstack, run)
         })

@@ -42,6 +42,7 @@ fn sharing<A, F: Future>(
 fn plane_operator(environment: &Arc<Environment>) -> Result<Operator> {
     let mut builder = Operator::named("control-plane", env!("CARGO_PKG_VERSION"), input(PLANE))
         .settings(&environment.release)
+        .previewable()
         .crd(crds::plane(&environment.catalogue)?)
         .reads(input(kinds::SERVICE))
         .reads(
@@ -88,6 +89,7 @@ fn version_operator(environment: &Arc<Environment>) -> Result<Operator> {
         input(VERSION),
     )
     .settings(&environment.release)
+    .previewable()
     .crd(crds::version(&environment.catalogue)?)
     .reads(input(PLANE))
     .reads(input(kinds::NODE_SET))

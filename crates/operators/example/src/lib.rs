@@ -17,6 +17,7 @@ pub fn operator() -> Operator {
         .crd(Config::crd())
         .reads(Input::<Config>::all().naming_primaries_at("$.spec.targetNames[*]"))
         .reads(Input::<Secret>::all())
+        .previewable()
         .reconcile(reconcile)
 }
 

@@ -63,6 +63,7 @@ pub fn operator(settings: Settings) -> Operator {
         policies,
     )
     .settings(&settings.revision())
+    .previewable()
     .crd(OperatorPolicy::crd())
     .reads(all::<Namespace>(target).metadata_only())
     .reads(all::<OperatorGroup>(target))

@@ -541,6 +541,165 @@ pub mod past_run {
         pub namespace: ::prost::alloc::string::String,
     }
 }
+/// An object here is whole JSON. In a masked one, each value that must stay secret is replaced by
+/// "***", or by "*** (before)" or "*** (after)" if it changes.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct PreviewRequest {
+    #[prost(oneof = "preview_request::Kind", tags = "1, 2, 3, 4")]
+    pub kind: ::core::option::Option<preview_request::Kind>,
+}
+/// Nested message and enum types in `PreviewRequest`.
+pub mod preview_request {
+    /// Opens the stream, which then waits for a plan.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Offer {
+        /// The name of the OperatorInputs, which must say that it is previewable.
+        #[prost(string, tag = "1")]
+        pub operator: ::prost::alloc::string::String,
+        /// The replica's own, as in Begin.
+        #[prost(string, tag = "2")]
+        pub revision: ::prost::alloc::string::String,
+        #[prost(string, tag = "3")]
+        pub build: ::prost::alloc::string::String,
+    }
+    /// Answered by Found, in order. The answer lacks the plan's changes.
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Read {
+        #[prost(message, optional, tag = "1")]
+        pub type_key: ::core::option::Option<super::TypeKey>,
+        #[prost(message, optional, tag = "2")]
+        pub query: ::core::option::Option<super::Query>,
+        /// Whether more than the metadata is needed.
+        #[prost(bool, tag = "3")]
+        pub whole: bool,
+    }
+    /// A dry run that changed an object.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Wrote {
+        #[prost(message, optional, tag = "1")]
+        pub type_key: ::core::option::Option<super::TypeKey>,
+        #[prost(message, optional, tag = "2")]
+        pub name: ::core::option::Option<super::ObjectName>,
+        /// Empty if there was no object. It is masked against `after`.
+        #[prost(bytes = "bytes", tag = "3")]
+        pub before: ::prost::bytes::Bytes,
+        /// Empty if there is none left. It is masked against `before`.
+        #[prost(bytes = "bytes", tag = "4")]
+        pub after: ::prost::bytes::Bytes,
+        /// If `after` is masked: the same object, masked against the stored one.
+        #[prost(bytes = "bytes", tag = "5")]
+        pub masked: ::prost::bytes::Bytes,
+        /// Why the API server has not checked the write as it stands; empty if it has.
+        #[prost(string, tag = "6")]
+        pub unchecked: ::prost::alloc::string::String,
+    }
+    /// A query of the run, whoever answered it.
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Asked {
+        #[prost(message, optional, tag = "1")]
+        pub type_key: ::core::option::Option<super::TypeKey>,
+        #[prost(message, optional, tag = "2")]
+        pub query: ::core::option::Option<super::Query>,
+        #[prost(message, repeated, tag = "3")]
+        pub found: ::prost::alloc::vec::Vec<super::ObjectName>,
+        /// No change wakes the primary through it.
+        #[prost(bool, tag = "4")]
+        pub polled: bool,
+    }
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct End {
+        #[prost(message, optional, tag = "1")]
+        pub outcome: ::core::option::Option<super::Outcome>,
+        #[prost(message, repeated, tag = "2")]
+        pub reads: ::prost::alloc::vec::Vec<Asked>,
+        /// It asked to run again at once, or its own writes wake it.
+        #[prost(bool, tag = "3")]
+        pub again: bool,
+        /// It asked to run again later.
+        #[prost(bool, tag = "4")]
+        pub has_timer: bool,
+    }
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Kind {
+        #[prost(message, tag = "1")]
+        Offer(Offer),
+        #[prost(message, tag = "2")]
+        Read(Read),
+        #[prost(message, tag = "3")]
+        Wrote(Wrote),
+        #[prost(message, tag = "4")]
+        End(End),
+    }
+}
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct PreviewResponse {
+    #[prost(oneof = "preview_response::Kind", tags = "1, 2, 3")]
+    pub kind: ::core::option::Option<preview_response::Kind>,
+}
+/// Nested message and enum types in `PreviewResponse`.
+pub mod preview_response {
+    /// A change that the plan holds, and that later runs must see. It has no answer.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Planned {
+        #[prost(message, optional, tag = "1")]
+        pub type_key: ::core::option::Option<super::TypeKey>,
+        #[prost(message, optional, tag = "2")]
+        pub name: ::core::option::Option<super::ObjectName>,
+        #[prost(oneof = "planned::State", tags = "3, 4, 5, 6")]
+        pub state: ::core::option::Option<planned::State>,
+    }
+    /// Nested message and enum types in `Planned`.
+    pub mod planned {
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+        pub struct Gone {}
+        #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
+        pub enum State {
+            #[prost(bytes, tag = "3")]
+            Whole(::prost::bytes::Bytes),
+            /// Masked against the stored object.
+            #[prost(bytes, tag = "4")]
+            Masked(::prost::bytes::Bytes),
+            /// The object as it was, but marked for deletion, and at this resource version.
+            #[prost(string, tag = "5")]
+            Marked(::prost::alloc::string::String),
+            #[prost(message, tag = "6")]
+            Gone(Gone),
+        }
+    }
+    /// Answered by any number of Read and Wrote, and then End.
+    #[derive(Clone, PartialEq, ::prost::Message)]
+    pub struct Run {
+        #[prost(message, optional, tag = "1")]
+        pub primary: ::core::option::Option<super::ObjectName>,
+        #[prost(enumeration = "super::Stage", tag = "2")]
+        pub stage: i32,
+        #[prost(message, optional, tag = "3")]
+        pub cause: ::core::option::Option<super::Cause>,
+        /// The types to mask, besides those that the operator itself declares sensitive.
+        #[prost(message, repeated, tag = "4")]
+        pub sensitive_types: ::prost::alloc::vec::Vec<super::TypeKey>,
+    }
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Found {
+        /// Each as in RunResponse.Item.
+        #[prost(bytes = "bytes", repeated, tag = "1")]
+        pub bodies: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
+        #[prost(bool, tag = "2")]
+        pub served: bool,
+        /// The index cannot answer, so ask the API server.
+        #[prost(bool, tag = "3")]
+        pub live: bool,
+    }
+    #[derive(Clone, PartialEq, ::prost::Oneof)]
+    pub enum Kind {
+        #[prost(message, tag = "1")]
+        Planned(Planned),
+        #[prost(message, tag = "2")]
+        Run(Run),
+        #[prost(message, tag = "3")]
+        Found(Found),
+    }
+}
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct LookRequest {
     /// The name of its OperatorInputs.
@@ -1062,6 +1221,32 @@ pub mod run_service_client {
             req.extensions_mut().insert(GrpcMethod::new("knockon.v1.RunService", "Run"));
             self.inner.streaming(req, path, codec).await
         }
+        /// Offers a replica for one plan, whose runs claim nothing and write only dry runs. A replica that
+        /// never calls it is never asked for a preview.
+        pub async fn preview(
+            &mut self,
+            request: impl tonic::IntoStreamingRequest<Message = super::PreviewRequest>,
+        ) -> std::result::Result<
+            tonic::Response<tonic::codec::Streaming<super::PreviewResponse>>,
+            tonic::Status,
+        > {
+            self.inner
+                .ready()
+                .await
+                .map_err(|e| {
+                    tonic::Status::unknown(
+                        format!("Service was not ready: {}", e.into()),
+                    )
+                })?;
+            let codec = tonic_prost::ProstCodec::default();
+            let path = http::uri::PathAndQuery::from_static(
+                "/knockon.v1.RunService/Preview",
+            );
+            let mut req = request.into_streaming_request();
+            req.extensions_mut()
+                .insert(GrpcMethod::new("knockon.v1.RunService", "Preview"));
+            self.inner.streaming(req, path, codec).await
+        }
         /// Wakes one of the operator's primaries, for an event outside the cluster. It returns once the
         /// request is stored, and a run then begins after it, even if one is under way. It is safe to repeat.
         pub async fn trigger(
@@ -1154,6 +1339,18 @@ pub mod run_service_server {
             &self,
             request: tonic::Request<tonic::Streaming<super::RunRequest>>,
         ) -> std::result::Result<tonic::Response<Self::RunStream>, tonic::Status>;
+        /// Server streaming response type for the Preview method.
+        type PreviewStream: tonic::codegen::tokio_stream::Stream<
+                Item = std::result::Result<super::PreviewResponse, tonic::Status>,
+            >
+            + std::marker::Send
+            + 'static;
+        /// Offers a replica for one plan, whose runs claim nothing and write only dry runs. A replica that
+        /// never calls it is never asked for a preview.
+        async fn preview(
+            &self,
+            request: tonic::Request<tonic::Streaming<super::PreviewRequest>>,
+        ) -> std::result::Result<tonic::Response<Self::PreviewStream>, tonic::Status>;
         /// Wakes one of the operator's primaries, for an event outside the cluster. It returns once the
         /// request is stored, and a run then begins after it, even if one is under way. It is safe to repeat.
         async fn trigger(
@@ -1329,6 +1526,54 @@ pub mod run_service_server {
                     let inner = self.inner.clone();
                     let fut = async move {
                         let method = RunSvc(inner);
+                        let codec = tonic_prost::ProstCodec::default();
+                        let mut grpc = tonic::server::Grpc::new(codec)
+                            .apply_compression_config(
+                                accept_compression_encodings,
+                                send_compression_encodings,
+                            )
+                            .apply_max_message_size_config(
+                                max_decoding_message_size,
+                                max_encoding_message_size,
+                            );
+                        let res = grpc.streaming(method, req).await;
+                        Ok(res)
+                    };
+                    Box::pin(fut)
+                }
+                "/knockon.v1.RunService/Preview" => {
+                    #[allow(non_camel_case_types)]
+                    struct PreviewSvc<T: RunService>(pub Arc<T>);
+                    impl<
+                        T: RunService,
+                    > tonic::server::StreamingService<super::PreviewRequest>
+                    for PreviewSvc<T> {
+                        type Response = super::PreviewResponse;
+                        type ResponseStream = T::PreviewStream;
+                        type Future = BoxFuture<
+                            tonic::Response<Self::ResponseStream>,
+                            tonic::Status,
+                        >;
+                        fn call(
+                            &mut self,
+                            request: tonic::Request<
+                                tonic::Streaming<super::PreviewRequest>,
+                            >,
+                        ) -> Self::Future {
+                            let inner = Arc::clone(&self.0);
+                            let fut = async move {
+                                <T as RunService>::preview(&inner, request).await
+                            };
+                            Box::pin(fut)
+                        }
+                    }
+                    let accept_compression_encodings = self.accept_compression_encodings;
+                    let send_compression_encodings = self.send_compression_encodings;
+                    let max_decoding_message_size = self.max_decoding_message_size;
+                    let max_encoding_message_size = self.max_encoding_message_size;
+                    let inner = self.inner.clone();
+                    let fut = async move {
+                        let method = PreviewSvc(inner);
                         let codec = tonic_prost::ProstCodec::default();
                         let mut grpc = tonic::server::Grpc::new(codec)
                             .apply_compression_config(

@@ -60,6 +60,9 @@ pub(crate) async fn event_about(
     reason: &str,
     message: &str,
 ) {
+    if run.preview().is_some() {
+        return;
+    }
     let mut message = run.state.secrets.redact(message);
     let (operator, now) = (&run.state.operator, Timestamp::now());
     let about = (object.uid.clone().unwrap_or_default(), severity);

@@ -9,7 +9,7 @@ use knockon_kube::discovery;
 use knockon_telemetry::traces::Span;
 use kube::core::Selector;
 
-use super::{live::LiveReader, observations};
+use super::{live::LiveReader, observations, previewed};
 use crate::{
     cache::{CachedObject, Observation},
     error::Error,
@@ -40,8 +40,16 @@ pub(crate) async fn list_metadata(
 
 pub(crate) async fn is_served(scope: &Scope) -> Result<bool, Error> {
     let type_key = &scope.kind.type_key;
+    let preview = scope.run.preview();
     if let Some(every) = scope.run.poll {
         scope.run.requeue_after(every);
+    }
+    if let Some(preview) = preview
+        && let Some(served) = Box::pin(previewed::is_served(scope, preview)).await
+    {
+        return Ok(served);
+    }
+    if scope.run.poll.is_some() || preview.is_some() {
         let served = discovery::is_served(&scope.api(), type_key).await;
         return served.map_err(|error| Error::api(format!("discover {type_key}"), error));
     }
@@ -69,10 +77,15 @@ pub(crate) async fn get_primary(scope: &Scope) -> Result<Option<CachedObject>, E
 
 /// Asks the API server, and records nothing.
 pub(crate) async fn exists_now(scope: &Scope, name: &str) -> Result<bool, Error> {
-    let found = live(scope)
-        .get(&scope.locate(None, name)?, Part::Metadata)
-        .await?;
+    let found = get_now(scope, &scope.locate(None, name)?, Part::Metadata).await?;
     Ok(found.is_some())
+}
+
+async fn get_now(scope: &Scope, name: &ObjectName, part: Part) -> Result<Option<Document>, Error> {
+    match previewed::planned(scope, name) {
+        Some(planned) => Ok(planned?.pop()),
+        None => live(scope).get(name, part).await,
+    }
 }
 
 /// Asks the API server what has this name, whatever its labels, and records nothing.
@@ -80,7 +93,7 @@ pub(super) async fn get_unfiltered(
     scope: &Scope,
     name: &ObjectName,
 ) -> Result<Option<(model::Object, CachedObject)>, Error> {
-    let Some(found) = live(scope).get(name, Part::Whole).await? else {
+    let Some(found) = get_now(scope, name, Part::Whole).await? else {
         return Ok(None);
     };
     let facts = project(scope, &found.name, &found.json)?;
@@ -234,15 +247,18 @@ async fn find(
     source: Source,
 ) -> Result<Vec<CachedObject>, Error> {
     let session = &scope.run.state.session;
-    let found = match scope.run.poll {
-        Some(every) => {
+    let found = match (scope.run.preview(), scope.run.poll) {
+        (Some(preview), _) => {
+            Box::pin(previewed::find(scope, preview, query, part, source)).await?
+        }
+        (None, Some(every)) => {
             scope.run.requeue_after(every);
             poll(scope, query, part).await?
         }
-        None if source == Source::ApiServer => {
+        _ if source == Source::ApiServer => {
             knockon_client::read_live(session, &live(scope), query, part).await?
         }
-        None => knockon_client::read(session, &live(scope), query, part).await?,
+        _ => knockon_client::read(session, &live(scope), query, part).await?,
     };
     let decode = |it: Document| scope.decode(it.name, it.version, &it.json);
     let found: Vec<_> = found.into_iter().map(decode).collect::<Result<_, _>>()?;
@@ -256,17 +272,25 @@ async fn find(
 
 /// A polled read is not recorded, so no indexer selects for it.
 async fn poll(scope: &Scope, query: &Query, part: Part) -> Result<Vec<Document>, Error> {
+    let (view, found) = (scope.view(), candidates(scope, query, part).await?);
+    let selected = found.into_iter().filter(|it| view.answers(query, &it.0));
+    let mut selected: Vec<_> = selected.map(|it| it.1).collect();
+    selected.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(selected)
+}
+
+/// The API server's objects among which the answer to a query lies, each with its facts.
+pub(super) async fn candidates(
+    scope: &Scope,
+    query: &Query,
+    part: Part,
+) -> Result<Vec<(model::Object, Document)>, Error> {
     let view = scope.view();
     let needs_links = view.selects_by_body(query);
     let part = if needs_links { Part::Whole } else { part };
-    let mut selected = Vec::new();
-    for found in knockon_client::fetch(&live(scope), &view.requests_for(query), part).await? {
-        if view.answers(query, &project(scope, &found.name, &found.json)?) {
-            selected.push(found);
-        }
-    }
-    selected.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(selected)
+    let found = knockon_client::fetch(&live(scope), &view.requests_for(query), part).await?;
+    let with_facts = |it: Document| Ok((project(scope, &it.name, &it.json)?, it));
+    found.into_iter().map(with_facts).collect()
 }
 
 fn live(scope: &Scope) -> LiveReader {
@@ -276,7 +300,11 @@ fn live(scope: &Scope) -> LiveReader {
     }
 }
 
-fn project(scope: &Scope, name: &ObjectName, json: &[u8]) -> Result<model::Object, Error> {
+pub(super) fn project(
+    scope: &Scope,
+    name: &ObjectName,
+    json: &[u8],
+) -> Result<model::Object, Error> {
     let view = scope.view();
     let projection = Projection::new(&view, json).map(|it| it.facts().clone());
     projection.map_err(|error| scope.unparsable(name, "", error.into()))

@@ -7,12 +7,8 @@ use knockon_core::{ObjectName, Projection, Version, Write};
 use knockon_kube::{ApiError, Call, discovery};
 use knockon_telemetry::traces::Span;
 
-use super::observations;
-use crate::{
-    cache::CachedObject,
-    error::{Error, redact},
-    scope::Scope,
-};
+use super::{observations, previewed};
+use crate::{cache::CachedObject, error::Error, scope::Scope};
 
 pub(super) struct Request<'a> {
     pub verb: &'static str,
@@ -61,7 +57,15 @@ pub(super) async fn send<'a>(
     let session = &scope.run.state.session;
     let permit = session.permit(&scope.kind.type_key, trace).await?;
     let call = call.sensitive(scope.view().sensitive);
-    Ok((permit, scope.api().within(trace).send(call).await))
+    let api = scope.api().within(trace);
+    let answer = match scope.run.preview() {
+        None => api.send(call).await,
+        Some(preview) => {
+            let key = previewed::key_of(scope, request.name);
+            Box::pin(preview.overlay.send(&api, &key, call)).await
+        }
+    };
+    Ok((permit, answer))
 }
 
 /// Lets a 404 stand only if the API server confirms that the object or its type is absent.
@@ -134,6 +138,9 @@ pub(super) async fn store(
 }
 
 async fn exists(scope: &Scope, name: &ObjectName) -> Result<bool, Error> {
+    if let Some(planned) = previewed::planned(scope, name) {
+        return Ok(!planned?.is_empty());
+    }
     let call = call_for(scope, name)?.metadata();
     Ok(scope.api().send(call).await.is_ok())
 }
@@ -242,7 +249,7 @@ pub(super) fn failed(
 
 fn refusal(scope: &Scope, request: &Request<'_>, mut error: ApiError, is_conflict: bool) -> Error {
     if scope.view().sensitive {
-        redact(&mut error);
+        error.redact();
     }
     let action = format!("{} {}", request.verb, scope.describe(request.name));
     if is_conflict {

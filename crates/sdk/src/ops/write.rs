@@ -1,9 +1,9 @@
 //! Creating and changing objects.
 
 use http::Method;
-use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use knockon_core::ObjectName;
-use knockon_kube::{Call, is_segment};
+use knockon_kube::{Call, fold_string_data, is_segment};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -182,22 +182,4 @@ fn check_owner(scope: &Scope, name: &ObjectName, metadata: &ObjectMeta) -> Resul
     Err(Error::Invalid(format!(
         "{object} cannot be owned by a primary of another {place}"
     )))
-}
-
-/// Moves a Secret's `stringData` into `data`. The API server does the same, but leaves the keys in
-/// `data` with no manager, so that no apply would ever remove them.
-fn fold_string_data(secret: &mut Map<String, Value>) {
-    let Some(Value::Object(texts)) = secret.get("stringData") else {
-        return;
-    };
-    let encode = |(key, text): (&String, &Value)| {
-        Some((key.clone(), json!(ByteString(text.as_str()?.into()))))
-    };
-    // What is malformed is left for the API server to refuse.
-    if let Some(encoded) = texts.iter().map(encode).collect::<Option<Vec<_>>>()
-        && let Value::Object(data) = secret.entry("data").or_insert(json!({}))
-    {
-        data.extend(encoded);
-        secret.remove("stringData");
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroU16, time::Duration};
 
+use clap::builder::BoolishValueParser;
 use knockon_bus::{Connection, NatsOptions, WorkOptions};
 use knockon_runtime::Service;
 use tonic::transport::Endpoint;
@@ -55,12 +56,36 @@ pub struct Options {
     #[arg(long, env = "KNOCKON_REVISION", value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) revision: Option<String>,
 
+    /// Run every primary once with dry runs for its writes, print them, and exit; needs only a kubeconfig
+    #[arg(long, env = "KNOCKON_DRY_RUN", value_parser = BoolishValueParser::new())]
+    pub(super) dry_run: bool,
+
+    /// With --dry-run, also run an operator that does not declare that it can be previewed
+    #[arg(long, env = "KNOCKON_ALLOW_SIDE_EFFECTS", value_parser = BoolishValueParser::new())]
+    pub(super) allow_side_effects: bool,
+
+    /// How --dry-run prints the writes
+    #[arg(
+        short,
+        long,
+        env = "KNOCKON_OUTPUT",
+        value_name = "FORMAT",
+        default_value = "text"
+    )]
+    pub(super) output: Format,
+
     #[cfg(feature = "admission")]
     #[command(flatten)]
     pub(super) webhooks: ServerOptions,
 
     #[command(flatten)]
     pub(super) service: knockon_runtime::Options,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
 }
 
 impl Options {

@@ -15,6 +15,7 @@ use super::{
     background, declaration,
     indexers::{self, Route},
     options::Options,
+    previews,
     runner::Runner,
     streams::Streams,
     telemetry::Metrics,
@@ -95,6 +96,11 @@ pub(super) async fn start(
         route.clone(),
     ));
     tasks.spawn(background::run(
+        service.clone(),
+        runner.clone(),
+        route.clone(),
+    ));
+    tasks.spawn(previews::offer(
         service.clone(),
         runner.clone(),
         route.clone(),

@@ -7,7 +7,7 @@ use k8s_openapi::{
         authentication::v1::{TokenRequest, TokenRequestSpec},
         core::v1::{Secret, ServiceAccount},
     },
-    jiff::Timestamp,
+    jiff::{SignedDuration, Timestamp},
 };
 use knockon_sdk::{ClientSettings, Result, Run};
 use kube::{Api, Config, api::PostParams, config::KubeConfigOptions};
@@ -103,6 +103,13 @@ impl Remote {
     }
 
     async fn request_token(&self, namespace: &str, account: &str) -> Result<Token> {
+        // A token cannot be taken back, and a preview would not show it anyway.
+        if self.run.is_preview() {
+            return Ok(Token {
+                value: "a token that is not issued yet".into(),
+                expiration: Timestamp::now() + SignedDuration::from_secs(TOKEN_LIFE),
+            });
+        }
         let client = ClientSettings::from(self.config.clone()).client()?;
         let accounts = Api::<ServiceAccount>::namespaced(client, namespace);
         let request = TokenRequest {

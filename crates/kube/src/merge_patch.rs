@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 /// The smallest patch that turns `from` into `to`; `None` if they are equal.
-pub(super) fn between(from: Value, to: Value) -> Option<Value> {
+pub fn between(from: Value, to: Value) -> Option<Value> {
     difference(without_nulls(from), without_nulls(to))
 }
 
@@ -23,7 +23,7 @@ fn difference(from: Value, to: Value) -> Option<Value> {
 }
 
 /// What `patch` makes of `target`.
-pub(super) fn apply(target: Value, patch: Value) -> Value {
+pub fn apply(target: Value, patch: Value) -> Value {
     let Value::Object(changes) = patch else {
         return patch;
     };
@@ -41,7 +41,7 @@ pub(super) fn apply(target: Value, patch: Value) -> Value {
 }
 
 /// Whether applying `patch` would alter `target`.
-pub(super) fn changes(target: &Value, patch: &Value) -> bool {
+pub fn changes(target: &Value, patch: &Value) -> bool {
     match patch {
         Value::Object(fields) if target.is_object() => fields
             .iter()
@@ -51,7 +51,7 @@ pub(super) fn changes(target: &Value, patch: &Value) -> bool {
 }
 
 /// Makes a patch of an object apply only to one version of it; `None` if it is no such patch.
-pub(super) fn conditional(mut patch: Value, version: &str) -> Option<Value> {
+pub fn conditional(mut patch: Value, version: &str) -> Option<Value> {
     let metadata = patch
         .as_object_mut()?
         .entry("metadata")
@@ -63,7 +63,7 @@ pub(super) fn conditional(mut patch: Value, version: &str) -> Option<Value> {
 }
 
 /// Drops the fields that are null, which is how many Rust types write `None`.
-pub(super) fn without_nulls(value: Value) -> Value {
+pub fn without_nulls(value: Value) -> Value {
     match value {
         Value::Object(fields) => fields
             .into_iter()

@@ -1,0 +1,162 @@
+//! Objects without their secret values, in the manner of `kubectl diff`.
+//!
+//! A mask tells only whether a value is the same as in another state of the object. No digest is
+//! used, since that would let a short value be guessed.
+
+use serde_json::{Value, json};
+
+const SAME: &str = "***";
+const BEFORE: &str = "*** (before)";
+const AFTER: &str = "*** (after)";
+
+/// What a run reads in place of a changed value. It is JSON, as some types of Secret require.
+const STAND_IN: &str = r#"{"knockon":"stand-in"}"#;
+
+/// Which values to mask.
+#[derive(Clone, Copy)]
+pub enum Secret<'a> {
+    /// All but the metadata, and the annotations too.
+    Everything,
+    /// The texts in those places for which this holds.
+    Texts(&'a dyn Fn(&str) -> bool),
+}
+
+impl Secret<'_> {
+    /// The two states of a change, each masked against the other.
+    pub fn mask_change(self, [before, after]: [Option<&Value>; 2]) -> [Option<Value>; 2] {
+        [(before, after, BEFORE), (after, before, AFTER)].map(|(object, other, changed)| {
+            let masked = self.mask_as(object?, other, changed);
+            masked.or_else(|| object.cloned())
+        })
+    }
+
+    /// The object masked against the stored one; `None` if it holds nothing secret.
+    pub fn mask(self, object: &Value, stored: Option<&Value>) -> Option<Value> {
+        self.mask_as(object, stored, AFTER)
+    }
+
+    fn mask_as(self, object: &Value, other: Option<&Value>, changed: &str) -> Option<Value> {
+        let mut masked = object.clone();
+        visit(&mut masked, other, &mut |value, other| {
+            let is_secret = match self {
+                Self::Everything => true,
+                Self::Texts(is_secret) => value.as_str().is_some_and(is_secret),
+            };
+            if is_secret {
+                *value = json!(if value == other { SAME } else { changed });
+            }
+        });
+        if matches!(self, Self::Texts(_)) && masked == *object {
+            return None;
+        }
+        // It names the items of a list by their values.
+        if let Some(metadata) = masked.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.remove("managedFields");
+        }
+        Some(masked)
+    }
+}
+
+/// Puts the stored values back, and a stand-in for each that has changed.
+pub fn unmask(mut object: Value, stored: Option<&Value>) -> Value {
+    let is_secret = is_secret(&object);
+    let encoded = json!(k8s_openapi::ByteString(STAND_IN.into()));
+    visit(&mut object, stored, &mut |value, stored| {
+        *value = match (value.as_str(), stored) {
+            (Some(SAME), Value::Null) | (Some(AFTER), _) if is_secret => encoded.clone(),
+            (Some(SAME | AFTER), Value::Null) | (Some(AFTER), Value::String(_)) => json!(STAND_IN),
+            // A text in place of a number would not parse.
+            (Some(SAME | AFTER), stored) => stored.clone(),
+            _ => return,
+        };
+    });
+    let owners = stored.and_then(|it| it["metadata"].get("managedFields"));
+    if let (Some(Value::Object(metadata)), Some(owners)) = (object.get_mut("metadata"), owners) {
+        metadata.insert("managedFields".into(), owners.clone());
+    }
+    object
+}
+
+/// Whether [`unmask`] would need a stand-in for this JSON.
+pub fn has_stand_ins(masked: &[u8]) -> bool {
+    std::str::from_utf8(masked).is_ok_and(|json| json.contains(AFTER))
+}
+
+fn is_secret(object: &Value) -> bool {
+    object["apiVersion"] == "v1" && object["kind"] == "Secret"
+}
+
+type Visitor<'a> = dyn FnMut(&mut Value, &Value) + 'a;
+
+/// Visits each value that can be secret, with the one at the same place in `other`.
+fn visit(object: &mut Value, other: Option<&Value>, visitor: &mut Visitor<'_>) {
+    let (other, is_secret) = (other.unwrap_or(&Value::Null), is_secret(object));
+    for (field, value) in object.as_object_mut().into_iter().flatten() {
+        match field.as_str() {
+            "apiVersion" | "kind" => {}
+            "type" | "immutable" if is_secret => {}
+            "metadata" => {
+                if let Some(annotations) = value.get_mut("annotations") {
+                    visit_leaves(annotations, &other[field]["annotations"], visitor);
+                }
+            }
+            _ => visit_leaves(value, &other[field], visitor),
+        }
+    }
+}
+
+fn visit_leaves(value: &mut Value, other: &Value, visitor: &mut Visitor<'_>) {
+    match value {
+        Value::Null => {}
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                visit_leaves(value, &other[name], visitor);
+            }
+        }
+        Value::Array(items) => {
+            for (place, item) in items.iter_mut().enumerate() {
+                visit_leaves(item, &other[place], visitor);
+            }
+        }
+        leaf => visitor(leaf, other),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn secret(data: &Value) -> Value {
+        let metadata = json!({"name": "db", "annotations": {"copy": data.to_string()}});
+        json!({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "metadata": metadata, "data": data})
+    }
+
+    #[test]
+    fn a_secret_shows_which_keys_change_and_no_value() {
+        let old = secret(&json!({"kept": "hunter1", "changed": "hunter2", "gone": "hunter3"}));
+        let new = secret(&json!({"kept": "hunter1", "changed": "hunter4", "new": "hunter5"}));
+        let shown = json!(Secret::Everything.mask_change([Some(&old), Some(&new)]));
+        assert!(!shown.to_string().contains("hunter"), "{shown}");
+        let before = json!({"kept": SAME, "changed": BEFORE, "gone": BEFORE});
+        let after = json!({"kept": SAME, "changed": AFTER, "new": AFTER});
+        assert_eq!([&shown[0]["data"], &shown[1]["data"]], [&before, &after]);
+
+        let seen = unmask(shown[1].clone(), Some(&old));
+        assert_eq!(
+            (&seen["data"]["kept"], &seen["type"]),
+            (&old["data"]["kept"], &old["type"])
+        );
+        assert_eq!(seen["data"]["changed"], seen["data"]["new"]);
+        assert_ne!(seen["data"]["changed"], old["data"]["changed"]);
+    }
+
+    #[test]
+    fn a_copy_of_a_value_is_masked_in_any_object() {
+        let secret = Secret::Texts(&|text| text.contains("hunter2"));
+        let object = json!({"spec": {"args": ["-v", "--password=hunter2"], "replicas": 1}});
+        let masked = json!({"spec": {"args": ["-v", SAME], "replicas": 1}});
+        assert_eq!(secret.mask(&object, Some(&object)), Some(masked.clone()));
+        assert_eq!(unmask(masked, Some(&object)), object);
+        assert_eq!(secret.mask(&json!({"spec": "plain"}), None), None);
+    }
+}
