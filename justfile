@@ -27,6 +27,16 @@ go *flags:
     cargo build --package knockon --bin knockon --example twin
     go -C tests/go test -count 1 -parallel 6 {{ flags }} . knockon.dev/go/...
 
+# Test `knockon ui` in Chromium; with SCREENSHOTS=DIR, keep pictures of it
+ui: node-modules
+    cargo build --bin knockon
+    KNOCKON_BINARY="${CARGO_TARGET_DIR:-target}/debug/knockon" node --test-reporter=spec tests/ui/ui.test.js
+
+# Install the page's linter, type checker and browser driver
+[private]
+node-modules:
+    test tests/ui/node_modules -nt tests/ui/package-lock.json || npm ci --prefix tests/ui --ignore-scripts --no-audit --no-fund
+
 # Run the tests that read other projects' CRDs and recordings from KNOCKON_UPSTREAM_DIR
 conformance:
     cargo test --workspace --tests -- --ignored conformance
@@ -36,8 +46,8 @@ pods *SCENARIOS:
     cargo build --bin knockon
     tests/pods/run "${CARGO_TARGET_DIR:-target}/debug/knockon" {{ SCENARIOS }}
 
-# Check Rust, its docs, protobuf, Go, Python, shell scripts, the chart, its alerts, the workflow and licences
-lint:
+# Check Rust, its docs, protobuf, Go, Python, the page, shell scripts, the chart, its alerts, the workflow and licences
+lint: node-modules
     cargo fmt --all --check
     cargo clippy --workspace --all-targets --all-features -- -D warnings
     RUSTDOCFLAGS='-D warnings' cargo doc --workspace --lib --all-features --no-deps
@@ -46,6 +56,8 @@ lint:
     for module in {{ go_modules }}; do (cd $module && go vet ./... && staticcheck ./...) || exit; done
     ruff format --check --no-cache tests/pods
     ruff check --no-cache tests/pods
+    tests/ui/node_modules/.bin/biome ci --error-on-warnings
+    tests/ui/node_modules/.bin/tsc --project tests/ui
     shellcheck .ci/run crates/sandbox/install.sh tests/e2e/operator_host/operator.sh tests/outside.sh
     shellcheck clients/go/generate.sh charts/generate.sh charts/knockon/files/start-nats.sh
     shellcheck tests/pods/run tests/pods/*.sh tests/pods/node/boot.sh

@@ -14,6 +14,10 @@ use std::{
 use knockon_kube::{Api, access};
 use knockon_sandbox::{ScratchDir, Signal};
 use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use self::{issuer::Issuer, socks::Socks, version_one::Authority};
 use crate::{
@@ -165,19 +169,45 @@ async fn every_command_answers(shell: &Shell<'_>, admin: &Path) {
     let target =
         "{apiVersion: example.knockon.dev/v1, kind: Target, metadata: {name: b}, spec: {}}";
     fs::write(shell.stack.dir().join("b.yaml"), target).unwrap();
+    let config = "{apiVersion: example.knockon.dev/v1, kind: Config, metadata: {name: c}, \
+        spec: {targetNames: [b], value: planned}}";
+    fs::write(shell.stack.dir().join("c.yaml"), config).unwrap();
     for (line, expected) in [
+        ("plan -f c.yaml", "-  value: default"),
         ("status", "example"),
         ("impact -f b.yaml", "would wake 1 primary"),
         ("graph target/b", "target/b"),
+        ("history target/b", "succeeded"),
+        ("pause target/b --reason=testing", "paused"),
+        ("why target/b", "by ada"),
+        ("resume target/b", "resumed"),
     ] {
         shell.says(admin, line, expected).await;
     }
+    let page = ask_page(shell.command(admin, "ui"), "primaries", "{}").await;
+    assert!(page.contains(r#""total":2"#), "{page}");
     let watch = Foreground::start(shell.command(admin, "watch target/b")).await;
     eventually("a triggered run to be printed", async || {
         shell.says(admin, "trigger target/b", "triggered").await;
         watch.output().contains("triggered by ada")
     })
     .await;
+}
+
+/// Starts `ui`, and asks as its page would. Returns the whole response.
+async fn ask_page(ui: Command, question: &str, body: &str) -> String {
+    let ui = Foreground::start(ui).await;
+    let link = ui.line("http://").await;
+    let (host, token) = link["http://".len()..].split_once("/#token=").unwrap();
+    let request = format!(
+        "POST /api/{question} HTTP/1.0\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n\
+         Content-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let (mut stream, mut response) = (TcpStream::connect(host).await.unwrap(), String::new());
+    stream.write_all(request.as_bytes()).await.unwrap();
+    stream.read_to_string(&mut response).await.unwrap();
+    response
 }
 
 async fn callers_keep_their_rights(shell: &Shell<'_>, admin: &Path, bob: &Path) {
@@ -202,7 +232,12 @@ async fn callers_keep_their_rights(shell: &Shell<'_>, admin: &Path, bob: &Path) 
         .apply(binding)
         .await;
     shell.says(bob, "why target/b", "Last run").await;
-    shell.fails(bob, "trigger target/b", "may not update").await;
+    for line in ["trigger target/b", "pause target/b --reason=x"] {
+        shell.fails(bob, line, "may not").await;
+    }
+    let secret = r#"{"resource": "secrets", "namespace": "default", "name": "x"}"#;
+    let page = ask_page(shell.command(bob, "ui"), "graph", secret).await;
+    assert!(page.contains("\"bob\" may not list secrets"), "{page}");
 
     // Without the directory's certificate, nobody can claim to be somebody.
     let own = shell.dir.join("credentials/front-proxy/kubeconfig");

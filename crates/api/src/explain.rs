@@ -7,6 +7,7 @@ mod answers;
 pub mod front_proxy;
 mod history;
 mod pause;
+mod primaries;
 mod registration;
 mod status;
 
@@ -16,13 +17,15 @@ use knockon_core::{ObjectKey, ObjectName, TypeKey, spec::LabelSelector};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{answers::*, history::*, pause::*, registration::ApiService, status::*};
+pub use self::{
+    answers::*, history::*, pause::*, primaries::*, registration::ApiService, status::*,
+};
 
 /// The API group.
 pub const GROUP: &str = "explain.knockon.dev";
 /// Its one version.
 pub const VERSION: &str = "v1alpha1";
-/// Takes a POST to `status`, `why`, `impact`, `graph` or `history` below it.
+/// Takes a POST to `status`, `primaries`, `why`, `impact`, `graph` or `history` below it.
 pub const QUESTIONS: &str = "knockonquestions";
 /// Takes a POST of a [`TriggerRequest`].
 pub const TRIGGERS: &str = "knockontriggers";

@@ -58,6 +58,8 @@ impl Connection {
 /// A cluster that has Knockon's API.
 pub(crate) struct Client {
     kube: kube::Client,
+    /// The API server's URL.
+    pub server: String,
     pub kinds: Kinds,
     given_namespace: Option<String>,
 }
@@ -80,14 +82,8 @@ impl Client {
         {
             (kube, is_diverted) = (front_proxy::divert(kube, indexers), true);
         }
-        let discovery = futures::future::try_join(
-            kube.list_core_api_versions_aggregated(),
-            kube.list_api_groups_aggregated(),
-        );
-        let (core, groups) = patiently(discovery)
-            .await
-            .with_context(|| format!("cannot ask the cluster at {server}"))?;
-        let has_group = |name| groups.items.iter().any(|group| is_named(group, name));
+        let groups = discover(&kube, server).await?;
+        let has_group = |name| groups.iter().any(|group| is_named(group, name));
         match (is_diverted || has_group(GROUP), has_group("knockon.dev")) {
             (true, _) => {}
             (false, true) => bail!(
@@ -101,7 +97,8 @@ impl Client {
             ),
         }
         Ok(Self {
-            kinds: Kinds::new(core.items.into_iter().chain(groups.items)),
+            server: server.to_owned(),
+            kinds: Kinds::new(groups),
             given_namespace: connection.namespace.clone(),
             kube,
         })
@@ -121,6 +118,16 @@ impl Client {
             None => given.unwrap_or_default(),
         }
         .to_owned()
+    }
+
+    /// The same client, with the types that the API server knows now.
+    pub async fn rediscovered(&self) -> Result<Self> {
+        Ok(Self {
+            kube: self.kube.clone(),
+            server: self.server.clone(),
+            kinds: Kinds::new(discover(&self.kube, &self.server).await?),
+            given_namespace: self.given_namespace.clone(),
+        })
     }
 
     /// The type that a command's arguments name, and the object if they name one.
@@ -162,6 +169,17 @@ impl Client {
     }
 }
 
+async fn discover(kube: &kube::Client, server: &str) -> Result<Vec<APIGroupDiscovery>> {
+    let discovery = futures::future::try_join(
+        kube.list_core_api_versions_aggregated(),
+        kube.list_api_groups_aggregated(),
+    );
+    let (core, groups) = patiently(discovery)
+        .await
+        .with_context(|| format!("cannot ask the cluster at {server}"))?;
+    Ok(core.items.into_iter().chain(groups.items).collect())
+}
+
 fn is_named(group: &APIGroupDiscovery, name: &str) -> bool {
     group
         .metadata
@@ -179,21 +197,31 @@ impl std::fmt::Display for Refused {
     }
 }
 
+/// The question did not reach an indexer, or no answer came back.
+#[derive(Debug)]
+pub(crate) struct Unanswered(String);
+
+impl std::fmt::Display for Unanswered {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
 async fn patiently<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
     let answer = timeout(REQUEST_TIMEOUT, request).await;
     answer
-        .map_err(|_| anyhow!("the API server does not answer"))?
+        .map_err(|_| anyhow!(Unanswered("the API server does not answer".into())))?
         .map_err(|error| match error {
             kube::Error::Api(status) => match status.code {
                 401 | 403 => anyhow!(Refused(status.message)),
                 // The indexer's own refusals name its group; the aggregator's do not.
-                503 if status.details.is_none_or(|it| it.group != GROUP) => anyhow!(
+                503 if status.details.is_none_or(|it| it.group != GROUP) => anyhow!(Unanswered(format!(
                     "no indexer answers ({}); see `kubectl describe apiservice {VERSION}.{GROUP}`",
                     status.message
-                ),
+                ))),
                 _ => anyhow!(status.message),
             },
-            other => root_cause(&other),
+            other => anyhow!(Unanswered(root_cause(&other).to_string())),
         })
 }
 

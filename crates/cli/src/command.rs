@@ -16,6 +16,7 @@ use crate::{
     show,
     text::escape,
     trigger::{TriggerOptions, trigger},
+    ui::{UiOptions, ui},
     watch::follow,
 };
 
@@ -32,6 +33,8 @@ pub enum Command {
     Graph(GraphOptions),
     /// Print runs as they end, each with its cause
     Watch(WatchOptions),
+    /// Serve a read-only page with the operators, graphs and earlier runs
+    Ui(UiOptions),
     /// Run a primary now, or many
     Trigger(TriggerOptions),
     /// List a primary's earlier runs, or the runs that wrote an object
@@ -134,6 +137,7 @@ impl Command {
             Self::Status(options) => status(options).await,
             Self::Why(options) => why(options).await,
             Self::Impact(options) => impact(options).await,
+            Self::Ui(options) => ui(options).await,
             Self::Graph(options) => graph(options).await,
             Self::Watch(options) => watch(options).await,
             Self::History(options) => history(options).await,

@@ -48,6 +48,7 @@ pub(crate) async fn history(options: HistoryOptions) -> Result<()> {
         since: options.since,
         limit: options.limit.map(Into::into),
         cascade: options.cascade,
+        woken: false,
     };
     let history: History = client.ask("history", &question).await?;
     let as_text = || show::history(&history, &client.kinds);

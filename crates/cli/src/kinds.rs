@@ -1,5 +1,7 @@
 //! Types as people write them: `target`, `Targets`, `cm`, `deploy.apps`, `secrets@spoke`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use kube::core::discovery::v2::{APIGroupDiscovery, APIResourceDiscovery};
 
@@ -162,6 +164,14 @@ impl Kinds {
     /// The same for several.
     pub fn plural(&self, type_: &Type) -> String {
         self.spell(type_, |kind| &kind.plural)
+    }
+
+    /// Each type's singular and plural, by its whole name.
+    pub fn spellings(&self) -> BTreeMap<String, [String; 2]> {
+        let types = self.0.iter().map(|kind| kind.in_cluster(""));
+        types
+            .map(|it| (it.to_string(), [self.singular(&it), self.plural(&it)]))
+            .collect()
     }
 
     fn spell(&self, type_: &Type, form: impl Fn(&Kind) -> &String) -> String {

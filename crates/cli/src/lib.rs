@@ -1,4 +1,4 @@
-//! `knockon status`, `why`, `impact`, `graph`, `watch` and `trigger`.
+//! The commands that explain, such as `knockon why`, and the page of `knockon ui`.
 //!
 //! ```text
 //! command ──kubeconfig──▶ API server ──aggregation──▶ indexer
@@ -20,6 +20,7 @@ mod plan;
 mod show;
 mod text;
 mod trigger;
+mod ui;
 mod watch;
 
 pub use command::Command;

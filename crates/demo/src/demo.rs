@@ -124,5 +124,6 @@ fn suggest(dir: &Path, programs: [&Path; 2]) {
         "  kill -9 $(cat {})",
         quote_path(&dir.join("pids/indexer-0"))
     ));
-    say("\nPress Ctrl-C to stop everything and remove the sandbox.");
+    say("\nTo see it all in a browser, run `knockon ui --open` there.");
+    say("Press Ctrl-C to stop everything and remove the sandbox.");
 }

@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use knockon_core::{ObjectKey, ObjectName, Outcome, PastRun, Query, Receipt, RunKey, TypeKey};
 
 pub use self::{
-    search::{Archive, Found, Linked, Search, id, tags},
+    search::{Archive, Found, Linked, Search, change_id, id, tags},
     sorter::{Lane, Sorter},
 };
 use crate::State;

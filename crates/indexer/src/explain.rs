@@ -14,6 +14,7 @@ mod impact;
 mod pause;
 mod permissions;
 pub(crate) mod plan;
+mod primaries;
 mod refusal;
 mod runs;
 mod snapshot;
@@ -94,6 +95,7 @@ impl Server {
         let question = |name| api::path(&format!("{QUESTIONS}/{name}"));
         let routes = discovery::routes()
             .route(&question("status"), answer_with(status::status))
+            .route(&question("primaries"), answer_with(primaries::primaries))
             .route(&question("why"), answer_with(why::why))
             .route(&question("impact"), answer_with(impact::impact))
             .route(&question("graph"), answer_with(graph::graph))

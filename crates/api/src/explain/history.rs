@@ -20,6 +20,9 @@ pub struct HistoryQuestion {
     /// Whether to fill in [`History::cascade`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub cascade: bool,
+    /// Whether [`History::entries`] also has the runs that changes to the object woke.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub woken: bool,
 }
 
 /// The answer to `history`.
@@ -59,6 +62,9 @@ pub struct Entry {
     /// How.
     #[serde(flatten)]
     pub run: Run,
+    /// The same for all runs that one change woke, if the caller may see that change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
     /// The run whose write woke it, if history has that run and the caller may list its primary.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub woken_by: Option<RunRef>,

@@ -30,7 +30,8 @@ pub trait Archive {
 pub fn tags(run: &PastRun) -> impl Iterator<Item = u32> {
     let objects = places(run).map(|it| object_tag(it, run.is_idle()));
     let writes = run.writes.iter().map(|it| write_tag(key_of(it)));
-    objects.chain(writes).chain(woken_by(run).map(wake_tag))
+    let causes = woken_by(run).map(wake_tag).chain(cause(run).map(cause_tag));
+    objects.chain(writes).chain(causes)
 }
 
 /// Tells a run from every other.
@@ -40,6 +41,12 @@ pub fn id(run: &PastRun) -> Digest {
         .text(&run.key.primary.name)
         .number(run.started_at.0)
         .number(run.ended_at.0)
+}
+
+/// Tells the change that woke a run from every other, if its version is known.
+pub fn change_id(run: &PastRun) -> Option<Digest> {
+    let version = &run.change.as_ref()?.version.0;
+    Some(cause(run)?.text(version)).filter(|_| !version.is_empty())
 }
 
 fn tag(digest: Digest, kind: u64) -> u32 {
@@ -57,6 +64,16 @@ fn write_tag(write: Digest) -> u32 {
 
 fn wake_tag(write: Digest) -> u32 {
     tag(write, 3)
+}
+
+fn cause_tag(place: Digest) -> u32 {
+    tag(place, 4)
+}
+
+/// The object whose change woke it.
+fn cause(run: &PastRun) -> Option<Digest> {
+    let key = &run.change.as_ref()?.key;
+    Some(place(&key.type_key, &key.name))
 }
 
 /// Its primary, and what it wrote.
@@ -86,6 +103,8 @@ pub struct Search {
     pub limit: usize,
     /// How many further runs to find, of those that led to these or followed from them.
     pub cascade_limit: usize,
+    /// Whether the runs that its changes woke count as the object's too.
+    pub woken: bool,
 }
 
 /// A run, and where it came from.
@@ -116,8 +135,12 @@ impl Search {
         selection.make_room(self.limit);
         let mut runs = Vec::new();
         for idle in [false, true] {
-            let wanted = |it: &PastRun| it.is_idle() == idle && places(it).any(|it| it == object);
-            let tags = [object_tag(object, idle)].into();
+            let woke = |it: &PastRun| self.woken && cause(it) == Some(object);
+            let wanted = |it: &PastRun| {
+                it.is_idle() == idle && (woke(it) || places(it).any(|it| it == object))
+            };
+            let mut tags = BTreeSet::from([object_tag(object, idle)]);
+            tags.extend(self.woken.then(|| cause_tag(object)));
             runs.extend(selection.take(archive.find(&tags, self.since, self.limit + 1, &wanted)));
         }
         let (runs, wakers) = link(archive, runs);

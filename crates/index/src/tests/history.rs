@@ -7,7 +7,7 @@ use knockon_core::{
 };
 
 use super::{run::key, world::Kind, *};
-use crate::history::{Archive, Found, Lane, Linked, Search, Sorter, id, tags};
+use crate::history::{Archive, Found, Lane, Linked, Search, Sorter, change_id, id, tags};
 
 impl Archive for Vec<PastRun> {
     fn find(
@@ -77,6 +77,7 @@ fn search(archive: &impl Archive, object: ObjectKey, since: u64, limit: usize) -
         since: Time(since),
         limit,
         cascade_limit: limit,
+        woken: false,
     };
     search.run(archive)
 }
@@ -137,6 +138,38 @@ fn a_cascade_is_followed_both_ways_and_not_sideways() {
     assert_eq!(
         (times(&found.cascade), found.truncated),
         (vec![1, 2, 5], true)
+    );
+}
+
+#[test]
+fn the_runs_that_an_object_woke_are_found_on_request_and_share_their_change() {
+    let archive = vec![
+        woken(("S", 10), run("A", 1, &[("T", 20)])),
+        woken(("S", 10), run("B", 2, &[])),
+        woken(("T", 20), run("C", 3, &[])),
+        woken(("S", 11), run("A", 4, &[])),
+    ];
+    assert!(
+        search(&archive, object(Secondary, "S"), 0, 9)
+            .runs
+            .is_empty()
+    );
+    let search = Search {
+        object: object(Secondary, "S"),
+        since: Time(0),
+        limit: 9,
+        cascade_limit: 9,
+        woken: true,
+    };
+    let found = search.run(&archive);
+    assert_eq!(
+        (times(&found.runs), times(&found.cascade)),
+        (vec![1, 2, 4], vec![3])
+    );
+    let is_first = |run| change_id(run).unwrap() == change_id(&archive[0]).unwrap();
+    assert_eq!(
+        archive.iter().map(is_first).collect::<Vec<_>>(),
+        [true, true, false, false]
     );
 }
 

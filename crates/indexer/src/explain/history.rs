@@ -4,7 +4,7 @@ use axum::Json;
 use http::StatusCode;
 use knockon_api::explain::{self as api, Entry, History, HistoryQuestion, Primary, RunRef, Writer};
 use knockon_core::{Digest, ObjectKey, PastRun, RunKey, Time};
-use knockon_index::history::{Linked, Search, id};
+use knockon_index::history::{Linked, Search, change_id, id};
 
 use super::{
     Body, Refusal, Snapshot, User, runs,
@@ -37,6 +37,7 @@ pub(super) async fn history(
             .unwrap_or(usize::MAX)
             .min(History::MAX_ENTRIES),
         cascade_limit: usize::from(question.cascade) * History::MAX_ENTRIES,
+        woken: question.woken,
     };
     let searched = user.context.history.search(&user.context.bus, search).await;
     let (found, recording) = searched.map_err(Refusal::unavailable)?;
@@ -96,8 +97,10 @@ fn entry(snapshot: &Snapshot<'_>, Linked { run, waker }: &Linked) -> Option<Entr
             primary: woken_by.as_ref().map(|it| it.primary.object.clone()),
         }));
     }
+    let change = change_id(run).filter(|_| matches!(shown.cause, api::Cause::Changed { .. }));
     Some(Entry {
         id,
+        change: change.map(|it| format!("{:016x}", it.0)),
         primary,
         run: shown,
         woken_by,
