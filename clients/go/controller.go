@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -102,6 +103,10 @@ func (c *controller) startInner(ctx context.Context) error {
 // join declares the controller, starts what it needs in group, and lets the workers take work.
 func (c *controller) join(ctx context.Context, group *errgroup.Group) error {
 	m := c.manager
+	link, err := m.connect()
+	if err != nil {
+		return fmt.Errorf("knockon: %w", err)
+	}
 	d, err := c.declare(ctx)
 	if err == nil && m.settings.declare == declareApply {
 		err = m.applyDeclaration(ctx, d)
@@ -113,7 +118,7 @@ func (c *controller) join(ctx context.Context, group *errgroup.Group) error {
 	if err != nil {
 		return err
 	}
-	operator := &protocol.Operator{Name: c.name, Replica: m.replica, Indexers: m.indexers, Bus: m.bus, Needs: needs, Log: c.log}
+	operator := &protocol.Operator{Name: c.name, Replica: link.replica, Indexers: m.indexers, Bus: link.bus, Needs: needs, Log: c.log}
 	c.joined.Store(&membership{d, operator})
 	group.Go(func() error { operator.Follow(ctx); return nil })
 	if operator.Wait(ctx) == "" {

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -25,15 +27,37 @@ type declared struct {
 	inputs map[*objectType][]string
 }
 
-// declare waits for every controller's sources, since any controller may read what another watches.
-func (c *controller) declare(ctx context.Context) (*declared, error) {
-	m := c.manager
-	for _, other := range m.allControllers() {
+// How long a controller waits for the sources of the others. One of them may lack a CRD that this one
+// is about to install.
+const sourcesTimeout = 5 * time.Second
+
+// awaitSources waits for every controller's, since any controller may read what another watches.
+func (c *controller) awaitSources(ctx context.Context) error {
+	select {
+	case <-c.sourcesStarted:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	others, cancel := context.WithTimeout(ctx, sourcesTimeout)
+	defer cancel()
+	if c.manager.settings.declare == declarePrint {
+		others = ctx
+	}
+	for _, other := range c.manager.allControllers() {
 		select {
 		case <-other.sourcesStarted:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		case <-others.Done():
+			c.log.Info("Not waiting for another controller's sources; types that only it watches are read from the API server", "controller", other.ownName)
+			return ctx.Err()
 		}
+	}
+	return nil
+}
+
+func (c *controller) declare(ctx context.Context) (*declared, error) {
+	m := c.manager
+	if err := c.awaitSources(ctx); err != nil {
+		return nil, err
 	}
 	primary, err := c.primaryType()
 	if err == nil {
@@ -53,6 +77,10 @@ func (c *controller) declare(ctx context.Context) (*declared, error) {
 	}
 	for _, t := range m.catalog.inputs() {
 		input := t.input()
+		// Handlers and indexes know an owner by its name, so the child of an earlier one counts too.
+		if len(c.handlers.watches[t]) > 0 || t.hasIndexes() {
+			input.References = []declare.Reference{{Name: fmt.Sprintf("$.metadata.ownerReferences[?@.kind==%q].name", primary.Kind.Kind)}}
+		}
 		d.inputs[t] = input.Indexes
 		if t == primary {
 			d.Spec.Primary = input
@@ -83,19 +111,19 @@ func (c *controller) primaryType() (*objectType, error) {
 func (m *adapter) wantNamedTypes() error {
 	for _, object := range slices.Concat(
 		m.choices.reads,
+		m.choices.quiet,
 		slices.Collect(maps.Values(m.choices.primaries)),
 		slices.Collect(maps.Keys(m.catalog.options.ByObject)),
 	) {
-		if _, err := m.catalog.want(object); err != nil {
-			return err
-		}
-	}
-	for _, object := range m.choices.quiet {
 		t, err := m.catalog.want(object)
-		if err != nil {
+		switch {
+		case meta.IsNoMatchError(err) && m.settings.declare != declarePrint:
+			m.log.Info("Leaving out an input that the cluster does not have", "reason", err.Error())
+		case err != nil:
 			return err
+		case slices.Contains(m.choices.quiet, object):
+			t.quiet.Store(true)
 		}
-		t.quiet.Store(true)
 	}
 	for _, at := range m.choices.paths {
 		t, err := m.catalog.typeOf(at.object)

@@ -59,6 +59,10 @@ func (r *run) isWanted(ctx context.Context, primary *kube.Object) (bool, error) 
 	if r.wants(primaryEvents(r.primary, gate, previous, primary)...) {
 		return true, nil
 	}
+	// A predicate may look for something that only the lost version had, such as an annotation.
+	if previous == nil && gate.Changed && !gate.NeverReconciled {
+		return true, nil
+	}
 	// An informer would also have shown the children, any of which can queue their owner.
 	if primary == nil || !gate.Unseen && !gate.NeverReconciled {
 		return false, nil
@@ -115,7 +119,7 @@ func (r *run) childEvents(ctx context.Context) ([]event, error) {
 func (r *run) recordChildren(ctx context.Context) error {
 	var reads errgroup.Group
 	for _, t := range r.childTypes() {
-		reads.Go(func() error { return r.record(ctx, t, r.children().query()) })
+		reads.Go(func() error { return r.record(ctx, t, r.children()) })
 	}
 	return reads.Wait()
 }

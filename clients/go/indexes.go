@@ -62,6 +62,13 @@ func (t *objectType) index(like client.Object, field string) *fieldIndex {
 	return index
 }
 
+func (t *objectType) hasIndexes() bool {
+	for range t.indexes.Range {
+		return true
+	}
+	return false
+}
+
 func (t *objectType) indexPaths() []string {
 	var paths []string
 	for _, index := range t.indexes.Range {
@@ -152,7 +159,7 @@ func (m *adapter) listByFields(ctx context.Context, t *objectType, all terms, wh
 		if uses := term.uses.Add(1); err != nil || (uses%usesPerCheck != 0 && (term.confirmed.Load() || uses > usesPerCheck)) {
 			return found, err
 		}
-		misses, err := m.misses(ctx, found, narrow, whole, matching)
+		misses, err := m.misses(context.WithoutCancel(ctx), found, narrow, whole, matching)
 		if err != nil {
 			return nil, err
 		}

@@ -41,9 +41,8 @@ type adapter struct {
 	// elects says whether only the leader starts the controllers.
 	elects bool
 
-	// These two are set by Start.
-	replica protocol.Replica
-	bus     *protocol.Bus
+	// connect is set by Start. The first controller calls it, so that it delays no webhook.
+	connect func() (connection, error)
 
 	hasWebhooks atomic.Bool
 	declaring   sync.Mutex
@@ -187,22 +186,24 @@ func (m *adapter) Start(ctx context.Context) error {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	defer m.indexers.Close()
-	if err := m.connect(lifetime); err != nil {
-		return fmt.Errorf("knockon: %w", err)
-	}
+	m.connect = sync.OnceValues(func() (connection, error) { return m.dial(lifetime) })
+	m.tracer = newTracer(lifetime, m.choices.name, m.log)
 	defer m.tracer.shutdown()
 	return m.Manager.Start(ctx)
 }
 
-func (m *adapter) connect(ctx context.Context) error {
+type connection struct {
+	replica protocol.Replica
+	bus     *protocol.Bus
+}
+
+func (m *adapter) dial(ctx context.Context) (connection, error) {
 	executable, err := build()
 	if err != nil {
-		return fmt.Errorf("reading its own executable: %w", err)
+		return connection{}, fmt.Errorf("reading its own executable: %w", err)
 	}
-	m.replica = protocol.Replica{ID: rand.Uint64(), Revision: m.settings.revision, Build: executable}
-	m.tracer = newTracer(ctx, m.choices.name, m.log)
-	m.bus, err = protocol.Connect(ctx, m.settings.Settings, m.log)
-	return err
+	bus, err := protocol.Connect(ctx, m.settings.Settings, m.log)
+	return connection{protocol.Replica{ID: rand.Uint64(), Revision: m.settings.revision, Build: executable}, bus}, err
 }
 
 // checkReady fails while a controller that should be taking work cannot.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +13,8 @@ import (
 	"knockon.dev/go/internal/pb"
 	"knockon.dev/go/internal/protocol"
 )
+
+const readTimeout = time.Minute
 
 // lookup is what a read asks for. Its result may hold more, which the caller filters out.
 type lookup struct {
@@ -45,6 +48,9 @@ func (m *adapter) read(ctx context.Context, t *objectType, l lookup) ([]kube.Obj
 	if !t.covers(l.key) {
 		return nil, nil
 	}
+	// A synced cache answers whether or not the context has ended, and operators rely on that.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	defer cancel()
 	runs := m.recorders(ctx, t, l.key)
 	switch {
 	case len(runs) == 0:
@@ -56,8 +62,8 @@ func (m *adapter) read(ctx context.Context, t *objectType, l lookup) ([]kube.Obj
 		}
 		return objects, err
 	case len(runs) == 1 && !t.mayBeBehind():
-		// The caller may be someone else, who must neither suffer the run's troubles nor cause any.
-		if objects, err := runs[0].read(context.WithoutCancel(ctx), t, l); err == nil {
+		// The caller may be someone else, who must not suffer the run's troubles.
+		if objects, err := runs[0].read(ctx, t, l); err == nil {
 			return objects, nil
 		}
 	default:
@@ -74,7 +80,7 @@ func (m *adapter) recorders(ctx context.Context, t *objectType, key client.Objec
 // recordIn ignores errors, since a run whose read has failed is repeated.
 func recordIn(ctx context.Context, runs []*run, t *objectType, l lookup) {
 	for _, r := range runs {
-		_ = r.record(context.WithoutCancel(ctx), t, l.query())
+		_ = r.record(context.WithoutCancel(ctx), t, l)
 	}
 }
 

@@ -2,7 +2,6 @@ package knockon
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"knockon.dev/go/internal/kube"
-	"knockon.dev/go/internal/pb"
 	"knockon.dev/go/internal/protocol"
 )
 
@@ -37,6 +35,9 @@ type run struct {
 	failure     error
 	awaitsRetry atomic.Bool
 
+	// whole has the types that are recorded as a whole, each with the result of doing so.
+	whole sync.Map
+
 	mu    sync.Mutex
 	ended bool
 	// seen has each object as it was last read or written, and nil for one that is absent.
@@ -46,6 +47,7 @@ type run struct {
 	// written has the events that the run's own writes would have caused.
 	written []event
 	timer   *time.Duration
+	queries int
 	// readFailure is kept because operators ignore errors that a cache would never return.
 	readFailure error
 }
@@ -65,70 +67,6 @@ func newRun(c *controller, d *declared, session *protocol.Session) *run {
 		span:       c.manager.tracer.startRun(c.name, session),
 		done:       make(chan struct{}),
 		seen:       map[seenKey]*kube.Object{},
-	}
-}
-
-// records says whether a change to the type can wake the primary.
-func (r *run) records(t *objectType, key client.ObjectKey) bool {
-	_, isInput := r.inputs[t]
-	return isInput && (!t.quiet.Load() || (t == r.primary && key == r.key))
-}
-
-// record makes a query one of the run's, without its result.
-func (r *run) record(ctx context.Context, t *objectType, query *pb.Query) error {
-	_, err := r.session.Read(ctx, r.controller.manager.api, protocol.Read{Type: t.Type, Query: query, NoObjects: true})
-	return r.noteRead(err)
-}
-
-// read answers a recorded query with whole objects.
-func (r *run) read(ctx context.Context, t *objectType, l lookup) ([]kube.Object, error) {
-	if t == r.primary && l.key == r.key {
-		r.mu.Lock()
-		unread := r.unread
-		r.unread = nil
-		r.mu.Unlock()
-		if unread != nil {
-			return unread, nil
-		}
-	}
-	m := r.controller.manager
-	objects, err := r.session.Read(ctx, m.api, protocol.Read{Type: t.Type, Query: l.query()})
-	if err == nil {
-		objects, err = m.fetchBodies(ctx, t, l, objects)
-	}
-	if err != nil {
-		return nil, r.noteRead(err)
-	}
-	r.controller.audit.noteRead(r, objects)
-	if !l.metadataOnly {
-		if l.key.Name != "" && len(objects) == 0 {
-			r.see(t, l.key, nil)
-		}
-		for _, object := range objects {
-			r.see(t, object.Key, &object)
-		}
-	}
-	return objects, nil
-}
-
-func (r *run) noteRead(err error) error {
-	if err == nil || errors.Is(err, protocol.ErrEnded) {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.readFailure == nil && r.controller.ctx.Err() == nil {
-		r.controller.log.Error(err, "A read failed, so the run will be repeated", "primary", r.key)
-	}
-	r.readFailure = err
-	return err
-}
-
-func (r *run) see(t *objectType, key client.ObjectKey, object *kube.Object) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.ended {
-		r.seen[seenKey{t, key}] = object
 	}
 }
 

@@ -282,3 +282,23 @@ func TestAReconcilesContextOutlastsItAndEndsWithTheManager(t *testing.T) {
 		w.eventually("the context to end", func() bool { return ctx.Err() != nil })
 	})
 }
+
+func TestTheChildOfAnEarlierOwnerOfTheSameNameStillCounts(t *testing.T) {
+	compare(t, func(w *world) {
+		earlier := w.widget("a", "")
+		// The finalizer keeps the child from the garbage collector.
+		child := w.configMap("child", "old", ownedBy(earlier), func(c *corev1.ConfigMap) { c.Finalizers = []string{"test.knockon.dev/held"} })
+		o := indexed(w, byOwner)
+		w.start(o)
+		w.says("a", "child=old")
+		w.check(api.Delete(w.Context(), earlier))
+		w.eventually("the Widget to go", func() bool { return api.Get(w.Context(), w.key("a"), &Widget{}) != nil })
+		w.widget("a", "again")
+		w.merge(child, `{"data": {"value": "lingering"}}`)
+		w.says("a", "child=lingering")
+		w.check(api.Delete(w.Context(), child))
+		w.merge(child, `{"metadata": {"finalizers": null}}`)
+		w.says("a", "")
+		equal(w, "the guess was refuted", strings.Contains(w.log.String(), "selects more than"), false)
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -234,4 +235,25 @@ func TestAnIndexThatSelectsMoreThanItSeemsToStillGivesEverything(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestACachedReadNeedsNoLiveContextAndARunMayMakeAnyNumber(t *testing.T) {
+	inModes(t, func(w *world) {
+		w.widget("a", "")
+		w.start(operator{build: watchConfigMaps, reconcile: func(ctx context.Context, p *pass) error {
+			ctx, cancel := context.WithCancel(ctx)
+			cancel()
+			var reads errgroup.Group
+			reads.SetLimit(32)
+			for range 10_001 {
+				reads.Go(func() error { return client.IgnoreNotFound(p.Get(ctx, w.key("absent"), &corev1.ConfigMap{})) })
+			}
+			err := errors.Join(reads.Wait(), sayInput(ctx, p))
+			p.says = fmt.Sprint(p.says, err)
+			return err
+		}})
+		w.says("a", "<nil>")
+		w.configMap("a", "1")
+		w.says("a", "1<nil>")
+	}, stock, stateless)
 }

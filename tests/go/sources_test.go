@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/cert"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -185,4 +187,40 @@ func TestTheAuditNamesARequestThatNoReadStandsBehindAndNoOther(t *testing.T) {
 			}
 		}
 	}, leading, stateless)
+}
+
+func TestASecretAsPrimaryRunsForWhatOnlyItsEarlierVersionHad(t *testing.T) {
+	compare(t, func(w *world) {
+		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "s", Annotations: map[string]string{"mirror": "yes"}}}
+		w.apply(secret)
+		var seen atomic.Value
+		w.start(operator{reconcile: saySpec, build: func(mgr ctrl.Manager, _ *builder.Builder) {
+			mirrored := func(object client.Object) bool { return object.GetAnnotations()["mirror"] != "" }
+			either := predicate.NewPredicateFuncs(mirrored)
+			either.UpdateFunc = func(e event.UpdateEvent) bool { return mirrored(e.ObjectOld) || mirrored(e.ObjectNew) }
+			w.check(ctrl.NewControllerManagedBy(mgr).For(&corev1.Secret{}).WithEventFilter(either).Complete(reconcile.AsReconciler(mgr.GetClient(),
+				objectFunc(func(secret *corev1.Secret) { seen.Store(mirrored(secret)) }))))
+		}})
+		w.eventually("a run", func() bool { return seen.Load() == true })
+		w.merge(secret, `{"metadata": {"annotations": null}}`)
+		w.eventually("a run for the removal", func() bool { return seen.Load() == false })
+	})
+}
+
+type objectFunc func(*corev1.Secret)
+
+func (f objectFunc) Reconcile(_ context.Context, secret *corev1.Secret) (ctrl.Result, error) {
+	f(secret)
+	return ctrl.Result{}, nil
+}
+
+func TestAControllerWhoseCRDIsMissingHoldsUpNoOther(t *testing.T) {
+	compare(t, func(w *world) {
+		w.widget("a", "")
+		w.start(operator{reconcile: saySpec, build: func(mgr ctrl.Manager, _ *builder.Builder) {
+			missing := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "missing.knockon.dev/v1", "kind": "Gadget"}}
+			w.check(ctrl.NewControllerManagedBy(mgr).For(missing).Complete(reconcile.Func(nil)))
+		}})
+		w.ran(runs{"a": 1})
+	})
 }

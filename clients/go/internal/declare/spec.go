@@ -35,6 +35,12 @@ type Input struct {
 	Namespaces    []string              `json:"namespaces,omitempty"`
 	Names         []string              `json:"names,omitempty"`
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty"`
+	References    []Reference           `json:"references,omitempty"`
 	Indexes       []string              `json:"indexes,omitempty"`
 	ManagedFields bool                  `json:"managedFields,omitempty"`
+}
+
+// Reference is where an input's objects name primaries.
+type Reference struct {
+	Name string `json:"name"`
 }

@@ -35,7 +35,11 @@ type Tokens struct {
 // Token is of the ServiceAccount that the operator's stored declaration names.
 func (t *Tokens) Token(ctx context.Context, operator string) (string, error) {
 	if t.File != "" {
-		return protocol.ReadCredential(t.File)
+		token, err := protocol.ReadCredential(t.File)
+		if err != nil {
+			return "", fmt.Errorf("a token: %w", err)
+		}
+		return token, nil
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -62,7 +66,7 @@ func (t *Tokens) request(ctx context.Context, operator string) (string, error) {
 		err = t.API.SubResource("token").Create(ctx, account, request)
 	}
 	if err != nil {
-		return "", fmt.Errorf("KNOCKON_TOKEN_FILE is not set, and asking the API server failed: %w", err)
+		return "", fmt.Errorf("a token: KNOCKON_TOKEN_FILE is not set, and asking the API server failed: %w", err)
 	}
 	return request.Status.Token, nil
 }

@@ -60,7 +60,7 @@ func NewIndexers(settings Settings, tokens Tokens) *Indexers {
 func (i *Indexers) call(ctx context.Context, operator string) (context.Context, *connection, error) {
 	token, err := i.tokens.Token(ctx, operator)
 	if err != nil {
-		return nil, nil, fmt.Errorf("a token: %w", err)
+		return nil, nil, err
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()

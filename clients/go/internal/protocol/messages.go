@@ -99,7 +99,7 @@ func List(namespace string, selector labels.Selector) *pb.Query {
 	return &pb.Query{Question: &pb.Query_List_{List: list}}
 }
 
-// Referrers asks for the objects that a primary owns.
+// Referrers asks for the objects that a primary owns, or that name it at a declared path.
 func Referrers(primary types.NamespacedName, uid types.UID) *pb.Query {
 	referrers := &pb.Query_Referrers{Primary: Name(primary), Uid: string(uid)}
 	return &pb.Query{Question: &pb.Query_Referrers_{Referrers: referrers}}
