@@ -2,7 +2,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    knockon.dev/checksum: "3166088842-18515"
+    knockon.dev/checksum: "1514591491-18901"
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
   name: operatorinputs.knockon.dev
 spec:
