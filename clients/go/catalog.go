@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,7 +24,7 @@ import (
 	"knockon.dev/go/internal/scope"
 )
 
-// How long the index is taken to lack a write that was made outside a run.
+// How long the index is taken to lack a write.
 const indexLag = time.Second
 
 // catalog has every type that the process has used.
@@ -43,8 +44,9 @@ type objectType struct {
 	wanted atomic.Pointer[client.Object]
 	quiet  atomic.Bool
 	// informed is set once a real informer has it. Its events may then be ahead of the index.
-	informed  atomic.Bool
-	writtenAt atomic.Pointer[time.Time]
+	informed atomic.Bool
+	// recent has the keys that the process has just written. The empty key stands for all.
+	recent *utilcache.Expiring
 
 	indexes       sync.Map // From indexKey to *fieldIndex.
 	undeclaredLog sync.Once
@@ -77,6 +79,7 @@ func (c *catalog) typeOf(object runtime.Object) (*objectType, error) {
 	}
 	t := &objectType{Type: kube.Type{Resource: mapping.Resource, Kind: kind, Namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace}}
 	t.scope = scope.New(c.options, own, t.Namespaced)
+	t.recent = utilcache.NewExpiring()
 	t.OnlyName = t.scope.Name()
 	c.types[mapping.Resource] = t
 	return t, nil
@@ -146,10 +149,15 @@ func (t *objectType) covers(key client.ObjectKey) bool {
 }
 
 // mayBeBehind says whether the process may know of a change that the index lacks.
-func (t *objectType) mayBeBehind() bool {
-	written := t.writtenAt.Load()
-	return t.informed.Load() || (written != nil && time.Since(*written) < indexLag)
+func (t *objectType) mayBeBehind(key client.ObjectKey) bool {
+	_, isRecent := t.recent.Get(key)
+	_, anyIsRecent := t.recent.Get(client.ObjectKey{})
+	return isRecent || anyIsRecent || t.informed.Load()
 }
+
+// noteWrite sends reads outside runs to the API server for a moment. The index lags more than an
+// informer would, and code that works with informers may rely on the difference.
+func (t *objectType) noteWrite(key client.ObjectKey) { t.recent.Set(key, nil, indexLag) }
 
 // newLike makes an empty object with the Go type of another.
 func (t *objectType) newLike(like client.Object) client.Object {

@@ -61,7 +61,7 @@ func (m *adapter) read(ctx context.Context, t *objectType, l lookup) ([]kube.Obj
 			return m.look(ctx, t, l)
 		}
 		return objects, err
-	case len(runs) == 1 && !t.mayBeBehind():
+	case len(runs) == 1 && !t.mayBeBehind(l.key):
 		// The caller may be someone else, who must not suffer the run's troubles.
 		if objects, err := runs[0].read(ctx, t, l); err == nil {
 			return objects, nil
@@ -87,7 +87,7 @@ func recordIn(ctx context.Context, runs []*run, t *objectType, l lookup) {
 // look answers a read that wakes nothing. If the index cannot, the API server does, so that webhooks
 // keep working without Knockon.
 func (m *adapter) look(ctx context.Context, t *objectType, l lookup) ([]kube.Object, error) {
-	if !t.mayBeBehind() {
+	if !t.mayBeBehind(l.key) {
 		objects, err := m.lookInIndex(ctx, t, l)
 		if err == nil {
 			return objects, nil

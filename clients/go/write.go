@@ -99,6 +99,7 @@ func (r *run) settle(ctx context.Context, t *objectType, w answeredWrite, e effe
 	if e.after != nil {
 		key = e.after.Key
 	}
+	t.noteWrite(key)
 	r.see(t, key, e.after)
 	r.mu.Lock()
 	defer r.mu.Unlock()
