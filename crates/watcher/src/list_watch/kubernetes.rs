@@ -22,7 +22,6 @@ use super::{
 };
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
-const OBJECTS: &str = "application/vnd.kubernetes.protobuf,application/json";
 const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
                         application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,7 +65,7 @@ impl TypeApi for Kubernetes {
         .await
     }
 
-    /// It uses the encoding that costs the API server least.
+    /// Metadata comes in protobuf, which costs the API server less.
     async fn watch(&self, from: &Version, allow_protobuf: bool) -> Result<Watch, ApiError> {
         let lifetime = Duration::from_secs(fastrand::u64(LIFETIME));
         let call = Call::collection(&self.type_key, "")
@@ -75,7 +74,6 @@ impl TypeApi for Kubernetes {
             .parameter("timeoutSeconds", &lifetime.as_secs().to_string())
             .parameter("resourceVersion", &from.0);
         let call = match (self.needs_bodies, allow_protobuf) {
-            (true, true) if protobuf::knows(&self.type_key) => call.accept(OBJECTS),
             (true, _) => call,
             (false, true) => call.accept(METADATA),
             (false, false) => call.metadata(),

@@ -1,13 +1,12 @@
-//! From a watch event in protobuf to the JSON that the API server would have sent.
+//! From a metadata watch's event in protobuf to the JSON that the API server would have sent.
 //!
 //! Writing JSON is most of what a watch costs the API server. Protobuf needs a schema, so this knows
-//! only what is plentiful and stable: ConfigMaps, and any object's metadata. The text must match a
-//! list's byte for byte, or the next list would publish the object again.
+//! only the one that every type shares. The text must match a list's
+//! byte for byte, or the next list would publish the object again.
 
 use std::io::{self, ErrorKind::InvalidData};
 
-use k8s_openapi::{ByteString, jiff::Timestamp};
-use knockon_core::TypeKey;
+use k8s_openapi::jiff::Timestamp;
 use prost::Message;
 use serde::{
     Serialize, Serializer,
@@ -25,11 +24,6 @@ const ESCAPES: [(char, &str); 5] = [
     ('\u{2029}', r"\u2029"),
 ];
 
-/// Whether it can read whole objects of this type.
-pub(crate) fn knows(type_key: &TypeKey) -> bool {
-    (&*type_key.group, &*type_key.version, &*type_key.resource) == ("", "v1", "configmaps")
-}
-
 /// Fails rather than lose a field that a later Kubernetes has added.
 pub(crate) fn event(frame: &[u8]) -> io::Result<String> {
     #[derive(Serialize)]
@@ -44,7 +38,7 @@ pub(crate) fn event(frame: &[u8]) -> io::Result<String> {
         let object: Status = decode(&message)?;
         serde_json::to_string(&Event { r#type, object })
     } else {
-        let object: ConfigMap = decode(&message)?;
+        let object: PartialObjectMetadata = decode(&message)?;
         if object.encoded_len() != message.len() {
             return Err(io::Error::new(InvalidData, "it has an unknown field"));
         }
@@ -103,21 +97,10 @@ struct Status {
     code: i32,
 }
 
-/// With its first field alone, it is also a `PartialObjectMetadata`.
 #[derive(Message, Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ConfigMap {
+struct PartialObjectMetadata {
     #[prost(message, required, tag = 1)]
     metadata: ObjectMeta,
-    #[prost(message, repeated, tag = 2)]
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "text_map")]
-    data: Vec<Entry>,
-    #[prost(message, repeated, tag = 3)]
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "binary_map")]
-    binary_data: Vec<Entry>,
-    #[prost(bool, optional, tag = 4)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    immutable: Option<bool>,
 }
 
 #[derive(Message, Serialize)]
@@ -255,14 +238,6 @@ fn text_map<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S:
     map.end()
 }
 
-fn binary_map<S: Serializer>(entries: &[Entry], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(
-        entries
-            .iter()
-            .map(|it| (&it.key, ByteString(it.value.clone()))),
-    )
-}
-
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -279,7 +254,7 @@ mod tests {
 
     #[test]
     fn an_unknown_field_is_not_lost_in_silence() {
-        let mut object = ConfigMap::default().encode_to_vec();
+        let mut object = PartialObjectMetadata::default().encode_to_vec();
         let json = event(&frame("ADDED", object.clone())).unwrap();
         assert_eq!(json, r#"{"type":"ADDED","object":{"metadata":{}}}"#);
 
