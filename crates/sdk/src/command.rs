@@ -6,6 +6,7 @@ use std::{
 };
 
 use clap::Parser;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::{
     error::Result,
@@ -38,11 +39,48 @@ pub fn main(operators: Vec<Operator>) -> ExitCode {
 
 fn dispatch(command: Command, operators: Vec<Operator>) -> Result {
     match command {
-        Command::Run(options) => {
-            tokio::runtime::Runtime::new()?.block_on(serve(operators, &options))
-        }
+        Command::Run(options) => runtime_for(&operators)?.block_on(serve(operators, &options)),
         Command::Manifests(options) => {
             Ok(io::stdout().write_all(manifests(&operators, &options)?.as_bytes())?)
         }
+    }
+}
+
+/// Reconciles have threads of their own. What is left is small messages, and passing those between
+/// threads costs more than it gains. Admission hooks run here too, and so get a thread for each core.
+fn runtime_for(operators: &[Operator]) -> io::Result<Runtime> {
+    let mut builder = Builder::new_multi_thread();
+    if !operators.iter().any(has_hooks) && std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
+        builder.worker_threads(1);
+    }
+    builder.enable_all().build()
+}
+
+#[cfg(feature = "admission")]
+fn has_hooks(Operator { spec, .. }: &Operator) -> bool {
+    spec.webhooks.mutate.is_some() || spec.webhooks.validate.is_some()
+}
+
+#[cfg(not(feature = "admission"))]
+fn has_hooks(_: &Operator) -> bool {
+    false
+}
+
+#[cfg(all(test, feature = "admission"))]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+
+    use super::*;
+    use crate::Input;
+
+    #[test]
+    fn only_admission_hooks_get_a_thread_for_each_core() {
+        let builder = || Operator::named("a", "1", Input::<ConfigMap>::all());
+        let plain = builder().reconcile(async |_, _| Ok(()));
+        let guard = builder().validate(async |_| Ok(Vec::new()));
+        let operators = [plain, guard.reconcile(async |_, _| Ok(()))];
+        let threads = |runtime: io::Result<Runtime>| runtime.unwrap().metrics().num_workers();
+        assert_eq!(threads(runtime_for(&operators[..1])), 1);
+        assert_eq!(threads(runtime_for(&operators)), threads(Runtime::new()));
     }
 }

@@ -1,6 +1,6 @@
 //! Finding an indexer that can run the operator, and saying why there is none.
 
-use std::{convert::Infallible, error::Error as _, sync::Arc, time::Duration};
+use std::{convert::Infallible, error::Error as _, ops::Range, sync::Arc, time::Duration};
 
 use knockon_bus::Connection;
 use knockon_core::{Revision, describe};
@@ -8,8 +8,14 @@ use knockon_proto::v1::{
     GetOperatorRequest, GetOperatorResponse, run_service_client::RunServiceClient,
 };
 use knockon_runtime::{Dependency, Retry, Service};
-use tokio::{sync::watch, time::timeout};
-use tonic::{Code, Status, transport::Endpoint};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout, timeout_at},
+};
+use tonic::{
+    Code, Status,
+    transport::{Channel, Endpoint},
+};
 
 use super::{
     credentials::Credentials,
@@ -19,6 +25,9 @@ use super::{
 };
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// For how many seconds a replica keeps to one indexer. If it stayed for good, a roll of the indexers
+/// would leave every replica on the one that came back first.
+const STAY: Range<u64> = 15..30;
 
 /// Where to get work and where to run it.
 #[derive(Clone)]
@@ -62,8 +71,9 @@ pub(super) fn find(
     let check = async move {
         let (mut logged, mut has_worked) = (String::new(), false);
         let mut retry = Retry::default();
-        for endpoint in endpoints.iter().cycle() {
-            let Err(missing) = monitor.use_indexer(endpoint).await;
+        let mut endpoints = endpoints.iter().cycle();
+        loop {
+            let Err(missing) = monitor.use_indexers(&mut endpoints).await;
             if monitor.route.send_replace(None).is_some() {
                 (logged, has_worked) = (String::new(), true);
             }
@@ -85,11 +95,16 @@ pub(super) fn find(
     };
     let stopping = service.stopping().clone();
     (current, async move {
-        stopping
-            .run_until_cancelled(check)
-            .await
-            .unwrap_or_default();
+        let _: Option<Infallible> = stopping.run_until_cancelled(check).await;
     })
+}
+
+fn stay_from_now() -> Instant {
+    Instant::now() + Duration::from_secs(fastrand::u64(STAY))
+}
+
+fn at_indexer(endpoint: &Endpoint, reason: &str) -> String {
+    format!("the indexer at {}: {reason}", endpoint.uri())
 }
 
 enum Missing {
@@ -113,44 +128,67 @@ struct IndexerMonitor {
 }
 
 impl IndexerMonitor {
-    /// Uses one indexer until something is missing, and says what. Each call makes a new connection,
-    /// which behind a Service can lead to another indexer.
-    async fn use_indexer(&mut self, endpoint: &Endpoint) -> Result<Infallible, Missing> {
-        let at_indexer = |reason| format!("the indexer at {}: {reason}", endpoint.uri());
-        let unusable = |reason| Missing::Service(at_indexer(reason));
+    /// Uses one indexer after another until something is missing, and says what. Each has a new
+    /// connection, which behind a Service can lead to any indexer.
+    async fn use_indexers<'a>(
+        &mut self,
+        endpoints: &mut impl Iterator<Item = &'a Endpoint>,
+    ) -> Result<Infallible, Missing> {
+        let none = || Missing::Service("an indexer's URL".into());
+        let mut link = self.link_to(endpoints.next().ok_or_else(none)?)?;
+        let mut stay = stay_from_now();
+        loop {
+            self.call(&link).await?;
+            let pause = Instant::now() + CHECK_INTERVAL;
+            // The route changes only if the next indexer can run the operator. Open runs end where they began.
+            if stay <= Instant::now() {
+                stay = stay_from_now();
+                if let Ok(next) = self.link_to(endpoints.next().ok_or_else(none)?)
+                    && let Ok(Ok(())) = timeout_at(pause, self.call(&next)).await
+                {
+                    link = next;
+                }
+            }
+            sleep_until(pause).await;
+        }
+    }
+
+    fn link_to<'a>(&self, endpoint: &'a Endpoint) -> Result<(&'a Endpoint, Channel), Missing> {
+        let unusable = |reason: String| Missing::Service(at_indexer(endpoint, &reason));
         let tls = self
             .credentials
             .tls()
             .map_err(|error| unusable(describe(&error)))?;
         let secured = endpoint.clone().tls_config(tls);
-        let channel = secured
-            .map_err(|error| unusable(describe(&error)))?
-            .connect_lazy();
-        loop {
-            let bearer = self.credentials.bearer(&self.operator).await;
-            let bearer = bearer.map_err(|reason| Missing::Service(format!("a token: {reason}")))?;
-            let mut indexer = RunServiceClient::with_interceptor(channel.clone(), bearer);
-            let answer = self.ask(&mut indexer).await;
-            if !self.connection.is_up() {
-                return Err(Missing::Service(self.nats.clone()));
-            }
-            let answer = answer.map_err(unusable)?;
-            if !answer.waiting_for.is_empty() {
-                let reason = format!("it waits for {}", answer.waiting_for);
-                return Err(Missing::Inputs(at_indexer(reason)));
-            }
-            if !answer.warning.is_empty() && answer.warning != self.warning {
-                tracing::warn!(operator = self.operator, "{}", answer.warning);
-            }
-            self.warning = answer.warning;
-            self.route.send_replace(Some(Route {
-                // New ones, so that none keeps an old token, or the buffers of a long list.
-                streams: Streams::new(indexer),
-                pull_subject: answer.pull_subject,
-            }));
-            self.dependency.met();
-            tokio::time::sleep(CHECK_INTERVAL).await;
+        let secured = secured.map_err(|error| unusable(describe(&error)))?;
+        Ok((endpoint, secured.connect_lazy()))
+    }
+
+    /// Makes this indexer the route, if it can run the operator.
+    async fn call(&mut self, (endpoint, channel): &(&Endpoint, Channel)) -> Result<(), Missing> {
+        let bearer = self.credentials.bearer(&self.operator).await;
+        let bearer = bearer.map_err(|reason| Missing::Service(format!("a token: {reason}")))?;
+        let mut indexer = RunServiceClient::with_interceptor(channel.clone(), bearer);
+        let answer = self.ask(&mut indexer).await;
+        if !self.connection.is_up() {
+            return Err(Missing::Service(self.nats.clone()));
         }
+        let answer = answer.map_err(|reason| Missing::Service(at_indexer(endpoint, &reason)))?;
+        if !answer.waiting_for.is_empty() {
+            let reason = format!("it waits for {}", answer.waiting_for);
+            return Err(Missing::Inputs(at_indexer(endpoint, &reason)));
+        }
+        if !answer.warning.is_empty() && answer.warning != self.warning {
+            tracing::warn!(operator = self.operator, "{}", answer.warning);
+        }
+        self.warning = answer.warning;
+        self.route.send_replace(Some(Route {
+            // New ones, so that none keeps an old token, or the buffers of a long list.
+            streams: Streams::new(indexer),
+            pull_subject: answer.pull_subject,
+        }));
+        self.dependency.met();
+        Ok(())
     }
 
     async fn ask(&mut self, indexer: &mut Indexer) -> Result<GetOperatorResponse, String> {

@@ -25,7 +25,7 @@ pub struct Options {
     #[command(flatten)]
     pub(super) work: WorkOptions,
 
-    /// The indexers, separated by commas; one is used at a time
+    /// The indexers, separated by commas; one is used at a time, each in turn
     #[arg(
         long = "indexer-url",
         env = "KNOCKON_INDEXER_URL",
