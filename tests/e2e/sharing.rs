@@ -1,9 +1,11 @@
 //! Operators share the watcher, the bus and the indexer, and trouble stays with its cause.
 
+mod at_rest;
 mod edits;
 mod pipelining;
 mod storage;
 mod token_reviews;
+mod two_indexers;
 
 use crate::support::{Replica, Stack};
 

@@ -19,6 +19,8 @@ pub fn subject(record: &Record) -> Subject {
             (0, Kind::of(type_key) as u8, Some(delta.name.name.clone()))
         }
         Record::Checkpoint(type_key, _) => checkpoint_of(Kind::of(type_key)),
+        // Each type has a watcher to itself here.
+        Record::Heartbeat(it) => heartbeat_of(Kind::of(&it.checkpoints[0].0)),
         Record::Claim(key, _) | Record::Receipt(key, _) => run_of(key),
         Record::Trigger(key, _) => (3, 0, Some(key.primary.name.clone())),
     }
@@ -26,6 +28,10 @@ pub fn subject(record: &Record) -> Subject {
 
 pub fn checkpoint_of(kind: Kind) -> Subject {
     (1, kind as u8, None)
+}
+
+pub fn heartbeat_of(kind: Kind) -> Subject {
+    (60, kind as u8, None)
 }
 
 pub fn run_of(key: &RunKey) -> Subject {
@@ -83,7 +89,11 @@ impl Bus {
     /// Losing a claim or a receipt is outside promises 3 and 4.
     pub fn lose_a_watchers_record(&mut self, random: &mut Rng) {
         let chosen = random.choice(&self.records);
-        if let Some((&sequence, Record::Delta(..) | Record::Checkpoint(..))) = chosen {
+        if let Some((
+            &sequence,
+            Record::Delta(..) | Record::Checkpoint(..) | Record::Heartbeat(_),
+        )) = chosen
+        {
             self.purge(sequence);
         }
     }

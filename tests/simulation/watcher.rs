@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use knockon_core::{CLAIM_LENGTH, Origin, Record, SyncState, Time, Version};
+use knockon_core::{CLAIM_LENGTH, Heartbeat, Origin, Record, SyncState, Time, Version};
 use knockon_watcher::{
     event::{Event, Start},
     published::PublishedState,
@@ -11,13 +11,14 @@ use knockon_watcher::{
 use super::{World, bus, cluster::Kind};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
+const LONGEST_REPEAT: Duration = Duration::from_secs(90);
 const NEGLECTED_AFTER: Duration = Duration::from_secs(4);
 
 pub struct TypeWatcher {
     replica: &'static str,
     kind: Kind,
     owning: Option<Owning>,
-    /// The checkpoint that it last saw while standing by, and when it first saw it.
+    /// The checkpoint or heartbeat that it last saw while standing by, and when it first saw it.
     heartbeat: (u64, Time),
 }
 
@@ -28,6 +29,8 @@ struct Owning {
     cursor: Option<u64>,
     lists_from: Time,
     next_checkpoint: Time,
+    checkpointed_at: Time,
+    bus_incarnation: u32,
 }
 
 impl TypeWatcher {
@@ -45,7 +48,7 @@ impl TypeWatcher {
     }
 
     pub fn is_idle(&self, world: &World) -> bool {
-        let sequence = world.bus.last(&bus::checkpoint_of(self.kind));
+        let sequence = self.last_sign_of_life(world);
         match &self.owning {
             // Its owner may have gone, or be wrong about what STATE holds, until it next checkpoints.
             None => {
@@ -69,10 +72,16 @@ impl TypeWatcher {
         }
     }
 
+    fn last_sign_of_life(&self, world: &World) -> u64 {
+        let checkpoint = world.bus.last(&bus::checkpoint_of(self.kind));
+        checkpoint.max(world.bus.last(&bus::heartbeat_of(self.kind)))
+    }
+
     fn acquire(&mut self, world: &mut World) {
         let sequence = world.bus.last(&bus::checkpoint_of(self.kind));
-        if sequence != self.heartbeat.0 {
-            self.heartbeat = (sequence, world.now);
+        let sign = self.last_sign_of_life(world);
+        if sign != self.heartbeat.0 {
+            self.heartbeat = (sign, world.now);
         }
         let is_taken = matches!(world.bus.records.get(&sequence), Some(Record::Checkpoint(_, it)) if it.owner != self.replica);
         // Replicas can be wrong about each other.
@@ -96,6 +105,8 @@ impl TypeWatcher {
             outbox: [published.checkpoint(self.kind.plan())].into(),
             lists_from: world.bus.created + CLAIM_LENGTH,
             next_checkpoint: world.now + CHECKPOINT_INTERVAL,
+            checkpointed_at: world.now,
+            bus_incarnation: world.bus.incarnation,
             published,
         });
     }
@@ -107,19 +118,40 @@ impl Owning {
             self.fill_outbox(world, kind);
         }
         if let Some(record) = self.outbox.pop_front() {
+            if matches!(record, Record::Heartbeat(_)) {
+                let _ = world.publish(record, world.bus.last(&bus::heartbeat_of(kind)));
+                return Ok(());
+            }
+            if matches!(record, Record::Checkpoint(..)) {
+                self.checkpointed_at = world.now;
+            }
             let sequence = world.publish(record.clone(), self.published.replaces(&record))?;
             self.published.stored(&record, sequence);
         }
         Ok(())
     }
 
+    /// A feed of the checkpoints shows a wipe and a later checkpoint, but not that one was lost.
+    fn heartbeat_for(&self, checkpoint: &Record, world: &World, kind: Kind) -> Option<Record> {
+        let sequence = self.published.repeated_by(checkpoint)?;
+        let seems_to_hold = self.bus_incarnation == world.bus.incarnation
+            && world.bus.last(&bus::checkpoint_of(kind)) <= sequence
+            && world.now < self.checkpointed_at + LONGEST_REPEAT;
+        seems_to_hold.then(|| {
+            Record::Heartbeat(Heartbeat {
+                owner: String::new(),
+                checkpoints: vec![(kind.key().clone(), sequence)],
+            })
+        })
+    }
+
     fn fill_outbox(&mut self, world: &World, kind: Kind) {
         let cluster = &world.cluster;
         if world.now >= self.next_checkpoint {
             self.next_checkpoint = world.now + CHECKPOINT_INTERVAL;
-            return self
-                .outbox
-                .push_back(self.published.checkpoint(kind.plan()));
+            let checkpoint = self.published.checkpoint(kind.plan());
+            let heartbeat = self.heartbeat_for(&checkpoint, world, kind);
+            return self.outbox.push_back(heartbeat.unwrap_or(checkpoint));
         }
         let event = match self.cursor.filter(|cursor| *cursor >= cluster.compacted) {
             _ if cluster.retired == Some(kind) => {

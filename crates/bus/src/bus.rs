@@ -1,6 +1,6 @@
-//! Reading and writing the STATE stream. Every write but a trigger is a compare-and-set.
+//! Reading and writing the STATE stream. Every write but a trigger or a heartbeat is a compare-and-set.
 
-use std::{convert::Infallible, error::Error as _};
+use std::{convert::Infallible, error::Error as _, future::ready};
 
 use async_nats::jetstream::{
     self, ErrorCode,
@@ -15,7 +15,7 @@ use prost::Message;
 
 use crate::{
     error::{Action, Error},
-    feed::{Entry, Feed, Scope, decode},
+    feed::{Entry, Feed, KNOWS_HEARTBEATS, Scope, decode},
     history::{self, Bounds},
     options::Options,
     signals::Signals,
@@ -78,6 +78,14 @@ impl Bus {
             Box::pin(history::resize(self, Bounds::NONE)).await?;
         }
         opened
+    }
+
+    /// Whether everyone who is reading STATE takes a heartbeat for the checkpoints that it repeats.
+    pub async fn all_readers_know_heartbeats(&self) -> Result<bool, Error> {
+        let readers = self.state_handle().await?.consumers();
+        let know =
+            readers.try_all(|it| ready(it.config.description.as_deref() == Some(KNOWS_HEARTBEATS)));
+        know.await.to("list the readers of STATE")
     }
 
     pub(crate) fn payload_limit(&self) -> usize {

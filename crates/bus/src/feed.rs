@@ -21,6 +21,8 @@ const BATCH_MESSAGES: usize = 1024;
 const BATCH_BYTES: usize = 16 << 20;
 const HEARTBEAT: Duration = Duration::from_secs(5);
 const ABANDONED_AFTER: Duration = Duration::from_secs(30);
+/// The description of a feed's consumer. Those of earlier releases have none.
+pub(crate) const KNOWS_HEARTBEATS: &str = "reads heartbeats";
 
 /// Which records to read.
 #[derive(Clone, Copy)]
@@ -29,7 +31,7 @@ pub enum Scope<'a> {
     Everything,
     /// One type's objects and checkpoint.
     Type(&'a TypeKey),
-    /// Every type's checkpoint.
+    /// Every type's checkpoint, and every watcher's heartbeat.
     Checkpoints,
 }
 
@@ -89,6 +91,7 @@ impl Feed {
                 Scope::Type(type_key) => format!("{}.>", names.type_prefix(type_key)),
                 Scope::Checkpoints => names.all_checkpoints(),
             },
+            description: Some(KNOWS_HEARTBEATS.into()),
             ack_policy: AckPolicy::None,
             inactive_threshold: ABANDONED_AFTER,
             memory_storage: true,

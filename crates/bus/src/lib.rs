@@ -7,7 +7,8 @@
 //! | HISTORY and ROUTINE | `history.main` and `history.routine` | batches of ended runs, up to an age and a size, on disk |
 //! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving`, `reconciler`, `preview.<operator>` | nothing |
 //!
-//! `<type>` is four tokens: cluster, group, version and resource.
+//! `<type>` is four tokens: cluster, group, version and resource. A watcher's heartbeat is stored as
+//! the checkpoint of `_heartbeat.<replica>._._`.
 
 mod bus;
 #[cfg(feature = "callout")]

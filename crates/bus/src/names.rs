@@ -87,6 +87,15 @@ impl Names {
         format!("{}.checkpoint", self.type_prefix(type_key))
     }
 
+    /// It is among [`Names::all_checkpoints`], but no type's tokens look like these.
+    fn heartbeat(&self, replica: &str) -> String {
+        format!(
+            "{}.type._heartbeat.{}._._.checkpoint",
+            self.0,
+            token(replica)
+        )
+    }
+
     pub fn run(&self, key: &RunKey) -> String {
         let (operator, primary) = (token(&key.operator), name_tokens(&key.primary));
         format!("{}.run.{operator}.{primary}", self.0)
@@ -100,6 +109,7 @@ impl Names {
         match record {
             Record::Delta(type_key, delta) => self.object(type_key, &delta.name),
             Record::Checkpoint(type_key, _) => self.checkpoint(type_key),
+            Record::Heartbeat(it) => self.heartbeat(&it.owner),
             Record::Claim(key, _) | Record::Receipt(key, _) => self.run(key),
             Record::Trigger(key, _) => self.trigger(key),
         }

@@ -69,6 +69,8 @@ pub struct Work(Streams);
 pub struct Queues {
     /// The consumers that had both messages and waiting replicas, and how many each had delivered.
     blocked: BTreeMap<String, u64>,
+    /// The consumers that each user's stream was left with.
+    kept: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// All that the NATS user of a ServiceAccount's reconcilers needs.
@@ -128,18 +130,31 @@ impl Work {
             let consumers = wanted.entry(user_of(account)).or_default();
             consumers.insert(consumer(operator.as_ref()));
         }
-        let existing = jetstream.stream_names().try_collect::<Vec<_>>().await;
-        let mut outcome = Ok(());
-        for name in existing.to("list the WORK streams")? {
-            let user = name.strip_prefix(&names.work_stream(""));
-            if user.is_some_and(|user| !wanted.contains_key(user)) {
-                let deleted = jetstream.delete_stream(&name).await;
+        let existing = jetstream.streams().try_collect::<Vec<_>>().await;
+        let (mut outcome, mut empty) = (Ok(()), BTreeMap::new());
+        for stream::Info { config, state, .. } in existing.to("list the WORK streams")? {
+            let Some(user) = config.name.strip_prefix(&names.work_stream("")) else {
+                continue;
+            };
+            if !wanted.contains_key(user) {
+                let deleted = jetstream.delete_stream(&config.name).await;
                 outcome = outcome.and(deleted.map(drop).to("delete a WORK stream"));
+            } else if state.messages == 0 {
+                empty.insert(user.to_owned(), state.consumer_count);
             }
         }
         let before = std::mem::take(queues);
-        for (user, consumers) in &wanted {
-            outcome = outcome.and(self.keep_stream(user, consumers, &before, queues).await);
+        for (user, consumers) in wanted {
+            // Whatever else is wrong with a queue shows once a message waits in it.
+            let is_at_rest = before.kept.get(&user) == Some(&consumers)
+                && empty.get(&user) == Some(&consumers.len());
+            if !is_at_rest
+                && let Err(error) = self.keep_stream(&user, &consumers, &before, queues).await
+            {
+                outcome = outcome.and(Err(error));
+            } else {
+                queues.kept.insert(user, consumers);
+            }
         }
         outcome
     }

@@ -52,6 +52,8 @@ pub use run::{
 pub use selector::{
     InvalidSelector, Requirement, Selector, Test, is_dns_label, is_label_key, is_label_value,
 };
-pub use state::{Checkpoint, Coverage, Delta, Denial, Progress, Record, Summary, SyncState};
+pub use state::{
+    Checkpoint, Coverage, Delta, Denial, Heartbeat, Progress, Record, Summary, SyncState,
+};
 pub use time::Time;
 pub use view::View;

@@ -13,6 +13,8 @@ pub enum Record {
     Delta(TypeKey, Delta),
     /// How far a type has been published.
     Checkpoint(TypeKey, Checkpoint),
+    /// Some checkpoints still hold.
+    Heartbeat(Heartbeat),
     /// A run is under way.
     Claim(RunKey, Claim),
     /// A run has ended.
@@ -63,7 +65,7 @@ impl Summary {
     }
 }
 
-/// The state of one type, which its watcher repeats every few seconds.
+/// The state of one type, which its watcher writes or repeats every few seconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoint {
     /// Whether the published objects can be relied on.
@@ -85,6 +87,15 @@ pub struct Checkpoint {
     pub sensitive: bool,
     /// The watcher replica that publishes the type; empty once it has let go.
     pub owner: String,
+}
+
+/// A watcher's word that some of its checkpoints still hold, in place of writing each again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Heartbeat {
+    /// The watcher replica.
+    pub owner: String,
+    /// Types, each with the sequence number of a checkpoint after which nothing has been published.
+    pub checkpoints: Vec<(TypeKey, u64)>,
 }
 
 /// One generation of one `OperatorInputs`.

@@ -34,6 +34,8 @@ pub struct State {
     pub(crate) operators: BTreeMap<Arc<str>, Operator>,
     pub(crate) applied: u64,
     pub(crate) replayed: bool,
+    /// The types whose watcher repeats a checkpoint that has not arrived, and when it last did.
+    pub(crate) lack_checkpoint: BTreeMap<TypeKey, Time>,
 }
 
 /// What the indexer should do on the bus. Any task may be lost or repeated.
@@ -110,6 +112,12 @@ impl State {
         let is_withheld = store.checkpoint().sensitive && view.selects_by_body(query);
         (self.is_current() && self.is_synced(operator, of) && !is_withheld)
             .then(|| store.select(view, query))
+    }
+
+    /// How often a primary has been offered since it became due.
+    pub fn times_offered(&self, key: &RunKey) -> u32 {
+        let operator = self.operators.get(&key.operator);
+        operator.map_or(0, |it| it.schedule.times_offered(&key.primary))
     }
 
     /// Whether a replica of `revision` has taken a wake-up that is meant for another.

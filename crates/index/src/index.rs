@@ -3,14 +3,15 @@
 use std::{cell::LazyCell, ops::Deref, sync::Arc};
 
 use knockon_core::{
-    Checkpoint, Delta, Ending, ObjectName, Pause, Receipt, Record, Revision, RunKey, SyncState,
-    Time, TypeKey, Wake,
+    Checkpoint, Delta, Ending, Heartbeat, ObjectName, Pause, Receipt, Record, Revision, RunKey,
+    SyncState, Time, TypeKey, Wake,
 };
 
 use crate::{
     due::{State, Task, repairs::Repairs},
     explain::{Explainer, History, causes, trouble},
     run::RunRecorder,
+    store::STALE_AFTER,
 };
 
 /// Everything that the STATE stream says. It dereferences to the [`State`] that decides, and also
@@ -46,8 +47,9 @@ impl Index {
         match record {
             Record::Delta(type_key, delta) => self.apply_delta(&type_key, &delta, now),
             Record::Checkpoint(type_key, checkpoint) => {
-                self.apply_checkpoint(&type_key, checkpoint, now);
+                self.apply_checkpoint(sequence, &type_key, checkpoint, now);
             }
+            Record::Heartbeat(heartbeat) => self.apply_heartbeat(heartbeat, now),
             Record::Claim(key, claim) => {
                 self.history.learn(&key, &claim.writes, now);
                 let operator = self
@@ -114,7 +116,27 @@ impl Index {
         }
     }
 
-    fn apply_checkpoint(&mut self, type_key: &TypeKey, checkpoint: Checkpoint, now: Time) {
+    fn apply_heartbeat(&mut self, heartbeat: Heartbeat, now: Time) {
+        for (type_key, sequence) in heartbeat.checkpoints {
+            match self.state.stores.by_type.get_mut(&type_key) {
+                Some(store) if store.checkpoint_sequence() == sequence => {
+                    store.repeat_checkpoint(now);
+                }
+                // Another watcher has taken the type.
+                Some(store) if store.checkpoint_sequence() > sequence => {}
+                _ => _ = self.state.lack_checkpoint.insert(type_key, now),
+            }
+        }
+    }
+
+    fn apply_checkpoint(
+        &mut self,
+        sequence: u64,
+        type_key: &TypeKey,
+        checkpoint: Checkpoint,
+        now: Time,
+    ) {
+        self.state.lack_checkpoint.remove(type_key);
         let retired = checkpoint.state == SyncState::Retired;
         if retired {
             self.empty(type_key, now);
@@ -126,7 +148,7 @@ impl Index {
             .entry(type_key.clone())
             .or_default();
         let base_digest = store.base_digest();
-        store.apply_checkpoint(checkpoint, now);
+        store.apply_checkpoint(sequence, checkpoint, now);
         for operator in self.state.operators.values_mut() {
             if retired || store.base_digest() != base_digest {
                 operator.type_reset(type_key);
@@ -165,6 +187,9 @@ impl Index {
         for store in self.state.stores.by_type.values_mut() {
             store.expire(now);
         }
+        self.state
+            .lack_checkpoint
+            .retain(|_, at| now.since(*at) < STALE_AFTER);
     }
 
     /// Tells it the revisions of each operator's connected replicas.

@@ -27,6 +27,7 @@ pub(crate) struct Store {
     by_tag: HashMap<Tag, SmallSet<ObjectName>>,
     summary: Summary,
     checkpoint: Checkpoint,
+    checkpoint_sequence: u64,
     /// The store has every change up to this resource version.
     position: u64,
     /// Whether the watcher's last summary was the store's own.
@@ -37,7 +38,7 @@ pub(crate) struct Store {
     agreed_at: u64,
     /// Checkpoints since the last agreement.
     mismatches: u32,
-    /// When the last checkpoint was stored.
+    /// When the last checkpoint was stored or repeated.
     heard_at: Option<Time>,
     stale: bool,
 }
@@ -71,7 +72,8 @@ impl Store {
         old
     }
 
-    pub fn apply_checkpoint(&mut self, checkpoint: Checkpoint, now: Time) {
+    pub fn apply_checkpoint(&mut self, sequence: u64, checkpoint: Checkpoint, now: Time) {
+        self.checkpoint_sequence = sequence;
         (self.heard_at, self.stale) = (Some(now), false);
         if checkpoint.epoch != self.checkpoint.epoch {
             self.position = 0;
@@ -86,6 +88,24 @@ impl Store {
             self.verify(&checkpoint.progress);
         }
         self.checkpoint = checkpoint;
+    }
+
+    /// Takes the watcher's word that its checkpoint still holds.
+    ///
+    /// That word has no place in the order of the type's records, so it does not move
+    /// [`Store::agreed_at`]. It does show up a delta that the watcher knows nothing of.
+    pub fn repeat_checkpoint(&mut self, now: Time) {
+        (self.heard_at, self.stale) = (Some(now), false);
+        if self.checkpoint.progress.summary != self.summary {
+            self.agrees = false;
+            self.mismatches += 1;
+        } else if !self.agrees {
+            self.verify(&self.checkpoint.progress.clone());
+        }
+    }
+
+    pub fn checkpoint_sequence(&self) -> u64 {
+        self.checkpoint_sequence
     }
 
     fn verify(&mut self, progress: &Progress) {

@@ -9,6 +9,7 @@ mod fights;
 mod filters;
 mod finalizers;
 mod gates;
+mod heartbeats;
 mod history;
 mod identity;
 mod no_retry;

@@ -73,6 +73,10 @@ impl Backend for OnNats<'_> {
         }
     }
 
+    fn skipped(&self, key: &RunKey) {
+        self.context.offers.skipped(key.clone());
+    }
+
     fn claimed(&self, key: &RunKey, recorder: &RunRecorder, now: Time) {
         let metrics = &self.context.metrics;
         metrics.claimed(&key.operator, recorder.due_since(), now);

@@ -127,7 +127,7 @@ impl Follower<'_> {
         let mut reports_changed = false;
         for entry in entries {
             reports_changed |= match &entry.record {
-                Some(Record::Checkpoint(..)) => true,
+                Some(Record::Checkpoint(..) | Record::Heartbeat(_)) => true,
                 Some(Record::Delta(type_key, _)) => *type_key == declarations,
                 _ => false,
             };
@@ -144,7 +144,7 @@ impl Follower<'_> {
                 }
                 // A replayed checkpoint shows only that its watcher was alive at the time.
                 let at = match record {
-                    Record::Checkpoint(..) => now.before(entry.age),
+                    Record::Checkpoint(..) | Record::Heartbeat(_) => now.before(entry.age),
                     _ => now,
                 };
                 index.apply(entry.sequence, record, at);
@@ -192,6 +192,11 @@ impl Follower<'_> {
             for task in step.tasks {
                 match task {
                     Task::Offer(key) => {
+                        let is_responsible = self.context.replicas.first_calls_here(&key.operator);
+                        let times = index.times_offered(&key);
+                        if !self.context.offers.should_make(&key, times, is_responsible) {
+                            continue;
+                        }
                         let declaration = index.declaration(&key.operator);
                         offers.extend(declaration.map(|it| (it.service_account.clone(), key)));
                     }

@@ -134,6 +134,9 @@ impl RunService for Handler {
             (waiting_for(&index, operator), warning, is_declared)
         };
         if is_declared {
+            if waiting_for.is_empty() {
+                self.0.replicas.note_served(&call);
+            }
             // The next call makes up for a lost report.
             let _ = self.0.bus.signals().report_call(&call).await;
         }

@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     callers::Callers,
-    dispatch::{queues, replicas::Replicas, status_writer},
+    dispatch::{offers::Offers, queues, replicas::Replicas, status_writer},
     metrics::Metrics,
 };
 pub use crate::{clock::Clock, shared_index::SharedIndex};
@@ -91,6 +91,7 @@ struct Context {
     work: Work,
     callers: Callers,
     replicas: Replicas,
+    offers: Offers,
     clock: Clock,
     metrics: Metrics,
     recorder: history::Recorder,
@@ -153,6 +154,7 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         bus,
         work,
         replicas: Replicas::default(),
+        offers: Offers::default(),
         clock: Clock::start(),
         shared_index: watch::Sender::new(None),
         reports_changed: watch::Sender::new(()),

@@ -51,6 +51,19 @@ pub async fn allows(
     type_key: &TypeKey,
     scope: &ObjectName,
 ) -> Result<bool, ApiError> {
+    Ok(why_allowed(api, user, verb, type_key, scope)
+        .await?
+        .is_some())
+}
+
+/// Like [`allows`], with the authorizer's reason if it does. That may be empty.
+pub async fn why_allowed(
+    api: &Api,
+    user: &UserInfo,
+    verb: &str,
+    type_key: &TypeKey,
+    scope: &ObjectName,
+) -> Result<Option<String>, ApiError> {
     let resource = &*type_key.resource;
     let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
     let spec = json!({
@@ -67,7 +80,7 @@ pub async fn allows(
     match status.evaluation_error.filter(|error| !error.is_empty()) {
         // The authorizer that failed might have allowed it.
         Some(error) if !status.allowed => Err(ApiError::NoVerdict(error)),
-        _ => Ok(status.allowed),
+        _ => Ok(status.allowed.then(|| status.reason.unwrap_or_default())),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use knockon_api::OperatorInputs;
 use knockon_core::spec::ServiceAccountName;
-use knockon_kube::rbac::{self, grant, rule};
+use knockon_kube::rbac::{self, Rule, grant, rule};
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
@@ -16,6 +16,13 @@ pub fn platform_objects(namespace: &str) -> Vec<Value> {
     let watching = vec![
         rule("authorization.k8s.io", "subjectaccessreviews", &["create"]),
         rule("knockon.dev", "operatorinputs", &["list", "watch"]),
+        // A right whose role and binding have not changed needs no new review.
+        Rule::new(
+            &["rbac.authorization.k8s.io"],
+            "clusterrolebindings clusterroles rolebindings roles",
+            "list",
+        )
+        .into(),
     ];
     let indexing = vec![
         rule("authentication.k8s.io", "tokenreviews", &["create"]),

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use knockon_core::{
-    Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, Object, ObjectKey,
-    Progress, Read, Receipt, Record, Revision, RunCounters, RunKey, Summary, SyncState, Time,
-    Trigger, TypeKey, Version, compress, decompress,
+    Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, Heartbeat, Object,
+    ObjectKey, Progress, Read, Receipt, Record, Revision, RunCounters, RunKey, Summary, SyncState,
+    Time, Trigger, TypeKey, Version, compress, decompress,
 };
 use prost::Message;
 
@@ -27,6 +27,7 @@ impl From<&Record> for v1::Record {
                 origin: delta.origin.as_ref().map(Into::into),
             }),
             Record::Checkpoint(type_key, it) => Kind::Checkpoint(encode_checkpoint(type_key, it)),
+            Record::Heartbeat(it) => Kind::Heartbeat(encode_heartbeat(it)),
             Record::Claim(key, claim) => Kind::Claim(v1::Claim {
                 key: Some(key.into()),
                 uid: claim.uid.to_string(),
@@ -53,6 +54,13 @@ impl TryFrom<v1::Record> for Record {
         match record.kind.ok_or(Malformed::Unknown("record"))? {
             Kind::Delta(delta) => decode_delta(delta),
             Kind::Checkpoint(checkpoint) => decode_checkpoint(checkpoint),
+            Kind::Heartbeat(v1::Heartbeat { owner, checkpoints }) => {
+                let checkpoints = checkpoints.into_iter();
+                let checkpoints = checkpoints
+                    .map(|it| (or_empty(it.type_key), it.sequence))
+                    .collect();
+                Ok(Self::Heartbeat(Heartbeat { owner, checkpoints }))
+            }
             Kind::Claim(claim) => {
                 let (uid, counters) = (claim.uid.into(), or_empty(claim.counters));
                 let writes = claim.writes.into_iter().map(Into::into).collect();
@@ -91,6 +99,17 @@ impl v1::Record {
             return Self { kind };
         }
         self
+    }
+}
+
+fn encode_heartbeat(heartbeat: &Heartbeat) -> v1::Heartbeat {
+    let repeat = |(type_key, sequence): &(TypeKey, u64)| v1::heartbeat::Repeat {
+        type_key: Some(type_key.into()),
+        sequence: *sequence,
+    };
+    v1::Heartbeat {
+        owner: heartbeat.owner.clone(),
+        checkpoints: heartbeat.checkpoints.iter().map(repeat).collect(),
     }
 }
 

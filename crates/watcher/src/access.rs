@@ -1,5 +1,9 @@
 //! Asks the API server whether each operator may read what it declares, and plans accordingly.
 
+mod options;
+mod rbac;
+mod review;
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     convert::Infallible,
@@ -8,18 +12,27 @@ use std::{
 };
 
 use futures::StreamExt;
-use knockon_core::{Denial, Object, ObjectName, TypeKey, describe, spec::ServiceAccountName};
-use knockon_kube::{ApiError, Backoff, access};
+use knockon_core::{Denial, Object, TypeKey, describe};
+use knockon_kube::{ApiError, Backoff};
 use knockon_runtime::{Retry, Service};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
 };
 
-use crate::plan::{RequiredAccess, WatchPlan, plans};
+pub(crate) use self::options::Options;
+use self::{
+    rbac::RbacVersions,
+    review::{REVIEW_TIMEOUT, Verdict},
+};
+use crate::{
+    heartbeats::{Covers, Heartbeats},
+    plan::{RequiredAccess, WatchPlan, plans},
+};
 
 const CONCURRENT_REVIEWS: usize = 8;
-const REVIEW_TIMEOUT: Duration = Duration::from_secs(20);
+/// The watches resume in this time, and the reviews of inherited rights would slow them down.
+const INHERITED_FOR: Duration = Duration::from_secs(1);
 /// Roles and declarations are applied together, so a first denial is often out of date at once.
 const FIRST_RECHECK: Duration = Duration::from_millis(200);
 const LONGEST_RECHECK: Duration = Duration::from_secs(5);
@@ -29,43 +42,22 @@ const INTERVALS_UNCONFIRMED: u32 = 10;
 pub(crate) type Declarations = Option<Vec<Arc<Object>>>;
 pub(crate) type Plans = BTreeMap<TypeKey, WatchPlan>;
 
-/// The flags that say who may read what.
-#[derive(Clone, Debug, clap::Args)]
-#[group(id = "access")]
-#[command(next_help_heading = "Access")]
-pub(crate) struct Options {
-    /// How often to check each operator's rights again, and so how soon a revocation takes effect
-    #[arg(long, env = "KNOCKON_ACCESS_REVIEW_INTERVAL", value_name = "DURATION", default_value = "30s", value_parser = parse_interval)]
-    access_review_interval: Duration,
-
-    /// Lets a ServiceAccount's operators read a further cluster; may be repeated
-    #[arg(long = "cluster-reader", env = "KNOCKON_CLUSTER_READER", value_name = "CLUSTER=NAMESPACE/SERVICEACCOUNT", value_delimiter = ',', value_parser = parse_reader)]
-    cluster_readers: Vec<(String, ServiceAccountName)>,
-}
-
-fn parse_interval(text: &str) -> Result<Duration, String> {
-    let interval = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let allowed = Duration::from_secs(1)..=Duration::from_hours(1);
-    allowed
-        .contains(&interval)
-        .then_some(interval)
-        .ok_or("use between 1s and 1h".into())
-}
-
-fn parse_reader(text: &str) -> Result<(String, ServiceAccountName), &'static str> {
-    let parts = text.trim().split_once('=').and_then(|(cluster, account)| {
-        let (namespace, name) = account.split_once('/')?;
-        let (namespace, name) = (namespace.to_owned(), name.to_owned());
-        Some((cluster.to_owned(), ServiceAccountName { namespace, name }))
-    });
-    parts.ok_or("expected CLUSTER=NAMESPACE/SERVICEACCOUNT")
-}
-
 struct AccessDecision {
-    /// The right that is missing, if any.
-    missing: Option<String>,
+    verdict: Verdict,
+    /// `None` if it is inherited from another replica's checkpoints.
+    reviewed_at: Option<Instant>,
+    /// When it was last reviewed, or found to rest on unchanged roles and bindings.
     reached_at: Instant,
     stands_for: Duration,
+}
+
+impl AccessDecision {
+    fn is_upheld_by(&self, rbac: &RbacVersions, interval: Duration) -> bool {
+        match (&self.verdict, self.reviewed_at) {
+            (Verdict::Allowed(grounds), Some(at)) => rbac.uphold(grounds, at, interval / 3),
+            _ => false,
+        }
+    }
 }
 
 struct Undecided {
@@ -80,11 +72,17 @@ pub(crate) struct AccessChecker {
     decisions: BTreeMap<RequiredAccess, AccessDecision>,
     /// The access whose last review had an evaluation error.
     undecided: BTreeMap<RequiredAccess, Undecided>,
+    heartbeats: Heartbeats,
+    rbac: RbacVersions,
+    next_comparison: Instant,
 }
 
 impl AccessChecker {
-    pub fn new(service: Service, options: Options) -> Self {
+    pub fn new(service: Service, options: Options, heartbeats: Heartbeats) -> Self {
         Self {
+            heartbeats,
+            rbac: RbacVersions::default(),
+            next_comparison: Instant::now() + options.access_review_interval,
             service,
             options,
             decisions: BTreeMap::new(),
@@ -101,9 +99,13 @@ impl AccessChecker {
         let _ = declared.wait_for(Option::is_some).await;
         let reviews = self.service.dependency("access reviews");
         let mut retry = Retry::default();
+        let mut covers = Some(self.heartbeats.reviewed_covers().await);
         loop {
             let declarations = declared.borrow_and_update().clone().unwrap_or_default();
             let declarations: Vec<_> = declarations.iter().map(Arc::as_ref).collect();
+            if let Some(covers) = covers.take() {
+                self.inherit(&declarations, &covers);
+            }
             let mut required = BTreeSet::new();
             plans(&declarations, |wanted| {
                 required.insert(wanted);
@@ -112,6 +114,9 @@ impl AccessChecker {
             let next_review = match self.refresh(&required).await {
                 Ok(()) => {
                     reviews.met();
+                    if self.decisions.values().all(|it| it.reviewed_at.is_some()) {
+                        self.heartbeats.reviewed.cancel();
+                    }
                     planned.send_replace(self.plans(&declarations));
                     Some(self.next_expiry(&required))
                 }
@@ -136,10 +141,31 @@ impl AccessChecker {
         }
     }
 
+    /// Goes on serving those whom another replica was serving, until their rights have been reviewed.
+    fn inherit(&mut self, declarations: &[&Object], covers: &Covers) {
+        for &declaration in declarations {
+            plans(&[declaration], |wanted| {
+                let is_served = covers.get(&wanted.type_key)?.contains(&declaration.into());
+                // For a further cluster, this replica's own flags decide.
+                if is_served && wanted.type_key.cluster.is_empty() {
+                    let decision = AccessDecision {
+                        verdict: Verdict::Allowed(None),
+                        reviewed_at: None,
+                        reached_at: Instant::now(),
+                        stands_for: INHERITED_FOR,
+                    };
+                    self.decisions.insert(wanted, decision);
+                }
+                None
+            });
+        }
+    }
+
     /// An operator without a decision is not served. What it declares is still watched, so that no
     /// relist follows when its reviews work again.
     fn plans(&self, declarations: &[&Object]) -> Plans {
-        let denial = |wanted: &RequiredAccess| self.decisions.get(wanted)?.missing.clone();
+        let denial =
+            |wanted: &RequiredAccess| self.decisions.get(wanted)?.verdict.missing().cloned();
         let mut watched = plans(declarations, |wanted| denial(&wanted));
         if !self.undecided.is_empty() {
             let served = plans(declarations, |it| {
@@ -163,7 +189,8 @@ impl AccessChecker {
     }
 
     fn is_overdue(&self, decision: &AccessDecision) -> bool {
-        decision.reached_at.elapsed() > self.options.access_review_interval * INTERVALS_UNCONFIRMED
+        let intervals = decision.reviewed_at.map_or(1, |_| INTERVALS_UNCONFIRMED);
+        decision.reached_at.elapsed() > self.options.access_review_interval * intervals
     }
 
     /// When `wanted` is to be reviewed again; `None` if it never has been.
@@ -180,6 +207,9 @@ impl AccessChecker {
     async fn refresh(&mut self, required: &BTreeSet<RequiredAccess>) -> Result<(), ApiError> {
         self.decisions.retain(|wanted, _| required.contains(wanted));
         self.undecided.retain(|wanted, _| required.contains(wanted));
+        if self.has_rights_to_compare() && self.next_comparison <= Instant::now() {
+            self.compare_rbac().await;
+        }
         let now = Instant::now();
         let due = required
             .iter()
@@ -189,7 +219,7 @@ impl AccessChecker {
         let mut failure = Ok(());
         for (wanted, review) in reviews.collect::<Vec<_>>().await {
             match review {
-                Ok(missing) => self.record(wanted, missing, now),
+                Ok(verdict) => self.record(wanted, verdict, now),
                 // It may concern one operator alone, and so must hold up no other.
                 Err(error @ ApiError::NoVerdict(_)) => self.postpone(wanted, &error),
                 Err(error) => failure = Err(error),
@@ -198,7 +228,44 @@ impl AccessChecker {
         failure
     }
 
+    fn has_rights_to_compare(&self) -> bool {
+        let decisions = self.decisions.values();
+        let by_rbac = decisions.filter(|it| matches!(it.verdict, Verdict::Allowed(Some(_))));
+        by_rbac.count() > self.options.access_spot_checks
+    }
+
+    /// Extends the rights whose roles and bindings are unchanged. Another authorizer could overrule
+    /// RBAC, so those that were reviewed longest ago are left to be reviewed.
+    async fn compare_rbac(&mut self) {
+        let (began, interval) = (Instant::now(), self.options.access_review_interval);
+        self.next_comparison = began + interval;
+        let api = self.service.clusters().named("");
+        let listed = timeout(REVIEW_TIMEOUT.min(interval / 2), rbac::list_versions(&api)).await;
+        match listed.map_err(ApiError::from).flatten() {
+            Ok(listed) => self.rbac.update(listed, Instant::now()),
+            Err(error) => {
+                let error = describe(&error);
+                return tracing::info!(error, "cannot list RBAC, so every right is reviewed");
+            }
+        }
+        let decisions = self.decisions.values_mut();
+        let mut upheld: Vec<_> = decisions
+            .filter(|it| it.is_upheld_by(&self.rbac, interval))
+            .collect();
+        upheld.sort_by_key(|it| it.reviewed_at);
+        for decision in upheld.into_iter().skip(self.options.access_spot_checks) {
+            decision.reached_at = began;
+        }
+    }
+
     fn postpone(&mut self, wanted: RequiredAccess, error: &ApiError) {
+        if self
+            .decisions
+            .get(&wanted)
+            .is_some_and(|it| it.reviewed_at.is_none())
+        {
+            self.decisions.remove(&wanted);
+        }
         let reason = error.to_string();
         let mut backoff = self
             .undecided
@@ -215,22 +282,33 @@ impl AccessChecker {
         self.undecided.insert(wanted, undecided);
     }
 
-    fn record(&mut self, wanted: RequiredAccess, missing: Option<String>, reached_at: Instant) {
+    fn record(&mut self, wanted: RequiredAccess, verdict: Verdict, reached_at: Instant) {
         self.undecided.remove(&wanted);
-        let last_denial = self
-            .decisions
-            .get(&wanted)
-            .filter(|it| it.missing.is_some());
-        let stands_for = match (&missing, last_denial) {
-            (None, _) => self.options.access_review_interval,
-            (Some(reason), None) => {
+        let (last, interval) = (
+            self.decisions.get(&wanted),
+            self.options.access_review_interval,
+        );
+        let last_denial = last.filter(|it| it.verdict.missing().is_some());
+        let stands_for = match (&verdict, last_denial) {
+            (Verdict::Allowed(grounds), _) => {
+                if self.rbac.lacks(grounds) {
+                    self.next_comparison = self.next_comparison.min(reached_at + interval / 6);
+                }
+                interval
+            }
+            (Verdict::Denied(reason), None) => {
                 tracing::warn!("{reason}");
+                // Something overrules RBAC, and may have taken other rights too.
+                if last.is_some_and(|it| it.is_upheld_by(&self.rbac, interval)) {
+                    self.rbac = RbacVersions::default();
+                }
                 FIRST_RECHECK
             }
-            (Some(_), Some(last)) => (last.stands_for * 2).min(LONGEST_RECHECK),
+            (Verdict::Denied(_), Some(last)) => (last.stands_for * 2).min(LONGEST_RECHECK),
         };
         let decision = AccessDecision {
-            missing,
+            verdict,
+            reviewed_at: Some(reached_at),
             reached_at,
             stands_for,
         };
@@ -240,7 +318,8 @@ impl AccessChecker {
     fn next_expiry(&self, required: &BTreeSet<RequiredAccess>) -> Instant {
         let expiries = required.iter().filter_map(|wanted| self.expiry(wanted));
         let latest = Instant::now() + self.options.access_review_interval;
-        expiries.min().unwrap_or(latest)
+        let comparison = self.has_rights_to_compare().then_some(self.next_comparison);
+        expiries.chain(comparison).min().unwrap_or(latest)
     }
 
     /// Stops serving every operator once a decision is too old. The watches go on, so that no relist
@@ -260,65 +339,20 @@ impl AccessChecker {
         overdue
     }
 
-    /// The first right that is missing, if any.
-    async fn review(&self, wanted: &RequiredAccess) -> Result<Option<String>, ApiError> {
+    async fn review(&self, wanted: &RequiredAccess) -> Result<Verdict, ApiError> {
         let (account, cluster) = (&wanted.account, &*wanted.type_key.cluster);
-        if !cluster.is_empty() {
-            let mut readers = self.options.cluster_readers.iter();
-            let is_named = readers.any(|reader| reader.0 == cluster && reader.1 == *account);
-            return Ok((!is_named).then(|| {
-                format!("the watcher lacks the flag --cluster-reader {cluster}={account}")
-            }));
+        if cluster.is_empty() {
+            return review::review(&self.service.clusters().named(""), wanted).await;
         }
-        // Whoever may read everywhere needs no review for each place.
-        let everywhere = ObjectName::default();
-        if wanted.scopes.len() > 1 {
-            match self.review_scope(wanted, &everywhere).await {
-                Ok(Some(_)) | Err(ApiError::NoVerdict(_)) => {}
-                decisive => return decisive,
-            }
-        }
-        for scope in &wanted.scopes {
-            if let Some(missing) = self.review_scope(wanted, scope).await? {
-                return Ok(Some(missing));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn review_scope(
-        &self,
-        wanted: &RequiredAccess,
-        scope: &ObjectName,
-    ) -> Result<Option<String>, ApiError> {
-        let RequiredAccess {
-            account, type_key, ..
-        } = wanted;
-        let (api, user) = (self.service.clusters().named(""), access::user_of(account));
-        for verb in ["list", "watch"] {
-            if !timeout(
-                REVIEW_TIMEOUT,
-                access::allows(&api, &user, verb, type_key, scope),
-            )
-            .await??
-            {
-                let place = describe_scope(scope);
-                return Ok(Some(format!(
-                    "the ServiceAccount {account} may not {verb} {type_key} {place}"
-                )));
-            }
-        }
-        Ok(None)
-    }
-}
-
-fn describe_scope(scope: &ObjectName) -> String {
-    let place = match &*scope.namespace {
-        "" => "cluster-wide".to_owned(),
-        namespace => format!("in the namespace {namespace}"),
-    };
-    match &*scope.name {
-        "" => place,
-        name => format!("named {:?} {place}", &name[..name.floor_char_boundary(253)]),
+        let mut readers = self.options.cluster_readers.iter();
+        Ok(
+            if readers.any(|reader| reader.0 == cluster && reader.1 == *account) {
+                Verdict::Allowed(None)
+            } else {
+                Verdict::Denied(format!(
+                    "the watcher lacks the flag --cluster-reader {cluster}={account}"
+                ))
+            },
+        )
     }
 }

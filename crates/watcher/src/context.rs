@@ -10,6 +10,7 @@ use tokio::{sync::watch, time::Instant};
 use crate::{
     budget::StorageBudget,
     event::Start,
+    heartbeats::Heartbeats,
     list_watch::{self, Config, Kubernetes},
     peers::Peers,
     plan::WatchPlan,
@@ -26,6 +27,7 @@ pub(crate) struct Context {
     pub bus: Bus,
     pub metrics: Metrics,
     pub budget: StorageBudget,
+    pub heartbeats: Heartbeats,
     pub replica: String,
     pub peers: watch::Receiver<Peers>,
     pub watch_silence: Duration,

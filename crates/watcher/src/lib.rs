@@ -18,6 +18,7 @@ mod candidate;
 mod context;
 mod editions;
 pub mod event;
+mod heartbeats;
 mod history;
 mod list_watch;
 mod peers;
@@ -41,6 +42,7 @@ use crate::{
     access::AccessChecker,
     budget::StorageBudget,
     context::{Context, SHUTDOWN_TIMEOUT},
+    heartbeats::Heartbeats,
     telemetry::Metrics,
 };
 
@@ -105,12 +107,14 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
     let random = || format!("watcher-{:08x}", fastrand::u32(..));
     let replica = options.replica_name.clone().unwrap_or_else(random);
     let (peers, budget) = (watch::Sender::default(), StorageBudget::default());
-    let checker = AccessChecker::new(service.clone(), options.access.clone());
+    let heartbeats = Heartbeats::default();
+    let checker = AccessChecker::new(service.clone(), options.access.clone(), heartbeats.clone());
     let context = Context {
         metrics: Metrics::new(service.registry()),
         service,
         bus: bus.clone(),
         budget: budget.clone(),
+        heartbeats: heartbeats.clone(),
         replica: replica.clone(),
         peers: peers.subscribe(),
         watch_silence: options.watch_silence,
@@ -119,6 +123,7 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         () = supervisor::supervise(context, checker, starting) => {}
         never = Box::pin(budget.measure(&bus)) => match never {},
         never = Box::pin(history::keep(&bus, &budget, &options.history)) => match never {},
+        never = Box::pin(heartbeats.keep(&bus, &replica)) => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
     // If this is lost, the other replicas notice the missing heartbeats.

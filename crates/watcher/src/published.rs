@@ -35,6 +35,8 @@ pub struct PublishedState {
     objects: StoredObjects,
     checkpoint: Checkpoint,
     checkpoint_sequence: u64,
+    /// The last record that was stored, if it is a checkpoint.
+    last_stored: Option<Checkpoint>,
     /// During the replay: what the last record said had been published.
     stated: Option<Progress>,
     /// What a new plan's list has yet to change. Covered declarations need none of it.
@@ -53,6 +55,7 @@ impl PublishedState {
             objects: StoredObjects::default(),
             checkpoint: Checkpoint::default(),
             checkpoint_sequence,
+            last_stored: None,
             stated: None,
             backlog: None,
             awaits_watch: false,
@@ -73,7 +76,10 @@ impl PublishedState {
                 checkpoint.progress.summary = self.checkpoint.progress.summary;
                 self.checkpoint = checkpoint;
             }
-            Record::Claim(..) | Record::Receipt(..) | Record::Trigger(..) => {}
+            Record::Heartbeat(_)
+            | Record::Claim(..)
+            | Record::Receipt(..)
+            | Record::Trigger(..) => {}
         }
     }
 
@@ -236,10 +242,25 @@ impl PublishedState {
 
     /// Says that `record` was stored under this sequence number.
     pub fn stored(&mut self, record: &Record, sequence: u64) {
+        self.last_stored = None;
         match record {
             Record::Delta(_, it) => self.objects.set_sequence(&it.name, sequence),
-            _ => self.checkpoint_sequence = sequence,
+            Record::Checkpoint(_, it) => {
+                (self.checkpoint_sequence, self.last_stored) = (sequence, Some(it.clone()));
+            }
+            _ => {}
         }
+    }
+
+    /// The sequence number of the last checkpoint, if a heartbeat that repeats it would do for `record`.
+    ///
+    /// It never does for the declarations, since indexers order runs by their checkpoints.
+    pub fn repeated_by(&self, record: &Record) -> Option<u64> {
+        let last = self.last_stored.as_ref()?;
+        let is_quiet = matches!(record, Record::Checkpoint(_, it) if it == last)
+            && matches!(last.state, SyncState::Synced | SyncState::NotServed)
+            && self.type_key != TypeKey::declarations();
+        is_quiet.then_some(self.checkpoint_sequence)
     }
 
     /// Forgets a tombstone that is about to be purged. False if it has been replaced since.

@@ -7,22 +7,26 @@ use knockon_bus::{Bus, Error, Scope};
 use knockon_core::{CLAIM_LENGTH, ObjectName, Record, TypeKey};
 use tokio::time::Instant;
 
-use crate::{budget::Sizes, published::PublishedState};
+use crate::{budget::Sizes, heartbeats::Heartbeats, published::PublishedState};
 
 pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(2);
 /// An indexer that lags further than this misses the deletion, and finds out by a checkpoint.
 pub(crate) const TOMBSTONE_LIFE: Duration = Duration::from_secs(30);
+/// Only a real checkpoint lets an indexer drop the trigger of a primary that does not exist.
+const LONGEST_REPEAT: Duration = Duration::from_secs(90);
 const PURGES_AT_ONCE: usize = 64;
 
 /// After any error it must be dropped, as its `state` may be wrong.
 pub(crate) struct Publisher {
     bus: Bus,
+    heartbeats: Heartbeats,
     type_key: TypeKey,
     pub state: PublishedState,
     /// No list starts before this. After NATS is wiped, runs with older claims may write until
     /// then, and the list must see their writes.
     pub lists_from: Instant,
     pub next_checkpoint: Instant,
+    checkpointed_at: Instant,
     tombstones: VecDeque<(Instant, ObjectName, u64)>,
 }
 
@@ -30,6 +34,7 @@ impl Publisher {
     /// Reads what STATE holds of a type. The first checkpoint must replace `sequence`.
     pub async fn load(
         bus: &Bus,
+        heartbeats: &Heartbeats,
         type_key: &TypeKey,
         sequence: u64,
     ) -> Result<(Self, Sizes), Error> {
@@ -37,6 +42,8 @@ impl Publisher {
         let mut feed = bus.follow(Scope::Type(type_key)).await?;
         let mut this = Self {
             bus: bus.clone(),
+            heartbeats: heartbeats.clone(),
+            checkpointed_at: Instant::now(),
             type_key: type_key.clone(),
             state: PublishedState::new(type_key.clone(), sequence),
             lists_from: Instant::now() + CLAIM_LENGTH.saturating_sub(feed.stream_age()),
@@ -63,6 +70,7 @@ impl Publisher {
 
     /// Takes one round trip, however long the batch. Returns the sequence number of its last record.
     pub async fn publish(&mut self, batch: &[Record]) -> Result<u64, Error> {
+        self.heartbeats.stop_repeating(&self.type_key);
         let records = batch
             .iter()
             .map(|it| (it, self.state.replaces(it)))
@@ -72,10 +80,22 @@ impl Publisher {
             self.state.stored(record, *sequence);
             self.note(record, *sequence);
             if matches!(record, Record::Checkpoint(..)) {
-                self.next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
+                self.checkpointed_at = Instant::now();
+                self.next_checkpoint = self.checkpointed_at + CHECKPOINT_INTERVAL;
             }
         }
         Ok(sequences.last().copied().unwrap_or_default())
+    }
+
+    /// Leaves a checkpoint that says nothing new to the heartbeats. False if it must be published.
+    pub fn repeat(&mut self, checkpoint: &Record) -> bool {
+        let last = self.state.repeated_by(checkpoint);
+        let is_repeated = self.checkpointed_at.elapsed() < LONGEST_REPEAT
+            && last.is_some_and(|it| self.heartbeats.repeat(&self.type_key, it));
+        if is_repeated {
+            self.next_checkpoint = Instant::now() + CHECKPOINT_INTERVAL;
+        }
+        is_repeated
     }
 
     fn note(&mut self, record: &Record, sequence: u64) {

@@ -372,6 +372,9 @@ impl<'a> TypeSync<'a> {
 
     async fn checkpoint(&mut self) -> Result<(), Error> {
         let checkpoint = self.publisher.state.checkpoint(&self.working.plan);
+        if self.publisher.repeat(&checkpoint) {
+            return Ok(());
+        }
         self.publish(vec![vec![checkpoint]]).await
     }
 

@@ -20,8 +20,8 @@ use crate::{
 };
 
 const HANDOVER_POLL_INTERVAL: Duration = Duration::from_millis(100);
-/// Without a checkpoint for this long, any replica takes a type, whatever the others announce.
-const OWNER_TIMEOUT: Duration = CHECKPOINT_INTERVAL.saturating_mul(4);
+/// Without a checkpoint or its repeat for this long, any replica takes a type, whatever the others announce.
+pub(crate) const OWNER_TIMEOUT: Duration = CHECKPOINT_INTERVAL.saturating_mul(4);
 
 pub(crate) struct TypeWatcher {
     pub context: Context,
@@ -91,19 +91,30 @@ impl TypeWatcher {
     async fn acquire(&mut self) -> Result<Option<(Publisher, Sizes)>, Error> {
         let Context {
             bus,
+            heartbeats,
             replica,
             peers,
             ..
         } = &mut self.context;
         bus.ensure_state().await?;
-        let (mut heartbeat, mut heard_at) = (0, Instant::now());
+        let (mut last_seen, mut heard_at) = (0, Instant::now());
         loop {
+            if let Some(at) = heartbeats.repeated_at(&self.type_key) {
+                heard_at = heard_at.max(at);
+                // Another replica has it and should have it, so there is nothing to ask NATS.
+                if at.elapsed() < OWNER_TIMEOUT / 2
+                    && !peers.borrow_and_update().prefers(replica, &self.type_key)
+                {
+                    let _ = timeout(CHECKPOINT_INTERVAL, peers.changed()).await;
+                    continue;
+                }
+            }
             let (sequence, checkpoint) = bus.last_checkpoint(&self.type_key).await?;
             if sequence == 0 && self.plan.borrow().is_none() {
                 return Ok(None);
             }
-            if sequence != heartbeat {
-                (heartbeat, heard_at) = (sequence, Instant::now());
+            if sequence != last_seen {
+                (last_seen, heard_at) = (sequence, Instant::now());
             }
             let owner = checkpoint
                 .map(|checkpoint| checkpoint.owner)
@@ -116,7 +127,7 @@ impl TypeWatcher {
                 if !preferred && owner == *replica {
                     peers.mark_changed();
                 }
-                return Publisher::load(bus, &self.type_key, sequence)
+                return Publisher::load(bus, heartbeats, &self.type_key, sequence)
                     .await
                     .map(Some);
             }

@@ -35,7 +35,8 @@ impl Repairs {
         if let Some(type_key) = index.damaged().find(is_own_fault) {
             return Repair::Replay(type_key.clone());
         }
-        self.0 = index.damaged().cloned().collect();
+        let lacking = index.lack_checkpoint.keys();
+        self.0 = index.damaged().chain(lacking).cloned().collect();
         Repair::Relist(&self.0)
     }
 }

@@ -138,10 +138,7 @@ impl Schedule {
             offers.extend(self.next_in_line());
         }
         for name in &offers {
-            let times = match self.slots.get(name) {
-                Some(Slot::Offered { times, .. }) => times.saturating_add(1),
-                _ => 1,
-            };
+            let times = self.times_offered(name).saturating_add(1);
             let until = now + pacing::backoff(times).min(LONGEST_REOFFER);
             let since = self.due_since(name).unwrap_or(now);
             self.clear(name);
@@ -157,6 +154,13 @@ impl Schedule {
             );
         }
         offers
+    }
+
+    pub fn times_offered(&self, name: &ObjectName) -> u32 {
+        match self.slots.get(name) {
+            Some(Slot::Offered { times, .. }) => *times,
+            _ => 0,
+        }
     }
 
     pub fn due_since(&self, name: &ObjectName) -> Option<Time> {

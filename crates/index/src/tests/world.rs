@@ -344,6 +344,7 @@ impl World {
         let subject = match &record {
             Record::Delta(type_key, delta) => format!("{type_key} {}", delta.name),
             Record::Checkpoint(type_key, _) => type_key.to_string(),
+            Record::Heartbeat(it) => format!("heartbeat {}", it.owner),
             Record::Claim(key, _) | Record::Receipt(key, _) => format!("{key:?}"),
             Record::Trigger(key, _) => format!("trigger {key:?}"),
         };

@@ -15,6 +15,10 @@ use crate::session::stated_revision;
 
 /// A replica calls every second.
 const SILENCE: Duration = Duration::from_secs(5);
+/// One that has missed a call is no longer relied on to choose the indexer that makes the offers.
+const MISSED_CALL: Duration = Duration::from_secs(2);
+/// This indexer's own report of a call comes back within this time, and the next call does not.
+const ECHO: Duration = Duration::from_millis(500);
 const MOST_REVISIONS: usize = 32;
 
 #[derive(Default)]
@@ -29,11 +33,22 @@ struct OperatorReplicas {
     since: Instant,
     /// When each last called.
     replicas: HashMap<u64, Instant>,
-    /// The same, in the order in which they arrived.
+    /// When each last called this indexer, and was told that it could run.
+    served: HashMap<u64, Instant>,
+    /// When each revision last called, in the order in which they arrived.
     revisions: Vec<(Revision, Instant)>,
 }
 
 impl OperatorReplicas {
+    fn new() -> Self {
+        Self {
+            since: Instant::now(),
+            replicas: HashMap::new(),
+            served: HashMap::new(),
+            revisions: Vec::new(),
+        }
+    }
+
     fn count(&self) -> usize {
         let calls = self.replicas.values();
         calls.filter(|at| at.elapsed() < SILENCE).count()
@@ -69,6 +84,30 @@ impl Replicas {
             .lock()
             .get(operator)
             .map_or(0, OperatorReplicas::count)
+    }
+
+    /// Whether the operator's replica with the lowest number uses this indexer, or it has no replica.
+    pub fn first_calls_here(&self, operator: &str) -> bool {
+        self.operators.lock().get(operator).is_none_or(|it| {
+            let alive = it
+                .replicas
+                .iter()
+                .filter(|(_, at)| at.elapsed() < MISSED_CALL);
+            alive.min().is_none_or(|(first, called)| {
+                it.served
+                    .get(first)
+                    .is_some_and(|served| *called < *served + ECHO)
+            })
+        })
+    }
+
+    /// Notes a call that has come to this indexer.
+    pub fn note_served(&self, call: &GetOperatorRequest) {
+        let mut operators = self.operators.lock();
+        let replicas = operators
+            .entry(call.operator.clone())
+            .or_insert_with(OperatorReplicas::new);
+        replicas.served.insert(call.replica, Instant::now());
     }
 
     /// Whether any operator has a replica.
@@ -121,11 +160,9 @@ impl Replicas {
 
     fn note(&self, call: GetOperatorRequest) {
         let (mut operators, now) = (self.operators.lock(), Instant::now());
-        let replicas = operators.entry(call.operator).or_insert(OperatorReplicas {
-            since: now,
-            replicas: HashMap::new(),
-            revisions: Vec::new(),
-        });
+        let replicas = operators
+            .entry(call.operator)
+            .or_insert_with(OperatorReplicas::new);
         let stated = stated_revision(&call.revision, &call.build);
         if stated.is_ok_and(|revision| replicas.note(call.replica, revision, now)) {
             self.arrival.notify_one();
@@ -135,9 +172,41 @@ impl Replicas {
     fn sweep(&self) {
         self.operators.lock().retain(|_, it| {
             it.replicas.retain(|_, at| at.elapsed() < SILENCE);
+            it.served.retain(|_, at| at.elapsed() < SILENCE);
             it.revisions
                 .retain(|(_, at)| at.elapsed() < BUILDS_REMEMBERED);
             !it.replicas.is_empty()
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn one_indexer_is_responsible_as_replicas_move_and_leave() {
+        let indexers = [Replicas::default(), Replicas::default()];
+        // The calls of one second, each from a replica to an indexer.
+        let responsible_after = async |calls: &[(u64, usize)]| {
+            tokio::time::advance(Duration::from_secs(1)).await;
+            for &(replica, indexer) in calls {
+                let call = GetOperatorRequest {
+                    operator: "op".into(),
+                    replica,
+                    ..Default::default()
+                };
+                indexers[indexer].note_served(&call);
+                for indexer in &indexers {
+                    indexer.note(call.clone());
+                }
+            }
+            indexers.each_ref().map(|it| it.first_calls_here("op"))
+        };
+        assert_eq!(responsible_after(&[]).await, [true, true]);
+        assert_eq!(responsible_after(&[(1, 0), (2, 1)]).await, [true, false]);
+        assert_eq!(responsible_after(&[(1, 1), (2, 0)]).await, [false, true]);
+        assert_eq!(responsible_after(&[(2, 0)]).await, [false, true]);
+        assert_eq!(responsible_after(&[(2, 0)]).await, [true, false]);
     }
 }

@@ -1723,7 +1723,7 @@ pub mod run_service_server {
 /// The payload of every message.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Record {
-    #[prost(oneof = "record::Kind", tags = "1, 2, 3, 4, 5, 6")]
+    #[prost(oneof = "record::Kind", tags = "1, 2, 3, 4, 5, 6, 60")]
     pub kind: ::core::option::Option<record::Kind>,
 }
 /// Nested message and enum types in `Record`.
@@ -1743,6 +1743,29 @@ pub mod record {
         PackedReceipt(::prost::bytes::Bytes),
         #[prost(message, tag = "6")]
         Trigger(super::Trigger),
+        #[prost(message, tag = "60")]
+        Heartbeat(super::Heartbeat),
+    }
+}
+/// A watcher's word that some of its checkpoints still hold, in place of writing each again.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Heartbeat {
+    /// The watcher replica.
+    #[prost(string, tag = "1")]
+    pub owner: ::prost::alloc::string::String,
+    #[prost(message, repeated, tag = "2")]
+    pub checkpoints: ::prost::alloc::vec::Vec<heartbeat::Repeat>,
+}
+/// Nested message and enum types in `Heartbeat`.
+pub mod heartbeat {
+    /// One checkpoint, after which nothing of its type has been published.
+    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Repeat {
+        #[prost(message, optional, tag = "1")]
+        pub type_key: ::core::option::Option<super::TypeKey>,
+        /// Its sequence number in the stream.
+        #[prost(uint64, tag = "2")]
+        pub sequence: u64,
     }
 }
 /// The new state of one key.

@@ -1,0 +1,138 @@
+//! What the services leave undone while nothing changes, and that they still notice when it does.
+
+use async_nats::jetstream::{self, consumer::pull, stream::Stream};
+use knockon_core::Record;
+use knockon_proto::v1;
+use prost::Message;
+use serde_json::json;
+
+use super::start;
+use crate::{
+    pipeline::targets::Example,
+    support::{
+        Stack, eventually,
+        gateway::{Fault, Gateway},
+    },
+};
+
+const CHECKPOINT: &str = "knockon.type.*.*.*.configs.checkpoint";
+const HEARTBEAT: &str = "knockon.type._heartbeat.*.*.*.checkpoint";
+
+/// Waits until a new heartbeat repeats the last checkpoint of the Configs, and returns that.
+async fn repeated_checkpoint(state: &Stream) -> u64 {
+    let before = state.get_info().await.unwrap().state.last_sequence;
+    eventually("a heartbeat for the Configs", async || {
+        let checkpoint = state
+            .get_last_raw_message_by_subject(CHECKPOINT)
+            .await
+            .ok()?;
+        let message = state
+            .get_last_raw_message_by_subject(HEARTBEAT)
+            .await
+            .ok()?;
+        let record = v1::Record::decode(message.payload).unwrap();
+        let Ok(Record::Heartbeat(heartbeat)) = record.try_into() else {
+            panic!("{HEARTBEAT} holds no heartbeat");
+        };
+        let is_repeated = heartbeat
+            .checkpoints
+            .iter()
+            .any(|it| it.1 == checkpoint.sequence);
+        (is_repeated && message.sequence > before).then_some(checkpoint.sequence)
+    })
+    .await
+}
+
+async fn becomes(stack: &Stack, reason: &str) {
+    let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    let pointer = "/status/conditions/0/reason";
+    declarations
+        .wait_for("example", pointer, json!(reason))
+        .await;
+}
+
+#[tokio::test]
+async fn heartbeats_and_unchanged_roles_stand_in_for_checkpoints_and_reviews() {
+    let stack = Stack::bare().await;
+    stack.expect_faults();
+    let gateway = Gateway::start(&stack).await;
+    let reviews = ["--access-review-interval=2s", "--access-spot-checks=0"];
+    start(&stack, &[gateway.flags(), reviews].concat(), &[]).await;
+    let example = Example::given(&stack, &["a"], &[("s", &["a"])]).await;
+    let nats = jetstream::new(stack.nats_client("indexer").await);
+    let state = nats.get_stream("knockon_STATE").await.unwrap();
+
+    a_reader_from_an_earlier_release_gets_checkpoints(&state).await;
+    a_lost_checkpoint_is_written_again(&stack, &state, &example).await;
+    a_new_watcher_resumes_before_its_reviews(&stack, &state, &gateway, &example).await;
+    reviews_stop_until_a_binding_goes(&stack, &gateway).await;
+}
+
+async fn a_reader_from_an_earlier_release_gets_checkpoints(state: &Stream) {
+    let mut last = repeated_checkpoint(state).await;
+    let config = pull::Config {
+        durable_name: Some("earlier".into()),
+        ..Default::default()
+    };
+    state.create_consumer(config).await.unwrap();
+    // More than a bookmark would explain.
+    for _ in 0..3 {
+        last = eventually("another checkpoint", async || {
+            let checkpoint = state
+                .get_last_raw_message_by_subject(CHECKPOINT)
+                .await
+                .ok()?;
+            Some(checkpoint.sequence).filter(|it| *it > last)
+        })
+        .await;
+    }
+    let heartbeat = state.get_last_raw_message_by_subject(HEARTBEAT).await;
+    assert!(heartbeat.unwrap().sequence < last, "heartbeats go on");
+    state.delete_consumer("earlier").await.unwrap();
+}
+
+async fn a_lost_checkpoint_is_written_again(stack: &Stack, state: &Stream, example: &Example<'_>) {
+    let lost = repeated_checkpoint(state).await;
+    assert!(state.delete_message(lost).await.unwrap());
+    stack.replica("indexer-0").restart().await;
+    assert!(repeated_checkpoint(state).await > lost);
+    assert_eq!(example.ran().await, [""; 0]);
+}
+
+async fn a_new_watcher_resumes_before_its_reviews(
+    stack: &Stack,
+    state: &Stream,
+    gateway: &Gateway,
+    example: &Example<'_>,
+) {
+    repeated_checkpoint(state).await;
+    let watcher = stack.replica("watcher-0");
+    watcher.stop().await;
+    gateway.inject(|uri| uri.path().ends_with("reviews"), Fault::Hold);
+    example.point("s", &[]).await;
+    watcher.start();
+    example.expect("a", "default").await;
+    gateway.wait_for_hit().await;
+    gateway.heal();
+}
+
+async fn reviews_stop_until_a_binding_goes(stack: &Stack, gateway: &Gateway) {
+    let (requests, mut asked) = tokio::sync::mpsc::unbounded_channel();
+    gateway.intercept(move |request| {
+        let _ = requests.send(request.uri().path().to_owned());
+        None
+    });
+    let mut lists_in_a_row = 0;
+    eventually("three intervals without a review", async || {
+        while let Ok(path) = asked.try_recv() {
+            lists_in_a_row += usize::from(path.ends_with("/roles"));
+            lists_in_a_row *= usize::from(!path.ends_with("reviews"));
+        }
+        lists_in_a_row > 3
+    })
+    .await;
+    becomes(stack, "Synced").await;
+    let bindings = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+    bindings.delete("knockon-example").await;
+    becomes(stack, "Forbidden").await;
+}
