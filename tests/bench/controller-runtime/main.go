@@ -22,6 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	knockon "knockon.dev/go"
 )
 
 const concurrency = 8
@@ -60,7 +62,8 @@ func run() error {
 		return err
 	}
 
-	mgr, err := manager.New(cluster, manager.Options{
+	// Without KNOCKON_INDEXER_URL, this is the stock manager.
+	mgr, err := knockon.NewManager(cluster, manager.Options{
 		Scheme: scheme,
 		Cache: cache.Options{
 			DefaultTransform:             cache.TransformStripManagedFields(),
@@ -78,7 +81,7 @@ func run() error {
 		LeaderElectionNamespace: "default",
 		LeaderElectionID:        "controller-runtime-" + operator,
 		Metrics:                 metrics.Options{BindAddress: "0"},
-	})
+	}, knockon.Name(operator), knockon.Stateless())
 	if err != nil {
 		return err
 	}

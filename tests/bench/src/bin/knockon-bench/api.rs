@@ -25,16 +25,25 @@ impl Api {
     /// Creates a ServiceAccount in the namespace, and a ClusterRole of the same name for it.
     pub async fn create_account(&self, namespace: &str, name: &str, rules: Value) -> Result<()> {
         let metadata = json!({"name": name});
-        let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts/");
-        self.create(&accounts, &json!({"metadata": metadata}))
-            .await?;
         let role = json!({"metadata": metadata, "rules": rules});
         self.create(&format!("{RBAC}/clusterroles/"), &role).await?;
         self.bind(name, namespace, name).await
     }
 
-    /// Gives a ServiceAccount a ClusterRole.
+    async fn apply(&self, path: &str, object: &Value) -> Result<()> {
+        let path = format!("{path}?fieldManager=bench");
+        self.write(Method::PATCH, &path, "application/apply-patch+yaml", object)
+            .await
+    }
+
+    /// Gives a ServiceAccount a ClusterRole, and creates the account if it is missing.
     pub async fn bind(&self, role: &str, namespace: &str, account: &str) -> Result<()> {
+        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}");
+        self.apply(
+            &path,
+            &json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account}}),
+        )
+        .await?;
         let name = format!("{role}-for-{account}");
         let binding = json!({
             "apiVersion": "rbac.authorization.k8s.io/v1",
@@ -43,14 +52,8 @@ impl Api {
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role},
             "subjects": [{"kind": "ServiceAccount", "namespace": namespace, "name": account}],
         });
-        let path = format!("{RBAC}/clusterrolebindings/{name}?fieldManager=bench");
-        self.write(
-            Method::PATCH,
-            &path,
-            "application/apply-patch+yaml",
-            &binding,
-        )
-        .await
+        self.apply(&format!("{RBAC}/clusterrolebindings/{name}"), &binding)
+            .await
     }
 
     pub async fn patch(&self, path: &str, changes: &Value) -> Result<()> {

@@ -99,9 +99,12 @@ impl<'a> Fleet<'a> {
 
     /// Starts a replica of `operator`, with further variables.
     pub async fn add(&mut self, operator: &str, settings: &[(&str, &str)]) -> Result<()> {
+        let written_for = match self.system {
+            System::KnockonGo => System::ControllerRuntime,
+            system => system,
+        };
         let command = || {
-            let mut command =
-                Command::new(self.bench.program(&format!("{}-operator", self.system)));
+            let mut command = Command::new(self.bench.program(&format!("{written_for}-operator")));
             command
                 .env_clear()
                 .envs(settings.iter().copied())
@@ -111,7 +114,11 @@ impl<'a> Fleet<'a> {
             command
         };
         let command = match &self.platform {
-            Some(platform) => platform.admit(self.bench, operator, command).await?,
+            Some(platform) => {
+                platform
+                    .admit(self.bench, self.system, operator, command)
+                    .await?
+            }
             None => command(),
         };
         let name = format!("{operator}-{}", self.replicas.len());

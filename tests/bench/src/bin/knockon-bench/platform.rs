@@ -13,7 +13,11 @@ use knockon_local::{Environment, Identities, Manifests};
 use knockon_sandbox::{Nats, NatsCluster, Port, Process};
 use serde_json::Value;
 
-use crate::{bench::Bench, workload};
+use crate::{
+    bench::{Bench, PEER},
+    fleet::System,
+    workload,
+};
 
 pub const DECLARATIONS: &str = "/apis/knockon.dev/v1alpha1/operatorinputs";
 
@@ -132,13 +136,25 @@ impl Platform {
     pub async fn admit(
         &self,
         bench: &Bench,
+        system: System,
         operator: &str,
         program: impl Fn() -> Command,
     ) -> Result<Command> {
         let [mut print, mut run] = [program(), program()];
-        print.arg("manifests");
+        if system == System::KnockonGo {
+            // A Go operator prints only what it needs beyond its own rights.
+            let account = account_of(operator);
+            bench
+                .api
+                .bind(PEER, &account.namespace, &account.name)
+                .await?;
+            print.env("KNOCKON_DECLARE", "print");
+        } else {
+            print.arg("manifests");
+            run.arg("run");
+        }
         install(bench, print).await?;
-        run.arg("run").envs(self.addresses.clone());
+        run.envs(self.addresses.clone());
         run.envs(credentials(bench, &self.identities, operator).await?);
         Ok(run)
     }
