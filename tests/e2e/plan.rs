@@ -131,7 +131,8 @@ async fn until_at_rest(stack: &Stack, operator: &str, scope: &str) {
         let status = User::admin(stack).attempt(line.trim()).await?;
         let state = &serde_json::from_str::<Value>(&status).unwrap()["operators"][0];
         let is_idle = state["running"] == 0 && state["backlog"] == 0;
-        let is_ready = state["ready"] == true && state["replicas"] != 0;
+        let lacks_crd = state["declaration"]["reason"] == "PrimaryNotServed";
+        let is_ready = (state["ready"] == true || lacks_crd) && state["replicas"] != 0;
         (is_idle && is_ready).then_some(()).ok_or(status)
     })
     .await;

@@ -9,7 +9,10 @@ mod edit;
 mod fields;
 mod json_patch;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use http::StatusCode;
@@ -29,6 +32,9 @@ pub type State = Option<Arc<Value>>;
 pub struct Overlay {
     /// By unversioned key.
     objects: Mutex<BTreeMap<ObjectKey, State>>,
+    /// The types and namespaces of the writes that the API server allowed, and then refused for want
+    /// of the namespace. It takes its time over that, so it is not asked again.
+    homeless: Mutex<BTreeSet<(TypeKey, Arc<str>)>>,
     /// Held during a write, so that each builds on the one before.
     changes: tokio::sync::Mutex<Vec<Change>>,
 }
@@ -91,7 +97,13 @@ impl Overlay {
         }
         let mut changes = self.changes.lock().await;
         let edit = Edit::new(key, call)?;
-        let stored = match stored(api, key).await {
+        let is_homeless = self.is_homeless(key);
+        let stored = if is_homeless {
+            Ok(None)
+        } else {
+            stored(api, key).await
+        };
+        let stored = match stored {
             // The right to create an object is no right to get it.
             Err(error) if edit.verb == Verb::Create && error.code() == Some(403) => None,
             stored => stored?.map(Arc::new),
@@ -103,9 +115,18 @@ impl Overlay {
         }
         let [stored_object, old] = [stored.as_deref(), before.as_deref()];
         let direct = match planned {
-            None if !edit.follows_client_side_apply(old) => Some(direct(api, &edit).await),
+            None if !is_homeless && !edit.follows_client_side_apply(old) => {
+                Some(direct(api, &edit).await)
+            }
             _ => None,
         };
+        if let Some(Err(ApiError::Status(status))) = &direct
+            && status.message == format!("namespaces {:?} not found", key.name.namespace)
+            && self.holds(&key.namespace())
+        {
+            let place = (key.type_key.clone(), key.name.namespace.clone());
+            self.homeless.lock().insert(place);
+        }
         let (mut after, unchecked) = match direct {
             Some(Err(error)) if !self.explains(key, &error) => return Err(error),
             Some(Ok(after)) => (after, None),
@@ -157,6 +178,11 @@ impl Overlay {
             }
         }
         Ok(())
+    }
+
+    fn is_homeless(&self, key: &ObjectKey) -> bool {
+        let place = (key.type_key.clone(), key.name.namespace.clone());
+        self.homeless.lock().contains(&place)
     }
 
     fn holds(&self, key: &ObjectKey) -> bool {

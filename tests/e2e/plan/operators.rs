@@ -202,7 +202,7 @@ async fn cluster_manager() {
     let kinds = hub::KINDS
         .iter()
         .chain(&["ClusterManager", "ManagedCluster"]);
-    let truth = Truth {
+    let mut truth = Truth {
         stack: &stack,
         operators: &[
             hub::OPERATOR,
@@ -257,6 +257,8 @@ async fn cluster_manager() {
     assert_writes(&plan, Action::Create, "deployments");
     let plan = truth.delete("no cluster", &cluster).await;
     assert_writes(&plan, Action::Delete, "clusterroles");
+    // The CRD of ManagedClusters goes with the hub.
+    truth.kinds.pop();
     let plan = truth.delete("no hub", &manager(json!({}))).await;
     assert_writes(&plan, Action::Delete, "clustermanagers");
 }

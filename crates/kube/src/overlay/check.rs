@@ -40,7 +40,7 @@ impl Overlay {
             return delete(api, edit, same.is_some(), edit.result(old, None)?).await;
         }
         let owned = match edit.verb {
-            Verb::Apply => self.owned_fields(api, edit, stored.is_some()).await,
+            Verb::Apply => self.owned_fields(api, edit).await,
             _ => None,
         };
         let wanted = edit.result(old, owned)?;
@@ -63,9 +63,9 @@ impl Overlay {
     }
 
     /// The API server's entry in `managedFields` for an apply, which tells how each list merges.
-    async fn owned_fields(&self, api: &Api, edit: &Edit, is_stored: bool) -> Option<Value> {
+    async fn owned_fields(&self, api: &Api, edit: &Edit) -> Option<Value> {
         let mut name = edit.key.name.clone();
-        if !is_stored && self.holds(&edit.key.namespace()) {
+        if self.is_homeless(&edit.key) {
             name = ObjectName::new("default", &name.name);
         }
         let body = placed(&edit.body, &name);
@@ -127,20 +127,15 @@ impl Overlay {
             let other = format!("{stem}{:05}", fastrand::u32(..100_000));
             place = ObjectName::new(&name.namespace, &other);
         }
-        let mut answer = create(&place).await;
-        let is_explained = |answer: &Result<_, _>| {
-            let error = answer.as_ref().err();
-            error.is_some_and(|it| self.explains(&edit.key, it))
-        };
-        if is_explained(&answer) && self.holds(&edit.key.namespace()) {
+        if self.is_homeless(&edit.key) {
             remark = Some(ELSEWHERE);
-            answer = create(&ObjectName::new("default", &place.name)).await;
+            place = ObjectName::new("default", &place.name);
         }
+        let answer = create(&place).await;
         let is_as_sent = remark.is_none() && matches!(edit.verb, Verb::Create | Verb::Apply);
-        let is_unchecked = is_explained(&answer);
         match answer {
             Ok(checked) => Ok((Some(checked), remark)),
-            Err(_) if is_unchecked => Ok((None, Some(NOT_STORED))),
+            Err(error) if self.explains(&edit.key, &error) => Ok((None, Some(NOT_STORED))),
             // The refusal may be of the other place, or of a creation that the writer never asked for.
             Err(error) => match error.code() {
                 Some(400 | 422) if !is_taken => Err(error),
