@@ -35,7 +35,7 @@ pub struct PlanOptions {
         long,
         env = "KNOCKON_FIELD_MANAGER",
         value_name = "NAME",
-        default_value = "kubectl"
+        default_value = knockon_kube::overlay::KUBECTL
     )]
     field_manager: String,
     #[command(flatten)]

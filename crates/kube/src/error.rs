@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::{header::RETRY_AFTER, response::Parts};
+use http::{StatusCode, header::RETRY_AFTER, response::Parts};
 use kube::core::{Status, response::StatusDetails};
 use tokio::time::error::Elapsed;
 
@@ -97,7 +97,15 @@ impl ApiError {
         if let Self::Status(status) = self {
             let causes = status.details.iter().flat_map(|details| &details.causes);
             let fields = causes.map(|cause| cause.field.as_str());
-            let parts: Vec<_> = [status.reason.as_str()].into_iter().chain(fields).collect();
+            let code = StatusCode::from_u16(status.code).ok();
+            let reason = match status.reason.as_str() {
+                "" => code
+                    .and_then(|it| it.canonical_reason())
+                    .unwrap_or("Refused"),
+                reason => reason,
+            };
+            let parts = [reason].into_iter().chain(fields);
+            let parts: Vec<_> = parts.filter(|it| !it.is_empty()).collect();
             status.message = format!(
                 "{}; details of a sensitive type are withheld",
                 parts.join(" ")
@@ -110,6 +118,17 @@ impl ApiError {
                 cause.message.clear();
             }
         }
+    }
+
+    /// Keeps only the fault from the refusal of a patch, which first quotes the whole patched object.
+    pub(crate) fn without_patch(mut self) -> Self {
+        if let Self::Status(status) = &mut self
+            && let Some((_, quoted)) = status.message.split_once("patch: Invalid value: \"")
+            && let Some(fault) = after_quotation(quoted).and_then(|it| it.strip_prefix(": "))
+        {
+            status.message = fault.into();
+        }
+        self
     }
 
     /// How long the API server asks to be left alone.
@@ -138,6 +157,18 @@ impl ApiError {
         matches!(self, Self::Status(status) if status.code == 404
             && status.reason == "NotFound"
             && status.details.as_ref().is_some_and(|it| !it.name.is_empty()))
+    }
+}
+
+/// What follows the first quotation mark that is not escaped.
+fn after_quotation(text: &str) -> Option<&str> {
+    let mut characters = text.chars();
+    loop {
+        match characters.next()? {
+            '\\' => _ = characters.next(),
+            '"' => return Some(characters.as_str()),
+            _ => {}
+        }
     }
 }
 

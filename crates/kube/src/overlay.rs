@@ -5,6 +5,7 @@
 //! own for the sake of defaults and admission.
 
 mod check;
+mod client_side;
 mod edit;
 mod fields;
 mod json_patch;
@@ -22,6 +23,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::edit::{Edit, Verb, refusal};
+pub use self::{client_side::ClientSideApply, fields::KUBECTL};
 use crate::{Api, ApiError, Call};
 
 /// An object, or its absence.
@@ -91,12 +93,26 @@ impl Overlay {
         key: &ObjectKey,
         call: Call,
     ) -> Result<(StatusCode, Bytes), ApiError> {
+        self.send_as(api, key, call, None).await
+    }
+
+    /// The same, for a server-side apply that may stand for one on the client's side.
+    pub async fn send_as(
+        &self,
+        api: &Api,
+        key: &ObjectKey,
+        call: Call,
+        client_side: Option<ClientSideApply>,
+    ) -> Result<(StatusCode, Bytes), ApiError> {
         let api = &api.clone().dry_run();
         if call.is_dry_run() {
             return api.send(call).await;
         }
         let mut changes = self.changes.lock().await;
-        let edit = Edit::new(key, call)?;
+        let edit = Edit {
+            client_side,
+            ..Edit::new(key, call)?
+        };
         let is_homeless = self.is_homeless(key);
         let stored = if is_homeless {
             Ok(None)

@@ -125,7 +125,7 @@ impl Preview {
                 [&change.stored, &change.before, &change.after].map(Option::as_deref);
             Masked {
                 states: secret.mask_change([before, after]),
-                against_stored: after.and_then(|it| secret.mask(it, stored)),
+                against_stored: secret.mask([stored, before, after]),
             }
         };
         changes.iter().map(mask).collect()

@@ -8,7 +8,10 @@ use knockon_sdk::{Cleanup, Input, Kind, Operator};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
 
-use super::{config, manifest, plan, stack, target, until_at_rest, widget};
+use super::{
+    EXAMPLE, config, manifest, plan, secret, stack, target, truth::Truth, until_at_rest, widget,
+    write_file,
+};
 use crate::{
     explain::User,
     pipeline::{
@@ -75,6 +78,59 @@ async fn the_exit_code_is_that_of_kubectl_diff() {
     plan(&admin, &mixed, &[]).await.assert(2, &parts);
     let absent = plan(&admin, &[target("none", None)], &["--delete"]).await;
     absent.assert(2, &["\"none\" not found"]);
+    let unserved = manifest("example.knockon.dev/v9", "Target", "a", json!({}));
+    let unserved = plan(&admin, &[unserved], &[]).await;
+    unserved.assert(2, &["targets is not served in version v9, only in v1"]);
+}
+
+#[tokio::test]
+async fn an_edit_removes_what_kubectl_apply_removes() {
+    let stack = stack().await;
+    let kubectl = async |verb: &[&str], manifests: &[serde_json::Value]| {
+        let file = write_file(&stack, manifests);
+        let rest = ["-n", stack.namespace(), "-f", file.to_str().unwrap()];
+        stack.kubectl(&[verb, &rest].concat()).await;
+    };
+    kubectl(&["create", "--save-config"], &[target("saved", Some("x"))]).await;
+    kubectl(&["create"], &[target("created", Some("x"))]).await;
+    let mut keys = secret(&json!({"pw": "1", "old": "2"}));
+    keys["data"] = json!({"kept": "Mw==", "dropped": "NA=="});
+    kubectl(&["apply"], &[target("patched", Some("x")), keys]).await;
+    let patch = r#"{"spec": {"secretName": "y"}}"#;
+    kubectl(
+        &["patch", "--type=merge", "-p", patch],
+        &[target("patched", None)],
+    )
+    .await;
+    let targets = stack.objects(EXAMPLE, "Target");
+    eventually("every status", async || {
+        targets
+            .list("")
+            .await
+            .iter()
+            .all(|it| it["status"].is_object())
+    })
+    .await;
+
+    let mut unknown = target("patched", None);
+    unknown["spec"]["bad"] = json!(1);
+    let refused = plan(&User::admin(&stack), &[unknown], &[]).await;
+    refused.assert(2, &[": strict decoding error: unknown field \"spec.bad\""]);
+    assert!(!refused.stderr.contains("apiVersion"), "{refused:?}");
+
+    let truth = Truth {
+        stack: &stack,
+        operators: &["example"],
+        kinds: vec![targets, stack.objects("v1", "Secret")],
+        is_shared: true,
+    };
+    let mut nulled = target("created", None);
+    nulled["spec"] = json!({"secretName": null});
+    let mut keys = secret(&json!({"pw": "1"}));
+    keys["data"] = json!({"kept": "Mw=="});
+    let edit = [target("saved", None), target("patched", None), nulled, keys];
+    let plan = truth.apply("dropped fields", &edit).await;
+    assert_eq!(plan.edits.len(), 4, "{plan:#?}");
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use knockon_sdk::{Input, Run};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
-use super::{config, plan, secret, stack, target, until_at_rest, widget};
+use super::{config, manifest, plan, secret, stack, target, until_at_rest, widget};
 use crate::{
     explain::User,
     pipeline::{
@@ -17,6 +17,7 @@ use crate::{
 };
 
 const GROUP: &str = "example.knockon.dev";
+const WITHHELD: &str = "it would read an object that you may not get";
 
 /// Sends edits to the indexer with no dry run before, as a changed client could.
 async fn send(user: &User<'_>, edits: &Value) -> Result<Value, String> {
@@ -80,8 +81,10 @@ async fn a_caller_plans_only_its_own_edits_and_sees_only_what_it_may_get() {
 
     // The operator would copy the Secret's keys to where the tenant can see them.
     let prying = plan(&tenant, &[target("private", Some("db"))], &[]).await;
-    prying.assert(1, &["it would newly read an object that you may not get"]);
+    prying.assert(1, &[WITHHELD]);
     assert!(!prying.stdout.contains("private-key"), "{prying:?}");
+    let guessing = plan(&tenant, &[target("private", Some("absent"))], &[]).await;
+    guessing.assert(1, &[WITHHELD]);
 
     // A status that the tenant could not really write is not passed on, so nothing is put right.
     let mut forged = example.targets.get("private").await;
@@ -91,6 +94,23 @@ async fn a_caller_plans_only_its_own_edits_and_sees_only_what_it_may_get() {
     let edits = json!([{"object": object, "version": "v1", "action": "update", "result": forged, "masked": false}]);
     let answer = send(&tenant, &edits).await.unwrap();
     assert_eq!(answer["runs"][0]["changes"], json!([]), "{answer}");
+
+    // The real run reads the Secret too, but only a deletion cannot steer what it does with it.
+    stack.apply(target("private", Some("db"))).await;
+    eventually("the keys", async || {
+        example.targets.get("private").await["status"]["secretKeys"] == json!(["private-key"])
+    })
+    .await;
+    until_at_rest(&stack, "example", "").await;
+    let mut labelled = target("private", Some("db"));
+    labelled["metadata"]["labels"] = json!({"a": "b"});
+    plan(&tenant, &[labelled, edit[0].clone()], &[])
+        .await
+        .assert(1, &[WITHHELD]);
+    plan(&tenant, &edit, &[]).await.assert(1, &[WITHHELD]);
+    tenant.allow("delete", GROUP, "configs").await;
+    let deletion = plan(&tenant, &edit, &["--delete"]).await;
+    deletion.assert(1, &["+  value: default"]);
 }
 
 #[tokio::test]
@@ -147,6 +167,10 @@ async fn a_secrets_keys_are_followed_and_its_values_go_nowhere() {
             .unwrap()
             .insert("url".into(), format!("db://{}", text("kept")));
         run.apply(&map).await?;
+        // A copy that moves has no counterpart to be masked with.
+        let mut moving = config_map("moving", "");
+        moving.data = Some([(keys.len().to_string(), text("changed"))].into());
+        run.apply(&moving).await?;
         let mut copy = json!({"metadata": {"name": "copy"}, "data": data});
         copy["stringData"] = json!({"generated": format!("planted-{}", keys.len())});
         run.apply(&serde_json::from_value::<Secret>(copy)?).await?;
@@ -173,6 +197,7 @@ async fn a_secrets_keys_are_followed_and_its_values_go_nowhere() {
     let parts = [
         "-  changed: \"*** (before)\"\n+  added: \"*** (after)\"\n+  changed: \"*** (after)\"\n   kept: \"***\"\n",
         "+++ secret/copy",
+        "+++ configmap/moving",
         "   url: \"***\"\n-  value: changed kept\n+  value: added changed kept\n",
         "with a stand-in for each secret value",
     ];
@@ -201,9 +226,22 @@ async fn a_secrets_keys_are_followed_and_its_values_go_nowhere() {
     let encoded = json!(ByteString("plante".into()));
     assert!(!seen.contains("planted") && !seen.contains(encoded.as_str().unwrap()));
 
-    let mut invalid = secret(&json!({}));
-    invalid["data"] = json!({"pin": 31_415_926});
-    let refused = plan(&admin, &[invalid], &[]).await;
-    refused.assert(2, &["withheld"]);
-    assert!(!refused.stderr.contains("31415926"), "{refused:?}");
+    for (fields, reason) in [
+        (
+            json!({"stringData": {"pin": 31_415_926}}),
+            "\"pin\" in stringData is not a string",
+        ),
+        (
+            json!({"data": {"pin": "31415926!"}}),
+            "\"pin\" in data is not base64",
+        ),
+        (
+            json!({"immutable": "31415926"}),
+            "Internal Server Error; details of a sensitive type are withheld",
+        ),
+    ] {
+        let refused = plan(&admin, &[manifest("v1", "Secret", "db", fields)], &[]).await;
+        refused.assert(2, &[reason]);
+        assert!(!refused.stderr.contains("31415926"), "{refused:?}");
+    }
 }

@@ -3,6 +3,8 @@
 //! A mask tells only whether a value is the same as in another state of the object. No digest is
 //! used, since that would let a short value be guessed.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 const SAME: &str = "***";
@@ -17,30 +19,58 @@ const STAND_IN: &str = r#"{"knockon":"stand-in"}"#;
 pub enum Secret<'a> {
     /// All but the metadata, and the annotations too.
     Everything,
-    /// The texts in those places for which this holds.
+    /// The texts in those places for which this holds, and those that they replace or give way to.
     Texts(&'a dyn Fn(&str) -> bool),
 }
 
 impl Secret<'_> {
     /// The two states of a change, each masked against the other.
     pub fn mask_change(self, [before, after]: [Option<&Value>; 2]) -> [Option<Value>; 2] {
+        let akin = self.counterparts(&[before, after]);
         [(before, after, BEFORE), (after, before, AFTER)].map(|(object, other, changed)| {
-            let masked = self.mask_as(object?, other, changed);
+            let masked = self.mask_as(object?, other, changed, &akin);
             masked.or_else(|| object.cloned())
         })
     }
 
-    /// The object masked against the stored one; `None` if it holds nothing secret.
-    pub fn mask(self, object: &Value, stored: Option<&Value>) -> Option<Value> {
-        self.mask_as(object, stored, AFTER)
+    /// The result of a change masked against the stored object; `None` if it holds nothing secret.
+    pub fn mask(self, [stored, before, after]: [Option<&Value>; 3]) -> Option<Value> {
+        let akin = self.counterparts(&[stored, before, after]);
+        self.mask_as(after?, stored, AFTER, &akin)
     }
 
-    fn mask_as(self, object: &Value, other: Option<&Value>, changed: &str) -> Option<Value> {
+    /// The texts that stand where another state has a secret one, such as an outdated copy.
+    fn counterparts<'v>(self, states: &[Option<&'v Value>]) -> BTreeSet<&'v str> {
+        let mut found = BTreeSet::new();
+        let Self::Texts(is_secret) = self else {
+            return found;
+        };
+        for (place, one) in states.iter().flatten().enumerate() {
+            for other in states.iter().flatten().skip(place + 1) {
+                visit_differences(one, other, &mut |texts| {
+                    if texts.into_iter().any(is_secret) {
+                        found.extend(texts.into_iter().filter(|it| !it.is_empty()));
+                    }
+                });
+            }
+        }
+        found
+    }
+
+    fn mask_as(
+        self,
+        object: &Value,
+        other: Option<&Value>,
+        changed: &str,
+        akin: &BTreeSet<&str>,
+    ) -> Option<Value> {
         let mut masked = object.clone();
         visit(&mut masked, other, &mut |value, other| {
             let is_secret = match self {
                 Self::Everything => true,
-                Self::Texts(is_secret) => value.as_str().is_some_and(is_secret),
+                Self::Texts(is_secret) => value
+                    .as_str()
+                    .is_some_and(|it| akin.contains(it) || is_secret(it)),
             };
             if is_secret {
                 *value = json!(if value == other { SAME } else { changed });
@@ -80,6 +110,18 @@ pub fn unmask(mut object: Value, stored: Option<&Value>) -> Value {
 /// Whether [`unmask`] would need a stand-in for this JSON.
 pub fn has_stand_ins(masked: &[u8]) -> bool {
     std::str::from_utf8(masked).is_ok_and(|json| json.contains(AFTER))
+}
+
+/// Whether this is a Secret with a mask in place of every value.
+pub fn is_masked_secret(object: &Value) -> bool {
+    if !is_secret(object) {
+        return false;
+    }
+    let mut is_masked = true;
+    visit(&mut object.clone(), None, &mut |value, _| {
+        is_masked &= matches!(value.as_str(), Some(SAME | AFTER));
+    });
+    is_masked
 }
 
 fn is_secret(object: &Value) -> bool {
@@ -122,6 +164,27 @@ fn visit_leaves(value: &mut Value, other: &Value, visitor: &mut Visitor<'_>) {
     }
 }
 
+/// Visits the texts that differ at the same place. An item of a list is known by its name, if it has
+/// one that both lists know, since an insertion moves it.
+fn visit_differences<'v>(one: &'v Value, other: &'v Value, visitor: &mut dyn FnMut([&'v str; 2])) {
+    match (one, other) {
+        (Value::String(one), Value::String(other)) if one != other => visitor([one, other]),
+        (Value::Object(fields), _) => {
+            for (name, value) in fields {
+                visit_differences(value, &other[name], visitor);
+            }
+        }
+        (Value::Array(items), Value::Array(others)) if items != others => {
+            for (place, item) in items.iter().enumerate() {
+                let named = |name| others.iter().find(|it| it.get("name") == Some(name));
+                let namesake = item.get("name").and_then(named);
+                visit_differences(item, namesake.unwrap_or(&other[place]), visitor);
+            }
+        }
+        _ => {}
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -141,6 +204,8 @@ mod tests {
         let after = json!({"kept": SAME, "changed": AFTER, "new": AFTER});
         assert_eq!([&shown[0]["data"], &shown[1]["data"]], [&before, &after]);
 
+        assert!(is_masked_secret(&shown[1]) && !is_masked_secret(&new));
+
         let seen = unmask(shown[1].clone(), Some(&old));
         assert_eq!(
             (&seen["data"]["kept"], &seen["type"]),
@@ -155,8 +220,28 @@ mod tests {
         let secret = Secret::Texts(&|text| text.contains("hunter2"));
         let object = json!({"spec": {"args": ["-v", "--password=hunter2"], "replicas": 1}});
         let masked = json!({"spec": {"args": ["-v", SAME], "replicas": 1}});
-        assert_eq!(secret.mask(&object, Some(&object)), Some(masked.clone()));
+        assert_eq!(secret.mask([Some(&object); 3]), Some(masked.clone()));
         assert_eq!(unmask(masked, Some(&object)), object);
-        assert_eq!(secret.mask(&json!({"spec": "plain"}), None), None);
+        assert_eq!(
+            secret.mask([None, None, Some(&json!({"spec": "plain"}))]),
+            None
+        );
+    }
+
+    #[test]
+    fn what_replaces_a_value_or_gives_way_to_one_is_masked_too() {
+        let secret = Secret::Texts(&|text| text == "hunter2");
+        let token = |value| json!({"name": "TOKEN", "value": value});
+        let plain = json!({"name": "LEVEL", "value": "debug"});
+        let old = json!({"spec": {"env": [token("outdated")]}});
+        let new = json!({"spec": {"env": [plain, token("hunter2")]}});
+        let shown = json!(secret.mask_change([Some(&old), Some(&new)]));
+        assert_eq!(shown[0]["spec"]["env"], json!([token(BEFORE)]));
+        assert_eq!(shown[1]["spec"]["env"], json!([plain, token(AFTER)]));
+
+        let masked = json!({"spec": {"env": [token(AFTER)]}});
+        let [_, shown] = secret.mask_change([Some(&new), Some(&old)]);
+        assert_eq!(shown.as_ref(), Some(&masked));
+        assert_eq!(secret.mask([None, Some(&new), Some(&old)]), Some(masked));
     }
 }

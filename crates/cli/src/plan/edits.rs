@@ -1,6 +1,6 @@
 //! The user's own edits, as dry runs with the user's own credentials.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::Method;
 use knockon_api::{
     explain::ObjectRef,
@@ -8,8 +8,8 @@ use knockon_api::{
 };
 use knockon_core::{ObjectKey, TypeKey};
 use knockon_kube::{
-    Api, ApiError, Call, merge_patch,
-    overlay::{self, Overlay},
+    Api, ApiError, Call, discovery, merge_patch,
+    overlay::{self, ClientSideApply, KUBECTL, Overlay},
 };
 use serde_json::{Value, json};
 
@@ -33,6 +33,10 @@ impl<'a> Editor<'a> {
 
     pub async fn apply(&self, object: &ObjectRef, mut manifest: Value) -> Result<()> {
         let (key, call) = address(object, &manifest)?;
+        let is_secret = (&*object.type_.group, &*object.type_.resource) == ("", "secrets");
+        if is_secret {
+            check_values(&manifest)?;
+        }
         let stored = overlay::stored(&self.api, &key).await;
         let stored = stored
             .map_err(|it| self.refusal(&key, it))?
@@ -42,15 +46,17 @@ impl<'a> Editor<'a> {
             "managedFields": null,
         });
         // A real apply would rewrite its copy of the manifest, and not remove it.
-        if let Some(copy) = stored["metadata"]["annotations"].get(LAST_APPLIED) {
+        let copy = stored["metadata"]["annotations"][LAST_APPLIED].as_str();
+        if let Some(copy) = copy {
             metadata["annotations"] = json!({LAST_APPLIED: copy});
         }
+        let client_side = (self.manager == KUBECTL).then(|| {
+            let last = copy.and_then(|it| serde_json::from_str(it).ok());
+            ClientSideApply::new(last.unwrap_or_default(), manifest.clone())
+        });
         manifest["metadata"] = merge_patch::apply(manifest["metadata"].take(), metadata);
         let mut manifest = merge_patch::without_nulls(manifest);
-        if let (Some(fields), ("", "secrets")) = (
-            manifest.as_object_mut(),
-            (&*object.type_.group, &*object.type_.resource),
-        ) {
+        if is_secret && let Some(fields) = manifest.as_object_mut() {
             knockon_kube::fold_string_data(fields);
         }
         let call = call
@@ -58,19 +64,37 @@ impl<'a> Editor<'a> {
             .parameter("fieldValidation", "Strict")
             .parameter("force", "true")
             .with_body(Method::PATCH, "application/apply-patch+yaml", &manifest);
-        self.send(&key, call).await
+        self.send(&key, call, client_side).await
     }
 
     pub async fn delete(&self, object: &ObjectRef, manifest: &Value) -> Result<()> {
         let (key, call) = address(object, manifest)?;
         let options = json!({"propagationPolicy": "Background"});
         let call = call.with_body(Method::DELETE, "application/json", &options);
-        self.send(&key, call).await
+        self.send(&key, call, None).await
     }
 
-    async fn send(&self, key: &ObjectKey, call: Call) -> Result<()> {
-        let answer = self.overlay.send(&self.api, key, call).await;
-        answer.map(drop).map_err(|it| self.refusal(key, it))
+    async fn send(
+        &self,
+        key: &ObjectKey,
+        call: Call,
+        client_side: Option<ClientSideApply>,
+    ) -> Result<()> {
+        let Err(error) = self
+            .overlay
+            .send_as(&self.api, key, call, client_side)
+            .await
+        else {
+            return Ok(());
+        };
+        if error.code() == Some(404) && !error.is_object_not_found() {
+            match discovery::is_served(&self.api, &key.type_key).await {
+                Ok(false) => bail!("{} is not served", key.type_key.resource),
+                Err(mistake @ ApiError::OtherVersions { .. }) => bail!(mistake),
+                _ => {}
+            }
+        }
+        Err(self.refusal(key, error))
     }
 
     fn is_sensitive(&self, type_key: &TypeKey) -> bool {
@@ -122,6 +146,40 @@ impl<'a> Editor<'a> {
         };
         Some((shown, edit))
     }
+}
+
+/// Names the key of a Secret's malformed value. The API server's refusal may quote the value, and so
+/// cannot be shown.
+fn check_values(secret: &Value) -> Result<()> {
+    for field in ["data", "stringData"] {
+        let values = &secret[field];
+        ensure!(
+            values.is_null() || values.is_object(),
+            "{field} is not a map"
+        );
+        for (key, value) in values.as_object().into_iter().flatten() {
+            match value {
+                Value::Null => {}
+                Value::String(text) => ensure!(
+                    field != "data" || is_base64(text),
+                    "the value of {key:?} in data is not base64; encode it, or use stringData"
+                ),
+                _ => bail!("the value of {key:?} in {field} is not a string; put it in quotes"),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// As Go reads it, which allows line breaks and stray bits at the end.
+fn is_base64(text: &str) -> bool {
+    let text = text.replace(['\r', '\n'], "");
+    let digits = text.trim_end_matches('=');
+    text.len().is_multiple_of(4)
+        && text.len() - digits.len() <= 2
+        && digits
+            .chars()
+            .all(|it| it.is_ascii_alphanumeric() || matches!(it, '+' | '/'))
 }
 
 fn address(object: &ObjectRef, manifest: &Value) -> Result<(ObjectKey, Call)> {

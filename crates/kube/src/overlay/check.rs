@@ -98,7 +98,8 @@ impl Overlay {
         let media_type = "application/merge-patch+json";
         match object_from(api, like(edit, call, Method::PATCH, media_type, &patch)).await {
             Err(error) if self.explains(&edit.key, &error) => Ok((None, Some(NOT_STORED))),
-            checked => Ok((Some(checked?), None)),
+            Err(error) => Err(error.without_patch()),
+            Ok(checked) => Ok((Some(checked), None)),
         }
     }
 

@@ -4,7 +4,7 @@ use http::Method;
 use knockon_core::ObjectKey;
 use serde_json::{Value, json};
 
-use super::{fields, json_patch};
+use super::{ClientSideApply, fields, json_patch};
 use crate::{ApiError, Call, merge_patch};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +24,7 @@ pub(super) struct Edit {
     pub is_status: bool,
     pub body: Value,
     pub call: Call,
+    pub client_side: Option<ClientSideApply>,
 }
 
 /// A refusal in the API server's own form.
@@ -58,6 +59,7 @@ impl Edit {
             is_status: call.path.ends_with(suffix),
             body: serde_json::from_slice(&call.body)?,
             call,
+            client_side: None,
         })
     }
 
@@ -65,10 +67,16 @@ impl Edit {
         self.call.value_of("fieldManager").unwrap_or_default()
     }
 
-    /// Whether this is kubectl's apply of an object that it last applied on the client's side. The
-    /// API server alone would not remove the fields that the manifest has dropped.
+    /// Whether kubectl's apply may remove fields on the client's side, which the API server alone
+    /// would keep.
     pub fn follows_client_side_apply(&self, old: Option<&Value>) -> bool {
-        self.verb == Verb::Apply && old.is_some_and(|it| fields::inherits(it, self.manager()))
+        let withdraws = |old| {
+            self.client_side
+                .as_ref()
+                .is_some_and(|it| it.withdraw(old) != *old)
+        };
+        self.verb == Verb::Apply
+            && old.is_some_and(|it| fields::inherits(it, self.manager()) || withdraws(it))
     }
 
     /// Fails as the API server would, given what it holds.
@@ -108,7 +116,9 @@ impl Edit {
                 let owned = owned.unwrap_or_else(|| {
                     fields::guess_entry(&self.body, self.manager(), self.is_status)
                 });
-                fields::apply(start(), &self.body, owned)
+                let client_side = self.client_side.as_ref().zip(old);
+                let rest = client_side.map_or_else(start, |(it, old)| it.withdraw(old));
+                fields::apply(rest, &self.body, owned)
             }
             Verb::MergePatch => merge_patch::apply(start(), self.body.clone()),
             Verb::JsonPatch => json_patch::apply(start(), &self.body).ok_or_else(invalid)?,

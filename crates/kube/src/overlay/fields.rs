@@ -3,10 +3,11 @@
 
 use serde_json::{Map, Value, json};
 
-const KUBECTL: &str = "kubectl";
+/// The manager that takes over what was applied on the client's side.
+pub const KUBECTL: &str = "kubectl";
 const CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
-fn entries(object: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn entries(object: &Value) -> impl Iterator<Item = &Value> {
     let entries = object["metadata"]["managedFields"].as_array();
     entries.into_iter().flatten()
 }
@@ -71,7 +72,15 @@ pub(super) fn apply(mut object: Value, config: &Value, entry: Value) -> Value {
     let is_repeated = matches!(&earlier[..], [only] if only["fieldsV1"] == *owned);
     let others = kept.iter().map(|it| &it["fieldsV1"]);
     let keepers: Vec<_> = others.chain([owned]).collect();
-    for earlier in &earlier {
+    let is_secret = config["apiVersion"] == "v1" && config["kind"] == "Secret";
+    for mut earlier in earlier {
+        // It also owns the keys that came through `stringData`, which kubectl never removes.
+        if is_secret
+            && earlier["manager"] == CLIENT_SIDE
+            && let Some(Value::Object(fields)) = earlier.get_mut("fieldsV1")
+        {
+            fields.remove("f:data");
+        }
         prune(&mut object, &earlier["fieldsV1"], &keepers);
     }
     // No manager owns the name, and so the top two levels always merge.
@@ -91,14 +100,14 @@ pub(super) fn apply(mut object: Value, config: &Value, entry: Value) -> Value {
 }
 
 /// The owned parts of a value: `.` stands for the value itself.
-fn children(owned: &Value) -> impl Iterator<Item = (&String, &Value)> {
+pub(super) fn children(owned: &Value) -> impl Iterator<Item = (&String, &Value)> {
     let parts = owned.as_object().into_iter().flatten();
     parts.filter(|(key, _)| *key != ".")
 }
 
 /// Whether `key`, such as `k:{"port":80}` or `v:"name"`, names this item of a list. An item may leave
 /// out a key field that has a default.
-fn names(key: &str, item: &Value) -> bool {
+pub(super) fn names(key: &str, item: &Value) -> bool {
     let identity = key.get(2..).and_then(|it| serde_json::from_str(it).ok());
     match identity {
         Some(Value::Object(fields)) => fields

@@ -5,10 +5,7 @@ use std::{collections::VecDeque, sync::Arc};
 use bytes::Bytes;
 use knockon_api::plan::mask::unmask;
 use knockon_core::{ObjectKey, Stage, TypeKey};
-use knockon_kube::{
-    Clusters,
-    overlay::{self, Overlay},
-};
+use knockon_kube::{Clusters, overlay};
 use knockon_proto::v1::{
     PreviewRequest, PreviewResponse,
     preview_request::{End, Kind as Request, Offer, Read, Wrote},
@@ -131,7 +128,7 @@ impl Stream {
         let executor = runner.executor.previewing(preview, &workers.handle);
         loop {
             match message {
-                Response::Planned(planned) => take_in(&preview.overlay, clusters, planned).await?,
+                Response::Planned(planned) => take_in(preview, clusters, planned).await?,
                 Response::Run(run) => {
                     let messages = tokio::select! {
                         messages = make_run(preview, &executor, run) => messages?,
@@ -150,13 +147,23 @@ impl Stream {
 
 /// Adds someone else's change to the overlay. What was left out of it comes from the API server, with
 /// the operator's own rights.
-async fn take_in(overlay: &Overlay, clusters: &Clusters, planned: Planned) -> Option<()> {
+async fn take_in(preview: &Preview, clusters: &Clusters, planned: Planned) -> Option<()> {
     let key = ObjectKey {
         type_key: planned.type_key?.into(),
         name: planned.name?.into(),
     };
     let api = clusters.named(&key.type_key.cluster);
-    let stored = async || overlay::stored(&api, &key).await.ok();
+    let fetch = async || overlay::stored(&api, &key).await.ok();
+    // No run will read the stored Secret now, but other objects may hold copies of its values.
+    let mut secret = None;
+    if (&*key.type_key.group, &*key.type_key.resource) == ("", "secrets") {
+        let stored = secret.insert(fetch().await?).clone();
+        preview.secrets.note(&Arc::new(stored.unwrap_or_default()));
+    }
+    let stored = async || match secret {
+        Some(fetched) => Some(fetched),
+        None => fetch().await,
+    };
     let object = match planned.state? {
         State::Gone(_) => None,
         State::Whole(json) => Some(serde_json::from_slice(&json).ok()?),
@@ -165,7 +172,7 @@ async fn take_in(overlay: &Overlay, clusters: &Clusters, planned: Planned) -> Op
             Some(unmask(masked, stored().await?.as_ref()))
         }
         State::Marked(version) => {
-            let current = match overlay.get(&key) {
+            let current = match preview.overlay.get(&key) {
                 Some(planned) => planned.map(Arc::unwrap_or_clone),
                 None => stored().await?,
             };
@@ -177,7 +184,7 @@ async fn take_in(overlay: &Overlay, clusters: &Clusters, planned: Planned) -> Op
             current
         }
     };
-    overlay.set(&key, object);
+    preview.overlay.set(&key, object);
     Some(())
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::StatusCode;
-use knockon_api::plan::{Action, Edit};
+use knockon_api::plan::{Action, Edit, mask::is_masked_secret};
 use knockon_core::{Body, Object, ObjectKey, TypeKey};
-use knockon_index::Absence;
+use knockon_index::{Absence, Index};
 use serde_json::{Value, json};
 
 use crate::explain::{Refusal, Snapshot, User};
@@ -22,6 +22,16 @@ pub(super) struct Admitted {
     pub facts: Object,
     pub json: Bytes,
     pub masked: bool,
+}
+
+impl Admitted {
+    /// Whether it brings values of the caller's choice, which can steer what a run does with a secret.
+    pub fn can_steer(&self) -> bool {
+        let of = &self.key.type_key;
+        let is_rotation = (&*of.group, &*of.resource) == ("", "secrets")
+            && serde_json::from_slice(&self.json).is_ok_and(|it| is_masked_secret(&it));
+        !self.is_deletion && !is_rotation
+    }
 }
 
 pub(super) async fn admit(user: &mut User, edits: Vec<Edit>) -> Result<Vec<Admitted>, Refusal> {
@@ -70,6 +80,10 @@ pub(super) async fn admit(user: &mut User, edits: Vec<Edit>) -> Result<Vec<Admit
     Ok(admitted)
 }
 
+pub(super) fn is_sensitive(index: &Index, type_key: &TypeKey) -> bool {
+    type_key.is_always_sensitive() || index.sensitive_types().any(|it| it.is_resource(type_key))
+}
+
 fn malformed(message: String) -> Refusal {
     Refusal::new(StatusCode::BAD_REQUEST, message)
 }
@@ -98,10 +112,7 @@ fn review(
     if let Some(verb) = verbs.iter().find(|it| !permissions.may_on(it, key)) {
         return Err(snapshot.forbidden(verb, &edit.object));
     }
-    let mut sensitive = index.sensitive_types();
-    let is_sensitive =
-        key.type_key.is_always_sensitive() || sensitive.any(|it| it.is_resource(&key.type_key));
-    if is_sensitive && !edit.masked {
+    if is_sensitive(index, &key.type_key) && !edit.masked {
         return Err(malformed(format!("{} must be masked", edit.object)));
     }
     let mut status = key.clone();

@@ -36,6 +36,8 @@ pub(super) struct Planner<'a> {
     /// `None` for an operator that has no replica to offer.
     sessions: HashMap<Arc<str>, Option<Session>>,
     report: Report,
+    /// Whether any edit [can steer](Admitted::can_steer). Writes carry its values on to any run.
+    is_steered: bool,
     runs: usize,
     /// In bytes.
     room: usize,
@@ -63,6 +65,7 @@ impl<'a> Planner<'a> {
             queued: BTreeSet::new(),
             sessions: HashMap::new(),
             report: Report::default(),
+            is_steered: false,
             runs: 0,
             room: MAX_MEBIBYTES << 20,
         }
@@ -87,6 +90,7 @@ impl<'a> Planner<'a> {
     }
 
     async fn cascade(&mut self, edits: Vec<Admitted>) -> Result<(), Stop> {
+        self.is_steered = edits.iter().any(Admitted::can_steer);
         for edit in edits {
             self.make(edit);
             yield_now().await;

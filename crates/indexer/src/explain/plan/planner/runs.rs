@@ -1,7 +1,7 @@
 //! One previewed run: asking for it, and taking in what it read and wrote.
 
 use knockon_api::plan::Outcome;
-use knockon_core::{self as model, Cause, ObjectKey, Query, RunKey, Stage, TypeKey};
+use knockon_core::{self as model, Cause, ObjectKey, ObjectName, Query, RunKey, Stage, TypeKey};
 use knockon_index::PlannedRun;
 use knockon_proto::v1::{
     self,
@@ -14,10 +14,13 @@ use knockon_proto::v1::{
 use tokio::task::yield_now;
 
 use super::{Due, MAX_MEBIBYTES, NO_REPLICA, Planner, Stop};
-use crate::explain::plan::session::{Broken, Session};
+use crate::explain::plan::{
+    edits::is_sensitive,
+    session::{Broken, Session},
+};
 
 const LOST: &str = "its replica broke off the preview";
-const WITHHELD: &str = "it would newly read an object that you may not get";
+const WITHHELD: &str = "it would read an object that you may not get";
 
 /// One of a run's queries.
 struct Asked {
@@ -76,13 +79,8 @@ impl Planner<'_> {
         };
         // Nobody has checked the edit against admission but its author. So it must not turn an
         // operator into a way of reading what the author may not.
-        let newly_read = self.newly_read(&due.key, &reads);
-        if !self
-            .user
-            .may_get(&newly_read)
-            .await
-            .map_err(Stop::Refused)?
-        {
+        let to_review = self.to_review(&due.key, &reads);
+        if !self.user.may_get(&to_review).await.map_err(Stop::Refused)? {
             self.report.is_partial = true;
             return Ok(Err(WITHHELD));
         }
@@ -92,17 +90,19 @@ impl Planner<'_> {
         Ok(Ok(()))
     }
 
-    /// The stored objects that a run has found by queries which the last real run did not make.
-    fn newly_read(&self, run: &RunKey, reads: &[Asked]) -> Vec<ObjectKey> {
+    /// What the caller must be allowed to get, for a run with these reads to be followed.
+    fn to_review(&self, run: &RunKey, reads: &[Asked]) -> Vec<ObjectKey> {
         let index = self.user.shared.index.lock();
-        let new = reads
-            .iter()
-            .filter(|it| !index.has_asked(run, &it.type_key, &it.query));
-        let found = new.flat_map(|it| &it.found);
-        found
-            .filter(|it| !self.changes.is_new(it))
-            .cloned()
-            .collect()
+        let of_read = |read: &Asked| {
+            let is_sensitive = is_sensitive(&index, &read.type_key);
+            // A template can put the answer to an old query to a new use, which no mask recognises.
+            let is_exposed = is_sensitive && self.is_steered;
+            if !is_exposed && index.has_asked(run, &read.type_key, &read.query) {
+                return Vec::new();
+            }
+            read.reveals(is_sensitive, |it| self.changes.is_new(it))
+        };
+        reads.iter().flat_map(of_read).collect()
     }
 
     async fn take_in(
@@ -180,6 +180,25 @@ impl Planner<'_> {
 }
 
 impl Asked {
+    /// The stored objects that the answer tells of, if only that they are absent. A key without a
+    /// name stands for all in its namespace.
+    fn reveals(&self, is_sensitive: bool, is_new: impl Fn(&ObjectKey) -> bool) -> Vec<ObjectKey> {
+        let key = |name| ObjectKey {
+            type_key: self.type_key.unversioned(),
+            name,
+        };
+        let mut keys = match &self.query {
+            Query::Get(name) => vec![key(name.clone())],
+            Query::List { namespace, .. } if is_sensitive => {
+                vec![key(ObjectName::new(namespace, ""))]
+            }
+            _ => self.found.clone(),
+        };
+        let is_named_secret = is_sensitive && matches!(self.query, Query::Get(_));
+        keys.retain(|it| is_named_secret || !is_new(it));
+        keys
+    }
+
     fn parse(asked: v1::preview_request::Asked) -> Option<Self> {
         let type_key = TypeKey::from(asked.type_key?);
         let key = |name: v1::ObjectName| ObjectKey {
