@@ -3,13 +3,13 @@
 use std::{collections::VecDeque, time::Duration};
 
 use async_nats::jetstream::{
-    consumer::{AckPolicy, DeliverPolicy, pull},
+    consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull},
     stream::{Config, Info, StorageType, Stream},
 };
 use futures::StreamExt;
 use knockon_proto::v1::HistoryBatch;
 use prost::Message;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::{
     bus::Bus,
@@ -21,6 +21,7 @@ const BATCH_MESSAGES: usize = 1024;
 /// Small, because STATE's messages share the connection.
 const BATCH_BYTES: usize = 4 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const ROUTE_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
 /// Where an account may have only so many streams, history leaves room for so many more.
 const SPARE_STREAMS: usize = 2;
@@ -211,26 +212,22 @@ impl Mirror {
         let start = consumer.cached_info();
         let mut read = Ok(());
         if start.num_pending > 0 {
-            let messages = consumer
-                .stream()
-                .max_messages_per_batch(BATCH_MESSAGES)
-                .max_bytes_per_batch(BATCH_BYTES)
-                .messages();
-            read = self
-                .read(messages.await.to("read the history")?, last)
-                .await;
+            read = self.read(&consumer, last).await;
         }
         // If this fails, it expires.
         let _ = stream.delete_consumer(&start.name).await;
         read
     }
 
-    async fn read(&mut self, mut messages: pull::Stream, last: u64) -> Result<(), Error> {
-        let action = "read the history";
+    async fn read(&mut self, consumer: &PullConsumer, last: u64) -> Result<(), Error> {
+        let (action, mut messages) = ("read the history", None);
         for expected in 1.. {
-            let message = timeout(READ_TIMEOUT, messages.next()).await.to(action)?;
-            let message = message.ok_or("its consumer has gone").to(action)?;
-            let message = message.to(action)?;
+            let message = match timeout(READ_TIMEOUT, next(consumer, &mut messages)).await {
+                Ok(message) => message.to(action)?,
+                // What was left may have reached its age.
+                Err(_) if consumer.get_info().await.to(action)?.num_pending == 0 => break,
+                Err(silence) => return Err(silence).to(action),
+            };
             let info = message.info().to(action)?;
             if info.consumer_sequence != expected {
                 return Err("a message was dropped on its way").to(action);
@@ -245,5 +242,26 @@ impl Mirror {
             }
         }
         Ok(())
+    }
+}
+
+/// A new consumer can be on another server of a cluster, and be announced before our server has
+/// learnt the way to it. Until then a pull finds nobody.
+async fn next(
+    consumer: &PullConsumer,
+    pulling: &mut Option<pull::Stream>,
+) -> Result<async_nats::jetstream::Message, async_nats::Error> {
+    loop {
+        let messages = if let Some(messages) = pulling {
+            messages
+        } else {
+            let pull = consumer.stream().max_messages_per_batch(BATCH_MESSAGES);
+            pulling.insert(pull.max_bytes_per_batch(BATCH_BYTES).messages().await?)
+        };
+        match messages.next().await.ok_or("its consumer has gone")? {
+            Err(error) if error.kind() == pull::MessagesErrorKind::NoResponders => *pulling = None,
+            message => return Ok(message?),
+        }
+        sleep(ROUTE_CHECK_INTERVAL).await;
     }
 }

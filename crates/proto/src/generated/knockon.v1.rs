@@ -975,8 +975,8 @@ pub mod run_response {
         /// The primary differs from what the last run read, or that is unknown.
         #[prost(bool, tag = "2")]
         pub changed: bool,
-        /// The primary as the last run read it. The index keeps that in memory only, while the primary is
-        /// due, and never for a sensitive type. So it can be missing.
+        /// The primary as the last run read it or, if it is new, as it was claimed. The index keeps that in
+        /// memory only, while the primary is due, and never for a sensitive type. So it can be missing.
         #[prost(message, optional, tag = "3")]
         pub previous: ::core::option::Option<Item>,
         /// Every earlier run has passed. A change to anything that they read also comes with a Gate.
