@@ -1,4 +1,4 @@
-# One pod of each kind, for a laptop. When the NATS pod is replaced, every primary runs once.
+# One pod of each kind, for a laptop. When NATS restarts, every primary runs once.
 watcher: {replicas: 1}
 indexer: {replicas: 1}
 registrar: {replicas: 1}

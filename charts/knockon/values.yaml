@@ -143,14 +143,14 @@ nats:
   replicas: 3
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-    # GOMEMLIMIT is 80% of this.
+    # GOMEMLIMIT is 80% of this, and STATE may take a third.
     limits: {memory: 2Gi}
   # The container beside each server that checks its clients' tokens.
   login:
     resources:
       requests: {cpu: 10m, memory: 16Mi}
       limits: {memory: 128Mi}
-  # Without a volume, a single server loses its streams with its pod, and every primary runs once.
+  # Without a volume, STATE is in memory. If no server keeps running, every primary then runs once.
   persistence:
     enabled: false
     size: 10Gi

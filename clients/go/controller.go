@@ -121,7 +121,7 @@ func (c *controller) join(ctx context.Context, group *errgroup.Group) error {
 	operator := &protocol.Operator{Name: c.name, Replica: link.replica, Indexers: m.indexers, Bus: link.bus, Needs: needs, Log: c.log}
 	c.joined.Store(&membership{d, operator})
 	group.Go(func() error { operator.Follow(ctx); return nil })
-	if operator.Wait(ctx) == "" {
+	if !operator.Wait(ctx) {
 		return ctx.Err()
 	}
 	c.hasWorked.Store(true)

@@ -139,6 +139,7 @@ impl Owning {
             && world.now < self.checkpointed_at + LONGEST_REPEAT;
         seems_to_hold.then(|| {
             Record::Heartbeat(Heartbeat {
+                rights_stand_for: std::time::Duration::ZERO,
                 owner: String::new(),
                 checkpoints: vec![(kind.key().clone(), sequence)],
             })

@@ -12,6 +12,10 @@ files, and the flags that go with them. Takes (list $ COMPONENT).
 {{- $user := $name }}
 {{- if has $name (list "watcher" "indexer") }}
 {{- $_ := set $role.flags "installation" $.Values.nats.installation }}
+{{- /* Without a volume, files would go with their pod too. */}}
+{{- if not (or $.Values.nats.externalURL $.Values.nats.persistence.enabled) }}
+{{- $_ := set $role.flags "state-storage" "memory" }}
+{{- end }}
 {{- else if ne $name "registrar" }}
 {{- $user = printf "%s_knockon-%s" $.Release.Namespace $name }}
 {{- $_ := set $role "command" (list "run" $name) }}

@@ -43,6 +43,12 @@ app.kubernetes.io/component: {{ last . }}
 {{- .Values.nats.externalURL | default (printf "tls://knockon-nats.%s.svc:4222" .Release.Namespace) }}
 {{- end }}
 
+{{/* The memory limit of a NATS server. */}}
+{{- define "knockon.natsMebibytes" -}}
+{{- $limit := .Values.nats.resources.limits.memory }}
+{{- mul (regexFind "[0-9]+" $limit | atoi) (hasSuffix "Gi" $limit | ternary 1024 1) }}
+{{- end }}
+
 {{- define "knockon.indexerURL" -}}
 https://knockon-indexer.{{ .Release.Namespace }}.svc:7420
 {{- end }}

@@ -10,7 +10,7 @@ use async_nats::jetstream::{
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture};
 use knockon_core::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
-use knockon_proto::{MAX_OBJECT_BYTES, v1};
+use knockon_proto::{MAX_OBJECT_BYTES, encoded_size, v1};
 use prost::Message;
 
 use crate::{
@@ -32,6 +32,7 @@ const WRONG_LAST_SEQUENCE_PENDING: u64 = 10164;
 pub struct Bus {
     pub(crate) streams: Streams,
     signals: Signals,
+    storage: stream::StorageType,
 }
 
 impl Bus {
@@ -39,7 +40,12 @@ impl Bus {
     pub async fn connect(options: &Options) -> Result<Self, Error> {
         let streams = Streams::connect(options).await?;
         let signals = Signals::new(streams.connection.client.clone(), streams.names.clone());
-        Ok(Self { streams, signals })
+        let storage = options.state_storage.into();
+        Ok(Self {
+            streams,
+            signals,
+            storage,
+        })
     }
 
     /// The messages that are in no stream.
@@ -68,7 +74,7 @@ impl Bus {
                 self.streams.names.all("run"),
             ],
             max_messages_per_subject: 1,
-            storage: stream::StorageType::File,
+            storage: self.storage,
             ..Default::default()
         };
         let action = "open the STATE stream (is JetStream enabled?)";
@@ -95,7 +101,7 @@ impl Bus {
 
     /// Whether a delta can carry this object.
     pub fn fits_object(&self, object: &Object) -> bool {
-        v1::Object::from(object).encoded_len() <= self.payload_limit()
+        encoded_size(object) <= self.payload_limit()
     }
 
     /// Whether the server would take this record.

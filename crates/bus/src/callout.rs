@@ -39,7 +39,7 @@ pub enum Access {
     State,
     /// All of the account WORK.
     Work,
-    /// Its own stream in the account WORK.
+    /// Its own pulls in the account WORK.
     OwnWork,
 }
 

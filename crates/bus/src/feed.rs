@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use async_nats::jetstream::{
     consumer::{AckPolicy, pull},
-    stream::Stream,
+    stream::{Info, StorageType, Stream},
 };
 use futures::StreamExt;
 use knockon_core::{Record, TypeKey};
@@ -115,10 +115,7 @@ impl Feed {
             pending: start.num_pending,
             replayed: start.num_pending == 0,
             began_at: start.created.into(),
-            // Both times are the server's, so no clock here can be wrong about it.
-            stream_age: (start.created - stream.created)
-                .try_into()
-                .unwrap_or_default(),
+            stream_age: age_of(stream, start.created.into()),
             _consumer: guard,
         })
     }
@@ -160,10 +157,21 @@ impl Feed {
         self.pending == 0
     }
 
-    /// How long the stream had existed when the feed began.
+    /// How long at least the stream had gone without a wipe when the feed began.
     pub fn stream_age(&self) -> Duration {
         self.stream_age
     }
+}
+
+/// Every time is the server's, so no clock here can be wrong about it.
+fn age_of(stream: &Info, now: SystemTime) -> Duration {
+    let since = match stream.config.storage {
+        StorageType::File => stream.created.into(),
+        // When all servers of a cluster restart, it loses its messages and keeps its date.
+        StorageType::Memory if stream.state.messages == 0 => now,
+        StorageType::Memory => stream.state.first_timestamp.into(),
+    };
+    now.duration_since(since).unwrap_or_default()
 }
 
 pub(crate) fn decode(subject: &str, payload: &[u8]) -> Option<Record> {

@@ -2,10 +2,10 @@
 //!
 //! | Stream | Subjects, after the installation's name | Keeps |
 //! |---|---|---|
-//! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, on disk |
-//! | WORK, one for each ServiceAccount | `work.<its NATS user>.<operator>.<namespace>.<name>` | one message of each until acknowledged, in memory |
+//! | STATE | `type.<type>.object.<namespace>.<name>`, `type.<type>.checkpoint`, `run.<operator>.<namespace>.<name>` | the last message of each, in memory or on disk |
 //! | HISTORY and ROUTINE | `history.main` and `history.routine` | batches of ended runs, up to an age and a size, on disk |
 //! | none | `relist.<type>`, `watcher.alive`, `watcher.leaving`, `reconciler`, `preview.<operator>` | nothing |
+//! | none, in the account WORK | `pull.<NATS user>.<operator>.<indexer>` | nothing |
 //!
 //! `<type>` is four tokens: cluster, group, version and resource. A watcher's heartbeat is stored as
 //! the checkpoint of `_heartbeat.<replica>._._`.
@@ -35,5 +35,5 @@ pub use names::user_of;
 pub use options::Options;
 pub use pipe::{Pipe, PreviewOffer};
 pub use signals::{Presence, Signals};
-pub use slot::Slot;
-pub use work::{Permissions, Queues, Work, WorkOptions};
+pub use slot::{PULL_INTERVAL, Slot};
+pub use work::{Demand, Inbox, Permissions, Work, WorkOptions};

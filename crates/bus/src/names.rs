@@ -1,6 +1,6 @@
-//! The names of subjects, streams and consumers.
+//! The names of subjects and streams.
 
-use std::fmt::Write as _;
+use std::{borrow::Cow, fmt::Write as _};
 
 use knockon_core::{ObjectName, Record, RunKey, TypeKey, spec::ServiceAccountName};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -8,6 +8,8 @@ use ring::digest::{SHA256, digest};
 
 use crate::history::Part;
 
+/// How every inbox starts.
+pub(crate) const INBOXES: &str = "_INBOX.";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 /// NATS drops a connection that sends a line over 4 KiB, and some Kubernetes names have no limit.
 const MAX_TOKEN_LENGTH: usize = 256;
@@ -48,17 +50,9 @@ impl Names {
         }
     }
 
-    /// Each ServiceAccount's NATS user has a stream of its own, so that its permissions need not
-    /// know the names of its operators.
-    pub fn work_stream(&self, user: &str) -> String {
-        format!("{}_WORK_{user}", self.0)
-    }
-
     /// Whether a stream is this installation's.
     pub fn has_stream(&self, name: &str) -> bool {
-        name == self.state_stream()
-            || Part::ALL.iter().any(|it| name == self.history_stream(*it))
-            || name.starts_with(&self.work_stream(""))
+        name == self.state_stream() || Part::ALL.iter().any(|it| name == self.history_stream(*it))
     }
 
     /// Every subject of one kind: `type` or `run`.
@@ -131,20 +125,10 @@ impl Names {
         format!("{}.relist.{}", self.0, type_tokens(type_key))
     }
 
-    pub fn work(&self, user: &str, key: &RunKey) -> String {
-        let (operator, primary) = (consumer(&key.operator), name_tokens(&key.primary));
-        format!("{}.work.{user}.{operator}.{primary}", self.0)
-    }
-
-    /// The work of one of a user's consumers, or with `*` of them all.
-    pub fn all_work_of(&self, user: &str, consumer: &str) -> String {
-        format!("{}.work.{user}.{consumer}.>", self.0)
-    }
-
-    /// Where replicas ask one of a user's consumers for work, or with `*` any of them.
-    pub fn pull(&self, user: &str, consumer: &str) -> String {
-        let stream = self.work_stream(user);
-        format!("$JS.API.CONSUMER.MSG.NEXT.{stream}.{consumer}")
+    /// Where a user's replicas ask one indexer for one operator's work. The user comes first, so that
+    /// its permissions need not know the rest.
+    pub fn pull(&self, user: &str, operator: &str, indexer: &str) -> String {
+        format!("{}.pull.{user}.{operator}.{indexer}", self.0)
     }
 }
 
@@ -154,12 +138,7 @@ pub fn user_of(account: &ServiceAccountName) -> String {
 }
 
 pub(crate) fn inbox_prefix(user: &str) -> String {
-    format!("_INBOX.{user}")
-}
-
-/// An operator's name is a DNS name, which may hold dots but no underscores.
-pub(crate) fn consumer(operator: &str) -> String {
-    operator.replace('.', "_")
+    format!("{INBOXES}{user}")
 }
 
 fn type_tokens(key: &TypeKey) -> String {
@@ -172,18 +151,19 @@ fn name_tokens(name: &ObjectName) -> String {
 }
 
 /// Distinct texts give distinct tokens. Payloads repeat the text, so nothing decodes a token.
-fn token(text: &str) -> String {
-    let escaped = utf8_percent_encode(text, ESCAPED).to_string();
+fn token(text: &str) -> Cow<'_, str> {
+    let escaped = Cow::from(utf8_percent_encode(text, ESCAPED));
     match escaped.len() {
         0 => "_".into(),
         1..=MAX_TOKEN_LENGTH => escaped,
         _ => digest(&SHA256, text.as_bytes())
             .as_ref()
             .iter()
-            .fold("_".into(), |mut hex, byte| {
+            .fold(String::from("_"), |mut hex, byte| {
                 let _ = write!(hex, "{byte:02x}");
                 hex
-            }),
+            })
+            .into(),
     }
 }
 
@@ -203,7 +183,8 @@ mod tests {
 
     #[test]
     fn long_names_give_short_and_distinct_tokens() {
-        let [a, b] = ["a", "b"].map(|last| token(&format!("{}{last}", ".".repeat(5000))));
+        let [a, b] =
+            ["a", "b"].map(|last| token(&format!("{}{last}", ".".repeat(5000))).into_owned());
         assert_eq!(a.len(), 65);
         assert_ne!(a, b);
     }

@@ -1,6 +1,6 @@
 //! Messages that no stream stores.
 
-use async_nats::Client;
+use async_nats::{Client, Subject};
 use futures::{Stream, StreamExt};
 use knockon_core::TypeKey;
 use knockon_proto::v1::GetOperatorRequest;
@@ -25,11 +25,18 @@ pub enum Presence {
 pub struct Signals {
     pub(crate) client: Client,
     pub(crate) names: Names,
+    /// Marks this process's own reports.
+    sender: Subject,
 }
 
 impl Signals {
     pub(crate) fn new(client: Client, names: Names) -> Self {
-        Self { client, names }
+        let sender = client.new_inbox().into();
+        Self {
+            client,
+            names,
+            sender,
+        }
     }
 
     /// Tells a type's watcher that STATE differs from its checkpoint.
@@ -50,15 +57,23 @@ impl Signals {
     /// Tells every indexer, this one included, that a reconciler has called.
     pub async fn report_call(&self, call: &GetOperatorRequest) -> Result<(), Error> {
         let (subject, payload) = (self.names.reconcilers(), call.encode_to_vec());
-        let sent = self.client.publish(subject, payload.into());
+        let sent = self
+            .client
+            .publish_with_reply(subject, self.sender.clone(), payload.into());
         sent.await.to("report a reconciler")
     }
 
-    /// Yields each such call.
-    pub async fn calls(&self) -> Result<impl Stream<Item = GetOperatorRequest> + use<>, Error> {
+    /// Yields each such call, and whether this indexer reported it.
+    pub async fn calls(
+        &self,
+    ) -> Result<impl Stream<Item = (GetOperatorRequest, bool)> + use<>, Error> {
         let reports = self.client.subscribe(self.names.reconcilers());
         let reports = reports.await.to("listen for reconcilers")?;
-        Ok(reports.filter_map(|it| std::future::ready(Message::decode(it.payload).ok())))
+        let own = Some(self.sender.clone());
+        Ok(reports.filter_map(move |it| {
+            let call = Message::decode(it.payload).ok();
+            std::future::ready(call.zip(Some(it.reply == own)))
+        }))
     }
 
     /// Tells every watcher, this one included, about a replica.

@@ -1,66 +1,77 @@
-//! Taking work from a WORK stream.
+//! A replica's end of WORK.
 
 use std::time::Duration;
 
-use async_nats::{StatusCode, Subscriber};
-use futures::StreamExt;
+use async_nats::{Message, Subject, Subscriber};
+use futures::{FutureExt, StreamExt};
 use knockon_core::RunKey;
 use knockon_proto::v1;
-use prost::Message;
+use prost::Message as _;
 
 use crate::{
     connection::Connection,
     error::{Action, Error},
 };
 
-const PULL_EXPIRY: Duration = Duration::from_secs(5);
-const PULL_GRACE: Duration = Duration::from_secs(1);
+/// A pull can be lost, so a slot repeats it this often.
+pub const PULL_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Takes work for one run at a time. It pulls single messages, so that
-/// work never waits behind a busy replica.
+/// Takes work from one indexer, for one run at a time. It pulls single primaries, so that work does
+/// not pile up behind a busy replica. Dropping it withdraws its pull.
 pub struct Slot {
     connection: Connection,
-    inbox: String,
+    subject: Subject,
+    inbox: Subject,
     replies: Subscriber,
+    /// A pull has been sent, and its answer not been waited for.
+    has_asked: bool,
 }
 
 impl Slot {
     /// Subscribes to the replies to its pulls.
-    pub async fn open(connection: &Connection) -> Result<Self, Error> {
-        let inbox = connection.client.new_inbox();
+    pub async fn open(connection: &Connection, pull_subject: &str) -> Result<Self, Error> {
+        let inbox = Subject::from(connection.client.new_inbox());
         let replies = connection.client.subscribe(inbox.clone()).await;
         Ok(Self {
             replies: replies.to("subscribe")?,
             connection: connection.clone(),
+            subject: pull_subject.into(),
             inbox,
+            has_asked: false,
         })
     }
 
-    /// Takes and acknowledges one message; `None` if none came within a few seconds.
-    pub async fn pull(&mut self, pull_subject: &str) -> Result<Option<RunKey>, Error> {
+    /// Sends a pull, for [`take`](Self::take) to get the answer.
+    pub async fn ask(&mut self) -> Result<(), Error> {
         let Connection { client, losses } = &mut self.connection;
         losses.mark_unchanged();
-        let request = serde_json::json!({"batch": 1, "expires": PULL_EXPIRY.as_nanos()});
-        let (subject, inbox) = (pull_subject.to_owned(), self.inbox.clone());
-        let sent = client.publish_with_reply(subject, inbox, request.to_string().into());
-        sent.await.to("ask for work")?;
-        let reply = tokio::select! {
-            reply = self.replies.next() => reply.ok_or("the connection is closed").to("ask for work")?,
-            _ = losses.changed() => return Ok(None),
-            () = tokio::time::sleep(PULL_EXPIRY + PULL_GRACE) => return Ok(None),
-        };
-        match (reply.status, reply.reply) {
-            (None, Some(acknowledgement)) => {
-                client
-                    .publish(acknowledgement, "".into())
-                    .await
-                    .to("acknowledge work")?;
-                Ok(Some(
-                    v1::RunKey::decode(reply.payload).to("read work")?.into(),
-                ))
+        let sent = client.publish_with_reply(self.subject.clone(), self.inbox.clone(), "".into());
+        self.has_asked = true;
+        sent.await.to("ask for work")
+    }
+
+    /// Takes one primary; `None` if none came within a few seconds.
+    pub async fn take(&mut self) -> Result<Option<RunKey>, Error> {
+        if !self.has_asked {
+            // An offer that crossed a repeated pull leaves that pull standing.
+            if let Some(reply) = self.replies.next().now_or_never() {
+                return offer_in(reply).map(Some);
             }
-            (Some(StatusCode::TIMEOUT), _) => Ok(None),
-            _ => Err(reply.description.unwrap_or("it has no queue".into())).to("ask for work"),
+            self.ask().await?;
+        }
+        self.has_asked = false;
+        tokio::select! {
+            reply = self.replies.next() => offer_in(reply).map(Some),
+            _ = self.connection.losses.changed() => Ok(None),
+            () = tokio::time::sleep(PULL_INTERVAL) => Ok(None),
         }
     }
+}
+
+fn offer_in(reply: Option<Message>) -> Result<RunKey, Error> {
+    let reply = reply.ok_or("the connection is closed").to("ask for work")?;
+    if reply.status.is_some() {
+        return Err("the indexer is not listening").to("ask for work");
+    }
+    Ok(v1::RunKey::decode(reply.payload).to("read work")?.into())
 }

@@ -7,11 +7,10 @@
 use async_nats::jetstream::{
     ErrorCode as Code,
     context::{CreateStreamErrorKind, UpdateStreamError},
-    stream,
+    stream::{self, StorageType},
 };
 use knockon_core::Object;
-use knockon_proto::v1;
-use prost::Message;
+use knockon_proto::encoded_size;
 
 use crate::{
     bus::Bus,
@@ -20,7 +19,7 @@ use crate::{
 };
 
 /// About what a delta's subject, header and other fields take, and NATS's own framing.
-const OVERHEAD_BYTES: usize = 320;
+const OVERHEAD_BYTES: usize = 280;
 /// No indexer could hold more.
 const PLENTY: u64 = 64 << 30;
 /// A server's limit is found to within one part in this many.
@@ -34,41 +33,58 @@ pub struct Usage {
     pub used: u64,
     /// What its NATS account allows; `None` if that has no limit.
     pub allowed: Option<u64>,
+    /// Whether it shares the disk with history.
+    pub is_on_disk: bool,
 }
 
 /// About how many bytes an object takes in STATE.
 pub fn stored_size(object: &Object) -> u64 {
     let in_subject = object.name.namespace.len() + object.name.name.len();
-    (v1::Object::from(object).encoded_len() + in_subject + OVERHEAD_BYTES) as u64
+    (encoded_size(object) + in_subject + OVERHEAD_BYTES) as u64
 }
 
 /// STATE's size right now.
 pub async fn usage(bus: &Bus) -> Result<Usage, Error> {
     let stream = bus.ensure_state().await?;
     let account = bus.streams.jetstream.query_account().await;
-    let limit = account.to("read the account's limits")?.limits.max_storage;
-    let info = stream.cached_info();
+    let (limits, info) = (
+        account.to("read the account's limits")?.limits,
+        stream.cached_info(),
+    );
+    let is_on_disk = info.config.storage == StorageType::File;
+    let limit = if is_on_disk {
+        limits.max_storage
+    } else {
+        limits.max_memory
+    };
     // An account pays for every copy.
     let copies = info.config.num_replicas.max(1) as u64;
     Ok(Usage {
+        is_on_disk,
         used: info.state.bytes,
         allowed: limit.and_then(|it| Some(u64::try_from(it).ok().filter(|it| *it > 0)? / copies)),
     })
 }
 
-/// The servers' `max_file_store`; `None` if it is out of STATE's reach, or cannot be learnt.
+/// The servers' `max_file_store` or `max_memory_store`, whichever applies to STATE; `None` if it is out
+/// of reach, or cannot be learnt.
 ///
 /// NATS tells only its system account, but refuses any stream a reservation beyond it. So this
 /// finds the largest that an empty stream is granted, and deletes that stream. What history has
 /// reserved counts as free, because it gives way to STATE.
 pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
+    let storage = bus.ensure_state().await?.cached_info().config.storage;
+    let history = async || match storage {
+        StorageType::File => history::reserved(bus).await,
+        StorageType::Memory => 0,
+    };
     let config = stream::Config {
         name: bus.streams.names.probe_stream(),
-        storage: stream::StorageType::File,
+        storage,
         num_replicas: 1,
         ..Default::default()
     };
-    let reserved = history::reserved(bus).await;
+    let reserved = history().await;
     if !is_granted(
         bus.streams
             .jetstream
@@ -84,7 +100,7 @@ pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
         tracing::debug!(%error, "the probe of the storage limit was not deleted");
     }
     // If history has shrunk meanwhile, the limit must not come out too high.
-    let reserved = reserved.min(history::reserved(bus).await);
+    let reserved = reserved.min(history().await);
     Ok(limit?.map(|unreserved| unreserved + reserved))
 }
 
@@ -109,7 +125,8 @@ async fn largest_reservation(bus: &Bus, mut config: stream::Config) -> Result<Op
 
 /// False if NATS says that it is beyond a limit.
 fn is_granted<T>(answer: Result<T, UpdateStreamError>) -> Result<bool, Error> {
-    const LIMITS: [Code; 5] = [
+    const LIMITS: [Code; 6] = [
+        Code::MEMORY_RESOURCES_EXCEEDED,
         Code::STORAGE_RESOURCES_EXCEEDED,
         Code::STREAM_MAX_STREAM_BYTES_EXCEEDED,
         Code::MAXIMUM_STREAMS_LIMIT,

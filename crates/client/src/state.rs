@@ -37,6 +37,9 @@ pub(crate) struct RunState {
     /// `None` once the run has ended, so that nothing of it can reach the stream's next run.
     outbox: Option<mpsc::UnboundedSender<Request>>,
     prefetches: Prefetches,
+    /// The places of the prefetches that were taken since the last request. Nothing waits for the
+    /// indexer to learn of them, so they travel with the next.
+    taken: Vec<u32>,
     body_types: Vec<TypeKey>,
     last_id: u64,
     waiters: HashMap<u64, Waiter>,
@@ -49,6 +52,7 @@ impl RunState {
         Self {
             outbox: Some(outbox),
             prefetches: Prefetches::new(started.prefetches, Instant::now()),
+            taken: Vec::new(),
             body_types: started.body_types.into_iter().map(Into::into).collect(),
             last_id: 0,
             waiters: HashMap::new(),
@@ -68,7 +72,8 @@ impl RunState {
             self.prefetches = Prefetches::default();
         }
         if let Some((place, prefetch)) = self.prefetches.take(of, query, Instant::now()) {
-            self.send(Request::Took(run_request::Took { prefetch: place }))?;
+            self.outbox.as_ref().ok_or(Error::Ended)?;
+            self.taken.push(place);
             let (pending, served) = (self.wait_for(id), prefetch.served);
             let items = prefetch.items;
             self.reply(id, |_| Ok(Reply::Found { items, served }));
@@ -90,7 +95,8 @@ impl RunState {
         of: &TypeKey,
         found: impl Iterator<Item = &'a Bytes>,
     ) -> Result<PendingReply, Error> {
-        for (objects, more) in in_parts(found.map(|json| self.reportable(of, json))) {
+        let found: Vec<_> = found.map(|json| self.reportable(of, json)).collect();
+        for (objects, more) in in_parts(found) {
             self.send(Request::Observed(run_request::Observed {
                 id,
                 objects,
@@ -115,10 +121,11 @@ impl RunState {
         trace: Option<Trace>,
     ) {
         if let Some(write) = write {
+            let write = write.map(|json| self.reportable(of, &json));
             // After the end, the write has already been reported as unknown.
             let _ = self.send(Request::Wrote(run_request::Wrote {
                 type_key: Some(of.into()),
-                write: Some(write.map(|json| self.reportable(of, &json)).into()),
+                write: Some(write.into()),
                 outdates_read,
                 trace: trace.map(Into::into),
             }));
@@ -170,9 +177,11 @@ impl RunState {
         }
     }
 
-    fn send(&self, request: Request) -> Result<(), Error> {
+    fn send(&mut self, request: Request) -> Result<(), Error> {
         let outbox = self.outbox.as_ref().ok_or(Error::Ended)?;
-        outbox.send(request).map_err(|_| Error::Ended)
+        let took = |prefetch| Request::Took(run_request::Took { prefetch });
+        let mut requests = self.taken.drain(..).map(took).chain([request]);
+        requests.try_for_each(|it| outbox.send(it).map_err(|_| Error::Ended))
     }
 
     fn wait_for(&mut self, id: u64) -> PendingReply {

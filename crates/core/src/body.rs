@@ -1,20 +1,17 @@
 //! Object bodies, which stay compressed from the watcher to the run that reads them.
 
-use std::{cell::RefCell, io};
+use std::io;
 
 use bytes::Bytes;
-use zstd::{
-    stream::read::Decoder,
-    zstd_safe::{self, CCtx, DCtx, ResetDirective},
-};
+use parking_lot::Mutex;
+use zstd::zstd_safe::{self, CCtx, DCtx};
 
 const LEVEL: i32 = 1;
 
-thread_local! {
-    // Making a context costs more than using it on an ordinary object.
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::default();
-    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::default();
-}
+// Making a context costs more than using it on an ordinary object, and one for each thread would be
+// much of a reconciler's memory.
+static COMPRESSORS: Mutex<Vec<CCtx<'static>>> = Mutex::new(Vec::new());
+static DECOMPRESSORS: Mutex<Vec<DCtx<'static>>> = Mutex::new(Vec::new());
 
 /// As much of an object's JSON as the bus carries, compressed with Zstandard.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,7 +46,9 @@ impl Body {
 /// Compresses with Zstandard.
 pub fn compress(plain: &[u8]) -> io::Result<Bytes> {
     let mut packed = Vec::with_capacity(zstd_safe::compress_bound(plain.len()));
-    let done = COMPRESSOR.with_borrow_mut(|context| context.compress(&mut packed, plain, LEVEL));
+    let done = with_one_of(&COMPRESSORS, |context| {
+        context.compress(&mut packed, plain, LEVEL)
+    });
     done.map_err(zstd_error)?;
     // A copy has no spare capacity, and a list holds every body at once.
     Ok(Bytes::copy_from_slice(&packed))
@@ -57,14 +56,26 @@ pub fn compress(plain: &[u8]) -> io::Result<Bytes> {
 
 /// Undoes [`compress`].
 pub fn decompress(packed: &[u8]) -> io::Result<Vec<u8>> {
-    DECOMPRESSOR.with_borrow_mut(|context| {
-        context
-            .reset(ResetDirective::SessionOnly)
-            .map_err(zstd_error)?;
-        let mut plain = Vec::new();
-        io::copy(&mut Decoder::with_context(packed, context), &mut plain)?;
-        Ok(plain)
-    })
+    let size = zstd_safe::get_frame_content_size(packed).ok().flatten();
+    let size = size.and_then(|it| usize::try_from(it).ok());
+    let mut plain = Vec::new();
+    // A damaged frame can state any size.
+    plain.try_reserve_exact(size.ok_or(io::ErrorKind::InvalidData)?)?;
+    let done = with_one_of(&DECOMPRESSORS, |context| {
+        context.decompress(&mut plain, packed)
+    });
+    done.map_err(zstd_error)?;
+    Ok(plain)
+}
+
+fn with_one_of<Context: Default, T>(
+    spare: &Mutex<Vec<Context>>,
+    work: impl FnOnce(&mut Context) -> T,
+) -> T {
+    let mut context = spare.lock().pop().unwrap_or_default();
+    let result = work(&mut context);
+    spare.lock().push(context);
+    result
 }
 
 fn zstd_error(code: zstd_safe::ErrorCode) -> io::Error {

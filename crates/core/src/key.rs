@@ -3,15 +3,13 @@
 use std::{
     fmt,
     ops::{Deref, DerefMut},
-    sync::Arc,
+    sync::{Arc, LazyLock},
 };
 
 use crate::sharing::{Recent, shared};
 
-thread_local! {
-    static TYPES: Recent<TypeParts> = Recent::default();
-    static NAMES: Recent<NameParts> = Recent::default();
-}
+static TYPES: Recent<TypeParts> = Recent::new();
+static NAMES: Recent<NameParts> = Recent::new();
 
 /// One version of one resource in one cluster: the unit that is listed and watched.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -43,7 +41,7 @@ impl TypeKey {
                 resource: resource.into(),
             })
         };
-        Self(TYPES.with(|recent| recent.share(&texts, is_it, make)))
+        Self(TYPES.share(&texts, is_it, make))
     }
 
     /// A type in the cluster that Knockon runs in.
@@ -53,7 +51,9 @@ impl TypeKey {
 
     /// The type of `OperatorInputs`, which is always watched.
     pub fn declarations() -> Self {
-        Self::local("knockon.dev", "v1alpha1", "operatorinputs")
+        static KEY: LazyLock<TypeKey> =
+            LazyLock::new(|| TypeKey::local("knockon.dev", "v1alpha1", "operatorinputs"));
+        KEY.clone()
     }
 
     /// Whether the type holds credentials, whatever the declarations say.
@@ -115,7 +115,7 @@ impl ObjectName {
                 name: shared(name),
             })
         };
-        Self(NAMES.with(|recent| recent.share(&[namespace, name], is_it, make)))
+        Self(NAMES.share(&[namespace, name], is_it, make))
     }
 }
 

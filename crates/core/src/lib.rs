@@ -11,6 +11,7 @@ mod container;
 mod declaration;
 mod digest;
 mod error;
+mod fields;
 mod filter;
 mod history;
 mod key;
@@ -34,6 +35,7 @@ pub use body::{Body, compress, decompress};
 pub use declaration::{Declaration, Invalid, Primary};
 pub use digest::Digest;
 pub use error::describe;
+pub use fields::{FieldName, Fields, Split, join};
 pub use filter::Filter;
 pub use history::PastRun;
 pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Version};
@@ -52,6 +54,7 @@ pub use run::{
 pub use selector::{
     InvalidSelector, Requirement, Selector, Test, is_dns_label, is_label_key, is_label_value,
 };
+pub use sharing::shared;
 pub use state::{
     Checkpoint, Coverage, Delta, Denial, Heartbeat, Progress, Record, Summary, SyncState,
 };

@@ -5,10 +5,13 @@
 
 use std::{collections::BTreeMap, io};
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{
+    Deserialize,
+    de::{Error as _, IgnoredAny},
+};
 use serde_json::{Value, value::RawValue};
 
-use crate::{Body, Object, ObjectName, Version, View, body::compress};
+use crate::{Body, Fields, Object, ObjectName, Split, Version, View, body::compress, join};
 
 const SEARCH_DEPTH: usize = 32;
 const MANAGERS_NAMED: usize = 4;
@@ -32,8 +35,6 @@ pub struct Projection<'a> {
     managed_fields: Option<&'a RawValue>,
     facts: Object,
 }
-
-type Fields<'a> = BTreeMap<String, &'a RawValue>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -64,10 +65,18 @@ struct ManagedFields {
 impl<'a> Projection<'a> {
     /// Reads one object. It fails only if the JSON has no valid `metadata`.
     pub fn new(view: &'a View, json: &'a [u8]) -> serde_json::Result<Self> {
-        let mut fields: Fields<'a> = serde_json::from_slice(json)?;
-        let metadata = fields.remove("metadata").map_or("null", RawValue::get);
-        let facts = serde_json::from_str::<Metadata>(metadata)?.into();
-        let mut metadata: Fields<'a> = serde_json::from_str(metadata)?;
+        Self::of(view, serde_json::from_slice(json)?)
+    }
+
+    /// Like [`new`](Self::new), for an object that was read as part of something else.
+    pub fn of(
+        view: &'a View,
+        Split {
+            metadata,
+            mut fields,
+        }: Split<'a>,
+    ) -> serde_json::Result<Self> {
+        let mut metadata = metadata.ok_or_else(|| serde_json::Error::missing_field("metadata"))?;
         let managed_fields = metadata.get("managedFields").copied();
         if view.sensitive || view.detail != Detail::WithManagedFields {
             metadata.remove("managedFields");
@@ -80,12 +89,13 @@ impl<'a> Projection<'a> {
         // Lists omit these from built-in objects and watches do not; readers know the type anyway.
         fields.remove("apiVersion");
         fields.remove("kind");
+        let metadata = serde_json::value::to_raw_value(&metadata)?;
         let mut projection = Self {
+            facts: serde_json::from_str::<Metadata>(metadata.get())?.into(),
             view,
             fields,
-            metadata: serde_json::value::to_raw_value(&metadata)?,
+            metadata,
             managed_fields,
-            facts,
         };
         projection.find_links();
         Ok(projection)
@@ -113,8 +123,8 @@ impl<'a> Projection<'a> {
     }
 
     /// The object with as much of its body as the view wants and `fits` accepts.
-    pub fn into_object(self, fits: impl Fn(&Object) -> bool) -> io::Result<Object> {
-        let mut object = self.facts.clone();
+    pub fn into_object(mut self, fits: impl Fn(&Object) -> bool) -> io::Result<Object> {
+        let mut object = std::mem::take(&mut self.facts);
         if !self.view.sensitive && self.view.detail != Detail::Metadata {
             object.body = Body::Full(compress(&self.json(&self.fields)?)?);
             if fits(&object) {
@@ -136,7 +146,7 @@ impl<'a> Projection<'a> {
     fn json(&self, fields: &Fields<'_>) -> serde_json::Result<Vec<u8>> {
         let mut fields = fields.clone();
         fields.insert("metadata".into(), &self.metadata);
-        serde_json::to_vec(&fields)
+        join(&fields)
     }
 
     fn find_links(&mut self) {
@@ -166,7 +176,7 @@ fn searchable(raw: &RawValue, levels: usize) -> Value {
         Err(_) => match serde_json::from_str::<Fields<'_>>(json) {
             Ok(fields) => fields
                 .into_iter()
-                .map(|(key, raw)| (key, deeper(raw)))
+                .map(|(key, raw)| (key.as_str().to_owned(), deeper(raw)))
                 .collect(),
             Err(_) => serde_json::from_str::<Vec<&RawValue>>(json)
                 .into_iter()

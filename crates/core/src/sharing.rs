@@ -1,27 +1,25 @@
 //! Sharing the values that repeat: types, names and labels.
 
-use std::{cell::RefCell, sync::Arc};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use crate::Digest;
 
-const SLOTS: u16 = 2048;
+const SLOTS: usize = 2048;
 /// Room for two DNS names. It bounds what the slots keep alive.
 const LONGEST_KEPT: usize = 512;
 
-thread_local! {
-    static TEXTS: Recent<str> = Recent::default();
-}
+static TEXTS: Recent<str> = Recent::new();
 
 /// A value evicts whichever other has its slot, so the table needs no upkeep.
-pub(crate) struct Recent<T: ?Sized>(RefCell<Vec<Option<Arc<T>>>>);
-
-impl<T: ?Sized> Default for Recent<T> {
-    fn default() -> Self {
-        Self(RefCell::new(vec![None; SLOTS.into()]))
-    }
-}
+pub(crate) struct Recent<T: ?Sized>([Mutex<Option<Arc<T>>>; SLOTS]);
 
 impl<T: ?Sized> Recent<T> {
+    pub const fn new() -> Self {
+        Self([const { Mutex::new(None) }; SLOTS])
+    }
+
     /// The value that consists of `texts`, which is most likely the same copy as last time.
     pub fn share(
         &self,
@@ -34,15 +32,16 @@ impl<T: ?Sized> Recent<T> {
         }
         let digest = texts.iter().fold(Digest(0), |sum, text| sum.text(text));
         let [low, high, ..] = digest.0.to_le_bytes();
-        let slot = usize::from(u16::from_le_bytes([low, high]) % SLOTS);
-        let held = &mut self.0.borrow_mut()[slot];
+        let slot = usize::from(u16::from_le_bytes([low, high])) % SLOTS;
+        let mut held = self.0[slot].lock();
         held.take_if(|held| !is_it(held));
         held.get_or_insert_with(make).clone()
     }
 }
 
-pub(crate) fn shared(text: &str) -> Arc<str> {
-    TEXTS.with(|recent| recent.share(&[text], |held| held == text, || text.into()))
+/// A copy of `text`, which is most likely the same one as last time.
+pub fn shared(text: &str) -> Arc<str> {
+    TEXTS.share(&[text], |held| held == text, || text.into())
 }
 
 #[cfg(test)]
@@ -52,6 +51,8 @@ mod tests {
 
     #[test]
     fn a_repeated_text_is_shared_and_texts_that_meet_in_a_slot_stay_apart() {
+        static OWN: Recent<str> = Recent::new();
+        let shared = |text: &str| OWN.share(&[text], |held| held == text, || text.into());
         for number in 0..4 * SLOTS {
             let text = number.to_string();
             let [first, second] = [shared(&text), shared(&text)];

@@ -1,6 +1,6 @@
 //! What the STATE stream holds.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     Claim, Digest, Object, ObjectName, Origin, Receipt, RunKey, Trigger, TypeKey, Version,
@@ -96,6 +96,8 @@ pub struct Heartbeat {
     pub owner: String,
     /// Types, each with the sequence number of a checkpoint after which nothing has been published.
     pub checkpoints: Vec<(TypeKey, u64)>,
+    /// How long until the watcher must review one of the rights that it has granted.
+    pub rights_stand_for: Duration,
 }
 
 /// One generation of one `OperatorInputs`.

@@ -206,6 +206,15 @@ impl View {
             .set(self.references_in(object).map(Link::digest))
     }
 
+    /// What a key's change from one state to another adds to the digest of the answer to `query`.
+    pub fn difference(&self, query: &Query, states: [Option<&Object>; 2]) -> Digest {
+        let [before, after] = states.map(|object| {
+            let member = object.filter(|object| self.answers(query, object));
+            member.map_or(Digest(0), |object| self.stamp(query, object))
+        });
+        after - before
+    }
+
     fn references_in<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Link> {
         object
             .links

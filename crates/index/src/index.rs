@@ -8,7 +8,7 @@ use knockon_core::{
 };
 
 use crate::{
-    due::{State, Task, repairs::Repairs},
+    due::{State, Task, readers::Transition, repairs::Repairs},
     explain::{Explainer, History, causes, trouble},
     run::RunRecorder,
     store::STALE_AFTER,
@@ -96,9 +96,10 @@ impl Index {
         if fights.follows(type_key, &delta.name) {
             fights.changed(&wake.change, versions, now);
         }
+        let transition = Transition::new(&delta.name, versions);
         for (name, operator) in &mut *operators {
             let woken = |primary: &ObjectName| wakes.add(name, primary, &wake);
-            if operator.object_changed(type_key, &delta.name, versions, woken) {
+            if operator.object_changed(type_key, &transition, woken) {
                 wakes.clear(name, &delta.name);
             }
             if let Some(old) = &old {

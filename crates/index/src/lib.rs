@@ -30,6 +30,7 @@ pub use due::{
     State, Task,
     builds::{BUILDS_REMEMBERED, succession},
     repairs::{Repair, Repairs},
+    schedule::WINDOW,
 };
 pub use explain::{
     Absence, Explainer, Fight, Impact, LONGEST_WAIT, Phase, PrimaryStatus, PrimarySummary,

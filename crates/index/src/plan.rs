@@ -8,7 +8,7 @@ use std::{
 };
 
 use knockon_core::{
-    Object, ObjectKey, Projection, Query, Revision, RunKey, Stage, SyncState, TypeKey, View,
+    Digest, Object, ObjectKey, Projection, Query, Revision, RunKey, Stage, SyncState, TypeKey, View,
 };
 
 pub use self::collection::Collection;
@@ -113,11 +113,7 @@ impl Cascade {
                     continue;
                 }
                 let alters = |query: &Query| {
-                    let [before, after] = versions.map(|object| {
-                        let member = object.filter(|it| readers.view.answers(query, it));
-                        member.map(|it| readers.view.stamp(query, it))
-                    });
-                    is_reset || before != after
+                    is_reset || readers.view.difference(query, versions) != Digest(0)
                 };
                 let stored: Vec<_> = if is_reset {
                     readers.primaries().collect()

@@ -23,7 +23,9 @@ pub const STALE_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Store {
-    objects: BTreeMap<ObjectName, Arc<Object>>,
+    objects: HashMap<ObjectName, Arc<Object>>,
+    /// Apart, since a search in order reads many names, and most changes leave it as it is.
+    names: BTreeSet<ObjectName>,
     by_tag: HashMap<Tag, SmallSet<ObjectName>>,
     summary: Summary,
     checkpoint: Checkpoint,
@@ -50,17 +52,14 @@ impl Store {
             Some(new) => self.objects.insert(delta.name.clone(), new.clone()),
             None => self.objects.remove(&delta.name),
         };
-        for tag in old.iter().flat_map(|old| tags::stored(old)) {
-            if let Some(names) = self.by_tag.get_mut(&tag) {
-                names.remove(&delta.name);
-                if names.is_empty() {
-                    self.by_tag.remove(&tag);
-                }
-            }
+        match (&old, &delta.object) {
+            (None, Some(_)) => _ = self.names.insert(delta.name.clone()),
+            (Some(_), None) => _ = self.names.remove(&delta.name),
+            _ => {}
         }
-        for tag in delta.object.iter().flat_map(|new| tags::stored(new)) {
-            let names = self.by_tag.entry(tag).or_default();
-            names.insert(delta.name.clone());
+        let states = [old.as_deref(), delta.object.as_deref()];
+        if !tags::are_alike(states) {
+            self.retag(&delta.name, states);
         }
         self.summary.replace(
             old.as_deref().map(Object::fingerprint),
@@ -70,6 +69,20 @@ impl Store {
             self.verify(progress);
         }
         old
+    }
+
+    fn retag(&mut self, name: &ObjectName, [old, new]: [Option<&Object>; 2]) {
+        for tag in old.into_iter().flat_map(tags::stored) {
+            if let Some(names) = self.by_tag.get_mut(&tag) {
+                names.remove(name);
+                if names.is_empty() {
+                    self.by_tag.remove(&tag);
+                }
+            }
+        }
+        for tag in new.into_iter().flat_map(tags::stored) {
+            self.by_tag.entry(tag).or_default().insert(name.clone());
+        }
     }
 
     pub fn apply_checkpoint(&mut self, sequence: u64, checkpoint: Checkpoint, now: Time) {
@@ -232,7 +245,7 @@ impl Store {
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
-        self.objects.values()
+        self.names.iter().filter_map(|name| self.get(name))
     }
 
     #[cfg(test)]
@@ -252,8 +265,8 @@ impl Store {
         }
         let first = ObjectName::new(query.namespace(), "");
         let tags = tags::of_query(view, query, |tag| self.count_tagged(tag));
-        let candidates: BTreeSet<&ObjectName> = if tags == [Tag::Any] {
-            let names = self.objects.range(&first..).map(|(name, _)| name);
+        let candidates: BTreeSet<&ObjectName> = if tags == [Tag::ANY] {
+            let names = self.names.range(&first..);
             names.take_while(|name| query.concerns(name)).collect()
         } else {
             tags.iter()

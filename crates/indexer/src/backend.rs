@@ -5,7 +5,7 @@ use knockon_core::{Cause, Receipt, Record, RunKey, Time, describe};
 use knockon_index::{Index, RunRecorder};
 use tonic::Status;
 
-use crate::{Context, SharedIndex, callers::Caller, session::Backend};
+use crate::{Context, SharedIndex, callers::Caller, dispatch::offers, session::Backend};
 
 pub(crate) struct OnNats<'a> {
     context: &'a Context,
@@ -61,9 +61,7 @@ impl Backend for OnNats<'_> {
     }
 
     async fn offer(&self, key: &RunKey) {
-        if let Some(caller) = self.caller {
-            let _ = self.context.work.offer(&caller.account, key).await;
-        }
+        offers::offer(self.context, vec![key.clone()]).await;
     }
 
     fn ended(&self, shared: &SharedIndex, key: RunKey, receipt: Receipt) {
@@ -71,10 +69,6 @@ impl Backend for OnNats<'_> {
         if let Some(run) = run {
             self.context.recorder.record(run);
         }
-    }
-
-    fn skipped(&self, key: &RunKey) {
-        self.context.offers.skipped(key.clone());
     }
 
     fn claimed(&self, key: &RunKey, recorder: &RunRecorder, now: Time) {

@@ -14,7 +14,7 @@ use knockon_runtime::{Dependency, Retry};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 
-use crate::{Context, shared_index::SharedIndex};
+use crate::{Context, dispatch::offers, shared_index::SharedIndex};
 
 const RELIST_REQUEST_INTERVAL: Duration = Duration::from_secs(2);
 /// Records that are waiting are evaluated together, up to this many.
@@ -95,7 +95,7 @@ impl Follower<'_> {
             self.report();
             let alarm = self
                 .advance()
-                .await?
+                .await
                 .map_or(next_check, |it| it.min(next_check));
             if let Some(type_key) = self.check_for_damage().await? {
                 return Ok(type_key);
@@ -184,31 +184,19 @@ impl Follower<'_> {
         }
     }
 
-    async fn advance(&self) -> Result<Option<Time>, Error> {
-        let mut offers = Vec::new();
-        let alarm = {
-            let mut index = self.shared.index.lock();
-            let step = index.advance(self.context.clock.now());
-            for task in step.tasks {
-                match task {
-                    Task::Offer(key) => {
-                        let is_responsible = self.context.replicas.first_calls_here(&key.operator);
-                        let times = index.times_offered(&key);
-                        if !self.context.offers.should_make(&key, times, is_responsible) {
-                            continue;
-                        }
-                        let declaration = index.declaration(&key.operator);
-                        offers.extend(declaration.map(|it| (it.service_account.clone(), key)));
-                    }
-                    Task::Discard(..) | Task::DiscardTrigger(..) => _ = self.discards.send(task),
-                }
+    async fn advance(&self) -> Option<Time> {
+        let step = self.shared.index.lock().advance(self.context.clock.now());
+        let mut due = Vec::new();
+        for task in step.tasks {
+            match task {
+                Task::Offer(key) => due.push(key),
+                Task::Discard(..) | Task::DiscardTrigger(..) => _ = self.discards.send(task),
             }
-            step.alarm
-        };
-        for (account, key) in offers {
-            self.context.work.offer(&account, &key).await?;
         }
-        Ok(alarm)
+        if !due.is_empty() {
+            offers::offer(self.context, due).await;
+        }
+        step.alarm
     }
 
     async fn check_for_damage(&mut self) -> Result<Option<TypeKey>, Error> {

@@ -116,6 +116,9 @@ impl RunService for Handler {
     ) -> Result<Response<GetOperatorResponse>, Status> {
         let caller = self.0.callers.identify(request.metadata()).await?;
         let (mut call, shared) = (request.into_inner(), self.shared_index()?);
+        if !self.0.work.is_up() {
+            return Err(Status::unavailable("it waits for NATS"));
+        }
         let needs = needs::parse(&std::mem::take(&mut call.needs))?;
         let operator = &call.operator;
         stated_revision(&call.revision, &call.build)?;
@@ -133,17 +136,16 @@ impl RunService for Handler {
             let is_declared = index.knows_operators() && index.declaration(operator).is_some();
             (waiting_for(&index, operator), warning, is_declared)
         };
+        let pull_subject = self.0.work.pull_subject(&caller.account, operator);
         if is_declared {
-            if waiting_for.is_empty() {
-                self.0.replicas.note_served(&call);
-            }
+            self.0.queues.lock().open(&pull_subject);
             // The next call makes up for a lost report.
             let _ = self.0.bus.signals().report_call(&call).await;
         }
         Ok(Response::new(GetOperatorResponse {
             waiting_for,
             warning: warning.unwrap_or_default(),
-            pull_subject: self.0.work.pull_subject(&caller.account, operator),
+            pull_subject,
         }))
     }
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! STATE ──▶ follow ──▶ SharedIndex ──▶ offers on WORK
-//!   ▲                     │   ├──▶ dispatch: a queue and a status for every OperatorInputs
+//!   ▲                     │   ├──▶ dispatch: a status for every OperatorInputs
 //!   └─ claims, receipts ─ session └──▶ explain: answers to `knockon why` and the like
 //!                           ▲
 //!                     gRPC from reconcilers
@@ -25,12 +25,13 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use futures::future::try_join;
 use knockon_bus::{Bus, Work};
 use knockon_runtime::{Dependency, Service};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     callers::Callers,
-    dispatch::{offers::Offers, queues, replicas::Replicas, status_writer},
+    dispatch::{offers, queues::Queues, replicas::Replicas, status_writer},
     metrics::Metrics,
 };
 pub use crate::{clock::Clock, shared_index::SharedIndex};
@@ -91,7 +92,7 @@ struct Context {
     work: Work,
     callers: Callers,
     replicas: Replicas,
-    offers: Offers,
+    queues: Mutex<Queues>,
     clock: Clock,
     metrics: Metrics,
     recorder: history::Recorder,
@@ -154,7 +155,7 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         bus,
         work,
         replicas: Replicas::default(),
-        offers: Offers::default(),
+        queues: Mutex::default(),
         clock: Clock::start(),
         shared_index: watch::Sender::new(None),
         reports_changed: watch::Sender::new(()),
@@ -171,10 +172,9 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         () = drained => Ok(()),
         never = follow::follow(&context, &state) => match never {},
         never = context.replicas.keep(&context.bus) => match never {},
-        never = queues::keep(&context) => match never {},
+        never = offers::keep(&context) => match never {},
         never = status_writer::keep(&context) => match never {},
         never = context.bus.keep_copies() => match never {},
-        never = context.work.keep_copies() => match never {},
         never = context.recorder.keep(&context.bus) => match never {},
         never = context.history.keep() => match never {},
     };

@@ -92,9 +92,6 @@ pub async fn serve(
         let misdelivered = admitted.is_none() && index.is_misdelivered(&key, &revision, now);
         (admitted, index.applied(), misdelivered)
     };
-    if admitted.is_none() {
-        backend.skipped(&key);
-    }
     if misdelivered {
         backend.offer(&key).await;
         tokio::time::sleep(MISDELIVERY_PAUSE).await;

@@ -11,7 +11,6 @@ use std::{
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use knockon_sdk::{ManifestOptions, Result};
-use tokio::runtime::Builder;
 
 use crate::operators::Choice;
 
@@ -72,13 +71,15 @@ enum Manifests {
 fn main() -> ExitCode {
     let matches = Command::command().get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let threads = match command {
-        // Passing each small message between threads costs these more than it gains.
+    let only_passes_messages = match &command {
         Command::Indexer(_) | Command::Watcher(_) | Command::Login(_) | Command::Registrar(_) => {
-            Builder::new_current_thread()
+            true
         }
-        _ => Builder::new_multi_thread(),
+        // Only it has admission hooks.
+        Command::Run(choice) => !matches!(choice, Choice::ControlPlane { .. }),
+        _ => false,
     };
+    let threads = knockon_runtime::threads(!only_passes_messages);
     match runtime::run(threads, dispatch(command, matches)) {
         Ok(code) => code,
         Err(error) => {

@@ -3,7 +3,7 @@
 use http::Method;
 use k8s_openapi::api::{
     authentication::v1::{SelfSubjectReview, TokenReview, UserInfo},
-    authorization::v1::SubjectAccessReview,
+    authorization::v1::{SelfSubjectRulesReview, SubjectAccessReview},
 };
 use knockon_core::{ObjectName, TypeKey, spec::ServiceAccountName};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -84,6 +84,15 @@ pub async fn why_allowed(
     }
 }
 
+/// Whether an authorization webhook has a say. Of the API server's authorizers, only a webhook can
+/// deny, and only a webhook cannot list a ServiceAccount's rules.
+pub async fn has_webhook_authorizer(api: &Api) -> Result<bool, ApiError> {
+    let call = reviews("authorization.k8s.io", "selfsubjectrulesreviews");
+    let body = json!({"spec": {"namespace": "default"}});
+    let review: SelfSubjectRulesReview = ask(api, call, body).await?;
+    Ok(review.status.ok_or(ApiError::Malformed)?.incomplete)
+}
+
 /// The ServiceAccount of a token, if it is valid and for [`AUDIENCE`].
 pub async fn authenticate(api: &Api, token: &str) -> Result<Option<ServiceAccountName>, ApiError> {
     let body = json!({"spec": {"token": token, "audiences": [AUDIENCE]}});
@@ -96,7 +105,6 @@ pub async fn authenticate(api: &Api, token: &str) -> Result<Option<ServiceAccoun
 
 /// The ServiceAccount of each `OperatorInputs`.
 pub async fn declared_accounts(api: &Api) -> Result<Vec<ServiceAccountName>, ApiError> {
-    let declarations = TypeKey::local("knockon.dev", "v1alpha1", "operatorinputs");
     let mut accounts = Vec::new();
     let add = |json: &[u8]| {
         let declaration: Value = serde_json::from_slice(json).unwrap_or_default();
@@ -104,7 +112,7 @@ pub async fn declared_accounts(api: &Api) -> Result<Vec<ServiceAccountName>, Api
             &declaration["spec"]["serviceAccount"],
         ));
     };
-    list::all(api, &Call::collection(&declarations, ""), add).await?;
+    list::all(api, &Call::collection(&TypeKey::declarations(), ""), add).await?;
     Ok(accounts)
 }
 

@@ -7,9 +7,16 @@ use http::{Response, StatusCode};
 use knockon_core::Trace;
 use knockon_telemetry::traces::Span;
 use kube::{Client, client::Body};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    runtime::Handle,
+    time::{sleep, timeout},
+};
 
-use crate::{ApiError, Backoff, Call, ClientSettings, ConfigError, UnknownCluster, warnings};
+use crate::{
+    ApiError, Backoff, Call, ClientSettings, ConfigError, UnknownCluster,
+    connection::{self, Clients},
+    warnings,
+};
 
 /// The API server gives up on a request after a minute.
 pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
@@ -18,6 +25,7 @@ pub(crate) const REQUEST_TIMEOUT: Duration = Duration::from_secs(70);
 #[derive(Clone)]
 pub struct Api {
     client: Result<Client, UnknownCluster>,
+    clients: Option<Clients>,
     /// The parent of its requests' spans.
     trace: Option<Trace>,
     /// How long an answer may take to begin.
@@ -40,10 +48,11 @@ impl Api {
         let settings = settings.into();
         // Not set on the socket, where the answers to pings would keep it from expiring.
         let answer_timeout = settings.config.read_timeout.unwrap_or(REQUEST_TIMEOUT);
-        let client = Ok(settings.client()?);
+        let clients = connection::clients(settings)?;
         Ok(Self {
             answer_timeout,
-            client,
+            client: Ok(clients()),
+            clients: Some(clients),
             trace: None,
             is_dry_run: false,
         })
@@ -54,6 +63,7 @@ impl Api {
         Self {
             answer_timeout: REQUEST_TIMEOUT,
             client: Ok(client),
+            clients: None,
             trace: None,
             is_dry_run: false,
         }
@@ -64,8 +74,20 @@ impl Api {
         Self {
             answer_timeout: REQUEST_TIMEOUT,
             client,
+            clients: None,
             trace: None,
             is_dry_run: false,
+        }
+    }
+
+    /// The same connection, for the tasks of another runtime. Their requests then pass through no
+    /// thread of this one.
+    pub(crate) fn on(&self, runtime: &Handle) -> Self {
+        let _context = runtime.enter();
+        let client = self.clients.as_ref().map(|make| Ok(make()));
+        Self {
+            client: client.unwrap_or_else(|| self.client.clone()),
+            ..self.clone()
         }
     }
 

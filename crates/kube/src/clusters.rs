@@ -6,6 +6,8 @@ use std::{
     sync::Arc,
 };
 
+use tokio::runtime::Handle;
+
 use crate::{Api, ConfigError};
 
 /// A connection to each cluster.
@@ -47,5 +49,15 @@ impl Clusters {
             None if name.is_empty() => self.local.clone(),
             None => Api::unknown(name),
         }
+    }
+
+    /// The same connections, for the tasks of another runtime.
+    #[must_use]
+    pub fn on(&self, runtime: &Handle) -> Self {
+        let others = self
+            .named
+            .iter()
+            .map(|(name, api)| (name.clone(), api.on(runtime)));
+        Self::new(self.local.on(runtime), others)
     }
 }

@@ -105,8 +105,11 @@ impl Keepalive {
 #[derive(Clone)]
 pub(crate) struct OwnConnection;
 
-/// A client that retries nothing.
-pub(crate) fn client(settings: ClientSettings) -> Result<Client, Error> {
+/// Makes clients that retry nothing, and share their connections. Each has a task of its own, on
+/// the runtime where it is made.
+pub(crate) type Clients = Arc<dyn Fn() -> Client + Send + Sync>;
+
+pub(crate) fn clients(settings: ClientSettings) -> Result<Clients, Error> {
     let ClientSettings { mut config, origin } = settings;
     if !config.headers.iter().any(|(name, _)| name == USER_AGENT) {
         config
@@ -131,6 +134,7 @@ pub(crate) fn issuer_client(config: &Config) -> Result<Client, Error> {
         config,
         None,
     )
+    .map(|make| make())
 }
 
 /// Does not quote the URL, which may hold a password.
@@ -138,7 +142,11 @@ fn unsupported_proxy() -> Error {
     Error::Service("the proxy's URL must start with http://, https:// or socks5://".into())
 }
 
-fn through(proxy: Option<Intercept>, config: &Config, oidc: Option<Oidc>) -> Result<Client, Error> {
+fn through(
+    proxy: Option<Intercept>,
+    config: &Config,
+    oidc: Option<Oidc>,
+) -> Result<Clients, Error> {
     let tls = tls_config(config)?;
     let Some(proxy) = proxy else {
         return assemble(config, tls, oidc, |tcp| tcp);
@@ -179,7 +187,7 @@ fn assemble<C>(
     mut tls: ClientConfig,
     oidc: Option<Oidc>,
     route: impl Fn(HttpConnector) -> C,
-) -> Result<Client, Error>
+) -> Result<Clients, Error>
 where
     C: Service<Uri> + Clone + Send + Sync + 'static,
     C::Response: Connection + Read + Write + Send + Unpin + 'static,
@@ -234,5 +242,6 @@ where
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .service(tower::service_fn(send));
-    Ok(Client::new(service, &config.default_namespace))
+    let namespace = config.default_namespace.clone();
+    Ok(Arc::new(move || Client::new(service.clone(), &namespace)))
 }

@@ -74,7 +74,7 @@ impl ClientSettings {
 
     /// Connects lazily. The client retries nothing.
     pub fn client(self) -> Result<Client, kube::Error> {
-        connection::client(self)
+        connection::clients(self).map(|make| make())
     }
 }
 

@@ -161,7 +161,7 @@ impl Identities {
             "jetstream": {"max_file_store": MAX_FILE_STORE},
             "accounts": {
                 "STATE": {"jetstream": "enabled", "users": [self.user(WATCHER)?, self.user(INDEXER)?]},
-                "WORK": {"jetstream": "enabled", "users": work},
+                "WORK": {"users": work},
             },
         });
         write_private(&self.nats_config(), &format!("{config:#}\n"))

@@ -11,6 +11,8 @@ mod state;
 
 use prost::Message;
 
+pub use crate::object::encoded_size;
+
 /// The generated code.
 #[allow(missing_docs, clippy::all, clippy::pedantic)]
 #[rustfmt::skip]

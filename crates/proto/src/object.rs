@@ -2,7 +2,7 @@
 
 use knockon_core::{
     Body, Digest, Edition, Link, Object, ObjectName, Query, Requirement, RunKey, Selector, Test,
-    TypeKey, Version,
+    TypeKey, Version, shared,
 };
 
 use crate::{
@@ -54,7 +54,7 @@ impl From<&RunKey> for v1::RunKey {
 impl From<v1::RunKey> for RunKey {
     fn from(key: v1::RunKey) -> Self {
         Self {
-            operator: key.operator.into(),
+            operator: shared(&key.operator),
             primary: or_empty(key.primary),
         }
     }
@@ -87,6 +87,28 @@ impl From<&Object> for v1::Object {
             },
         }
     }
+}
+
+/// At least the length of an object's encoding, and little more. It builds no message.
+pub fn encoded_size(object: &Object) -> usize {
+    /// The tags, lengths and numbers of the fields that do not repeat.
+    const FIXED: usize = 64;
+    /// Those around one member of a list.
+    const EACH: usize = 8;
+    let name = |it: &ObjectName| it.namespace.len() + it.name.len();
+    let labels = object
+        .labels
+        .iter()
+        .map(|(key, value)| key.len() + value.len());
+    let texts = object
+        .finalizers
+        .iter()
+        .chain(&object.owners)
+        .map(String::len);
+    let links = object.links.iter().map(|it| name(&it.target) + 2 * EACH);
+    let members: usize = labels.chain(texts).chain(links).map(|it| it + EACH).sum();
+    let identity = name(&object.name) + object.uid.len() + object.version.0.len();
+    FIXED + identity + members + object.body.compressed().len()
 }
 
 impl From<v1::Object> for Object {
@@ -211,5 +233,46 @@ impl TryFrom<v1::Requirement> for Requirement {
             key: requirement.key,
             values: requirement.values.into_iter().collect(),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+
+    #[test]
+    fn the_size_of_an_object_is_never_underestimated() {
+        for (length, count) in [(0, 0), (1, 1), (63, 50), (317, 50), (16_000, 1)] {
+            let text = |number: usize| format!("{number:0length$}");
+            let link = |it| Link {
+                rule: Digest(1),
+                target: ObjectName::new(&text(it), &text(it)),
+            };
+            let object = Object {
+                name: link(0).target,
+                uid: text(0).into(),
+                version: Version(text(0)),
+                generation: u64::MAX,
+                edition: Edition {
+                    of_version: u32::MAX,
+                    of_generation: u32::MAX,
+                },
+                terminating: true,
+                opaque: true,
+                labels: (0..count).map(|it| (text(it), "v".repeat(63))).collect(),
+                finalizers: (0..count).map(text).collect(),
+                owners: (0..count).map(text).collect(),
+                links: (0..count).map(link).collect(),
+                body: Body::Full(vec![0; length * 100].into()),
+            };
+            let exact = v1::Object::from(&object).encoded_len();
+            let size = encoded_size(&object);
+            assert!(
+                (exact..exact + exact / 10 + 64).contains(&size),
+                "{size} for {exact}"
+            );
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! Conversions for `state.proto`.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use knockon_core::{
     Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, Heartbeat, Object,
     ObjectKey, Progress, Read, Receipt, Record, Revision, RunCounters, RunKey, Summary, SyncState,
-    Time, Trigger, TypeKey, Version, compress, decompress,
+    Time, Trigger, TypeKey, Version, compress, decompress, shared,
 };
 use prost::Message;
 
@@ -54,13 +54,7 @@ impl TryFrom<v1::Record> for Record {
         match record.kind.ok_or(Malformed::Unknown("record"))? {
             Kind::Delta(delta) => decode_delta(delta),
             Kind::Checkpoint(checkpoint) => decode_checkpoint(checkpoint),
-            Kind::Heartbeat(v1::Heartbeat { owner, checkpoints }) => {
-                let checkpoints = checkpoints.into_iter();
-                let checkpoints = checkpoints
-                    .map(|it| (or_empty(it.type_key), it.sequence))
-                    .collect();
-                Ok(Self::Heartbeat(Heartbeat { owner, checkpoints }))
-            }
+            Kind::Heartbeat(heartbeat) => Ok(Self::Heartbeat(decode_heartbeat(heartbeat))),
             Kind::Claim(claim) => {
                 let (uid, counters) = (claim.uid.into(), or_empty(claim.counters));
                 let writes = claim.writes.into_iter().map(Into::into).collect();
@@ -68,7 +62,7 @@ impl TryFrom<v1::Record> for Record {
                     or_empty(claim.key),
                     Claim {
                         uid,
-                        revision: revision(claim.revision, claim.build),
+                        revision: revision(&claim.revision, &claim.build),
                         counters,
                         writes,
                     },
@@ -110,11 +104,27 @@ fn encode_heartbeat(heartbeat: &Heartbeat) -> v1::Heartbeat {
     v1::Heartbeat {
         owner: heartbeat.owner.clone(),
         checkpoints: heartbeat.checkpoints.iter().map(repeat).collect(),
+        rights_stand_for_millis: heartbeat
+            .rights_stand_for
+            .as_millis()
+            .try_into()
+            .unwrap_or(u32::MAX),
     }
 }
 
-fn revision(name: String, build: String) -> Revision {
-    let (name, build) = (name.into(), build.into());
+fn decode_heartbeat(wire: v1::Heartbeat) -> Heartbeat {
+    let checkpoints = wire.checkpoints.into_iter();
+    Heartbeat {
+        owner: wire.owner,
+        checkpoints: checkpoints
+            .map(|it| (or_empty(it.type_key), it.sequence))
+            .collect(),
+        rights_stand_for: Duration::from_millis(wire.rights_stand_for_millis.into()),
+    }
+}
+
+fn revision(name: &str, build: &str) -> Revision {
+    let (name, build) = (shared(name), shared(build));
     Revision { name, build }
 }
 
@@ -243,7 +253,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
     let receipt = Receipt {
         stage,
         uid: wire.uid.into(),
-        revision: revision(wire.revision, wire.build),
+        revision: revision(&wire.revision, &wire.build),
         cause: or_empty(wire.cause),
         outcome: or_empty(wire.outcome),
         reads: trimmed(reads.collect::<Result<_, _>>()?),

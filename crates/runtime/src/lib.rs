@@ -18,6 +18,7 @@ use knockon_telemetry::{
 };
 use tokio::{
     net::{TcpListener, TcpStream},
+    runtime::Builder,
     signal::unix::{SignalKind, signal},
 };
 use tokio_util::sync::CancellationToken;
@@ -74,6 +75,16 @@ impl Options {
             &self.clusters,
         ))
         .await
+    }
+}
+
+/// The threads of a service. Passing its small messages between several costs more than it gains,
+/// so it gets one, unless it `computes` there or `TOKIO_WORKER_THREADS` is set.
+pub fn threads(computes: bool) -> Builder {
+    if computes || std::env::var_os("TOKIO_WORKER_THREADS").is_some() {
+        Builder::new_multi_thread()
+    } else {
+        Builder::new_current_thread()
     }
 }
 

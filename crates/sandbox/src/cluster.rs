@@ -76,6 +76,22 @@ impl Cluster {
 
     /// Like [`Cluster::start`], with further flags for kube-apiserver.
     pub async fn start_with(dir: &Path, api_server_flags: &[String]) -> Result<Self> {
+        Self::launch(dir, None, api_server_flags).await
+    }
+
+    /// Like [`Cluster::start`], with an etcd that reports its progress as often as kubeadm's. Only
+    /// then does the API server send bookmarks to the watches of a type that never changes.
+    pub async fn start_with_bookmarks(dir: &Path) -> Result<Self> {
+        // Unlike a flag, a variable that a later etcd has dropped does no harm.
+        let interval = ("ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL", "5s");
+        Self::launch(dir, Some(interval), &[]).await
+    }
+
+    async fn launch(
+        dir: &Path,
+        etcd_variable: Option<(&str, &str)>,
+        api_server_flags: &[String],
+    ) -> Result<Self> {
         let [etcd, api_server, controller_manager] =
             programs(["etcd", "kube-apiserver", "kube-controller-manager"]).await?;
         let dir = &std::path::absolute(dir)?;
@@ -110,7 +126,9 @@ impl Cluster {
             Process::start(dir, name, command)
         };
 
-        let etcd = start("etcd-0", etcd_command(&etcd, &ports))?;
+        let mut command = etcd_command(&etcd, &ports);
+        command.envs(etcd_variable);
+        let etcd = start("etcd-0", command)?;
         let listening = wait_for("etcd", || async {
             Ok(TcpStream::connect(ports.etcd.address()).await?)
         });

@@ -1,12 +1,9 @@
 //! What one run has read and written in one cluster.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
 
+use bytes::Bytes;
 use knockon_core::{ObjectKey, ObjectName, Query, TypeKey, Version};
-use serde_json::Value;
 
 /// It lasts for one run, and decides what that run's writes are conditional on.
 #[derive(Default)]
@@ -26,7 +23,10 @@ pub(crate) struct RunCache {
 pub(crate) struct CachedObject {
     pub name: ObjectName,
     pub version: Version,
-    pub json: Arc<Value>,
+    /// It stays text, as most objects are only ever parsed into the operator's own types.
+    pub json: Bytes,
+    /// False if it was made from a caller's stale copy, and so holds only metadata.
+    pub is_whole: bool,
     /// The earlier versions that this run's own writes have replaced.
     pub replaced: Vec<Version>,
 }
@@ -35,11 +35,6 @@ impl CachedObject {
     /// Whether this is that version, or what the run's own writes have made of it.
     pub fn stands_for(&self, version: &Version) -> bool {
         self.version == *version || self.replaced.contains(version)
-    }
-
-    /// False if it was made from a caller's stale copy, and so holds only metadata.
-    pub fn is_whole(&self) -> bool {
-        self.json.get("kind").is_some()
     }
 }
 

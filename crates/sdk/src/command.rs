@@ -6,7 +6,7 @@ use std::{
 };
 
 use clap::Parser;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::Runtime;
 
 use crate::{
     error::Result,
@@ -46,14 +46,11 @@ fn dispatch(command: Command, operators: Vec<Operator>) -> Result {
     }
 }
 
-/// Reconciles have threads of their own. What is left is small messages, and passing those between
-/// threads costs more than it gains. Admission hooks run here too, and so get a thread for each core.
+/// Reconciles have threads of their own, but admission hooks run here.
 fn runtime_for(operators: &[Operator]) -> io::Result<Runtime> {
-    let mut builder = Builder::new_multi_thread();
-    if !operators.iter().any(has_hooks) && std::env::var_os("TOKIO_WORKER_THREADS").is_none() {
-        builder.worker_threads(1);
-    }
-    builder.enable_all().build()
+    knockon_runtime::threads(operators.iter().any(has_hooks))
+        .enable_all()
+        .build()
 }
 
 #[cfg(feature = "admission")]

@@ -141,7 +141,7 @@ impl<K: Object> Objects<K> {
     pub async fn set_status(&self, object: &K, status: impl Serialize) -> Result<(), Error> {
         let base = status::base(&self.scope, object.meta())?;
         // Passing through `K` drops the fields that it does not know, so the patch leaves them alone.
-        let current = if base.is_whole() {
+        let current = if base.is_whole {
             self.scope.to_json(self.parse(&base)?)?
         } else {
             self.scope.to_json(object)?
@@ -231,7 +231,7 @@ impl<K: Object> Objects<K> {
     }
 
     pub(crate) fn parse(&self, object: &CachedObject) -> Result<K, Error> {
-        self.scope.parse(&object.name, &object.json)
+        self.scope.parse(object)
     }
 
     fn encode<'a>(&self, object: &'a K) -> Encoded<'a> {

@@ -8,12 +8,14 @@ mod indexers;
 mod lease;
 pub(crate) mod options;
 mod previews;
+mod puller;
 mod runner;
 mod streams;
 mod tasks;
 mod telemetry;
 mod trial;
 mod triggers;
+mod waiting;
 mod workers;
 
 use std::pin::pin;
@@ -96,14 +98,13 @@ async fn run_all(
     let mut tasks = JoinSet::new();
     for runner in runners {
         start(
-            runner,
+            &runner,
             &service,
             &connection,
             options,
             serves_webhooks,
             &mut tasks,
-        )
-        .await?;
+        );
     }
     drop(starting);
     while let Some(finished) = tasks.join_next().await {
@@ -133,7 +134,7 @@ pub async fn serve_each(
         let account = account_for(std::slice::from_ref(&operator), "knockon")?;
         let runner = prepare(operator, account, &service, &metrics, options)?;
         let mut tasks = JoinSet::new();
-        start(runner, &service, &connection, options, false, &mut tasks).await?;
+        start(&runner, &service, &connection, options, false, &mut tasks);
         drop(finding);
         while let Some(finished) = tasks.join_next().await {
             finished?;

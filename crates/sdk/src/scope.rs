@@ -3,12 +3,12 @@
 use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use knockon_core::{self as model, ObjectKey, ObjectName, Query, Version, View};
+use knockon_core::{self as model, Fields, ObjectKey, ObjectName, Query, Version, View, join};
 use knockon_kube::Api;
 use knockon_telemetry::traces::{self, Span, SpanKind};
 use parking_lot::MutexGuard;
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::to_raw_value};
 
 use crate::{
     cache::{CachedObject, RunCache},
@@ -123,33 +123,44 @@ impl Scope {
             && primaries.is_some_and(|it| it.type_key == self.kind.type_key)
     }
 
-    /// Parses an object's JSON, in which the bus and lists leave out `apiVersion` and `kind`.
+    /// Completes an object's JSON, in which the bus and lists leave out `apiVersion` and `kind`.
     pub fn decode(
         &self,
         name: ObjectName,
         version: Version,
         json: &[u8],
     ) -> Result<CachedObject, Error> {
-        let parsed = serde_json::from_slice::<serde_json::Map<_, _>>(json);
-        let mut json = parsed.map_err(|error| self.unparsable(&name, "", error.into()))?;
-        json.insert("apiVersion".into(), self.kind.api_version().into());
-        json.insert("kind".into(), self.kind.name.clone().into());
-        let json = Arc::new(json.into());
-        if self.holds_secrets() {
-            self.run.state.secrets.note(&json);
-        }
-        Ok(CachedObject {
+        let with_type = || {
+            let (api_version, kind) = (
+                to_raw_value(&self.kind.api_version())?,
+                to_raw_value(&self.kind.name)?,
+            );
+            let mut fields: Fields<'_> = serde_json::from_slice(json)?;
+            fields.extend([
+                ("apiVersion".into(), &*api_version),
+                ("kind".into(), &*kind),
+            ]);
+            join(&fields)
+        };
+        let json = with_type().map_err(|error| self.unparsable(&name, "", error.into()))?;
+        let cached = CachedObject {
             name,
             version,
-            json,
+            json: json.into(),
+            is_whole: true,
             replaced: Vec::new(),
-        })
+        };
+        if self.holds_secrets() {
+            self.run.state.secrets.note(&Arc::new(self.parse(&cached)?));
+        }
+        Ok(cached)
     }
 
-    pub fn parse<T: DeserializeOwned>(&self, name: &ObjectName, json: &Value) -> Result<T, Error> {
-        serde_path_to_error::deserialize(json).map_err(|error| {
+    pub fn parse<T: DeserializeOwned>(&self, cached: &CachedObject) -> Result<T, Error> {
+        let mut json = serde_json::Deserializer::from_slice(&cached.json);
+        serde_path_to_error::deserialize(&mut json).map_err(|error| {
             let path = format!("{}: ", error.path());
-            self.unparsable(name, &path, error.into_inner().into())
+            self.unparsable(&cached.name, &path, error.into_inner().into())
         })
     }
 
@@ -159,6 +170,8 @@ impl Scope {
         let detail = source
             .as_ref()
             .map_or("unexpected value".into(), ToString::to_string);
+        // The place is in a text that nobody else has seen.
+        let detail = detail.rsplit_once(" at line ").map_or(&*detail, |it| it.0);
         Error::Parse {
             object: self.describe(name),
             reason: format!("{path}{detail}"),
@@ -211,14 +224,20 @@ impl Scope {
             None => Ok(CachedObject {
                 name,
                 version,
-                json: Arc::new(serde_json::json!({"metadata": metadata})),
+                json: serde_json::json!({"metadata": metadata}).to_string().into(),
+                is_whole: false,
                 replaced: Vec::new(),
             }),
         }
     }
 
     pub fn metadata(&self, cached: &CachedObject) -> Result<ObjectMeta, Error> {
-        self.parse(&cached.name, &cached.json["metadata"])
+        #[derive(Deserialize)]
+        struct Envelope {
+            metadata: ObjectMeta,
+        }
+
+        self.parse(cached).map(|it: Envelope| it.metadata)
     }
 
     /// Whether the operator's inputs would cover the object, but for its labels.

@@ -13,7 +13,7 @@ use std::{
 
 use futures::StreamExt;
 use knockon_core::{Denial, Object, TypeKey, describe};
-use knockon_kube::{ApiError, Backoff};
+use knockon_kube::{ApiError, Backoff, access::has_webhook_authorizer};
 use knockon_runtime::{Retry, Service};
 use tokio::{
     sync::watch,
@@ -31,6 +31,8 @@ use crate::{
 };
 
 const CONCURRENT_REVIEWS: usize = 8;
+/// Reviewing this many rights costs the API server less than listing its roles and bindings.
+const FEW_RIGHTS: usize = 16;
 /// The watches resume in this time, and the reviews of inherited rights would slow them down.
 const INHERITED_FOR: Duration = Duration::from_secs(1);
 /// Roles and declarations are applied together, so a first denial is often out of date at once.
@@ -99,12 +101,12 @@ impl AccessChecker {
         let _ = declared.wait_for(Option::is_some).await;
         let reviews = self.service.dependency("access reviews");
         let mut retry = Retry::default();
-        let mut covers = Some(self.heartbeats.reviewed_covers().await);
+        let mut inheritance = self.heartbeats.reviewed_covers().await;
         loop {
             let declarations = declared.borrow_and_update().clone().unwrap_or_default();
             let declarations: Vec<_> = declarations.iter().map(Arc::as_ref).collect();
-            if let Some(covers) = covers.take() {
-                self.inherit(&declarations, &covers);
+            if let Some((covers, due_at)) = inheritance.take() {
+                self.inherit(&declarations, &covers, due_at);
             }
             let mut required = BTreeSet::new();
             plans(&declarations, |wanted| {
@@ -114,9 +116,7 @@ impl AccessChecker {
             let next_review = match self.refresh(&required).await {
                 Ok(()) => {
                     reviews.met();
-                    if self.decisions.values().all(|it| it.reviewed_at.is_some()) {
-                        self.heartbeats.reviewed.cancel();
-                    }
+                    self.heartbeats.set_reviews_due(self.first_grant_expiry());
                     planned.send_replace(self.plans(&declarations));
                     Some(self.next_expiry(&required))
                 }
@@ -142,7 +142,10 @@ impl AccessChecker {
     }
 
     /// Goes on serving those whom another replica was serving, until their rights have been reviewed.
-    fn inherit(&mut self, declarations: &[&Object], covers: &Covers) {
+    /// That begins no later than `due_at`, when the other would have begun.
+    fn inherit(&mut self, declarations: &[&Object], covers: &Covers, due_at: Instant) {
+        let reached_at = Instant::now();
+        let stands_for = INHERITED_FOR.min(due_at.saturating_duration_since(reached_at));
         for &declaration in declarations {
             plans(&[declaration], |wanted| {
                 let is_served = covers.get(&wanted.type_key)?.contains(&declaration.into());
@@ -151,8 +154,8 @@ impl AccessChecker {
                     let decision = AccessDecision {
                         verdict: Verdict::Allowed(None),
                         reviewed_at: None,
-                        reached_at: Instant::now(),
-                        stands_for: INHERITED_FOR,
+                        reached_at,
+                        stands_for,
                     };
                     self.decisions.insert(wanted, decision);
                 }
@@ -231,16 +234,22 @@ impl AccessChecker {
     fn has_rights_to_compare(&self) -> bool {
         let decisions = self.decisions.values();
         let by_rbac = decisions.filter(|it| matches!(it.verdict, Verdict::Allowed(Some(_))));
-        by_rbac.count() > self.options.access_spot_checks
+        by_rbac.count() > FEW_RIGHTS
     }
 
-    /// Extends the rights whose roles and bindings are unchanged. Another authorizer could overrule
-    /// RBAC, so those that were reviewed longest ago are left to be reviewed.
+    /// Extends the rights whose roles and bindings are unchanged, unless a webhook could overrule RBAC.
     async fn compare_rbac(&mut self) {
         let (began, interval) = (Instant::now(), self.options.access_review_interval);
-        self.next_comparison = began + interval;
+        // Twice in each, so that a replica that restarts has rights to inherit.
+        self.next_comparison = began + interval / 2;
         let api = self.service.clusters().named("");
-        let listed = timeout(REVIEW_TIMEOUT.min(interval / 2), rbac::list_versions(&api)).await;
+        let list = async {
+            if !self.options.trust_rbac && has_webhook_authorizer(&api).await? {
+                return Ok(Vec::new());
+            }
+            rbac::list_versions(&api).await
+        };
+        let listed = timeout(REVIEW_TIMEOUT.min(interval / 2), list).await;
         match listed.map_err(ApiError::from).flatten() {
             Ok(listed) => self.rbac.update(listed, Instant::now()),
             Err(error) => {
@@ -248,13 +257,10 @@ impl AccessChecker {
                 return tracing::info!(error, "cannot list RBAC, so every right is reviewed");
             }
         }
-        let decisions = self.decisions.values_mut();
-        let mut upheld: Vec<_> = decisions
-            .filter(|it| it.is_upheld_by(&self.rbac, interval))
-            .collect();
-        upheld.sort_by_key(|it| it.reviewed_at);
-        for decision in upheld.into_iter().skip(self.options.access_spot_checks) {
-            decision.reached_at = began;
+        for decision in self.decisions.values_mut() {
+            if decision.is_upheld_by(&self.rbac, interval) {
+                decision.reached_at = began;
+            }
         }
     }
 
@@ -298,10 +304,6 @@ impl AccessChecker {
             }
             (Verdict::Denied(reason), None) => {
                 tracing::warn!("{reason}");
-                // Something overrules RBAC, and may have taken other rights too.
-                if last.is_some_and(|it| it.is_upheld_by(&self.rbac, interval)) {
-                    self.rbac = RbacVersions::default();
-                }
                 FIRST_RECHECK
             }
             (Verdict::Denied(_), Some(last)) => (last.stands_for * 2).min(LONGEST_RECHECK),
@@ -313,6 +315,16 @@ impl AccessChecker {
             stands_for,
         };
         self.decisions.insert(wanted, decision);
+    }
+
+    fn first_grant_expiry(&self) -> Instant {
+        let grants = self
+            .decisions
+            .values()
+            .filter(|it| it.verdict.missing().is_none());
+        let expiries = grants.map(|it| it.reached_at + it.stands_for);
+        let latest = Instant::now() + self.options.access_review_interval;
+        expiries.fold(latest, Instant::min)
     }
 
     fn next_expiry(&self, required: &BTreeSet<RequiredAccess>) -> Instant {

@@ -46,6 +46,7 @@ struct Account {
     needs_probe: bool,
     /// Whether the servers and the account have both been asked for their limit.
     is_limit_known: bool,
+    is_on_disk: bool,
 }
 
 impl Account {
@@ -84,7 +85,7 @@ impl StorageBudget {
             if let Ok(usage) = storage::usage(bus).await {
                 let mut account = self.account.lock();
                 account.limit = server_limit.into_iter().chain(usage.allowed).min();
-                account.is_limit_known = has_probed;
+                (account.is_limit_known, account.is_on_disk) = (has_probed, usage.is_on_disk);
                 account.foreign = usage.used.saturating_sub(account.own);
             }
             self.measured.cancel();
@@ -106,11 +107,12 @@ impl StorageBudget {
             .is_none_or(|limit| used + limit / SMALL <= limit)
     }
 
-    /// The bytes that STATE leaves, or will once this replica's types are published; `None` until
-    /// the limit is known.
-    pub fn free(&self) -> Option<u64> {
+    /// The bytes of disk that STATE leaves, or will once this replica's types are published; `None`
+    /// until the limit is known.
+    pub fn free_on_disk(&self) -> Option<u64> {
         let account = self.account.lock();
-        let limit = account.limit.unwrap_or(u64::MAX);
+        let limit = account.limit.filter(|_| account.is_on_disk);
+        let limit = limit.unwrap_or(u64::MAX);
         let free = limit.saturating_sub(account.own + account.foreign);
         account.is_limit_known.then_some(free)
     }

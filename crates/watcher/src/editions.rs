@@ -1,11 +1,8 @@
 //! Noticing content that changes under one resource version or generation. No I/O.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::HashMap, num::NonZeroU64, sync::Arc};
 
-use knockon_core::{Body, Delta, Digest, Edition, Object, ObjectName};
+use knockon_core::{Body, Delta, Digest, Edition, Fields, Object, ObjectName};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -19,12 +16,19 @@ struct Content {
     /// Identifies the object and its resource version.
     version: Digest,
     /// Identifies the object and its generation, if it has one.
-    generation: Option<Digest>,
-    metadata: Option<Digest>,
+    generation: Part,
+    metadata: Part,
     /// Everything but `metadata` and `status`.
-    spec: Option<Digest>,
-    status: Option<Digest>,
+    spec: Part,
+    status: Part,
     edition: Edition,
+}
+
+/// Half the size of an `Option<Digest>`.
+type Part = Option<NonZeroU64>;
+
+fn part(digest: Digest) -> NonZeroU64 {
+    NonZeroU64::new(digest.0).unwrap_or(NonZeroU64::MAX)
 }
 
 #[derive(Deserialize)]
@@ -62,8 +66,7 @@ impl Editions {
 impl Content {
     fn of(object: &Object) -> Self {
         let json = object.body.json().unwrap_or_default();
-        let mut fields: BTreeMap<String, &RawValue> =
-            serde_json::from_slice(&json).unwrap_or_default();
+        let mut fields: Fields<'_> = serde_json::from_slice(&json).unwrap_or_default();
         let digest = |raw: Option<&RawValue>| Digest::of(raw.map_or("", RawValue::get));
         // The order of its other fields depends on whether the whole object was asked for.
         let metadata = fields.remove("metadata").and_then(|raw| {
@@ -82,20 +85,21 @@ impl Content {
         let status = digest(fields.remove("status"));
         let spec = fields
             .iter()
-            .map(|(key, raw)| Digest::of(key).text(raw.get()));
+            .map(|(key, raw)| Digest::of(key.as_str()).text(raw.get()));
         let (incarnation, is_whole) = (object.incarnation(), matches!(object.body, Body::Full(_)));
         Self {
             version: incarnation.text(&object.version.0),
-            generation: (object.generation > 0).then(|| incarnation.number(object.generation)),
-            metadata,
-            spec: is_whole.then(|| spec.sum()),
-            status: is_whole.then_some(status),
+            generation: (object.generation > 0)
+                .then(|| part(incarnation.number(object.generation))),
+            metadata: metadata.map(part),
+            spec: is_whole.then(|| part(spec.sum())),
+            status: is_whole.then(|| part(status)),
             edition: object.edition,
         }
     }
 
     fn edition_after(&self, old: &Self) -> Edition {
-        let differ = |a: Option<Digest>, b: Option<Digest>| a.zip(b).is_some_and(|(a, b)| a != b);
+        let differ = |a: Part, b: Part| a.zip(b).is_some_and(|(a, b)| a != b);
         let spec = differ(self.spec, old.spec);
         let any = spec || differ(self.status, old.status) || differ(self.metadata, old.metadata);
         let mut edition = Edition::default();

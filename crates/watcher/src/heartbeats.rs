@@ -15,7 +15,10 @@ use knockon_bus::{Bus, Error, Scope};
 use knockon_core::{Coverage, Heartbeat, Record, TypeKey, describe};
 use knockon_runtime::Retry;
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{publisher::CHECKPOINT_INTERVAL, type_watcher::OWNER_TIMEOUT};
@@ -33,8 +36,8 @@ pub(crate) type Covers = HashMap<TypeKey, Vec<Coverage>>;
 pub(crate) struct Heartbeats {
     state: Arc<Mutex<State>>,
     replayed: CancellationToken,
-    /// Cancelled once this replica has reviewed every right itself. It sends no heartbeat before.
-    pub reviewed: CancellationToken,
+    /// When this replica must next review a right. It sends no heartbeat before it knows.
+    reviews_due: watch::Sender<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -47,8 +50,8 @@ struct State {
     quiet: BTreeMap<TypeKey, (u64, Instant)>,
     /// When another replica last repeated each type's checkpoint.
     repeated_at: HashMap<TypeKey, Instant>,
-    /// When any replica last sent a heartbeat.
-    heard_at: Option<Instant>,
+    /// When each replica last sent a heartbeat, and when its reviews were then due.
+    replicas: HashMap<String, (Instant, Instant)>,
 }
 
 impl State {
@@ -59,8 +62,15 @@ impl State {
                 self.covers.insert(type_key.clone(), checkpoint.covers);
                 self.checkpoints.insert(type_key, sequence);
             }
-            Record::Heartbeat(Heartbeat { owner, checkpoints }) => {
-                self.heard_at = self.heard_at.max(Some(stored_at));
+            Record::Heartbeat(Heartbeat {
+                owner,
+                checkpoints,
+                rights_stand_for,
+            }) => {
+                self.replicas
+                    .retain(|_, (at, _)| at.elapsed() < OWNER_TIMEOUT);
+                let due_at = stored_at.checked_add(rights_stand_for).unwrap_or(stored_at);
+                self.replicas.insert(owner.clone(), (stored_at, due_at));
                 for (type_key, repeated) in checkpoints {
                     if owner != own && self.checkpoints.get(&type_key) == Some(&repeated) {
                         self.repeated_at.insert(type_key, stored_at);
@@ -94,21 +104,24 @@ impl Heartbeats {
         self.state.lock().repeated_at.get(type_key).copied()
     }
 
-    /// Who is being served, if a replica that had reviewed their rights was alive a moment ago.
-    pub async fn reviewed_covers(&self) -> Covers {
-        let is_known = timeout(REPLAY_TIMEOUT, self.replayed.cancelled())
+    /// Says when this replica must next review a right.
+    pub fn set_reviews_due(&self, at: Instant) {
+        self.reviews_due.send_replace(Some(at));
+    }
+
+    /// Who is being served, and when the first of their rights is due for review. `None` unless a
+    /// replica was alive a moment ago, and that time is still to come.
+    pub async fn reviewed_covers(&self) -> Option<(Covers, Instant)> {
+        timeout(REPLAY_TIMEOUT, self.replayed.cancelled())
             .await
-            .is_ok();
+            .ok()?;
         let state = self.state.lock();
-        if is_known
-            && state
-                .heard_at
-                .is_some_and(|at| at.elapsed() < OWNER_TIMEOUT)
-        {
-            state.covers.clone()
-        } else {
-            Covers::new()
-        }
+        let alive = state
+            .replicas
+            .values()
+            .filter(|(at, _)| at.elapsed() < OWNER_TIMEOUT);
+        let due_at = alive.map(|(_, due_at)| *due_at).min()?;
+        (Instant::now() < due_at).then(|| (state.covers.clone(), due_at))
     }
 
     /// Follows the checkpoints, and sends this replica's heartbeats.
@@ -148,7 +161,7 @@ impl Heartbeats {
     }
 
     async fn beat(&self, bus: &Bus, own: &str) -> Result<Infallible, Error> {
-        self.reviewed.cancelled().await;
+        let _ = self.reviews_due.subscribe().wait_for(Option::is_some).await;
         loop {
             // To an earlier release, a type without checkpoints is stale and has no owner.
             let is_understood = bus.all_readers_know_heartbeats().await?;
@@ -169,6 +182,10 @@ impl Heartbeats {
         Heartbeat {
             owner: own.to_owned(),
             checkpoints: checkpoints.collect(),
+            rights_stand_for: self
+                .reviews_due
+                .borrow()
+                .map_or(Duration::ZERO, |at| at - Instant::now()),
         }
     }
 }
@@ -197,7 +214,11 @@ mod tests {
 
     fn heartbeat(owner: &str, sequence: u64) -> Record {
         let (owner, checkpoints) = (owner.into(), vec![(pods(), sequence)]);
-        Record::Heartbeat(Heartbeat { owner, checkpoints })
+        Record::Heartbeat(Heartbeat {
+            owner,
+            checkpoints,
+            rights_stand_for: Duration::from_secs(sequence),
+        })
     }
 
     #[tokio::test(start_paused = true)]
@@ -233,14 +254,26 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn covers_count_as_reviewed_only_soon_after_a_heartbeat() {
+    async fn covers_count_as_reviewed_only_soon_after_a_heartbeat_and_until_a_review_is_due() {
         let heartbeats = Heartbeats::default();
         heartbeats.replayed.cancel();
+        let stand_for = async || {
+            let (covers, due_at) = heartbeats.reviewed_covers().await?;
+            assert_eq!(covers.len(), 1);
+            Some((due_at - Instant::now()).as_secs())
+        };
         read(&heartbeats, 5, checkpoint());
-        assert_eq!(heartbeats.reviewed_covers().await.len(), 0);
-        read(&heartbeats, 6, heartbeat("other", 5));
-        assert_eq!(heartbeats.reviewed_covers().await.len(), 1);
+        assert_eq!(stand_for().await, None);
+        // Its rights stand for as many seconds as the number that it repeats.
+        read(&heartbeats, 6, heartbeat("other", 30));
+        assert_eq!(stand_for().await, Some(30));
         advance(OWNER_TIMEOUT).await;
-        assert_eq!(heartbeats.reviewed_covers().await.len(), 0);
+        assert_eq!(stand_for().await, None);
+
+        read(&heartbeats, 7, heartbeat("other", 20));
+        read(&heartbeats, 8, heartbeat("third", 2));
+        assert_eq!(stand_for().await, Some(2));
+        advance(Duration::from_secs(2)).await;
+        assert_eq!(stand_for().await, None);
     }
 }

@@ -56,7 +56,7 @@ pub(crate) async fn keep(bus: &Bus, budget: &StorageBudget, options: &Options) -
     let (mut last_bytes, mut last_error, mut next_check) = (wanted, None, Instant::now());
     loop {
         budget.measured().await;
-        if let Some(bytes) = budget.free().map(|free| allowance(wanted, free))
+        if let Some(bytes) = budget.free_on_disk().map(|free| allowance(wanted, free))
             && (bytes != last_bytes || next_check <= Instant::now())
         {
             if bytes < last_bytes {

@@ -197,6 +197,25 @@ async fn nats_is_tuned_as_in_the_benchmark() {
 }
 
 #[tokio::test]
+async fn state_is_in_memory_only_where_files_would_not_outlast_their_pod() {
+    let external = json!({"externalURL": "tls://nats.example:4222", "existingSecret": "a"});
+    for (nats, is_in_memory) in [
+        (json!({}), true),
+        (json!({"persistence": {"enabled": true}}), false),
+        (external, false),
+    ] {
+        let objects = render(&json!({"nats": nats})).await.unwrap();
+        for service in ["knockon-watcher", "knockon-indexer"] {
+            let args = container(&objects, service)["args"].as_array().unwrap();
+            assert_eq!(
+                args.contains(&json!("--state-storage=memory")),
+                is_in_memory
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_bad_value_is_refused_by_its_name() {
     assert!(
         render_with(&json!({}), &[])

@@ -40,9 +40,10 @@ const OF_ONE_NATS_SERVER: [Fault; 3] = [
     Fault::NatsWiped,
     Fault::StateMessagesDeleted,
 ];
-const OF_THREE_NATS_SERVERS: [Fault; 3] = [
+const OF_THREE_NATS_SERVERS: [Fault; 4] = [
     Fault::NatsLeaderKilled,
     Fault::NatsLeaderCutOff,
+    Fault::EveryNatsServerKilled,
     Fault::NatsResized,
 ];
 const OF_KUBERNETES: [Fault; 4] = [
@@ -86,12 +87,12 @@ async fn nats_and_kubernetes_are_restarted_and_lose_data() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_leader_of_three_nats_servers_is_killed_and_cut_off() {
+async fn the_leader_of_three_nats_servers_is_killed_and_cut_off_and_then_all_are_killed() {
     let setup = Setup {
         three_nats_servers: true,
         ..Setup::default()
     };
-    survive(setup, &OF_THREE_NATS_SERVERS[..2]).await;
+    survive(setup, &OF_THREE_NATS_SERVERS[..3]).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -9,17 +9,17 @@ use serde_json::{Value, json};
 
 use crate::support::{Objects, Stack, account_of};
 
-/// Sets `max_file_store`. NATS takes a higher one by a reload, and any other only by a restart.
+/// Sets `max_file_store` and `max_memory_store`. NATS takes a higher one by a reload, and any other only by a restart.
 pub fn limit_server(stack: &Stack, bytes: u64) {
     configure(stack.identities(), |it| {
-        it["jetstream"] = json!({"max_file_store": bytes});
+        it["jetstream"] = json!({"max_file_store": bytes, "max_memory_store": bytes});
     });
 }
 
-/// Sets `max_file` for the account that holds STATE. NATS takes it by a reload.
+/// Sets `max_file` and `max_mem` for the account that holds STATE. NATS takes it by a reload.
 pub fn limit_account(stack: &Stack, bytes: u64) {
     configure(stack.identities(), |config| {
-        config["accounts"]["STATE"]["jetstream"] = json!({"max_file": bytes});
+        config["accounts"]["STATE"]["jetstream"] = json!({"max_file": bytes, "max_mem": bytes});
     });
 }
 

@@ -82,23 +82,18 @@ async fn operators_share_one_watch_as_declarations_come_widen_and_go() {
     );
 
     let nats = async_nats::jetstream::new(stack.nats_client("indexer").await);
-    let work = async_nats::jetstream::new(stack.nats_client("indexer-work").await);
     let leftovers = async || {
         let state = nats.get_stream("knockon_STATE").await.unwrap();
         let subjects = state.info_with_subjects("knockon.>").await.unwrap();
         let subjects: Vec<_> = futures::TryStreamExt::try_collect(subjects).await.unwrap();
         let is_leftover =
             |subject: &String| subject.contains("configmaps.object") || subject.contains(".run.");
-        let queues = futures::StreamExt::count(work.stream_names()).await;
-        (
-            subjects
-                .iter()
-                .filter(|(subject, _)| is_leftover(subject))
-                .count(),
-            queues,
-        )
+        subjects
+            .iter()
+            .filter(|(subject, _)| is_leftover(subject))
+            .count()
     };
-    eventually_eq("objects and receipts, and queues", (0, 0), leftovers).await;
+    eventually_eq("objects and receipts", 0, leftovers).await;
 }
 
 #[tokio::test]

@@ -1,8 +1,11 @@
 //! What the services leave undone while nothing changes, and that they still notice when it does.
 
 use async_nats::jetstream::{self, consumer::pull, stream::Stream};
+use axum::response::IntoResponse;
 use knockon_core::Record;
+use knockon_kube::{Api, access::has_webhook_authorizer};
 use knockon_proto::v1;
+use knockon_sandbox::{Port, ScratchDir};
 use prost::Message;
 use serde_json::json;
 
@@ -56,8 +59,8 @@ async fn heartbeats_and_unchanged_roles_stand_in_for_checkpoints_and_reviews() {
     let stack = Stack::bare().await;
     stack.expect_faults();
     let gateway = Gateway::start(&stack).await;
-    let reviews = ["--access-review-interval=2s", "--access-spot-checks=0"];
-    start(&stack, &[gateway.flags(), reviews].concat(), &[]).await;
+    let reviewing = |interval| [gateway.flags(), ["--access-review-interval", interval]].concat();
+    start(&stack, &reviewing("1h"), &[]).await;
     let example = Example::given(&stack, &["a"], &[("s", &["a"])]).await;
     let nats = jetstream::new(stack.nats_client("indexer").await);
     let state = nats.get_stream("knockon_STATE").await.unwrap();
@@ -65,7 +68,30 @@ async fn heartbeats_and_unchanged_roles_stand_in_for_checkpoints_and_reviews() {
     a_reader_from_an_earlier_release_gets_checkpoints(&state).await;
     a_lost_checkpoint_is_written_again(&stack, &state, &example).await;
     a_new_watcher_resumes_before_its_reviews(&stack, &state, &gateway, &example).await;
-    reviews_stop_until_a_binding_goes(&stack, &gateway).await;
+
+    stack.replica("watcher-0").stop().await;
+    declare_many_rights(&stack).await;
+    stack.start_watcher(&reviewing("2s")).await;
+    reviews_stop_until_a_webhook_comes_or_a_binding_goes(&stack, &gateway).await;
+}
+
+#[tokio::test]
+async fn an_authorization_webhook_is_noticed() {
+    let dir = ScratchDir::new().unwrap();
+    // It comes after RBAC, so nothing that the cluster needs is ever asked there.
+    let port = Port::reserve(dir.path(), "authorizer").unwrap();
+    let config = json!({
+        "clusters": [{"name": "a", "cluster": {"server": format!("https://{}", port.address())}}],
+        "users": [{"name": "a", "user": {}}],
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "current-context": "a",
+    });
+    let file = dir.path().join("authorizer.json");
+    std::fs::write(&file, config.to_string()).unwrap();
+    let file = format!("--authorization-webhook-config-file={}", file.display());
+    let stack = Box::pin(Stack::bare_with(&["--authorization-mode=Webhook", &file])).await;
+    let api = Api::from_client(stack.client().clone());
+    assert!(has_webhook_authorizer(&api).await.unwrap());
 }
 
 async fn a_reader_from_an_earlier_release_gets_checkpoints(state: &Stream) {
@@ -116,23 +142,51 @@ async fn a_new_watcher_resumes_before_its_reviews(
     gateway.heal();
 }
 
-async fn reviews_stop_until_a_binding_goes(stack: &Stack, gateway: &Gateway) {
+/// A watcher with few rights to review does not look at roles.
+async fn declare_many_rights(stack: &Stack) {
+    let declarations = stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    let mut spec = declarations.get("example").await["spec"].take();
+    for number in 0..16 {
+        let name = format!("copy-{number}");
+        spec["primary"]["namespaces"] = json!([name]);
+        declarations
+            .create(json!({"metadata": {"name": name}, "spec": spec}))
+            .await;
+    }
+}
+
+async fn reviews_stop_until_a_webhook_comes_or_a_binding_goes(stack: &Stack, gateway: &Gateway) {
+    no_right_is_reviewed(gateway).await;
+    gateway.intercept(|request| {
+        let status = match request.uri().path().rsplit('/').next()? {
+            "selfsubjectrulesreviews" => json!({"incomplete": true}),
+            "subjectaccessreviews" => json!({"allowed": false, "denied": true}),
+            _ => return None,
+        };
+        Some(axum::Json(json!({"spec": {}, "status": status})).into_response())
+    });
+    becomes(stack, "Forbidden").await;
+
+    no_right_is_reviewed(gateway).await;
+    becomes(stack, "Synced").await;
+    let bindings = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
+    bindings.delete("knockon-example").await;
+    becomes(stack, "Forbidden").await;
+}
+
+async fn no_right_is_reviewed(gateway: &Gateway) {
     let (requests, mut asked) = tokio::sync::mpsc::unbounded_channel();
     gateway.intercept(move |request| {
         let _ = requests.send(request.uri().path().to_owned());
         None
     });
     let mut lists_in_a_row = 0;
-    eventually("three intervals without a review", async || {
+    eventually("two intervals without a review", async || {
         while let Ok(path) = asked.try_recv() {
             lists_in_a_row += usize::from(path.ends_with("/roles"));
-            lists_in_a_row *= usize::from(!path.ends_with("reviews"));
+            lists_in_a_row *= usize::from(!path.ends_with("accessreviews"));
         }
-        lists_in_a_row > 3
+        lists_in_a_row > 4
     })
     .await;
-    becomes(stack, "Synced").await;
-    let bindings = stack.objects("rbac.authorization.k8s.io/v1", "ClusterRoleBinding");
-    bindings.delete("knockon-example").await;
-    becomes(stack, "Forbidden").await;
 }

@@ -10,11 +10,20 @@ use crate::{
 };
 
 #[tokio::test]
-async fn only_the_type_that_does_not_fit_fails_and_it_heals_when_there_is_room() {
+async fn only_the_type_that_does_not_fit_on_disk_fails_and_it_heals_when_there_is_room() {
+    outgrow("--state-storage=file").await;
+}
+
+#[tokio::test]
+async fn only_the_type_that_does_not_fit_in_memory_fails_and_it_heals_when_there_is_room() {
+    outgrow("--state-storage=memory").await;
+}
+
+async fn outgrow(storage: &str) {
     let stack = Stack::bare().await;
     limit_server(&stack, 8 * Hog::PORTION);
     stack.nats().restart().await.unwrap();
-    super::start(&stack, &[], &[]).await;
+    super::start(&stack, &[storage], &[storage]).await;
     let example = Example::given(&stack, &["a", "b", "c"], &[]).await;
     let hog = Hog::declare(&stack).await;
     hog.wait_until("Synced").await;

@@ -53,7 +53,7 @@ impl Stack {
         }
     }
 
-    /// Connects as a NATS user: `indexer` sees STATE, and `indexer-work` sees WORK.
+    /// Connects as a NATS user: `indexer` sees STATE, and `indexer-work` sees pulls and offers.
     pub async fn nats_client(&self, user: &str) -> Client {
         self.nats_client_at(&self.nats().url(), user).await
     }

@@ -9,7 +9,6 @@ use knockon_core::RunKey;
 use knockon_proto::v1;
 use parking_lot::Mutex;
 use prost::Message;
-use serde_json::json;
 
 use super::{
     shared_stack,
@@ -50,12 +49,11 @@ impl User {
         }
     }
 
-    /// Asks for one message, and has the answer sent to `reply`.
+    /// Has the answer sent to `reply`.
     async fn request(&self, subject: &str, reply: &str) {
-        let pull = json!({"batch": 1, "no_wait": true}).to_string().into();
         let sent = self
             .nats
-            .publish_with_reply(subject.to_owned(), reply.to_owned(), pull);
+            .publish_with_reply(subject.to_owned(), reply.to_owned(), "".into());
         sent.await.unwrap();
     }
 
@@ -124,7 +122,7 @@ async fn a_reconciler_can_neither_read_nor_alter_state() {
         let _subscription = user.nats.subscribe(subject).await.unwrap();
         user.is_refused(subject).await;
     }
-    // NATS sends the answer to a permitted request to whichever subject the request names.
+    // NATS lets a permitted request name any subject for its answer.
     user.request(&user.pull_subject, &stored.subject).await;
     assert_eq!(user.take_work().await, tenant.name);
 
@@ -151,19 +149,17 @@ async fn a_reconciler_cannot_take_anothers_work() {
         User::of(&stack, &other).await,
     );
     let name = user_of(&other.account);
-    let stream = format!("knockon_WORK_{name}");
     let (inbox, mut replies) = user.inbox().await;
-    let subjects = [
-        victim.pull_subject.clone(),
-        format!("$JS.ACK.{stream}.{}.1.1.1.0.0", other.name),
-        format!("$JS.API.STREAM.PURGE.{stream}"),
-        format!("knockon.work.{name}.{}._._", other.name),
-    ];
-    for subject in subjects {
-        user.request(&subject, &inbox).await;
-        user.is_refused(&subject).await;
-    }
-    for subject in [format!("_INBOX.{name}.>"), format!("knockon.work.{name}.>")] {
+    user.request(&victim.pull_subject, &inbox).await;
+    user.is_refused(&victim.pull_subject).await;
+    // Its own subject, with the other's operator in it.
+    let borrowed = user
+        .pull_subject
+        .replace(&format!(".{}.", tenant.name), &format!(".{}.", other.name));
+    assert_ne!(borrowed, user.pull_subject);
+    user.request(&borrowed, &inbox).await;
+    user.nats.flush().await.unwrap();
+    for subject in [format!("_INBOX.{name}.>"), victim.pull_subject.clone()] {
         let _subscription = user.nats.subscribe(subject.clone()).await.unwrap();
         user.is_refused(&subject).await;
     }

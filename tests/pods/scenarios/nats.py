@@ -13,7 +13,7 @@ from edits import Edits
 from lifecycle import certificates
 from release import CORE, deploy, name_of, pods, wait_for_rollouts
 
-STREAMS = {"knockon_STATE", "knockon_WORK_knockon_knockon-example"}
+STREAMS = {"knockon_STATE", "knockon_HISTORY"}
 DISK = Path("/var/lib/small-disk")
 VOLUME = DISK / "volume"
 DISK_BYTES = 64 << 20
@@ -87,7 +87,7 @@ def resizing():
             copies = lambda: [
                 it["config"]["num_replicas"] for name, it in streams(pods("nats")[0]).items() if name in STREAMS
             ]
-            wait_for("the copies of STATE and WORK", lambda: copies() == [servers] * 2)
+            wait_for("the copies of STATE and HISTORY", lambda: copies() == [servers] * 2)
 
 
 def fill(file):
@@ -130,7 +130,7 @@ def external():
     deploy()
     passwords = {user: uuid.uuid4().hex for user in ("watcher", "indexer", "indexer-work", "knockon_knockon-example")}
     users = [{"user": user, "password": password} for user, password in passwords.items()]
-    accounts = {"STATE": {"jetstream": True, "users": users[:2]}, "WORK": {"jetstream": True, "users": users[2:]}}
+    accounts = {"STATE": {"jetstream": True, "users": users[:2]}, "WORK": {"users": users[2:]}}
     config = Path.home() / "nats.conf"
     store = {"store_dir": str(Path.home() / "nats")}
     config.write_text(

@@ -2,8 +2,6 @@
 {{- $nats := .Values.nats }}
 {{- $clustered := gt (int $nats.replicas) 1 }}
 {{- $files := dict "nats.conf" (tpl (.Files.Get "files/nats.conf") .) "start.sh" (.Files.Get "files/start-nats.sh" | replace "\r" "") }}
-{{- $limit := $nats.resources.limits.memory }}
-{{- $mebibytes := mul (regexFind "[0-9]+" $limit | atoi) (hasSuffix "Gi" $limit | ternary 1024 1) }}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "knockon.metadata" (list . "knockon-nats") | nindent 2 }}
@@ -46,7 +44,7 @@ spec:
             - name: GOGC
               value: "25"
             - name: GOMEMLIMIT
-              value: {{ div (mul $mebibytes 80) 100 }}MiB
+              value: {{ div (mul (include "knockon.natsMebibytes" .) 80) 100 }}MiB
           ports:
             - {name: nats, containerPort: 4222}
             - {name: routes, containerPort: 6222}

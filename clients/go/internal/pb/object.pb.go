@@ -204,7 +204,7 @@ func (x *ObjectName) GetName() string {
 	return ""
 }
 
-// One operator's primary. It is also the payload of a message on the WORK stream.
+// One operator's primary. It is also the payload of an offer on NATS.
 type RunKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of the operator's OperatorInputs.

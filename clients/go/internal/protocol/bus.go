@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	pullRequest = `{"batch":1,"expires":5000000000}`
-	pullTimeout = 6 * time.Second
-	// The pause before NATS, a queue or an indexer is tried again.
+	// A pull can be lost, so it is repeated this often.
+	pullInterval = 5 * time.Second
+	// The pause before NATS or an indexer is tried again.
 	retryInterval = 250 * time.Millisecond
 )
 
@@ -26,7 +26,7 @@ type Bus struct {
 	conn *nats.Conn
 
 	mu sync.Mutex
-	// pulls ends with the connection, as the server forgets the requests that were made over it.
+	// pulls ends with the connection, as their offers may have been lost with it.
 	pulls      context.Context
 	abortPulls context.CancelFunc
 }
@@ -42,8 +42,6 @@ func Connect(ctx context.Context, settings Settings, log logr.Logger) (*Bus, err
 		nats.ReconnectJitter(retryInterval, retryInterval),
 		nats.IgnoreAuthErrorAbort(),
 		nats.PingInterval(5 * time.Second),
-		// A delivery keeps its own subject, so each pull needs an inbox of its own.
-		nats.UseOldRequestStyle(),
 		nats.DisconnectErrHandler(func(*nats.Conn, error) { bus.restartPulls() }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Error(err, "NATS reports an error") }),
 	}
@@ -90,26 +88,45 @@ func (b *Bus) problem() error {
 	return errors.New("NATS")
 }
 
-// pull takes one wake-up. It returns nil when it is time to ask again.
+// pull takes one wake-up. It returns nil if ctx ends first, or when it is time to ask again.
 func (b *Bus) pull(ctx context.Context, subject string) *pb.RunKey {
+	key, err := b.awaitOffer(ctx, subject)
+	if err != nil {
+		Pause(ctx, retryInterval)
+	}
+	return key
+}
+
+func (b *Bus) awaitOffer(ctx context.Context, subject string) (*pb.RunKey, error) {
 	b.mu.Lock()
 	pulls := b.pulls
 	b.mu.Unlock()
-	request, cancel := context.WithTimeout(ctx, pullTimeout)
-	defer cancel()
-	defer context.AfterFunc(pulls, cancel)()
-
-	message, err := b.conn.RequestWithContext(request, subject, []byte(pullRequest))
-	if err == nil && message.Reply != "" && message.Header.Get("Status") == "" {
-		// If this is lost, the wake-up is repeated, and then skipped.
-		_ = message.Respond(nil)
-		if key := new(pb.RunKey); proto.Unmarshal(message.Data, key) == nil {
-			return key
-		}
-	} else if err != nil || message.Header.Get("Status") != "408" {
-		Pause(ctx, retryInterval)
+	// A second reply comes if an offer crosses a repeated pull.
+	replies := make(chan *nats.Msg, 2)
+	inbox, err := b.conn.ChanSubscribe(b.conn.NewInbox(), replies)
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	// That withdraws the pull.
+	defer func() { _ = inbox.Unsubscribe() }()
+	for {
+		if err := b.conn.PublishRequest(subject, inbox.Subject, nil); err != nil {
+			return nil, err
+		}
+		select {
+		case reply := <-replies:
+			if reply.Header.Get("Status") != "" {
+				return nil, nats.ErrNoResponders
+			}
+			key := new(pb.RunKey)
+			return key, proto.Unmarshal(reply.Data, key)
+		case <-ctx.Done():
+			return nil, nil
+		case <-pulls.Done():
+			return nil, nil
+		case <-time.After(pullInterval):
+		}
+	}
 }
 
 // Pause waits for a time, and says whether ctx is still alive.

@@ -23,6 +23,9 @@ const (
 	// How long an indexer may take to answer.
 	indexerTimeout  = 5 * time.Second
 	maxMessageBytes = 16 << 20
+	// A process keeps to one indexer for between one and two times this. If it stayed for good, a
+	// roll of the indexers would leave every replica on the one that came back first.
+	shortestStay = 15 * time.Second
 )
 
 // Tokens gives tokens of the operator's ServiceAccount for the audience knockon.dev.
@@ -32,7 +35,7 @@ type Tokens interface {
 	Forget()
 }
 
-// Indexers is the process's connection to one indexer, which is used until it fails.
+// Indexers is the process's connection to one indexer at a time.
 type Indexers struct {
 	settings Settings
 	tokens   Tokens
@@ -40,6 +43,7 @@ type Indexers struct {
 	mu      sync.Mutex
 	next    int
 	current *connection
+	leaveAt time.Time
 }
 
 type connection struct {
@@ -58,23 +62,53 @@ func NewIndexers(settings Settings, tokens Tokens) *Indexers {
 
 // call returns the connection and a context that carries the token. End it with calls.Done.
 func (i *Indexers) call(ctx context.Context, operator string) (context.Context, *connection, error) {
-	token, err := i.tokens.Token(ctx, operator)
+	ctx, err := i.authorize(ctx, operator)
 	if err != nil {
 		return nil, nil, err
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if i.current == nil {
-		i.next++
-		if i.current, err = i.dial(i.settings.Indexers[i.next%len(i.settings.Indexers)]); err != nil {
+		if i.current, err = i.dialNext(); err != nil {
 			return nil, nil, err
 		}
 	}
 	i.current.calls.Add(1)
-	return metadata.NewOutgoingContext(ctx, metadata.Pairs("authorization", "Bearer "+token)), i.current, nil
+	return ctx, i.current, nil
 }
 
-func (i *Indexers) dial(address string) (*connection, error) {
+func (i *Indexers) authorize(ctx context.Context, operator string) (context.Context, error) {
+	token, err := i.tokens.Token(ctx, operator)
+	return metadata.NewOutgoingContext(ctx, metadata.Pairs("authorization", "Bearer "+token)), err
+}
+
+// rotate moves to a new connection if the stay is over and works approves of it.
+func (i *Indexers) rotate(ctx context.Context, operator string, works func(context.Context, *connection) bool) {
+	var spare *connection
+	i.mu.Lock()
+	if time.Now().After(i.leaveAt) {
+		// The present connection still works, and a later one reports the same error.
+		spare, _ = i.dialNext()
+	}
+	i.mu.Unlock()
+	if spare == nil {
+		return
+	}
+	if ctx, err := i.authorize(ctx, operator); err == nil && works(ctx, spare) {
+		i.mu.Lock()
+		i.current, spare = spare, i.current
+		i.mu.Unlock()
+	}
+	if spare != nil {
+		go spare.close()
+	}
+}
+
+// dialNext needs the lock.
+func (i *Indexers) dialNext() (*connection, error) {
+	i.next++
+	i.leaveAt = time.Now().Add(shortestStay + rand.N(shortestStay))
+	address := i.settings.Indexers[i.next%len(i.settings.Indexers)]
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if file := i.settings.IndexerCAFile; file != "" {
 		var err error
@@ -111,10 +145,12 @@ func (i *Indexers) leave(c *connection) {
 		return
 	}
 	i.current = nil
-	go func() {
-		c.calls.Wait()
-		_ = c.channel.Close()
-	}()
+	go c.close()
+}
+
+func (c *connection) close() {
+	c.calls.Wait()
+	_ = c.channel.Close()
 }
 
 // Close ends the connection once its calls have ended.

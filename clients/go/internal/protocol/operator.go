@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,14 +42,20 @@ type Operator struct {
 
 	mu      sync.Mutex
 	subject string
-	problem error
-	warning string
+	// route ends when the subject changes.
+	route    context.Context
+	endRoute context.CancelFunc
+	problem  error
+	warning  string
 }
 
 // Follow asks an indexer whether the operator can run, until ctx ends.
 func (o *Operator) Follow(ctx context.Context) {
 	for pause := time.Duration(0); Pause(ctx, pause); {
 		answer, err := o.ask(ctx)
+		if err == nil {
+			answer = cmp.Or(o.askAnother(ctx), answer)
+		}
 		if ctx.Err() != nil {
 			return
 		}
@@ -74,13 +81,7 @@ func (o *Operator) ask(ctx context.Context) (*pb.GetOperatorResponse, error) {
 		return nil, err
 	}
 	defer indexer.calls.Done()
-	answer, err := indexer.GetOperator(ctx, &pb.GetOperatorRequest{
-		Operator: o.Name,
-		Replica:  o.Replica.ID,
-		Revision: o.Replica.Revision,
-		Build:    o.Replica.Build,
-		Needs:    o.Needs,
-	})
+	answer, err := indexer.GetOperator(ctx, o.request())
 	switch {
 	case status.Code(err) == codes.FailedPrecondition:
 		return nil, fmt.Errorf("%w: %s", ErrUndeclared, status.Convert(err).Message())
@@ -95,6 +96,29 @@ func (o *Operator) ask(ctx context.Context) (*pb.GetOperatorResponse, error) {
 	return answer, nil
 }
 
+// askAnother moves to another indexer if that is due and it can run the operator, and gives its answer.
+func (o *Operator) askAnother(ctx context.Context) (answer *pb.GetOperatorResponse) {
+	ctx, cancel := context.WithTimeout(ctx, checkInterval)
+	defer cancel()
+	o.Indexers.rotate(ctx, o.Name, func(ctx context.Context, indexer *connection) bool {
+		if got, err := indexer.GetOperator(ctx, o.request()); err == nil && got.WaitingFor == "" {
+			answer = got
+		}
+		return answer != nil
+	})
+	return answer
+}
+
+func (o *Operator) request() *pb.GetOperatorRequest {
+	return &pb.GetOperatorRequest{
+		Operator: o.Name,
+		Replica:  o.Replica.ID,
+		Revision: o.Replica.Revision,
+		Build:    o.Replica.Build,
+		Needs:    o.Needs,
+	}
+}
+
 // note keeps an answer, and says whether it is the first of its kind in a row.
 func (o *Operator) note(answer *pb.GetOperatorResponse, problem error) bool {
 	o.mu.Lock()
@@ -107,48 +131,61 @@ func (o *Operator) note(answer *pb.GetOperatorResponse, problem error) bool {
 	if warning := answer.GetWarning(); warning != "" && warning != o.warning {
 		o.Log.Info(warning)
 	}
+	if answer.GetPullSubject() != o.subject {
+		if o.endRoute != nil {
+			o.endRoute()
+		}
+		o.route, o.endRoute = context.WithCancel(context.Background())
+	}
 	changed := (problem == nil) != (o.problem == nil)
 	o.subject, o.warning, o.problem = answer.GetPullSubject(), answer.GetWarning(), problem
 	return changed
 }
 
-// state gives the subject to pull from, or else why there is none.
-func (o *Operator) state() (string, error) {
+// Problem is what the operator waits for, or nil if it can run.
+func (o *Operator) Problem() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.subject == "" && o.problem == nil {
-		return "", errors.New("an indexer's first answer")
+		return errors.New("an indexer's first answer")
 	}
-	return o.subject, o.problem
-}
-
-// Problem is what the operator waits for, or nil if it can run.
-func (o *Operator) Problem() error {
-	_, problem := o.state()
-	return problem
+	return o.problem
 }
 
 // HasFreeSlot says whether some caller of Next is waiting for a wake-up.
 func (o *Operator) HasFreeSlot() bool { return o.pulling.Load() > 0 }
 
-// Wait returns the subject to pull from once the operator can run, or "" if ctx ends first.
-func (o *Operator) Wait(ctx context.Context) string {
+// Wait returns true once the operator can run, or false if ctx ends first.
+func (o *Operator) Wait(ctx context.Context) bool {
 	for ctx.Err() == nil {
-		if subject, _ := o.state(); subject != "" {
-			return subject
+		if o.Problem() == nil {
+			return true
 		}
 		Pause(ctx, retryInterval/5)
 	}
-	return ""
+	return false
+}
+
+// pull takes one wake-up. It returns nil if the replica moves to another indexer first.
+func (o *Operator) pull(ctx context.Context) *pb.RunKey {
+	o.mu.Lock()
+	subject, route := o.subject, o.route
+	o.mu.Unlock()
+	if subject == "" {
+		return nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(route, cancel)()
+	o.pulling.Add(1)
+	defer o.pulling.Add(-1)
+	return o.Bus.pull(ctx, subject)
 }
 
 // Next waits for a primary and claims it. It returns nil if ctx ends first.
 func (o *Operator) Next(ctx context.Context) *Session {
-	for subject := o.Wait(ctx); subject != ""; subject = o.Wait(ctx) {
-		o.pulling.Add(1)
-		key := o.Bus.pull(ctx, subject)
-		o.pulling.Add(-1)
-		// Only a faulty queue holds another operator's key.
+	for o.Wait(ctx) {
+		key := o.pull(ctx)
 		if key.GetOperator() != o.Name {
 			continue
 		}

@@ -1,6 +1,9 @@
 //! One operator's primaries: their last runs, and which of them need evaluating.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use knockon_core::{
     CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Query, Receipt,
@@ -13,7 +16,7 @@ use super::{
     last_run::LastRun,
     pauses::Pauses,
     previous::Previous,
-    readers::{Primaries, Readers, relink},
+    readers::{Primaries, Readers, Transition, relink},
     rollout::{Rank, Rollout},
     schedule::Schedule,
     triggers::Triggers,
@@ -24,7 +27,7 @@ use crate::store::{STALE_AFTER, Stores};
 #[derive(Default)]
 pub(crate) struct Operator {
     pub declared: Option<Declared>,
-    pub runs: BTreeMap<ObjectName, LastRun>,
+    pub runs: HashMap<ObjectName, LastRun>,
     pub readers: BTreeMap<TypeKey, Readers>,
     /// Primaries whose decision may have changed since they were last evaluated.
     pub dirty: Primaries,
@@ -146,12 +149,12 @@ impl Operator {
     pub fn object_changed(
         &mut self,
         type_key: &TypeKey,
-        name: &ObjectName,
-        versions: [Option<&Object>; 2],
+        transition: &Transition<'_>,
         mut woken: impl FnMut(&ObjectName),
     ) -> bool {
+        let (name, [_, new]) = (transition.name, transition.states);
         if let Some(readers) = self.readers.get_mut(type_key) {
-            readers.change(name, versions, &mut self.dirty, &mut woken);
+            readers.change(transition, &mut self.dirty, &mut woken);
         }
         if self.primary_type() != Some(type_key) {
             return false;
@@ -161,7 +164,7 @@ impl Operator {
                 || self.triggers.sequence(name).is_some()
                 || self.schedule.due_since(name).is_some()
         };
-        if versions[1].is_none() && !is_known() {
+        if new.is_none() && !is_known() {
             // Any number can come and go while the operator is blocked.
             self.dirty.remove(name);
             return true;
@@ -170,7 +173,7 @@ impl Operator {
         // Once a primary has a receipt, its queries decide which of its changes matter.
         let receipt = self.runs.get(name).and_then(|run| run.receipt.as_deref());
         if receipt
-            .zip(versions[1])
+            .zip(new)
             .is_none_or(|(receipt, new)| receipt.uid != new.uid)
         {
             woken(name);

@@ -1,6 +1,7 @@
 //! One operator's reference maps for one type: object → queries → primaries.
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
@@ -10,13 +11,25 @@ use knockon_core::{Barrier, Digest, Object, ObjectName, Query, Receipt, TypeKey,
 use crate::store::{
     Store, Stores,
     small_set::SmallSet,
-    tags::{self, Tag},
+    tags::{self, ScopedTag, Tag},
 };
 
 pub(crate) type Primaries = BTreeSet<ObjectName>;
 
-/// A tag within one namespace, or within all if the name is empty.
-type ScopedTag = (Arc<str>, Tag);
+/// One key's way from one state to another.
+pub(crate) struct Transition<'a> {
+    pub name: &'a ObjectName,
+    pub states: [Option<&'a Object>; 2],
+    /// Worked out once, for all the operators that need them.
+    tags: OnceCell<Vec<ScopedTag>>,
+}
+
+impl<'a> Transition<'a> {
+    pub fn new(name: &'a ObjectName, states: [Option<&'a Object>; 2]) -> Self {
+        let tags = OnceCell::new();
+        Self { name, states, tags }
+    }
+}
 
 /// Keeps the digest of every query in a receipt current. A change costs the queries that wait on
 /// one of the object's tags, plus the primaries of those that it alters.
@@ -77,14 +90,13 @@ impl Readers {
         if !self.view.permits(query) {
             return;
         }
-        let namespace = ObjectName::new(query.namespace(), "").namespace.clone();
-        let scoped = |tag| (namespace.clone(), tag);
+        let scoped = |tag: Tag| tag.within(query.namespace());
         let cost =
             |tag| store.count_tagged(tag) + self.by_tag.get(&scoped(tag)).map_or(0, SmallSet::len);
         let tags = tags::of_query(&self.view, query, cost);
         let scoped_tags: Box<[_]> = tags.into_iter().map(scoped).collect();
         for scoped in &scoped_tags {
-            let queries = self.by_tag.entry(scoped.clone()).or_default();
+            let queries = self.by_tag.entry(*scoped).or_default();
             queries.insert(query.clone());
         }
         let mut entry = Entry {
@@ -116,27 +128,26 @@ impl Readers {
         self.queries.remove(query);
     }
 
-    /// Follows one key from `old` to `new`, and adds the primaries to evaluate again to `dirty`.
+    /// Follows one key's change, and adds the primaries to evaluate again to `dirty`.
     /// Those whose answers it alters are passed to `woken` too.
     pub fn change(
         &mut self,
-        name: &ObjectName,
-        [old, new]: [Option<&Object>; 2],
+        transition: &Transition<'_>,
         dirty: &mut Primaries,
         mut woken: impl FnMut(&ObjectName),
     ) {
-        dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
+        let name = transition.name;
+        if !self.awaiting_change.is_empty() {
+            dirty.extend(self.awaiting_change.remove(name).into_iter().flatten());
+        }
         let get = Query::Get(name.clone());
-        for query in candidates(&self.by_tag, name, [old, new]).chain([&get]) {
+        for query in candidates(&self.by_tag, transition).chain([&get]) {
             let Some(entry) = self.queries.get_mut(query) else {
                 continue;
             };
-            let [before, after] = [old, new].map(|object| {
-                let member = object.filter(|object| self.view.answers(query, object));
-                member.map_or(Digest(0), |object| self.view.stamp(query, object))
-            });
-            if before != after {
-                entry.sum = entry.sum - before + after;
+            let difference = self.view.difference(query, transition.states);
+            if difference != Digest(0) {
+                entry.sum = entry.sum + difference;
                 entry.last_changed = Some(name.clone());
                 entry.primaries.iter().for_each(&mut woken);
                 dirty.extend(entry.primaries.iter().cloned());
@@ -157,7 +168,7 @@ impl Readers {
                 .any(|object| self.view.answers(query, object))
         };
         let get = Query::Get(name.clone());
-        candidates(&self.by_tag, name, versions)
+        candidates(&self.by_tag, &Transition::new(name, versions))
             .chain([&get])
             .filter(finds)
             .filter_map(|query| self.queries.get_key_value(query))
@@ -218,6 +229,13 @@ pub(super) fn relink(
     primary: &ObjectName,
     receipts: [Option<&Receipt>; 2],
 ) {
+    if let [Some(old), Some(new)] = receipts
+        && old.reads.len() == new.reads.len()
+        && (old.reads.iter().zip(&new.reads))
+            .all(|(a, b)| (&a.type_key, &a.query) == (&b.type_key, &b.query))
+    {
+        return;
+    }
     let [old, new] = receipts.map(|receipt| {
         let reads = receipt.into_iter().flat_map(|receipt| &receipt.reads);
         reads
@@ -239,20 +257,15 @@ pub(super) fn relink(
 /// The queries that wait on a tag of either version of one key.
 fn candidates<'a>(
     by_tag: &'a HashMap<ScopedTag, SmallSet<Arc<Query>>>,
-    name: &ObjectName,
-    versions: [Option<&Object>; 2],
+    transition: &Transition<'_>,
 ) -> impl Iterator<Item = &'a Query> + use<'a> {
     if by_tag.is_empty() {
         return HashSet::new().into_iter();
     }
-    let objects = versions.into_iter().flatten();
-    let tags: HashSet<Tag> = objects.flat_map(tags::of_object).collect();
-    let everywhere: Arc<str> = "".into();
-    tags.into_iter()
-        .flat_map(|tag| [(name.namespace.clone(), tag), (everywhere.clone(), tag)])
-        .filter_map(|scoped| by_tag.get(&scoped))
-        .flat_map(SmallSet::iter)
-        .map(Arc::as_ref)
-        .collect::<HashSet<_>>()
-        .into_iter()
+    let tags = transition
+        .tags
+        .get_or_init(|| tags::of_change(transition.states));
+    let waiting = tags.iter().filter_map(|tag| by_tag.get(tag));
+    let queries = waiting.flat_map(SmallSet::iter).map(Arc::as_ref);
+    queries.collect::<HashSet<_>>().into_iter()
 }

@@ -10,7 +10,7 @@ use knockon_core::{ObjectName, Time};
 use super::pacing;
 
 /// How many primaries of one operator are on offer at a time.
-pub(crate) const WINDOW: usize = 128;
+pub const WINDOW: usize = 128;
 /// How many of the primaries woken last go ahead of the rest.
 pub(crate) const FRESH: usize = 32;
 /// Every so many offers go to the backlog, so that fresh changes cannot starve it.

@@ -1,11 +1,15 @@
 //! The one definition of trouble, which the status, the commands and the metrics all report.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use knockon_core::{ObjectName, Outcome, Receipt, RunKey, Stage, Time, Wake};
 
 use super::{Explainer, fights::FIGHT_OVER_AFTER};
-use crate::due::operator::Operator;
+use crate::due::{last_run::LastRun, operator::Operator};
 
 /// A change that has waited this long for its run is late.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(10);
@@ -139,11 +143,14 @@ pub(super) fn of_all(explainer: Explainer<'_>, now: Time) -> BTreeMap<Arc<str>, 
             .map(|it| (it, 1))
             .into_iter()
             .collect();
-        let never_ran = operator
-            .schedule
-            .due()
-            .filter(|it| !operator.runs.contains_key(it));
-        for primary in operator.runs.keys().chain(never_ran) {
+        let unsettled = operator
+            .runs
+            .iter()
+            .filter(|(_, last)| !has_ended_well(last));
+        let suspects = unsettled
+            .map(|(primary, _)| primary)
+            .chain(operator.schedule.due());
+        for primary in suspects.collect::<HashSet<_>>() {
             let key = RunKey {
                 operator: name.clone(),
                 primary: primary.clone(),
@@ -158,6 +165,16 @@ pub(super) fn of_all(explainer: Explainer<'_>, now: Time) -> BTreeMap<Arc<str>, 
         all.insert(name.clone(), troubles);
     }
     all
+}
+
+/// If so, [`of_primary`] finds no trouble unless the primary is due. That spares it most primaries.
+fn has_ended_well(last: &LastRun) -> bool {
+    last.current_receipt()
+        .is_some_and(|Receipt { counters, .. }| {
+            counters.failures == 0
+                && counters.streak < LONGEST_STREAK
+                && counters.terminating_since.is_none()
+        })
 }
 
 pub(super) fn of_primary(

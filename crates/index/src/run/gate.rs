@@ -90,19 +90,7 @@ impl RunRecorder {
     /// The last receipt, with the primary as this run read it.
     pub(super) fn kept_receipt(&self, index: &State, gate: Gate) -> Option<Receipt> {
         let mut kept = gate.kept?;
-        let get = Query::Get(self.key.primary.clone());
-        let of = index.operators.get(&self.key.operator)?.primary_type()?;
-        let view = index.view(&self.key.operator, of)?;
-        // If the run did not read the primary, the digests stay as they are, and the primary due.
-        if let Some(Some(result)) = self.reads.get(of).and_then(|it| it.get(&get)) {
-            for read in &mut kept.reads {
-                read.digest = if read.type_key == *of && *read.query == get {
-                    expected::digest(&get, Some(result))
-                } else {
-                    after(read, of, view, [gate.previous.as_deref(), result.object()])
-                };
-            }
-        }
+        self.note_primary_in(&mut kept, index, gate.previous.as_deref());
         let types = kept.reads.iter().map(|it| &it.type_key);
         Some(Receipt {
             barriers: self.barriers.for_receipt(index, &self.key.operator, types),
@@ -116,6 +104,25 @@ impl RunRecorder {
             ..kept
         })
     }
+
+    /// If the run did not read the primary, or the declaration has gone, the digests stay as they
+    /// are, and the primary due.
+    fn note_primary_in(&self, kept: &mut Receipt, index: &State, previous: Option<&Object>) {
+        let get = Query::Get(self.key.primary.clone());
+        let operator = index.operators.get(&self.key.operator);
+        if let Some(of) = operator.and_then(|it| it.primary_type())
+            && let Some(view) = index.view(&self.key.operator, of)
+            && let Some(Some(result)) = self.reads.get(of).and_then(|it| it.get(&get))
+        {
+            for read in &mut kept.reads {
+                read.digest = if read.type_key == *of && *read.query == get {
+                    expected::digest(&get, Some(result))
+                } else {
+                    after(read, of, view, [previous, result.object()])
+                };
+            }
+        }
+    }
 }
 
 /// A read's digest with the primary's change put in, as a list of its own type may hold it. That
@@ -124,9 +131,5 @@ fn after(read: &Read, of: &TypeKey, view: &View, [old, new]: [Option<&Object>; 2
     if read.type_key != *of || old.is_none() {
         return read.digest;
     }
-    let [old, new] = [old, new].map(|object| {
-        let member = object.filter(|it| view.answers(&read.query, it));
-        member.map_or(Digest(0), |it| view.stamp(&read.query, it))
-    });
-    read.digest - old + new
+    read.digest + view.difference(&read.query, [old, new])
 }

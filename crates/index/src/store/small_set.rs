@@ -5,14 +5,15 @@ use std::{cmp::Ordering, collections::BTreeSet, mem};
 /// An ordered set that allocates nothing for its first member. A `BTreeSet` makes room for eleven.
 pub(crate) struct SmallSet<T> {
     least: Option<T>,
-    rest: BTreeSet<T>,
+    #[expect(clippy::box_collection, reason = "it halves the size of a set of one")]
+    rest: Option<Box<BTreeSet<T>>>,
 }
 
 impl<T> Default for SmallSet<T> {
     fn default() -> Self {
         Self {
             least: None,
-            rest: BTreeSet::new(),
+            rest: None,
         }
     }
 }
@@ -23,23 +24,25 @@ impl<T: Ord> SmallSet<T> {
             self.least = Some(member);
             return;
         };
-        self.rest.insert(match member.cmp(least) {
+        let greater = match member.cmp(least) {
             Ordering::Less => mem::replace(least, member),
             Ordering::Equal => return,
             Ordering::Greater => member,
-        });
+        };
+        self.rest.get_or_insert_default().insert(greater);
     }
 
     pub fn remove(&mut self, member: &T) {
         if self.least.as_ref() == Some(member) {
-            self.least = self.rest.pop_first();
-        } else {
-            self.rest.remove(member);
+            self.least = self.rest.as_mut().and_then(|rest| rest.pop_first());
+        } else if let Some(rest) = &mut self.rest {
+            rest.remove(member);
         }
+        self.rest.take_if(|rest| rest.is_empty());
     }
 
     pub fn len(&self) -> usize {
-        usize::from(self.least.is_some()) + self.rest.len()
+        usize::from(self.least.is_some()) + self.rest.as_ref().map_or(0, |rest| rest.len())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -47,13 +50,16 @@ impl<T: Ord> SmallSet<T> {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
-        self.least.iter().chain(&self.rest)
+        self.least
+            .iter()
+            .chain(self.rest.as_deref().into_iter().flatten())
     }
 
     /// The members that are not less than `start`, in order.
     pub fn starting_at<'a>(&'a self, start: &T) -> impl Iterator<Item = &'a T> + use<'a, T> {
         let least = self.least.as_ref().filter(|least| *least >= start);
-        least.into_iter().chain(self.rest.range(start..))
+        let rest = self.rest.as_ref().map(|rest| rest.range(start..));
+        least.into_iter().chain(rest.into_iter().flatten())
     }
 }
 

@@ -6,17 +6,27 @@
 
 use knockon_core::{Digest, Object, Query, Requirement, Rule, Test, View};
 
+/// A label, an owner, a reference or an indexed value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Tag {
+pub(crate) struct Tag(Digest);
+
+/// A tag within one namespace, or within all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct ScopedTag(Digest);
+
+impl Tag {
     /// Every object has it.
-    Any,
-    /// A label, an owner, a reference or an indexed value.
-    Value(Digest),
+    pub const ANY: Self = Self(Digest(0));
     /// The object's tags are unknown.
-    Opaque,
+    const OPAQUE: Self = Self(Digest(1));
+
+    /// An empty name stands for all namespaces.
+    pub fn within(self, namespace: &str) -> ScopedTag {
+        ScopedTag(self.0.text(namespace))
+    }
 }
 
-/// The tags that the store keeps lists for. It needs none for `Any`.
+/// The tags that the store keeps lists for. It needs none for [`Tag::ANY`].
 pub(crate) fn stored(object: &Object) -> impl Iterator<Item = Tag> {
     let labels = object
         .labels
@@ -27,12 +37,25 @@ pub(crate) fn stored(object: &Object) -> impl Iterator<Item = Tag> {
         // The second form is what a cluster-scoped primary waits on.
         [&*found.target.namespace, ""].map(|ns| link(found.rule, ns, &found.target.name))
     });
-    let opaque = object.opaque.then_some(Tag::Opaque);
+    let opaque = object.opaque.then_some(Tag::OPAQUE);
     labels.chain(owners).chain(links).chain(opaque)
 }
 
-pub(crate) fn of_object(object: &Object) -> impl Iterator<Item = Tag> {
-    std::iter::once(Tag::Any).chain(stored(object))
+/// Whether two states of a key are sure to have the same tags.
+pub(crate) fn are_alike([old, new]: [Option<&Object>; 2]) -> bool {
+    old.zip(new).is_some_and(|(a, b)| {
+        (&a.labels, &a.owners, &a.links, a.opaque) == (&b.labels, &b.owners, &b.links, b.opaque)
+    })
+}
+
+/// What a query must wait on in order to find either state of a key.
+pub(crate) fn of_change(states: [Option<&Object>; 2]) -> Vec<ScopedTag> {
+    let distinct = states.into_iter().skip(are_alike(states).into()).flatten();
+    let scoped = distinct.flat_map(|object| {
+        let tags = std::iter::once(Tag::ANY).chain(stored(object));
+        tags.flat_map(|tag| [tag.within(&object.name.namespace), tag.within("")])
+    });
+    scoped.collect()
 }
 
 /// The tags for `query` to wait on. A selector offers a choice, and `cost` says how many objects
@@ -40,12 +63,12 @@ pub(crate) fn of_object(object: &Object) -> impl Iterator<Item = Tag> {
 pub(crate) fn of_query(view: &View, query: &Query, cost: impl Fn(Tag) -> usize) -> Vec<Tag> {
     let mut tags = match query {
         Query::Get(_) | Query::Served => return Vec::new(),
-        Query::Everything => vec![Tag::Any],
+        Query::Everything => vec![Tag::ANY],
         Query::List { selector, .. } => selector
             .requirements()
             .filter_map(of_requirement)
             .min_by_key(|tags| tags.iter().map(|tag| cost(*tag)).sum::<usize>())
-            .unwrap_or_else(|| vec![Tag::Any]),
+            .unwrap_or_else(|| vec![Tag::ANY]),
         Query::Referrers { primary, uid } => view
             .references()
             .map(|rule| link(rule.id(), &primary.namespace, &primary.name))
@@ -53,8 +76,8 @@ pub(crate) fn of_query(view: &View, query: &Query, cost: impl Fn(Tag) -> usize) 
             .collect(),
         Query::Indexed { path, value, .. } => vec![link(Rule::index_id(path), "", value)],
     };
-    if tags != [Tag::Any] {
-        tags.push(Tag::Opaque);
+    if tags != [Tag::ANY] {
+        tags.push(Tag::OPAQUE);
     }
     tags
 }
@@ -68,17 +91,17 @@ fn of_requirement(Requirement { key, test, values }: &Requirement) -> Option<Vec
 }
 
 fn has_label(key: &str) -> Tag {
-    Tag::Value(Digest::of("label").text(key))
+    Tag(Digest::of("label").text(key))
 }
 
 fn label(key: &str, value: &str) -> Tag {
-    Tag::Value(Digest::of("label").text(key).text(value))
+    Tag(Digest::of("label").text(key).text(value))
 }
 
 fn owner(uid: &str) -> Tag {
-    Tag::Value(Digest::of("owner").text(uid))
+    Tag(Digest::of("owner").text(uid))
 }
 
 fn link(rule: Digest, namespace: &str, name: &str) -> Tag {
-    Tag::Value(rule.text(namespace).text(name))
+    Tag(rule.text(namespace).text(name))
 }

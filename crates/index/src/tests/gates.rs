@@ -93,6 +93,27 @@ fn a_change_during_a_pass_leaves_the_primary_due() {
 }
 
 #[test]
+fn a_pass_keeps_the_last_runs_queries_though_the_declaration_is_invalid_meanwhile() {
+    let mut world = World::with(&["A"]);
+    let mut run = world.wake("A");
+    run.get(&world, Secondary, "S");
+    run.end(&mut world);
+    let reads = |world: &World| world.index.last_receipt(&key("A")).unwrap().reads.clone();
+    let before = reads(&world);
+
+    world.set_status(Primary, "A");
+    let run = gated(&mut world, "A");
+    world.edit(
+        super::world::Kind::Declared,
+        OPERATOR,
+        json!({"spec": {"primary": {"resource": ""}}}),
+    );
+    assert!(world.index.declaration(OPERATOR).is_none());
+    pass(run, &mut world);
+    assert_eq!(reads(&world), before);
+}
+
+#[test]
 fn any_other_reason_closes_the_gate() {
     let reasons: [fn(&mut World); 3] = [
         |world| world.point("S", &["A"]),

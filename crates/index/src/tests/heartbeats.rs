@@ -13,6 +13,7 @@ fn last_checkpoint(world: &World, kind: Kind) -> u64 {
 
 fn repeat(world: &mut World, kind: Kind, sequence: u64) {
     world.publish(Record::Heartbeat(Heartbeat {
+        rights_stand_for: std::time::Duration::ZERO,
         owner: format!("watcher of {}", kind.key()),
         checkpoints: vec![(kind.key(), sequence)],
     }));

@@ -1,65 +1,112 @@
-//! Which indexer offers a primary.
+//! Answering the pulls of this indexer's replicas.
 //!
-//! Every indexer knows every due primary. If each offered it, a replica would often take the second
-//! offer too, only to be turned away. So the offers are left to the indexer that the operator's first
-//! replica calls, and the others step in only if there is a sign that this is not enough.
+//! Every indexer knows every due primary. So that two do not offer the same one, each keeps to its
+//! replicas' [share](super::replicas::Share), and takes from another's only what has gone unclaimed.
 
-use std::{collections::HashMap, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
-use knockon_core::RunKey;
-use parking_lot::Mutex;
+use futures::StreamExt;
+use knockon_bus::Demand;
+use knockon_core::{RunKey, describe};
+use knockon_index::Index;
+use knockon_runtime::Retry;
 use tokio::time::Instant;
 
-/// By its third offer, a primary has gone unclaimed for 750 ms.
-const OFFERS_LEFT_TO_OTHERS: u32 = 2;
-const SKIP_MEMORY: Duration = Duration::from_millis(250);
-const MOST_SKIPS: usize = 1024;
+use super::queues::{Offer, Queues, Turn};
+use crate::Context;
 
-#[derive(Default)]
-pub(crate) struct Offers {
-    /// When a replica was last turned away from each primary.
-    skipped: Mutex<HashMap<RunKey, Instant>>,
-}
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
-impl Offers {
-    /// The offer may have come from an indexer that is ahead of this one, and is then used up.
-    pub fn skipped(&self, key: RunKey) {
-        let mut skipped = self.skipped.lock();
-        if skipped.len() >= MOST_SKIPS {
-            skipped.clear();
+/// Queues primaries, and hands them to the slots that are waiting.
+pub(crate) async fn offer(context: &Context, keys: Vec<RunKey>) {
+    let offers = with_index(context, |index, queues| {
+        let mut offers = Vec::new();
+        for keys in keys.chunk_by(|a, b| a.operator == b.operator) {
+            let operator = &keys[0].operator;
+            if let Some(declaration) = index.declaration(operator) {
+                let subject = context
+                    .work
+                    .pull_subject(&declaration.service_account, operator);
+                for key in keys {
+                    queues.push(&subject, key.clone());
+                }
+                offers.extend(queues.offers(&subject, turns(context, index, operator)));
+            }
         }
-        skipped.insert(key, Instant::now());
-    }
+        offers
+    });
+    send(context, offers).await;
+}
 
-    /// Whether to make an offer that the index has now asked for so many `times`.
-    pub fn should_make(&self, key: &RunKey, times: u32, is_responsible: bool) -> bool {
-        let skipped_at = self.skipped.lock().remove(key);
-        is_responsible
-            || times > OFFERS_LEFT_TO_OTHERS
-            || skipped_at.is_some_and(|at| at.elapsed() < SKIP_MEMORY)
+/// Takes in pulls, for as long as it is polled.
+pub(crate) async fn keep(context: &Context) -> Infallible {
+    let (mut swept_at, mut retry) = (Instant::now(), Retry::default());
+    loop {
+        if let Ok(mut demand) = context.work.demand().await {
+            while let Some(next) = demand.next().await {
+                answer(context, next).await;
+                if swept_at.elapsed() > SWEEP_INTERVAL {
+                    swept_at = Instant::now();
+                    context.queues.lock().sweep();
+                }
+            }
+        }
+        retry.pause().await;
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+async fn answer(context: &Context, demand: Demand) {
+    match demand {
+        Demand::Pull { subject, inbox } => {
+            let queued = context.queues.lock().pull(&subject, inbox).cloned();
+            if let Some(RunKey { operator, .. }) = queued {
+                let offers = with_index(context, |index, queues| {
+                    queues.offers(&subject, turns(context, index, &operator))
+                });
+                send(context, offers).await;
+            }
+        }
+        Demand::Returned(number) => {
+            let key = context.queues.lock().offered(number);
+            offer(context, Vec::from_iter(key)).await;
+        }
+    }
+}
 
-    #[tokio::test(start_paused = true)]
-    async fn another_indexers_offer_is_made_only_if_it_seems_lost() {
-        let key = RunKey {
-            operator: "op".into(),
-            primary: knockon_core::ObjectName::new("n", "a"),
-        };
-        let offers = Offers::default();
-        assert!(offers.should_make(&key, 1, true));
-        let made = [1, 2, 3].map(|times| offers.should_make(&key, times, false));
-        assert_eq!(made, [false, false, true]);
+/// While there is no index, nothing is on offer.
+fn with_index(
+    context: &Context,
+    act: impl FnOnce(&Index, &mut Queues) -> Vec<Offer>,
+) -> Vec<Offer> {
+    let shared = context.shared_index();
+    shared.map_or_else(Vec::new, |it| {
+        act(&it.index.lock(), &mut context.queues.lock())
+    })
+}
 
-        offers.skipped(key.clone());
-        assert!(offers.should_make(&key, 1, false));
-        assert!(!offers.should_make(&key, 1, false));
-        offers.skipped(key.clone());
-        tokio::time::advance(SKIP_MEMORY).await;
-        assert!(!offers.should_make(&key, 1, false));
+fn turns<'a>(
+    context: &Context,
+    index: &'a Index,
+    operator: &str,
+) -> impl Fn(&RunKey) -> Turn + use<'a> {
+    let share = context.replicas.share(operator);
+    move |key| match index.times_offered(key) {
+        0 => Turn::Over,
+        _ if share.includes(&key.primary) => Turn::Own,
+        1 => Turn::Others,
+        // The index has repeated the offer, after 250 ms.
+        _ => Turn::Overdue,
+    }
+}
+
+async fn send(context: &Context, offers: Vec<Offer>) {
+    for Offer { inbox, key, number } in offers {
+        if let Err(error) = context.work.offer(inbox, &key, number).await {
+            tracing::warn!(
+                operator = &*key.operator,
+                error = describe(&error),
+                "an offer is lost"
+            );
+        }
     }
 }

@@ -1,70 +1,255 @@
-//! Keeping a work queue for each declaration.
+//! Matching the primaries that are on offer with the slots that are free. No I/O.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
-
-use knockon_bus::Queues;
-use knockon_core::{describe, spec::ServiceAccountName};
-use knockon_index::Index;
-use knockon_runtime::Retry;
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, timeout},
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    time::Duration,
 };
 
-use crate::Context;
+use knockon_bus::{Inbox, PULL_INTERVAL};
+use knockon_core::RunKey;
+use knockon_index::WINDOW;
+use tokio::time::Instant;
 
-/// Every type's checkpoint signals a possible change, so they are looked at no more often than this.
-const PAUSE: Duration = Duration::from_millis(50);
-/// And at least this often.
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// WORK lives in memory, so it can vanish with nothing else to show for it.
-const QUEUE_CHECK_INTERVAL: Duration = Duration::from_secs(3);
+/// A slot that has missed a repeat of its pull by this much is not running.
+const PULL_LIFE: Duration = PULL_INTERVAL.saturating_add(Duration::from_secs(2));
+/// Far more than can be used at a time. It bounds what a replica can make an indexer keep.
+const MOST_PULLS: usize = 8 * WINDOW;
+/// Replicas call, and offers are repeated, much more often than this.
+const QUEUE_LIFE: Duration = Duration::from_secs(30);
+/// An offer that comes back after so many later ones is left to be repeated.
+const OFFERS_REMEMBERED: usize = 1024;
 
-/// Waits until a declaration's report may have changed.
-pub(crate) async fn next_change(changes: &mut watch::Receiver<()>) {
-    sleep(PAUSE).await;
-    let _ = timeout(LONGEST_PAUSE, changes.changed()).await;
+/// Whether this indexer should hand a queued primary to one of its replicas.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Turn {
+    /// It is in this indexer's share.
+    Own,
+    /// It is in another's, which has had its chance.
+    Overdue,
+    /// It is in another's.
+    Others,
+    /// It is no longer on offer.
+    Over,
 }
 
-/// Each operator with a valid declaration, and its ServiceAccount; `None` if they are unknown.
-fn operators(index: &Index) -> Option<Vec<(ServiceAccountName, Arc<str>)>> {
-    let with_account = |name: &Arc<str>| {
-        Some((
-            index.declaration(name)?.service_account.clone(),
-            name.clone(),
-        ))
-    };
-    index
-        .is_current()
-        .then(|| index.operators().filter_map(with_account).collect())
+/// A primary for a slot.
+pub(crate) struct Offer {
+    pub inbox: Inbox,
+    pub key: RunKey,
+    pub number: u64,
 }
 
-pub(crate) async fn keep(context: &Context) -> Infallible {
-    let mut changes = context.reports_changed.subscribe();
-    let mut retry = Retry::default();
-    let mut queues = Queues::default();
-    let mut kept: Option<(Vec<_>, Instant)> = None;
-    loop {
-        next_change(&mut changes).await;
-        let Some(operators) = context
-            .shared_index()
-            .and_then(|it| operators(&it.index.lock()))
-        else {
-            kept = None;
-            continue;
-        };
-        if kept
-            .as_ref()
-            .is_some_and(|(names, at)| *names == operators && at.elapsed() < QUEUE_CHECK_INTERVAL)
+/// One queue for each pull subject.
+#[derive(Default)]
+pub(crate) struct Queues {
+    by_subject: HashMap<String, Queue>,
+    offers_made: u64,
+    latest: VecDeque<(u64, RunKey)>,
+}
+
+struct Queue {
+    primaries: VecDeque<RunKey>,
+    members: HashSet<RunKey>,
+    pulls: VecDeque<(Inbox, Instant)>,
+    used_at: Instant,
+}
+
+impl Queues {
+    /// From now on, pulls that come to this subject count.
+    pub fn open(&mut self, subject: &str) {
+        self.queue(subject);
+    }
+
+    fn queue(&mut self, subject: &str) -> &mut Queue {
+        let entry = self.by_subject.entry(subject.to_owned());
+        let queue = entry.or_insert_with(|| Queue {
+            primaries: VecDeque::new(),
+            members: HashSet::new(),
+            pulls: VecDeque::new(),
+            used_at: Instant::now(),
+        });
+        queue.used_at = Instant::now();
+        queue
+    }
+
+    /// Queues a primary, unless it is queued already.
+    pub fn push(&mut self, subject: &str, key: RunKey) {
+        let queue = self.queue(subject);
+        if queue.members.insert(key.clone()) {
+            queue.primaries.push_back(key);
+        }
+    }
+
+    /// Notes a free slot, once however often it pulls. Returns a primary of its queue, if it has any.
+    pub fn pull(&mut self, subject: &str, inbox: Inbox) -> Option<&RunKey> {
+        let queue = self.by_subject.get_mut(subject)?;
+        queue.pulls.retain(|(earlier, _)| *earlier != inbox);
+        if queue.pulls.len() == MOST_PULLS {
+            queue.pulls.pop_front();
+        }
+        queue.pulls.push_back((inbox, Instant::now()));
+        queue.primaries.front()
+    }
+
+    /// Takes out the primaries and the pulls that match.
+    pub fn offers(&mut self, subject: &str, turn: impl Fn(&RunKey) -> Turn) -> Vec<Offer> {
+        let mut offers = Vec::new();
+        while let Some((inbox, key)) = self
+            .by_subject
+            .get_mut(subject)
+            .and_then(|it| it.next(&turn))
         {
-            continue;
-        }
-        match context.work.keep_queues(&mut queues, &operators).await {
-            Ok(()) => kept = Some((operators, Instant::now())),
-            Err(error) => {
-                tracing::warn!(error = describe(&error), "the work queues are not in order");
-                retry.pause().await;
+            self.offers_made += 1;
+            let number = self.offers_made;
+            if self.latest.len() == OFFERS_REMEMBERED {
+                self.latest.pop_front();
             }
+            self.latest.push_back((number, key.clone()));
+            offers.push(Offer { inbox, key, number });
         }
+        offers
+    }
+
+    /// The primary of a recent offer.
+    pub fn offered(&self, number: u64) -> Option<RunKey> {
+        let found = self.latest.iter().rfind(|it| it.0 == number);
+        found.map(|it| it.1.clone())
+    }
+
+    /// Drops the queues of operators that have gone.
+    pub fn sweep(&mut self) {
+        self.by_subject
+            .retain(|_, it| it.used_at.elapsed() < QUEUE_LIFE);
+    }
+}
+
+impl Queue {
+    fn next(&mut self, turn: impl Fn(&RunKey) -> Turn) -> Option<(Inbox, RunKey)> {
+        while self
+            .pulls
+            .pop_front_if(|(_, at)| at.elapsed() > PULL_LIFE)
+            .is_some()
+        {}
+        // Other indexers' replicas may be doing all the work.
+        if self.primaries.len() > 2 * WINDOW {
+            self.members.retain(|it| turn(it) != Turn::Over);
+            self.primaries.retain(|it| self.members.contains(it));
+        }
+        self.pulls.front()?;
+        // Another's share is taken from the end, so that its own indexer is unlikely to be there too.
+        let (mut at, mut last_overdue) = (0, None);
+        let chosen = loop {
+            match self.primaries.get(at).map(&turn) {
+                None => break last_overdue?,
+                Some(Turn::Own) => break at,
+                Some(Turn::Over) => _ = self.remove(at),
+                Some(Turn::Overdue) => (last_overdue, at) = (Some(at), at + 1),
+                Some(Turn::Others) => at += 1,
+            }
+        };
+        Some((self.pulls.pop_front()?.0, self.remove(chosen)?))
+    }
+
+    fn remove(&mut self, at: usize) -> Option<RunKey> {
+        self.members.take(&self.primaries.remove(at)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use knockon_core::ObjectName;
+    use tokio::time::advance;
+
+    use super::*;
+
+    const SUBJECT: &str = "pull";
+
+    fn key(name: &str) -> RunKey {
+        RunKey {
+            operator: "op".into(),
+            primary: ObjectName::new("", name),
+        }
+    }
+
+    fn queues(primaries: &[&str], slots: &[&str]) -> Queues {
+        let mut queues = Queues::default();
+        queues.open(SUBJECT);
+        for name in primaries {
+            queues.push(SUBJECT, key(name));
+        }
+        for inbox in slots {
+            queues.pull(SUBJECT, (*inbox).into());
+        }
+        queues
+    }
+
+    /// A primary's name starts with its turn.
+    fn offers(queues: &mut Queues) -> Vec<(Inbox, RunKey)> {
+        let turn = |key: &RunKey| match key.primary.name.split('-').next().unwrap() {
+            "own" => Turn::Own,
+            "overdue" => Turn::Overdue,
+            "others" => Turn::Others,
+            _ => Turn::Over,
+        };
+        let offers = queues.offers(SUBJECT, turn).into_iter();
+        offers.map(|it| (it.inbox, it.key)).collect()
+    }
+
+    fn offer(inbox: &str, primary: &str) -> (Inbox, RunKey) {
+        (inbox.into(), key(primary))
+    }
+
+    #[test]
+    fn a_repeated_offer_or_pull_counts_once() {
+        let mut queues = queues(&["own-1", "own-1", "own-2"], &["a", "a"]);
+        assert_eq!(offers(&mut queues), [offer("a", "own-1")]);
+        queues.pull(SUBJECT, "b".into());
+        queues.pull(SUBJECT, "c".into());
+        assert_eq!(offers(&mut queues), [offer("b", "own-2")]);
+        assert_eq!(queues.offered(1), Some(key("own-1")));
+    }
+
+    #[test]
+    fn another_indexers_share_comes_last_from_the_end_and_only_when_overdue() {
+        let primaries = ["overdue-1", "over", "others", "overdue-2", "own"];
+        let mut queues = queues(&primaries, &["a", "b", "c", "d"]);
+        let expected = [
+            offer("a", "own"),
+            offer("b", "overdue-2"),
+            offer("c", "overdue-1"),
+        ];
+        assert_eq!(offers(&mut queues), expected);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_slot_that_has_fallen_silent_gets_nothing() {
+        let mut queues = queues(&[], &["silent", "alive"]);
+        advance(PULL_INTERVAL).await;
+        queues.pull(SUBJECT, "alive".into());
+        advance(PULL_INTERVAL).await;
+        queues.push(SUBJECT, key("own"));
+        assert_eq!(offers(&mut queues), [offer("alive", "own")]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn nothing_grows_without_bound() {
+        let mut queues = queues(&[], &[]);
+        for number in 0..2 * MOST_PULLS {
+            queues.push(SUBJECT, key(&format!("over-{number}")));
+            assert_eq!(offers(&mut queues), []);
+        }
+        for number in 0..2 * MOST_PULLS {
+            queues.pull(SUBJECT, (*number.to_string()).into());
+            queues.pull(&number.to_string(), "a".into());
+        }
+        let queue = &queues.by_subject[SUBJECT];
+        assert!(queue.members.len() <= 2 * WINDOW);
+        assert_eq!(
+            (queues.by_subject.len(), queue.pulls.len()),
+            (1, MOST_PULLS)
+        );
+        advance(QUEUE_LIFE).await;
+        queues.sweep();
+        assert!(queues.by_subject.is_empty());
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, convert::Infallible, pin::pin, time::Duration};
 
 use futures::StreamExt;
 use knockon_bus::Bus;
-use knockon_core::{Revision, spec::Builds};
+use knockon_core::{Digest, ObjectName, Revision, spec::Builds};
 use knockon_index::{BUILDS_REMEMBERED, succession};
 use knockon_proto::v1::GetOperatorRequest;
 use knockon_runtime::Retry;
@@ -15,10 +15,8 @@ use crate::session::stated_revision;
 
 /// A replica calls every second.
 const SILENCE: Duration = Duration::from_secs(5);
-/// One that has missed a call is no longer relied on to choose the indexer that makes the offers.
+/// One that has missed a call has no share of the primaries.
 const MISSED_CALL: Duration = Duration::from_secs(2);
-/// This indexer's own report of a call comes back within this time, and the next call does not.
-const ECHO: Duration = Duration::from_millis(500);
 const MOST_REVISIONS: usize = 32;
 
 #[derive(Default)]
@@ -31,12 +29,31 @@ pub(crate) struct Replicas {
 struct OperatorReplicas {
     /// Since when the operator has always had some replica.
     since: Instant,
-    /// When each last called.
-    replicas: HashMap<u64, Instant>,
-    /// When each last called this indexer, and was told that it could run.
-    served: HashMap<u64, Instant>,
+    replicas: HashMap<u64, Call>,
     /// When each revision last called, in the order in which they arrived.
     revisions: Vec<(Revision, Instant)>,
+}
+
+/// A replica's last call.
+#[derive(Clone, Copy)]
+struct Call {
+    at: Instant,
+    came_here: bool,
+}
+
+/// The primaries of an operator that fall to this indexer's replicas. Each replica draws a lot for
+/// each primary, so indexers that know the same replicas agree without talking.
+pub(crate) struct Share(Vec<(u64, Call)>);
+
+impl Share {
+    pub fn includes(&self, primary: &ObjectName) -> bool {
+        let name = Digest::of(&*primary.namespace).text(&primary.name);
+        let winner = self
+            .0
+            .iter()
+            .max_by_key(|(replica, _)| name.number(*replica));
+        winner.is_none_or(|(_, call)| call.came_here)
+    }
 }
 
 impl OperatorReplicas {
@@ -44,14 +61,13 @@ impl OperatorReplicas {
         Self {
             since: Instant::now(),
             replicas: HashMap::new(),
-            served: HashMap::new(),
             revisions: Vec::new(),
         }
     }
 
     fn count(&self) -> usize {
         let calls = self.replicas.values();
-        calls.filter(|at| at.elapsed() < SILENCE).count()
+        calls.filter(|it| it.at.elapsed() < SILENCE).count()
     }
 
     fn present(&self) -> impl Iterator<Item = &Revision> {
@@ -61,11 +77,12 @@ impl OperatorReplicas {
     }
 
     /// Returns whether the revision had no replica.
-    fn note(&mut self, replica: u64, revision: Revision, now: Instant) -> bool {
-        if self.replicas.values().all(|at| now - *at >= SILENCE) {
+    fn note(&mut self, replica: u64, revision: Revision, call: Call) -> bool {
+        let now = call.at;
+        if self.replicas.values().all(|it| now - it.at >= SILENCE) {
             self.since = now;
         }
-        self.replicas.insert(replica, now);
+        self.replicas.insert(replica, call);
         if let Some((_, at)) = self.revisions.iter_mut().find(|it| it.0 == revision) {
             return now - std::mem::replace(at, now) >= SILENCE;
         }
@@ -86,28 +103,14 @@ impl Replicas {
             .map_or(0, OperatorReplicas::count)
     }
 
-    /// Whether the operator's replica with the lowest number uses this indexer, or it has no replica.
-    pub fn first_calls_here(&self, operator: &str) -> bool {
-        self.operators.lock().get(operator).is_none_or(|it| {
-            let alive = it
-                .replicas
-                .iter()
-                .filter(|(_, at)| at.elapsed() < MISSED_CALL);
-            alive.min().is_none_or(|(first, called)| {
-                it.served
-                    .get(first)
-                    .is_some_and(|served| *called < *served + ECHO)
-            })
-        })
-    }
-
-    /// Notes a call that has come to this indexer.
-    pub fn note_served(&self, call: &GetOperatorRequest) {
-        let mut operators = self.operators.lock();
-        let replicas = operators
-            .entry(call.operator.clone())
-            .or_insert_with(OperatorReplicas::new);
-        replicas.served.insert(call.replica, Instant::now());
+    pub fn share(&self, operator: &str) -> Share {
+        let operators = self.operators.lock();
+        let calls = operators
+            .get(operator)
+            .into_iter()
+            .flat_map(|it| &it.replicas);
+        let alive = calls.filter(|(_, call)| call.at.elapsed() < MISSED_CALL);
+        Share(alive.map(|(replica, call)| (*replica, *call)).collect())
     }
 
     /// Whether any operator has a replica.
@@ -146,8 +149,8 @@ impl Replicas {
         loop {
             if let Ok(calls) = bus.signals().calls().await {
                 let mut calls = pin!(calls);
-                while let Some(call) = calls.next().await {
-                    self.note(call);
+                while let Some((request, came_here)) = calls.next().await {
+                    self.note(request, came_here);
                     if swept.elapsed() > SILENCE {
                         swept = Instant::now();
                         self.sweep();
@@ -158,21 +161,20 @@ impl Replicas {
         }
     }
 
-    fn note(&self, call: GetOperatorRequest) {
-        let (mut operators, now) = (self.operators.lock(), Instant::now());
+    fn note(&self, request: GetOperatorRequest, came_here: bool) {
+        let (mut operators, at) = (self.operators.lock(), Instant::now());
         let replicas = operators
-            .entry(call.operator)
+            .entry(request.operator)
             .or_insert_with(OperatorReplicas::new);
-        let stated = stated_revision(&call.revision, &call.build);
-        if stated.is_ok_and(|revision| replicas.note(call.replica, revision, now)) {
+        let stated = stated_revision(&request.revision, &request.build);
+        if stated.is_ok_and(|it| replicas.note(request.replica, it, Call { at, came_here })) {
             self.arrival.notify_one();
         }
     }
 
     fn sweep(&self) {
         self.operators.lock().retain(|_, it| {
-            it.replicas.retain(|_, at| at.elapsed() < SILENCE);
-            it.served.retain(|_, at| at.elapsed() < SILENCE);
+            it.replicas.retain(|_, it| it.at.elapsed() < SILENCE);
             it.revisions
                 .retain(|(_, at)| at.elapsed() < BUILDS_REMEMBERED);
             !it.replicas.is_empty()
@@ -185,28 +187,33 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn one_indexer_is_responsible_as_replicas_move_and_leave() {
+    async fn each_primary_is_in_one_indexers_share_as_replicas_move_and_leave() {
         let indexers = [Replicas::default(), Replicas::default()];
         // The calls of one second, each from a replica to an indexer.
-        let responsible_after = async |calls: &[(u64, usize)]| {
+        let shares_after = async |calls: &[(u64, usize)]| {
             tokio::time::advance(Duration::from_secs(1)).await;
-            for &(replica, indexer) in calls {
-                let call = GetOperatorRequest {
+            for &(replica, called) in calls {
+                let request = GetOperatorRequest {
                     operator: "op".into(),
                     replica,
                     ..Default::default()
                 };
-                indexers[indexer].note_served(&call);
-                for indexer in &indexers {
-                    indexer.note(call.clone());
+                for (number, indexer) in indexers.iter().enumerate() {
+                    indexer.note(request.clone(), number == called);
                 }
             }
-            indexers.each_ref().map(|it| it.first_calls_here("op"))
+            indexers.each_ref().map(|indexer| {
+                let share = indexer.share("op");
+                let includes = |it: &u32| share.includes(&ObjectName::new("", &it.to_string()));
+                (0..100).filter(includes).collect::<Vec<_>>()
+            })
         };
-        assert_eq!(responsible_after(&[]).await, [true, true]);
-        assert_eq!(responsible_after(&[(1, 0), (2, 1)]).await, [true, false]);
-        assert_eq!(responsible_after(&[(1, 1), (2, 0)]).await, [false, true]);
-        assert_eq!(responsible_after(&[(2, 0)]).await, [false, true]);
-        assert_eq!(responsible_after(&[(2, 0)]).await, [true, false]);
+        let [first, second] = shares_after(&[(1, 0), (2, 1)]).await;
+        assert!((30..70).contains(&first.len()), "{first:?}");
+        assert!((0..100).all(|it| first.contains(&it) != second.contains(&it)));
+        let swapped = [second, first];
+        assert_eq!(shares_after(&[(1, 1), (2, 0)]).await, swapped);
+        assert_eq!(shares_after(&[(2, 0)]).await, swapped);
+        assert_eq!(shares_after(&[(2, 0)]).await.map(|it| it.len()), [100, 0]);
     }
 }

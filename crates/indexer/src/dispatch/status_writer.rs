@@ -13,9 +13,13 @@ use knockon_kube::{ApiError, Call, list};
 use knockon_runtime::Retry;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{queues::next_change, status_update::StatusUpdate};
+use super::status_update::StatusUpdate;
 use crate::{Context, shared_index::SharedIndex};
 
+/// Every type's checkpoint signals a possible change, so they are looked at no more often than this.
+const PAUSE: Duration = Duration::from_millis(50);
+/// And at least this often.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// While the index is behind, the declarations are listed from the API server this often.
 const LIST_INTERVAL: Duration = Duration::from_secs(1);
 /// Finding troubles takes a look at every primary.
@@ -53,7 +57,8 @@ pub(crate) async fn keep(context: &Context) -> Infallible {
         told: HashMap::new(),
     };
     loop {
-        next_change(&mut changes).await;
+        sleep(PAUSE).await;
+        let _ = timeout(LONGEST_PAUSE, changes.changed()).await;
         if let Err(error) = writer.look().await {
             tracing::warn!(error, "cannot keep the statuses");
             retry.pause().await;

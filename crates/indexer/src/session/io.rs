@@ -41,9 +41,6 @@ pub trait Backend: Sync {
     /// Puts a primary back on its queue. If that is lost, the index repeats its own offer.
     fn offer(&self, key: &RunKey) -> impl Future<Output = ()> + Send;
 
-    /// Hears that a replica was turned away from a primary that is not due.
-    fn skipped(&self, _key: &RunKey) {}
-
     /// Hears of each claim, for the metrics.
     fn claimed(&self, _key: &RunKey, _recorder: &RunRecorder, _now: Time) {}
 

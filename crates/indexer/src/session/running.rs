@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use knockon_core::{Object, Query, Receipt, Record, RunKey, TypeKey, Write};
 use knockon_index::{Answer, Index, LiveRead, RunRecorder};
 use knockon_proto::{
-    in_parts,
+    encoded_size, in_parts,
     v1::{
         self,
         run_request::{self, Kind as Request},
@@ -215,8 +215,7 @@ impl<'a, B: Backend> Running<'a, B> {
     fn kept(&mut self, object: Option<Object>) -> Result<Object, Status> {
         let object =
             object.ok_or_else(|| Status::invalid_argument("an object has no valid metadata"))?;
-        self.limits
-            .count_bytes(v1::Object::from(&object).encoded_len())?;
+        self.limits.count_bytes(encoded_size(&object))?;
         Ok(object)
     }
 

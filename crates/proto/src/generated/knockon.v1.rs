@@ -23,7 +23,7 @@ pub struct ObjectName {
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
 }
-/// One operator's primary. It is also the payload of a message on the WORK stream.
+/// One operator's primary. It is also the payload of an offer on NATS.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RunKey {
     /// The name of the operator's OperatorInputs.
@@ -1755,6 +1755,9 @@ pub struct Heartbeat {
     pub owner: ::prost::alloc::string::String,
     #[prost(message, repeated, tag = "2")]
     pub checkpoints: ::prost::alloc::vec::Vec<heartbeat::Repeat>,
+    /// How long until the watcher must review one of the rights that it has granted.
+    #[prost(uint32, tag = "3")]
+    pub rights_stand_for_millis: u32,
 }
 /// Nested message and enum types in `Heartbeat`.
 pub mod heartbeat {

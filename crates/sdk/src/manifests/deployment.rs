@@ -85,6 +85,8 @@ impl Options {
             variable("INDEXER_CA_FILE", "/etc/knockon/indexer-ca"),
             variable("TOKEN_FILE", "/etc/knockon/token"),
             variable("ADMIN_ADDRESS", &format!("[::]:{ADMIN_PORT}")),
+            // By default glibc gives each slot's thread a heap of its own, and keeps the peak of each.
+            json!({"name": "MALLOC_ARENA_MAX", "value": "2"}),
         ];
         env.extend(revision.map(|it| variable("REVISION", it)));
         let mut sources = vec![

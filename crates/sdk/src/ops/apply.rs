@@ -43,7 +43,7 @@ pub(crate) async fn apply(
     check_visible(scope, &name, metadata)?;
     let wanted = write::manifest(scope, &name, object)?;
     let live = match live {
-        Some(live) if applied::is_applied(&wanted, &live.json, scope.manager()) => {
+        Some(live) if applied::is_applied(&wanted, &scope.parse(&live)?, scope.manager()) => {
             return Ok(live);
         }
         Some(live) => live,
@@ -70,7 +70,8 @@ pub(crate) async fn apply(
         }
     };
     let idle_applies = &scope.run.state.operator.idle_applies;
-    let fingerprint = |it: &CachedObject| applied::fingerprint(&wanted, &it.json, scope.manager());
+    let fingerprint =
+        |it: &CachedObject| applied::fingerprint(&wanted, &scope.parse(it).ok()?, scope.manager());
     let before = fingerprint(&live);
     if before.is_some_and(|it| idle_applies.lock().recall(it)) {
         return Ok(live);
@@ -97,7 +98,8 @@ async fn apply_over(
     if_foreign: IfForeign,
 ) -> Result<CachedObject, Error> {
     live.version = version_relied_on(scope, &live)?;
-    let mut prepared = Value::clone(&live.json);
+    let current: Value = scope.parse(&live)?;
+    let mut prepared = current.clone();
     let stored = scope.metadata(&live)?;
     match (other_owner(metadata, &stored, scope.manager()), if_foreign) {
         (Some(other_owner), IfForeign::Refuse) => {
@@ -114,10 +116,10 @@ async fn apply_over(
     if scope.kind.type_key.group.contains('.') {
         emptied::clear(&wanted, &mut prepared, scope.manager());
     }
-    if let Some(patch) = merge_patch::between(Value::clone(&live.json), prepared) {
+    wanted["metadata"]["uid"] = json!(stored.uid);
+    if let Some(patch) = merge_patch::between(current, prepared) {
         live = write::merge(scope, &live, "", patch, Wake::IfRead).await?;
     }
-    wanted["metadata"]["uid"] = live.json["metadata"]["uid"].clone();
     let request = apply_request(scope, &live.name, wanted, Some(&live.version))?;
     request::store(scope, request, Wake::IfRead).await
 }

@@ -105,7 +105,7 @@ pub(super) async fn get_unfiltered(
 
 /// The object's name, labels and links, which decide the queries that find it.
 pub(super) fn facts(scope: &Scope, cached: &CachedObject) -> Result<model::Object, Error> {
-    project(scope, &cached.name, cached.json.to_string().as_bytes())
+    project(scope, &cached.name, &cached.json)
 }
 
 pub(crate) fn list_query(scope: &Scope, selector: &Selector) -> Result<Query, Error> {

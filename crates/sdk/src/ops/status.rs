@@ -1,7 +1,5 @@
 //! Setting a status, in a way that edits to a primary's metadata cannot starve.
 
-use std::sync::Arc;
-
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
@@ -18,7 +16,7 @@ pub(crate) fn base(scope: &Scope, metadata: &ObjectMeta) -> Result<CachedObject,
     let base = scope.base(metadata)?;
     let cache = scope.cache();
     let superseded = cache.superseded.get(&scope.key(&base.name));
-    let superseded = superseded.filter(|it| !base.is_whole() && it.stands_for(&base.version));
+    let superseded = superseded.filter(|it| !base.is_whole && it.stands_for(&base.version));
     Ok(superseded.cloned().unwrap_or(base))
 }
 
@@ -36,9 +34,7 @@ pub(crate) async fn set(
     let wake = request::wake_for(scope, &base.name, true);
     let conflict = match write::merge(scope, base, "status", json!({"status": change}), wake).await
     {
-        Err(conflict @ Error::Conflict { .. }) if base.is_whole() && wake == Wake::Never => {
-            conflict
-        }
+        Err(conflict @ Error::Conflict { .. }) if base.is_whole && wake == Wake::Never => conflict,
         result => return result.map(drop),
     };
     match set_despite_metadata(scope, base, change).await {
@@ -63,7 +59,8 @@ async fn set_despite_metadata(
     change: Value,
 ) -> Result<(), Error> {
     let call = request::call_for(scope, &base.name)?.segment("status");
-    let patch = guarded_patch(&base.json, change);
+    let mut read: Value = scope.parse(base)?;
+    let patch = guarded_patch(&read, change);
     let request = Request {
         verb: "set the status of",
         name: &base.name,
@@ -73,8 +70,11 @@ async fn set_despite_metadata(
     let stored = request::store(scope, request, Wake::Never).await?;
 
     // The code has not seen those edits, so its later writes stay conditional on what it read.
-    let mut seen = base.clone();
-    Arc::make_mut(&mut seen.json)["status"] = stored.json["status"].clone();
+    read["status"] = scope.parse::<Value>(&stored)?["status"].take();
+    let seen = CachedObject {
+        json: read.to_string().into(),
+        ..base.clone()
+    };
     let (key, mut cache) = (scope.key(&base.name), scope.cache());
     let first_read = cache.changed_by_others.entry(key.clone());
     first_read.or_insert_with(|| base.version.clone());

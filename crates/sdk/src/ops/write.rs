@@ -72,7 +72,7 @@ pub(crate) async fn patch(
     patch: Value,
 ) -> Result<CachedObject, Error> {
     let mut base = scope.base(metadata)?;
-    if !base.is_whole() || merge_patch::changes(&base.json, &patch) {
+    if !base.is_whole || merge_patch::changes(&scope.parse(&base)?, &patch) {
         let mut fields = patch.as_object().into_iter().flat_map(Map::keys);
         let wake = request::wake_for(scope, &base.name, fields.all(|field| field == "status"));
         base = merge(scope, &base, "", patch, wake).await?;

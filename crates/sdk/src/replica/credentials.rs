@@ -43,7 +43,7 @@ pub(super) struct Credentials {
 }
 
 /// Puts a token on each call.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Bearer(AsciiMetadataValue);
 
 impl Interceptor for Bearer {

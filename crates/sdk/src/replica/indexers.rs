@@ -18,13 +18,15 @@ use tonic::{
 };
 
 use super::{
-    credentials::Credentials,
+    credentials::{Bearer, Credentials},
     options::{INDEXER_TIMEOUT, Options},
     runner::Runner,
     streams::{Indexer, Streams},
 };
 
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// Streams are replaced this often, so that none keeps the buffers of a long list.
+const STREAM_LIFE: Duration = Duration::from_secs(5);
 /// For how many seconds a replica keeps to one indexer. If it stayed for good, a roll of the indexers
 /// would leave every replica on the one that came back first.
 const STAY: Range<u64> = 15..30;
@@ -33,7 +35,7 @@ const STAY: Range<u64> = 15..30;
 #[derive(Clone)]
 pub(super) struct Route {
     pub streams: Arc<Streams>,
-    pub pull_subject: String,
+    pub pull_subject: Arc<str>,
 }
 
 /// The current route, and the task that keeps it up to date until the service stops.
@@ -59,6 +61,7 @@ pub(super) fn find(
         nats: options.nats.to_string(),
         dependency: service.dependency("the indexer"),
         route,
+        streams: None,
     };
     let mut endpoints = options.indexers.clone();
     // Spreads the replicas over the indexers.
@@ -125,6 +128,8 @@ struct IndexerMonitor {
     nats: String,
     dependency: Dependency,
     route: watch::Sender<Option<Route>>,
+    /// The token that the route's streams have, and since when.
+    streams: Option<(Bearer, Instant)>,
 }
 
 impl IndexerMonitor {
@@ -168,7 +173,7 @@ impl IndexerMonitor {
     async fn call(&mut self, (endpoint, channel): &(&Endpoint, Channel)) -> Result<(), Missing> {
         let bearer = self.credentials.bearer(&self.operator).await;
         let bearer = bearer.map_err(|reason| Missing::Service(format!("a token: {reason}")))?;
-        let mut indexer = RunServiceClient::with_interceptor(channel.clone(), bearer);
+        let mut indexer = RunServiceClient::with_interceptor(channel.clone(), bearer.clone());
         let answer = self.ask(&mut indexer).await;
         if !self.connection.is_up() {
             return Err(Missing::Service(self.nats.clone()));
@@ -182,11 +187,21 @@ impl IndexerMonitor {
             tracing::warn!(operator = self.operator, "{}", answer.warning);
         }
         self.warning = answer.warning;
-        self.route.send_replace(Some(Route {
-            // New ones, so that none keeps an old token, or the buffers of a long list.
-            streams: Streams::new(indexer),
-            pull_subject: answer.pull_subject,
-        }));
+        let subject = &*answer.pull_subject;
+        let is_same = self
+            .route
+            .borrow()
+            .as_ref()
+            .is_some_and(|it| *it.pull_subject == *subject);
+        let is_fresh =
+            |(used, since): &(Bearer, Instant)| *used == bearer && since.elapsed() < STREAM_LIFE;
+        if !is_same || !self.streams.as_ref().is_some_and(is_fresh) {
+            self.streams = Some((bearer, Instant::now()));
+            self.route.send_replace(Some(Route {
+                streams: Streams::new(indexer),
+                pull_subject: subject.into(),
+            }));
+        }
         self.dependency.met();
         Ok(())
     }

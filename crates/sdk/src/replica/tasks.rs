@@ -6,20 +6,14 @@ use std::{
 };
 
 use futures::future::OptionFuture;
-use knockon_bus::{Connection, Slot};
-use knockon_core::{Revision, RunKey, spec::ServiceAccountName};
-use knockon_runtime::{Retry, Service};
-use tokio::{sync::watch, task::JoinSet};
+use knockon_bus::Connection;
+use knockon_core::{Revision, spec::ServiceAccountName};
+use knockon_runtime::Service;
+use tokio::task::JoinSet;
 
 use super::{
-    background, declaration,
-    indexers::{self, Route},
-    options::Options,
-    previews,
-    runner::Runner,
-    streams::Streams,
-    telemetry::Metrics,
-    workers::Workers,
+    background, declaration, indexers, options::Options, previews, puller::Puller, runner::Runner,
+    telemetry::Metrics, workers::Workers,
 };
 use crate::{error::Result, executor::Executor, operator::Operator};
 
@@ -52,7 +46,10 @@ pub(super) fn prepare(
         .as_ref()
         .map_or(1, |_| options.concurrency.get());
     let workers = Workers::start(slots)?;
-    let (clusters, runtime) = (service.clusters().clone(), workers.handle.clone());
+    let (clusters, runtime) = (
+        service.clusters().on(&workers.handle),
+        workers.handle.clone(),
+    );
     for registry in operator.spec.metrics.drain(..) {
         service.registry().include(registry);
     }
@@ -80,15 +77,15 @@ pub(super) fn prepare(
 }
 
 /// Adds the tasks that serve one operator until the service stops.
-pub(super) async fn start(
-    runner: Arc<Runner>,
+pub(super) fn start(
+    runner: &Arc<Runner>,
     service: &Service,
     connection: &Connection,
     options: &Options,
     serves_webhooks: bool,
     tasks: &mut JoinSet<()>,
-) -> Result {
-    let (route, monitor) = indexers::find(service, connection, options, &runner, serves_webhooks);
+) {
+    let (route, monitor) = indexers::find(service, connection, options, runner, serves_webhooks);
     tasks.spawn(monitor);
     tasks.spawn(declaration::keep_declared(
         service.clone(),
@@ -105,46 +102,23 @@ pub(super) async fn start(
         runner.clone(),
         route.clone(),
     ));
-    for _ in 0..runner.slots {
-        let slot = Slot::open(connection).await?;
-        tasks.spawn(work(service.clone(), slot, route.clone(), runner.clone()));
+    for puller in Puller::for_slots(runner.slots, connection, &route) {
+        tasks.spawn(work(service.clone(), puller, runner.clone()));
     }
-    Ok(())
 }
 
 /// Fills one slot with one run after another.
-async fn work(
-    service: Service,
-    mut slot: Slot,
-    mut route: watch::Receiver<Option<Route>>,
-    runner: Arc<Runner>,
-) {
-    let (mut last_receipt, mut retry) = (None, Retry::default());
+async fn work(service: Service, mut puller: Puller, runner: Arc<Runner>) {
+    let mut last_receipt = None;
     while !service.stopping().is_cancelled() {
         let next = async {
-            let pulled = pull(&mut slot, &mut route, &mut retry);
-            let (streams, key) = service.stopping().run_until_cancelled(pulled).await??;
+            let offer = service.stopping().run_until_cancelled(puller.pull());
+            let (streams, key) = offer.await??;
             runner.run(streams, key.primary).await
         };
         (last_receipt, _) = tokio::join!(next, OptionFuture::from(last_receipt));
     }
+    // No further offer should come here while the receipt is stored.
+    drop(puller);
     OptionFuture::from(last_receipt).await;
-}
-
-/// The next work item and the way to an indexer, unless there is none for now.
-async fn pull(
-    slot: &mut Slot,
-    route: &mut watch::Receiver<Option<Route>>,
-    retry: &mut Retry,
-) -> Option<(Arc<Streams>, RunKey)> {
-    let Route { pull_subject, .. } = route.wait_for(Option::is_some).await.ok()?.clone()?;
-    match slot.pull(&pull_subject).await {
-        // The route may have changed during the wait.
-        Ok(key) => Some((route.borrow().as_ref()?.streams.clone(), key?)),
-        Err(error) => {
-            tracing::debug!(error = knockon_core::describe(&error), "no work");
-            retry.pause().await;
-            None
-        }
-    }
 }

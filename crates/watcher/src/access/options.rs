@@ -13,14 +13,9 @@ pub(crate) struct Options {
     #[arg(long, env = "KNOCKON_ACCESS_REVIEW_INTERVAL", value_name = "DURATION", default_value = "30s", value_parser = parse_interval)]
     pub(super) access_review_interval: Duration,
 
-    /// How many rights to review in each interval even though their roles and bindings are unchanged
-    #[arg(
-        long,
-        env = "KNOCKON_ACCESS_SPOT_CHECKS",
-        value_name = "N",
-        default_value = "25"
-    )]
-    pub(super) access_spot_checks: usize,
+    /// Says that no authorization webhook denies what RBAC allows, which saves most reviews
+    #[arg(long, env = "KNOCKON_TRUST_RBAC")]
+    pub(super) trust_rbac: bool,
 
     /// Lets a ServiceAccount's operators read a further cluster; may be repeated
     #[arg(long = "cluster-reader", env = "KNOCKON_CLUSTER_READER", value_name = "CLUSTER=NAMESPACE/SERVICEACCOUNT", value_delimiter = ',', value_parser = parse_reader)]

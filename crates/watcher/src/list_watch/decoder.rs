@@ -2,11 +2,10 @@
 
 use std::{sync::Arc, time::SystemTime};
 
-use knockon_core::{Action, Object, Origin, Projection, Version, View};
+use knockon_core::{Action, Object, Origin, Projection, Split, Version, View};
 use knockon_kube::ApiError;
 use kube::core::Status;
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::event::Event;
 
@@ -19,10 +18,9 @@ pub(super) struct Decoder {
 }
 
 #[derive(Deserialize)]
-struct WatchEvent<'a> {
+struct WatchEvent<'a, T> {
     r#type: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+    object: T,
 }
 
 impl Decoder {
@@ -39,13 +37,13 @@ impl Decoder {
 
     /// One line of a watch.
     pub fn interpret(&self, line: &str) -> Result<(Version, Event), ApiError> {
-        let WatchEvent { r#type, object } = serde_json::from_str(line)?;
+        let WatchEvent::<Split<'_>> { r#type, object } = serde_json::from_str(line)?;
         if r#type == "ERROR" {
-            let status: Status = serde_json::from_str(object.get())?;
-            return Err(ApiError::Status(status.boxed()));
+            let WatchEvent::<Status> { object, .. } = serde_json::from_str(line)?;
+            return Err(ApiError::Status(object.boxed()));
         }
         let seen_at = SystemTime::now().into();
-        let projection = Projection::new(&self.view, object.get().as_bytes())?;
+        let projection = Projection::of(&self.view, object)?;
         let facts = projection.facts();
         let (version, name) = (facts.version.clone(), facts.name.clone());
         let action = match r#type {

@@ -40,6 +40,8 @@ pub enum Fault {
     NatsDiskFull,
     NatsLeaderKilled,
     NatsLeaderCutOff,
+    /// They come back with their files, and without STATE, which was in memory.
+    EveryNatsServerKilled,
     /// From three servers to one, and back.
     NatsResized,
     ApiServerRestarted,
@@ -149,6 +151,7 @@ impl Rig {
                 self.cut_off_nats_leader().await;
                 return Damage::Routes;
             }
+            Fault::EveryNatsServerKilled => self.kill_every_nats_server().await,
             Fault::NatsResized => {
                 self.shrink_nats().await;
                 return Damage::OneServer;

@@ -2,6 +2,7 @@
 
 use futures::StreamExt;
 use knockon_core::Record;
+use knockon_index::WINDOW;
 use serde_json::json;
 
 use super::{
@@ -10,10 +11,7 @@ use super::{
     scaling::assert_every_run_succeeded,
     streams,
 };
-use crate::support::{eventually, eventually_eq, knockon};
-
-/// How many of an operator's primaries WORK holds at most.
-const WINDOW: u64 = 128;
+use crate::support::{eventually, knockon};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_stopped_operator_and_a_fatal_primary_hold_up_nobody_else() {
@@ -42,9 +40,10 @@ async fn stopped_operator(rig: &Rig) {
     })
     .await;
     rig.judge().await;
-    let streams = rig.streams().await;
-    eventually_eq("WORK", WINDOW, async || {
-        streams.work_waiting("example").await
+    let declarations = rig.stack.objects("knockon.dev/v1alpha1", "OperatorInputs");
+    eventually("its status to say so", async || {
+        let status = declarations.get("example").await["status"].take();
+        status["conditions"][1]["reason"] == "NoReplica"
     })
     .await;
 

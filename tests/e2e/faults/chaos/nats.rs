@@ -64,6 +64,15 @@ impl Rig {
         .await;
     }
 
+    /// Returns once they run again.
+    pub async fn kill_every_nats_server(&self) {
+        let servers = self.three_servers().cluster.servers();
+        join_all(servers.iter().map(|it| it.process().kill())).await;
+        for server in servers {
+            server.restart().await.unwrap();
+        }
+    }
+
     /// As the chart does: the new server starts empty.
     pub async fn shrink_nats(&self) {
         let servers = self.three_servers().cluster.servers();

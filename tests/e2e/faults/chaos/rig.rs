@@ -164,6 +164,10 @@ impl Rig {
 
     async fn add(&self, service: &str, mut command: Command) -> Replica {
         command.args(["--nats-url", &self.nats_url()]);
+        if self.three_servers.is_some() {
+            // As in the chart.
+            command.env("KNOCKON_STATE_STORAGE", "memory");
+        }
         command.args(self.detours.iter().flat_map(|it| it.flags(service)));
         self.stack.start_service(service, command).await
     }

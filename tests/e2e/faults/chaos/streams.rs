@@ -1,4 +1,4 @@
-//! Looking into the streams, and damaging them, from outside the services.
+//! Looking into STATE, and damaging it, from outside the services.
 
 use async_nats::jetstream;
 use knockon_core::Record;
@@ -12,7 +12,6 @@ const STATE: &str = "knockon_STATE";
 /// Every call waits for NATS and for what it looks for.
 pub struct Streams {
     state: jetstream::Context,
-    work: jetstream::Context,
 }
 
 /// The subject of an object, whatever its group and namespace.
@@ -34,22 +33,16 @@ impl Streams {
     pub async fn connect(stack: &Stack, url: &str) -> Self {
         Self {
             state: jetstream::new(stack.nats_client_at(url, "indexer").await),
-            work: jetstream::new(stack.nats_client_at(url, "indexer-work").await),
         }
     }
 
-    async fn stream(&self, name: &str) -> jetstream::stream::Stream {
-        let account = if name == STATE {
-            &self.state
-        } else {
-            &self.work
-        };
-        eventually(name, async || account.get_stream(name).await).await
+    async fn stream(&self) -> jetstream::stream::Stream {
+        eventually(STATE, async || self.state.get_stream(STATE).await).await
     }
 
     /// The sequence number and content of the message on a subject of STATE.
     pub async fn read(&self, subject: &str) -> (u64, Record) {
-        let state = self.stream(STATE).await;
+        let state = self.stream().await;
         let last = async || state.get_last_raw_message_by_subject(subject).await;
         let message = eventually(subject, last).await;
         let record = v1::Record::decode(message.payload).unwrap();
@@ -58,7 +51,7 @@ impl Streams {
 
     pub async fn delete(&self, subject: &str) {
         let (sequence, _) = self.read(subject).await;
-        let state = self.stream(STATE).await;
+        let state = self.stream().await;
         assert!(state.delete_message(sequence).await.unwrap());
     }
 
@@ -79,16 +72,10 @@ impl Streams {
     /// The server that leads STATE, once the two others have caught up with it.
     pub async fn leader(&self) -> String {
         eventually("three current replicas of STATE", async || {
-            let cluster = self.stream(STATE).await.cached_info().cluster.clone()?;
+            let cluster = self.stream().await.cached_info().cluster.clone()?;
             let followers = cluster.replicas.iter().filter(|it| it.current).count();
             cluster.leader.filter(|_| followers == 2)
         })
         .await
-    }
-
-    /// How many wake-ups wait for an operator.
-    pub async fn work_waiting(&self, operator: &str) -> u64 {
-        let name = format!("knockon_WORK_knockon_knockon-{operator}");
-        self.stream(&name).await.cached_info().state.messages
     }
 }

@@ -1,8 +1,9 @@
 //! A fan-out's JetStream messages with no Knockon logic, gRPC or second process.
 //!
-//! It takes over the streams, the queue and the receipts of a fan-out whose services have stopped.
-//! For each primary there is an offer, a pull and its acknowledgement; a claim and a receipt, each
-//! by compare-and-set; and the delivery of those two to a reader of STATE.
+//! It copies the receipts of a fan-out whose services have stopped into a stream on disk. For each
+//! primary there is then an offer to a work queue, a pull and its acknowledgement; a claim and a
+//! receipt, each by compare-and-set; and the delivery of those two to a reader. It is a fixed
+//! yardstick, and does not follow what Knockon itself sends.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -11,46 +12,47 @@ use async_nats::{
     Client,
     jetstream::{
         self,
-        consumer::{AckPolicy, pull},
+        consumer::{AckPolicy, DeliverPolicy, pull},
         message::PublishMessage,
+        stream,
     },
 };
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
-use knockon_bench::FAN_OUT;
 use knockon_core::{Claim, Record};
 use knockon_proto::v1::{self, record::Kind};
 use prost::Message;
 use tokio::time::{Instant, timeout};
 
-use crate::{bench::Bench, platform::Platform};
+use crate::platform::Platform;
 
 /// As many as the replica that it is compared with.
 const SLOTS: usize = 8;
+const STORE: &str = "bare_STATE";
+const QUEUE: &str = "bare_WORK";
 const TIMEOUT: Duration = Duration::from_mins(2);
 
 /// The messages about one primary.
 struct Run {
     subject: String,
     sequence: u64,
-    work_tokens: String,
     claim: Bytes,
     receipt: Bytes,
 }
 
 /// Runs a second.
-pub async fn rate(bench: &Bench, platform: &Platform) -> Result<f64> {
-    let connect = |service, variable| platform.connect_as(bench, service, variable);
-    let state = jetstream::new(connect("indexer", "KNOCKON_NATS_USER").await?);
-    let offers = connect("indexer", "KNOCKON_NATS_WORK_USER").await?;
-    let pulls = connect(FAN_OUT, "KNOCKON_NATS_USER").await?;
-    let (mut feed, runs) = read_runs(&state).await?;
-    let (work_prefix, pull_subject) = empty_queue(&offers).await?;
+pub async fn rate(platform: &Platform) -> Result<f64> {
+    let connect = || platform.connect_as("indexer");
+    let state = jetstream::new(connect().await?);
+    let (offers, pulls) = (connect().await?, connect().await?);
+    let pull_subject = create_streams(&state).await?;
+    let runs = copy_runs(&state).await?;
+    let (mut feed, _) = follow(&state, STORE, DeliverPolicy::New).await?;
 
     let started = Instant::now();
     let offer = async {
         for (key, run) in &runs {
-            let subject = format!("{work_prefix}{}", run.work_tokens);
+            let subject = format!("work.{}", run.subject);
             offers.publish(subject, key.clone()).await?;
         }
         anyhow::Ok(())
@@ -74,22 +76,67 @@ pub async fn rate(bench: &Bench, platform: &Platform) -> Result<f64> {
         done = timeout(TIMEOUT, async { tokio::try_join!(offer, follow) }) => { done??; }
         Some(failed) = slots.next() => failed?,
     }
-    Ok(runs.len() as f64 / started.elapsed().as_secs_f64())
+    let rate = runs.len() as f64 / started.elapsed().as_secs_f64();
+    for name in [STORE, QUEUE] {
+        state.delete_stream(name).await?;
+    }
+    Ok(rate)
 }
 
-/// Returns a feed that has reached the end of STATE, and the runs by their encoded keys.
-async fn read_runs(state: &jetstream::Context) -> Result<(pull::Stream, HashMap<Bytes, Run>)> {
+/// Returns where to pull from the queue.
+async fn create_streams(state: &jetstream::Context) -> Result<String> {
+    let store = stream::Config {
+        name: STORE.into(),
+        subjects: vec!["bare.>".into()],
+        max_messages_per_subject: 1,
+        ..Default::default()
+    };
+    state.create_stream(store).await?;
+    let queue = stream::Config {
+        name: QUEUE.into(),
+        subjects: vec!["work.>".into()],
+        retention: stream::RetentionPolicy::WorkQueue,
+        storage: stream::StorageType::Memory,
+        max_messages: 50_000,
+        max_messages_per_subject: 1,
+        discard: stream::DiscardPolicy::New,
+        discard_new_per_subject: true,
+        max_age: Duration::from_secs(30),
+        ..Default::default()
+    };
+    let consumer = pull::Config {
+        durable_name: Some("slots".into()),
+        filter_subject: "work.bare.>".into(),
+        ack_wait: Duration::from_secs(1),
+        ..Default::default()
+    };
+    let queue = state.create_stream(queue).await?;
+    queue.create_consumer(consumer).await?;
+    Ok(format!("$JS.API.CONSUMER.MSG.NEXT.{QUEUE}.slots"))
+}
+
+/// Also returns how many messages are waiting.
+async fn follow(
+    state: &jetstream::Context,
+    stream: &str,
+    deliver_policy: DeliverPolicy,
+) -> Result<(pull::Stream, u64)> {
     let config = pull::Config {
+        deliver_policy,
         ack_policy: AckPolicy::None,
         memory_storage: true,
         ..Default::default()
     };
-    let consumer = state
-        .create_consumer_on_stream(config, "knockon_STATE")
-        .await?;
+    let consumer = state.create_consumer_on_stream(config, stream).await?;
     let feed = consumer.stream().max_messages_per_batch(1024);
-    let (mut feed, mut runs) = (feed.messages().await?, HashMap::new());
-    for _ in 0..consumer.cached_info().num_pending {
+    Ok((feed.messages().await?, consumer.cached_info().num_pending))
+}
+
+/// Returns the runs by their encoded keys.
+async fn copy_runs(state: &jetstream::Context) -> Result<HashMap<Bytes, Run>> {
+    let (mut feed, waiting) = follow(state, "knockon_STATE", DeliverPolicy::All).await?;
+    let mut runs = HashMap::new();
+    for _ in 0..waiting {
         let message = feed.try_next().await?.context("the feed ended")?;
         let record = v1::Record::decode(message.payload.clone())?;
         let Record::Receipt(key, receipt) = record.try_into()? else {
@@ -103,40 +150,17 @@ async fn read_runs(state: &jetstream::Context) -> Result<(pull::Stream, HashMap<
             writes: Vec::new(),
         };
         let claim = Record::Claim(key, claim);
-        let (_, name) = message
-            .subject
-            .split_once(&format!(".{FAN_OUT}."))
-            .context("a receipt of another operator")?;
+        let subject = message.subject.replacen("knockon", "bare", 1);
+        let stored = state.publish(subject.clone(), message.payload.clone());
         let run = Run {
-            subject: message.subject.to_string(),
-            sequence: message
-                .info()
-                .map_err(anyhow::Error::from_boxed)?
-                .stream_sequence,
-            work_tokens: name.to_owned(),
+            subject,
+            sequence: stored.await?.await?.sequence,
             claim: v1::Record::from(&claim).encode_to_vec().into(),
             receipt: message.payload.clone(),
         };
         runs.insert(encoded_key.into(), run);
     }
-    Ok((feed, runs))
-}
-
-/// Returns how the subjects of the only work queue start, and where to pull from it.
-async fn empty_queue(client: &Client) -> Result<(String, String)> {
-    let work = jetstream::new(client.clone());
-    let mut streams = work.stream_names();
-    while let Some(name) = streams.try_next().await? {
-        let stream = work.get_stream(&name).await?;
-        let queue = stream.consumers().try_next().await?;
-        if let Some(queue) = queue.filter(|queue| queue.name == FAN_OUT) {
-            stream.purge().await?;
-            let prefix = queue.config.filter_subject.replace('>', "");
-            let pull_subject = format!("$JS.API.CONSUMER.MSG.NEXT.{name}.{FAN_OUT}");
-            return Ok((prefix, pull_subject));
-        }
-    }
-    anyhow::bail!("there is no work queue")
+    Ok(runs)
 }
 
 /// One slot, which like a replica's goes on while its receipt is being stored. It returns only to fail.

@@ -49,7 +49,7 @@ pub struct Bench {
 impl Bench {
     pub async fn start(options: Options) -> Result<Self> {
         let (started, dir) = (Instant::now(), ScratchDir::new()?);
-        let cluster = Cluster::start(dir.path()).await?;
+        let cluster = Cluster::start_with_bookmarks(dir.path()).await?;
         // Its garbage collector would watch everything, and take CPU from whichever system runs.
         let [controller_manager, ..] = cluster.processes();
         controller_manager.stop().await;

@@ -147,13 +147,13 @@ impl<'a> Fleet<'a> {
         logs.collect::<Vec<_>>().join("\n")
     }
 
-    /// Stops every process with SIGTERM, and then starts them all again.
+    /// Stops every process but NATS with SIGTERM, and then starts them all again.
     pub async fn restart(&self) -> Result<()> {
-        for (_, process) in self.processes() {
+        let own = || self.processes().filter(|(part, _)| *part != "nats");
+        for (_, process) in own() {
             process.stop().await;
         }
-        self.processes()
-            .try_for_each(|(_, process)| process.start_again())
+        own().try_for_each(|(_, process)| process.start_again())
     }
 
     /// The reconciles since the last call. It fails if a process has ended.

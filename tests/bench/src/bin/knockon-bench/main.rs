@@ -86,7 +86,7 @@ enum Measurement {
     Latency,
     /// Memory, CPU and latency at the full rate
     Load,
-    /// Runs and lists after every process of the fleet has restarted; measured once
+    /// Runs and lists after every process but NATS has restarted; measured once
     Restart,
     /// The same load on the highly available shape, against peers with a warm standby
     HighAvailability,

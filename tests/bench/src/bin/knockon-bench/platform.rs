@@ -112,6 +112,8 @@ impl Platform {
             addresses.push(("KNOCKON_CLUSTER", cluster));
             addresses.push(("KNOCKON_CLUSTER_READER", reader));
         }
+        // As in the chart, whose NATS has no volume by default.
+        addresses.push(("KNOCKON_STATE_STORAGE", "memory".into()));
         let service = async |name| {
             let credentials = credentials(bench, &identities, name).await?;
             let replicas = grpc.iter().enumerate().map(|(number, port)| {
@@ -151,7 +153,8 @@ impl Platform {
             print.env("KNOCKON_DECLARE", "print");
         } else {
             print.arg("manifests");
-            run.arg("run");
+            // As in the Deployment that `manifests --image` prints.
+            run.arg("run").env("MALLOC_ARENA_MAX", "2");
         }
         install(bench, print).await?;
         run.envs(self.addresses.clone());
@@ -189,20 +192,12 @@ impl Platform {
         Ok(messages)
     }
 
-    /// Connects to NATS as the user that `variable` names for a service or an operator.
-    pub async fn connect_as(
-        &self,
-        bench: &Bench,
-        service: &str,
-        variable: &str,
-    ) -> Result<async_nats::Client> {
-        let variables = credentials(bench, &self.identities, service).await?;
-        let named = variables.into_iter().find(|(name, _)| *name == variable);
-        let (_, user) = named.with_context(|| format!("{service} has no {variable}"))?;
-        let password = fs::read_to_string(self.identities.password_file(&user))?;
+    /// Connects to NATS as one of the services' users.
+    pub async fn connect_as(&self, user: &str) -> Result<async_nats::Client> {
+        let password = fs::read_to_string(self.identities.password_file(user))?;
         let options = async_nats::ConnectOptions::new()
             .custom_inbox_prefix(format!("_INBOX.{user}"))
-            .user_and_password(user, password)
+            .user_and_password(user.into(), password)
             .add_root_certificates(self.identities.ca_file())
             .require_tls(true);
         Ok(Box::pin(options.connect(self.nats.urls())).await?)

@@ -54,10 +54,7 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     platform.stop_services().await;
     for _ in options.repeats_of(Measurement::FanOut) {
         bench.say("the bare bus");
-        add(
-            "bare_bus_runs_per_s",
-            bare_bus::rate(bench, platform).await?,
-        );
+        add("bare_bus_runs_per_s", bare_bus::rate(platform).await?);
     }
     Ok(())
 }

@@ -61,9 +61,7 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     sleep(phase * WARM_UP).await;
 
     bench.say("knockon: at rest");
-    let nats = platform
-        .connect_as(bench, "indexer", "KNOCKON_NATS_USER")
-        .await?;
+    let nats = platform.connect_as("indexer").await?;
     let state = jetstream::new(nats.clone())
         .get_stream("knockon_STATE")
         .await?;
