@@ -36,7 +36,7 @@ pub struct Options {
 pub(crate) enum Storage {
     /// It outlasts a restart of every server
     File,
-    /// It costs less, and lasts while any server that has a copy runs
+    /// It costs less, and outlasts the loss of one server in three
     Memory,
 }
 

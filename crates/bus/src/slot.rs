@@ -7,6 +7,7 @@ use futures::{FutureExt, StreamExt};
 use knockon_core::RunKey;
 use knockon_proto::v1;
 use prost::Message as _;
+use tokio::time::{Instant, sleep_until};
 
 use crate::{
     connection::Connection,
@@ -23,8 +24,8 @@ pub struct Slot {
     subject: Subject,
     inbox: Subject,
     replies: Subscriber,
-    /// A pull has been sent, and its answer not been waited for.
-    has_asked: bool,
+    /// When a pull was sent whose answer has yet to be waited for.
+    asked_at: Option<Instant>,
 }
 
 impl Slot {
@@ -37,7 +38,7 @@ impl Slot {
             connection: connection.clone(),
             subject: pull_subject.into(),
             inbox,
-            has_asked: false,
+            asked_at: None,
         })
     }
 
@@ -46,24 +47,25 @@ impl Slot {
         let Connection { client, losses } = &mut self.connection;
         losses.mark_unchanged();
         let sent = client.publish_with_reply(self.subject.clone(), self.inbox.clone(), "".into());
-        self.has_asked = true;
+        self.asked_at = Some(Instant::now());
         sent.await.to("ask for work")
     }
 
-    /// Takes one primary; `None` if none came within a few seconds.
+    /// Takes one primary; `None` when it is time to pull again.
     pub async fn take(&mut self) -> Result<Option<RunKey>, Error> {
-        if !self.has_asked {
+        if self.asked_at.is_none() {
             // An offer that crossed a repeated pull leaves that pull standing.
             if let Some(reply) = self.replies.next().now_or_never() {
                 return offer_in(reply).map(Some);
             }
             self.ask().await?;
         }
-        self.has_asked = false;
+        let asked_at = self.asked_at.take().unwrap_or_else(Instant::now);
         tokio::select! {
+            biased;
             reply = self.replies.next() => offer_in(reply).map(Some),
             _ = self.connection.losses.changed() => Ok(None),
-            () = tokio::time::sleep(PULL_INTERVAL) => Ok(None),
+            () = sleep_until(asked_at + PULL_INTERVAL) => Ok(None),
         }
     }
 }

@@ -73,7 +73,7 @@ pub async fn usage(bus: &Bus) -> Result<Usage, Error> {
 /// finds the largest that an empty stream is granted, and deletes that stream. What history has
 /// reserved counts as free, because it gives way to STATE.
 pub async fn server_limit(bus: &Bus) -> Result<Option<u64>, Error> {
-    let storage = bus.ensure_state().await?.cached_info().config.storage;
+    let storage = bus.state_storage().await?;
     let history = async || match storage {
         StorageType::File => history::reserved(bus).await,
         StorageType::Memory => 0,

@@ -18,6 +18,9 @@ use crate::{
     routes::PING_SERVERS,
 };
 
+/// NATS drops a connection that sends a line over 4 KiB, and every operator's offers share this one.
+const MAX_INBOX_LENGTH: usize = 512;
+
 /// The flags of a second login, for WORK.
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "work")]
@@ -155,7 +158,7 @@ impl Work {
 
 /// Any other reply subject would let a replica publish with the indexer's rights.
 fn as_pull(Message { subject, reply, .. }: Message) -> Option<Demand> {
-    let inbox = Inbox(reply.filter(|it| it.starts_with(INBOXES))?);
+    let inbox = Inbox(reply.filter(|it| it.starts_with(INBOXES) && it.len() <= MAX_INBOX_LENGTH)?);
     Some(Demand::Pull { subject, inbox })
 }
 
@@ -165,4 +168,33 @@ fn as_return(message: &Message) -> Option<Demand> {
         .filter(|it| *it == StatusCode::NO_RESPONDERS)?;
     let (_, number) = message.subject.rsplit_once('.')?;
     number.parse().ok().map(Demand::Returned)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pull_must_name_an_inbox_of_a_harmless_length() {
+        let is_pull = |reply: Option<&str>| {
+            let message = Message {
+                subject: "pull".into(),
+                reply: reply.map(Into::into),
+                payload: "".into(),
+                headers: None,
+                status: None,
+                description: None,
+                length: 0,
+            };
+            as_pull(message).is_some()
+        };
+        let long = format!("_INBOX.{}", "a".repeat(4000));
+        let replies = [
+            Some("_INBOX.a.b"),
+            None,
+            Some("knockon.pull.a"),
+            Some(&long),
+        ];
+        assert_eq!(replies.map(is_pull), [true, false, false, false]);
+    }
 }

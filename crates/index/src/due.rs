@@ -41,7 +41,7 @@ pub struct State {
 /// What the indexer should do on the bus. Any task may be lost or repeated.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Task {
-    /// Put the primary on the work queue.
+    /// Have the primary handed to a replica.
     Offer(RunKey),
     /// Remove the primary's record, if it still has this sequence number.
     Discard(RunKey, u64),

@@ -224,6 +224,13 @@ impl Index {
         step
     }
 
+    /// Says that an offer has gone to a replica, which should claim the primary at once.
+    pub fn handed_out(&mut self, key: &RunKey, now: Time) {
+        if let Some(operator) = self.state.operators.get_mut(&key.operator) {
+            operator.schedule.handed_out(&key.primary, now);
+        }
+    }
+
     /// Opens the recorder of a run by a replica of `revision`, if the primary is due for it. The run
     /// may start once its claim is stored and the index has reached [`RunRecorder::starts_at`].
     pub fn admit(&self, key: &RunKey, revision: &Revision, now: Time) -> Option<RunRecorder> {

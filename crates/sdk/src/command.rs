@@ -46,7 +46,7 @@ fn dispatch(command: Command, operators: Vec<Operator>) -> Result {
     }
 }
 
-/// Reconciles have threads of their own, but admission hooks run here.
+/// Reconciles have threads of their own, but webhooks run here.
 fn runtime_for(operators: &[Operator]) -> io::Result<Runtime> {
     knockon_runtime::threads(operators.iter().any(has_hooks))
         .enable_all()
@@ -55,7 +55,9 @@ fn runtime_for(operators: &[Operator]) -> io::Result<Runtime> {
 
 #[cfg(feature = "admission")]
 fn has_hooks(Operator { spec, .. }: &Operator) -> bool {
-    spec.webhooks.mutate.is_some() || spec.webhooks.validate.is_some()
+    spec.webhooks.mutate.is_some()
+        || spec.webhooks.validate.is_some()
+        || !spec.conversions.is_empty()
 }
 
 #[cfg(not(feature = "admission"))]
@@ -71,7 +73,7 @@ mod tests {
     use crate::Input;
 
     #[test]
-    fn only_admission_hooks_get_a_thread_for_each_core() {
+    fn only_webhooks_get_a_thread_for_each_core() {
         let builder = || Operator::named("a", "1", Input::<ConfigMap>::all());
         let plain = builder().reconcile(async |_, _| Ok(()));
         let guard = builder().validate(async |_| Ok(Vec::new()));

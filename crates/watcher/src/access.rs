@@ -11,18 +11,19 @@ use std::{
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{StreamExt, future::OptionFuture};
 use knockon_core::{Denial, Object, TypeKey, describe};
-use knockon_kube::{ApiError, Backoff, access::has_webhook_authorizer};
+use knockon_kube::{ApiError, Backoff};
 use knockon_runtime::{Retry, Service};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, sleep_until},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::options::Options;
 use self::{
-    rbac::RbacVersions,
+    rbac::{Listing, RbacVersions},
     review::{REVIEW_TIMEOUT, Verdict},
 };
 use crate::{
@@ -77,6 +78,8 @@ pub(crate) struct AccessChecker {
     heartbeats: Heartbeats,
     rbac: RbacVersions,
     next_comparison: Instant,
+    /// It runs beside the reviews, so that a slow list puts none off.
+    listing: Option<AbortOnDropHandle<Option<Listing>>>,
 }
 
 impl AccessChecker {
@@ -84,6 +87,7 @@ impl AccessChecker {
         Self {
             heartbeats,
             rbac: RbacVersions::default(),
+            listing: None,
             next_comparison: Instant::now() + options.access_review_interval,
             service,
             options,
@@ -137,6 +141,12 @@ impl AccessChecker {
             tokio::select! {
                 Ok(()) = declared.changed() => {}
                 () = pause => {}
+                Some(listing) = OptionFuture::from(self.listing.as_mut()) => {
+                    self.listing = None;
+                    if let Ok(Some(listing)) = listing {
+                        self.extend_rights(listing);
+                    }
+                }
             }
         }
     }
@@ -211,7 +221,7 @@ impl AccessChecker {
         self.decisions.retain(|wanted, _| required.contains(wanted));
         self.undecided.retain(|wanted, _| required.contains(wanted));
         if self.has_rights_to_compare() && self.next_comparison <= Instant::now() {
-            self.compare_rbac().await;
+            self.start_listing();
         }
         let now = Instant::now();
         let due = required
@@ -237,29 +247,22 @@ impl AccessChecker {
         by_rbac.count() > FEW_RIGHTS
     }
 
-    /// Extends the rights whose roles and bindings are unchanged, unless a webhook could overrule RBAC.
-    async fn compare_rbac(&mut self) {
-        let (began, interval) = (Instant::now(), self.options.access_review_interval);
-        // Twice in each, so that a replica that restarts has rights to inherit.
-        self.next_comparison = began + interval / 2;
+    fn start_listing(&mut self) {
+        // Twice in each interval, so that a replica that restarts has rights to inherit.
+        let period = self.options.access_review_interval / 2;
+        self.next_comparison = Instant::now() + period;
         let api = self.service.clusters().named("");
-        let list = async {
-            if !self.options.trust_rbac && has_webhook_authorizer(&api).await? {
-                return Ok(Vec::new());
-            }
-            rbac::list_versions(&api).await
-        };
-        let listed = timeout(REVIEW_TIMEOUT.min(interval / 2), list).await;
-        match listed.map_err(ApiError::from).flatten() {
-            Ok(listed) => self.rbac.update(listed, Instant::now()),
-            Err(error) => {
-                let error = describe(&error);
-                return tracing::info!(error, "cannot list RBAC, so every right is reviewed");
-            }
-        }
+        let listing = rbac::list(api, self.options.trust_rbac, REVIEW_TIMEOUT.min(period));
+        self.listing
+            .get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(listing)));
+    }
+
+    /// Extends the rights whose roles and bindings are unchanged.
+    fn extend_rights(&mut self, Listing { began, versions }: Listing) {
+        self.rbac.update(versions, Instant::now());
         for decision in self.decisions.values_mut() {
-            if decision.is_upheld_by(&self.rbac, interval) {
-                decision.reached_at = began;
+            if decision.is_upheld_by(&self.rbac, self.options.access_review_interval) {
+                decision.reached_at = decision.reached_at.max(began);
             }
         }
     }

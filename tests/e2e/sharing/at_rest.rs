@@ -59,8 +59,8 @@ async fn heartbeats_and_unchanged_roles_stand_in_for_checkpoints_and_reviews() {
     let stack = Stack::bare().await;
     stack.expect_faults();
     let gateway = Gateway::start(&stack).await;
-    let reviewing = |interval| [gateway.flags(), ["--access-review-interval", interval]].concat();
-    start(&stack, &reviewing("1h"), &[]).await;
+    let reviewing = |interval| [gateway.flags(), [interval, "--trust-rbac=false"]].concat();
+    start(&stack, &reviewing("--access-review-interval=1h"), &[]).await;
     let example = Example::given(&stack, &["a"], &[("s", &["a"])]).await;
     let nats = jetstream::new(stack.nats_client("indexer").await);
     let state = nats.get_stream("knockon_STATE").await.unwrap();
@@ -71,7 +71,9 @@ async fn heartbeats_and_unchanged_roles_stand_in_for_checkpoints_and_reviews() {
 
     stack.replica("watcher-0").stop().await;
     declare_many_rights(&stack).await;
-    stack.start_watcher(&reviewing("2s")).await;
+    stack
+        .start_watcher(&reviewing("--access-review-interval=2s"))
+        .await;
     reviews_stop_until_a_webhook_comes_or_a_binding_goes(&stack, &gateway).await;
 }
 

@@ -11,19 +11,21 @@ use crate::{
 
 #[tokio::test]
 async fn only_the_type_that_does_not_fit_on_disk_fails_and_it_heals_when_there_is_room() {
-    outgrow("--state-storage=file").await;
+    outgrow(&[], &[]).await;
 }
 
 #[tokio::test]
 async fn only_the_type_that_does_not_fit_in_memory_fails_and_it_heals_when_there_is_room() {
-    outgrow("--state-storage=memory").await;
+    // History would reserve the small disk, and NATS then refuses to lower the account's limits.
+    let storage = "--state-storage=memory";
+    outgrow(&[storage, "--history-mib=0"], &[storage]).await;
 }
 
-async fn outgrow(storage: &str) {
+async fn outgrow(watcher: &[&str], indexer: &[&str]) {
     let stack = Stack::bare().await;
     limit_server(&stack, 8 * Hog::PORTION);
     stack.nats().restart().await.unwrap();
-    super::start(&stack, &[storage], &[storage]).await;
+    super::start(&stack, watcher, indexer).await;
     let example = Example::given(&stack, &["a", "b", "c"], &[]).await;
     let hog = Hog::declare(&stack).await;
     hog.wait_until("Synced").await;

@@ -314,8 +314,8 @@ type GetOperatorResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What runs are waiting for; empty when they can start.
 	WaitingFor string `protobuf:"bytes,1,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
-	// The NATS subject for JetStream pull requests. Each message holds a RunKey and is only a
-	// wake-up: acknowledge it at once, and call Run.
+	// The NATS subject where this indexer takes pulls. Each answer holds a RunKey and is only a
+	// wake-up: call Run.
 	PullSubject string `protobuf:"bytes,2,opt,name=pull_subject,json=pullSubject,proto3" json:"pull_subject,omitempty"`
 	// Set while no replica has the declared revision. Log it whenever it changes.
 	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`

@@ -37,6 +37,8 @@ enum Slot {
         since: Time,
         until: Time,
         times: u32,
+        /// How many of those offers went to a replica. The others only kept it queued.
+        handed_out: u32,
     },
 }
 
@@ -131,7 +133,7 @@ impl Schedule {
         woken
     }
 
-    /// The primaries to put on the work queue now.
+    /// The primaries to offer now, for the first time or again.
     pub fn offer(&mut self, now: Time) -> Vec<ObjectName> {
         let mut offers = self.expired(now, |slot| matches!(slot, Slot::Offered { .. }));
         for _ in self.on_offer..WINDOW {
@@ -141,6 +143,10 @@ impl Schedule {
             let times = self.times_offered(name).saturating_add(1);
             let until = now + pacing::backoff(times).min(LONGEST_REOFFER);
             let since = self.due_since(name).unwrap_or(now);
+            let handed_out = match self.slots.get(name) {
+                Some(Slot::Offered { handed_out, .. }) => *handed_out,
+                _ => 0,
+            };
             self.clear(name);
             self.on_offer += 1;
             self.alarms.insert((until, name.clone()));
@@ -150,10 +156,24 @@ impl Schedule {
                     since,
                     until,
                     times,
+                    handed_out,
                 },
             );
         }
         offers
+    }
+
+    /// An offer has gone to a replica. It is repeated soon, however long it had been queued.
+    pub fn handed_out(&mut self, name: &ObjectName, now: Time) {
+        if let Some(Slot::Offered {
+            until, handed_out, ..
+        }) = self.slots.get_mut(name)
+        {
+            self.alarms.remove(&(*until, name.clone()));
+            *handed_out = handed_out.saturating_add(1);
+            *until = now + pacing::backoff(*handed_out).min(LONGEST_REOFFER);
+            self.alarms.insert((*until, name.clone()));
+        }
     }
 
     pub fn times_offered(&self, name: &ObjectName) -> u32 {

@@ -148,3 +148,18 @@ fn an_operator_without_a_primary_type_has_one_run() {
     assert_eq!(world.runs(), ["lone:"]);
     assert_eq!(world.runs(), NOBODY);
 }
+
+#[test]
+fn an_offer_that_was_queued_for_long_is_repeated_soon_after_it_is_handed_out() {
+    let mut world = World::with(&["A"]);
+    world.touch(Primary, "A");
+    for _ in 0..10 {
+        world.wait(4000);
+        world.advance();
+    }
+    for millis in [250, 500] {
+        world.index.handed_out(&super::run::key("A"), world.now);
+        let soon = world.now + std::time::Duration::from_millis(millis);
+        assert_eq!(world.advance(), Some(soon));
+    }
+}

@@ -78,10 +78,15 @@ fn with_index(
     context: &Context,
     act: impl FnOnce(&Index, &mut Queues) -> Vec<Offer>,
 ) -> Vec<Offer> {
-    let shared = context.shared_index();
-    shared.map_or_else(Vec::new, |it| {
-        act(&it.index.lock(), &mut context.queues.lock())
-    })
+    let Some(shared) = context.shared_index() else {
+        return Vec::new();
+    };
+    let mut index = shared.index.lock();
+    let offers = act(&index, &mut context.queues.lock());
+    for offer in &offers {
+        index.handed_out(&offer.key, context.clock.now());
+    }
+    offers
 }
 
 fn turns<'a>(
@@ -94,8 +99,10 @@ fn turns<'a>(
         0 => Turn::Over,
         _ if share.includes(&key.primary) => Turn::Own,
         1 => Turn::Others,
-        // The index has repeated the offer, after 250 ms.
-        _ => Turn::Overdue,
+        // The index repeats an offer after 250 ms, and then after twice as long each time.
+        2 | 3 => Turn::Overdue,
+        // The other's replicas may all hang, and a busy indexer would never get to their share.
+        _ => Turn::Own,
     }
 }
 

@@ -22,7 +22,7 @@ const OFFERS_REMEMBERED: usize = 1024;
 /// Whether this indexer should hand a queued primary to one of its replicas.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Turn {
-    /// It is in this indexer's share.
+    /// It is in this indexer's share, or has waited so long that shares no longer matter.
     Own,
     /// It is in another's, which has had its chance.
     Overdue,

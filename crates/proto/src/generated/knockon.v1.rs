@@ -755,8 +755,8 @@ pub struct GetOperatorResponse {
     /// What runs are waiting for; empty when they can start.
     #[prost(string, tag = "1")]
     pub waiting_for: ::prost::alloc::string::String,
-    /// The NATS subject for JetStream pull requests. Each message holds a RunKey and is only a
-    /// wake-up: acknowledge it at once, and call Run.
+    /// The NATS subject where this indexer takes pulls. Each answer holds a RunKey and is only a
+    /// wake-up: call Run.
     #[prost(string, tag = "2")]
     pub pull_subject: ::prost::alloc::string::String,
     /// Set while no replica has the declared revision. Log it whenever it changes.

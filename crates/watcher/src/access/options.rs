@@ -14,7 +14,7 @@ pub(crate) struct Options {
     pub(super) access_review_interval: Duration,
 
     /// Says that no authorization webhook denies what RBAC allows, which saves most reviews
-    #[arg(long, env = "KNOCKON_TRUST_RBAC")]
+    #[arg(long, env = "KNOCKON_TRUST_RBAC", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
     pub(super) trust_rbac: bool,
 
     /// Lets a ServiceAccount's operators read a further cluster; may be repeated

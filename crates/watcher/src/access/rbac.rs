@@ -8,11 +8,11 @@ use std::{
     time::Duration,
 };
 
-use knockon_core::{ObjectName, TypeKey};
-use knockon_kube::{Api, ApiError, Call, list};
+use knockon_core::{ObjectName, TypeKey, describe};
+use knockon_kube::{Api, ApiError, Call, access::has_webhook_authorizer, list};
 use kube::core::ObjectMeta;
 use serde::Deserialize;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 const KINDS: [(&str, &str); 4] = [
     ("ClusterRoleBinding", "clusterrolebindings"),
@@ -51,8 +51,37 @@ pub(super) fn grounds_in(reason: &str) -> Grounds {
     })
 }
 
+/// The roles and bindings that rights can rest on.
+pub(super) struct Listing {
+    pub began: Instant,
+    pub versions: Vec<(RbacObject, String)>,
+}
+
+/// It is empty if a webhook could overrule RBAC, and `None` after a failure.
+pub(super) async fn list(api: Api, trust_rbac: bool, limit: Duration) -> Option<Listing> {
+    let began = Instant::now();
+    let versions = async {
+        if !trust_rbac && has_webhook_authorizer(&api).await? {
+            return Ok(Vec::new());
+        }
+        list_versions(&api).await
+    };
+    match timeout(limit, versions)
+        .await
+        .map_err(ApiError::from)
+        .flatten()
+    {
+        Ok(versions) => Some(Listing { began, versions }),
+        Err(error) => {
+            let error = describe(&error);
+            tracing::info!(error, "cannot list RBAC, so every right is reviewed");
+            None
+        }
+    }
+}
+
 /// The resource version of every role and binding.
-pub(super) async fn list_versions(api: &Api) -> Result<Vec<(RbacObject, String)>, ApiError> {
+async fn list_versions(api: &Api) -> Result<Vec<(RbacObject, String)>, ApiError> {
     #[derive(Deserialize)]
     struct Item {
         metadata: ObjectMeta,
