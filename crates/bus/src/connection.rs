@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use crate::{
     error::{Action, Error},
     names::inbox_prefix,
-    routes,
+    routes::{self, Departure},
 };
 
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(250);
@@ -149,9 +149,9 @@ pub struct Connection {
 impl Connection {
     /// Makes one attempt to connect.
     pub async fn open(nats: &NatsOptions) -> Result<Self, Error> {
-        let lost = watch::Sender::new(());
-        let connection = Self::connect(nats, lost.clone()).await?;
-        let monitor = routes::leave_isolated_servers(connection.client.clone());
+        let (lost, departure) = (watch::Sender::new(()), Departure::default());
+        let connection = Self::connect(nats, lost.clone(), departure.clone()).await?;
+        let monitor = routes::leave_isolated_servers(connection.client.clone(), departure);
         // Its client would keep the connection open after the last user has gone.
         tokio::spawn(async move {
             tokio::select! {
@@ -165,10 +165,14 @@ impl Connection {
     /// For a client that belongs to one server, whether or not that is cut off.
     #[cfg(feature = "callout")]
     pub(crate) async fn open_to_stay(nats: &NatsOptions) -> Result<Self, Error> {
-        Self::connect(nats, watch::Sender::new(())).await
+        Self::connect(nats, watch::Sender::new(()), Departure::default()).await
     }
 
-    async fn connect(nats: &NatsOptions, lost: watch::Sender<()>) -> Result<Self, Error> {
+    async fn connect(
+        nats: &NatsOptions,
+        lost: watch::Sender<()>,
+        departure: Departure,
+    ) -> Result<Self, Error> {
         let losses = lost.subscribe();
         let last_refusal = Mutex::new(None);
         let is_news = move |error: &ServerError| {
@@ -179,6 +183,9 @@ impl Connection {
             .name("knockon")
             .ping_interval(PING_INTERVAL)
             .reconnect_delay_callback(|attempts| RECONNECT_INTERVAL * u32::from(attempts > 1))
+            .reconnect_to_server_callback(move |servers, _| {
+                std::future::ready(departure.destination(&servers))
+            })
             .event_callback(move |event| {
                 match event {
                     Event::Disconnected => lost.send_replace(()),

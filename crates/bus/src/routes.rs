@@ -3,10 +3,11 @@
 //! Such a server keeps its clients, and for up to 20 s still answers for the streams that it led.
 //! So the question is put to the servers and not to JetStream, and an election changes no answer.
 
-use std::{convert::Infallible, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use async_nats::{Client, Message, ServerInfo};
+use async_nats::{Client, Message, ReconnectToServer, Server, ServerInfo};
 use futures::{FutureExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::time::sleep;
 
 use crate::error::{Action, Error};
@@ -25,11 +26,30 @@ pub(crate) fn is_clustered(server: &ServerInfo) -> bool {
     server.cluster.as_ref().is_some_and(|name| !name.is_empty())
 }
 
+/// Where a client goes when it leaves a server. By itself it prefers the one that has failed it least,
+/// however long ago, and so could return to the same one for ever.
+#[derive(Clone, Default)]
+pub(crate) struct Departure(Arc<Mutex<Option<usize>>>);
+
+impl Departure {
+    /// Each server in turn; `None` for any other reconnection.
+    pub fn destination(&self, servers: &[Server]) -> Option<ReconnectToServer> {
+        let place = self.0.lock().take()?.checked_rem(servers.len())?;
+        Some(ReconnectToServer {
+            addr: servers.get(place)?.addr.clone(),
+            delay: Some(Duration::ZERO),
+        })
+    }
+}
+
 /// Reconnects whenever the client's server is the only one of its cluster to answer.
-pub(crate) async fn leave_isolated_servers(client: Client) -> Result<Infallible, Error> {
+pub(crate) async fn leave_isolated_servers(
+    client: Client,
+    departure: Departure,
+) -> Result<Infallible, Error> {
     let inbox = client.new_inbox();
     let mut answers = client.subscribe(inbox.clone()).await.to("subscribe")?;
-    let mut isolation = Isolation::default();
+    let (mut isolation, mut turns) = (Isolation::default(), 0..);
     loop {
         let server = client.server_info();
         let is_up = client.connection_state() == async_nats::connection::State::Connected;
@@ -44,6 +64,7 @@ pub(crate) async fn leave_isolated_servers(client: Client) -> Result<Infallible,
         if isolation.should_leave(&server.server_id, &answered) {
             let server = server.server_name;
             tracing::warn!(server, "this NATS server reaches no other; leaving it");
+            *departure.0.lock() = turns.next();
             client.force_reconnect().await.to("reconnect")?;
         }
     }

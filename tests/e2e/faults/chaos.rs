@@ -41,9 +41,10 @@ const OF_ONE_NATS_SERVER: [Fault; 3] = [
     Fault::StateMessagesDeleted,
 ];
 const OF_THREE_NATS_SERVERS: [Fault; 4] = [
+    // First, so that clients must later move to servers that have once refused them.
+    Fault::EveryNatsServerKilled,
     Fault::NatsLeaderKilled,
     Fault::NatsLeaderCutOff,
-    Fault::EveryNatsServerKilled,
     Fault::NatsResized,
 ];
 const OF_KUBERNETES: [Fault; 4] = [
@@ -87,7 +88,7 @@ async fn nats_and_kubernetes_are_restarted_and_lose_data() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_leader_of_three_nats_servers_is_killed_and_cut_off_and_then_all_are_killed() {
+async fn three_nats_servers_are_killed_and_then_their_leader_is_killed_and_cut_off() {
     let setup = Setup {
         three_nats_servers: true,
         ..Setup::default()
