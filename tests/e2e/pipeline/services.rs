@@ -15,10 +15,9 @@ async fn waits_for(replica: &Replica, what: &str) {
     .await;
     assert_eq!(replica.probe("/livez").await.unwrap(), "ok\n");
     let says_so = |line: &serde_json::Value| line["message"].as_str().unwrap().contains(what);
-    assert!(
-        replica.logs().iter().any(says_so),
-        "no log line names {what}"
-    );
+    // The probe names a dependency from the start, and the log only once an attempt has failed.
+    let is_logged = async || replica.logs().iter().any(says_so);
+    eventually(&format!("a log line to name {what}"), is_logged).await;
 }
 
 #[tokio::test]
