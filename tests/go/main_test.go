@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -88,7 +89,22 @@ func up() (stop func()) {
 // signal reaches a process of that system.
 func (w *world) signal(process string, signal syscall.Signal) {
 	text := must(os.ReadFile(filepath.Join(directory, "pids", process)))
-	w.check(syscall.Kill(must(strconv.Atoi(strings.TrimSpace(string(text)))), signal))
+	w.signalID(must(strconv.Atoi(strings.TrimSpace(string(text)))), signal)
+}
+
+// signalID sends a signal. SIGSTOP reaches one thread and only then the others, so it waits for all.
+func (w *world) signalID(pid int, signal syscall.Signal) {
+	w.check(syscall.Kill(pid, signal))
+	if signal != syscall.SIGSTOP {
+		return
+	}
+	w.eventually("every thread to stop", func() bool {
+		threads := must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid)))
+		return !slices.ContainsFunc(threads, func(thread string) bool {
+			stat, _ := os.ReadFile(thread)
+			return !bytes.Contains(stat, []byte(") T "))
+		})
+	})
 }
 
 // knockon returns what a command prints, also if it fails.

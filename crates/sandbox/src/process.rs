@@ -9,7 +9,10 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nix::{
-    sys::signal::{Signal, kill},
+    sys::{
+        signal::{Signal, kill},
+        wait::{Id, WaitPidFlag, waitid},
+    },
     unistd::Pid,
 };
 use parking_lot::Mutex;
@@ -114,12 +117,17 @@ impl Process {
         self.running.lock().child.try_wait().ok().flatten()
     }
 
-    /// Sends it a signal, unless it has ended.
+    /// Sends it a signal, unless it has ended. After SIGSTOP, it does nothing more once this returns.
     pub fn signal(&self, signal: Signal) {
         // An ID cannot be reused until it is waited for, which the lock prevents.
         let mut running = self.running.lock();
         if let Ok(None) = running.child.try_wait() {
-            let _ = kill(Pid::from_raw(running.child.id().cast_signed()), signal);
+            let pid = Pid::from_raw(running.child.id().cast_signed());
+            if kill(pid, signal).is_ok() && signal == Signal::SIGSTOP {
+                // Its other threads go on until the one that got the signal has had a turn.
+                let halted = WaitPidFlag::WSTOPPED | WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT;
+                let _ = waitid(Id::Pid(pid), halted);
+            }
         }
     }
 
@@ -223,6 +231,21 @@ mod tests {
             error.to_string(),
             "shell-0 ended (exit status: 2):\nbad flag"
         );
+    }
+
+    #[tokio::test]
+    async fn a_process_has_stopped_when_the_signal_returns_and_can_still_be_waited_for() {
+        let dir = tempfile::tempdir().unwrap();
+        let process = shell(dir.path(), "exec sleep 600");
+        for _ in 0..100 {
+            process.signal(Signal::SIGCONT);
+            for _ in 0..2 {
+                process.signal(Signal::SIGSTOP);
+                let stat = fs::read_to_string(format!("/proc/{}/stat", process.pid())).unwrap();
+                assert!(stat.contains(") T "), "{stat}");
+            }
+        }
+        assert!(!process.kill().await.success());
     }
 
     #[tokio::test]
