@@ -20,13 +20,16 @@ mod metrics;
 pub mod session;
 mod shared_index;
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::try_join;
 use knockon_bus::{Bus, Work};
 use knockon_runtime::{Dependency, Service};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    task::{JoinError, JoinSet},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -83,6 +86,9 @@ pub enum Error {
     /// The gRPC server failed.
     #[error("cannot serve gRPC")]
     Serve(#[from] tonic::transport::Error),
+    /// One of its tasks panicked.
+    #[error(transparent)]
+    Panic(JoinError),
 }
 
 /// What the indexer's tasks share.
@@ -167,17 +173,35 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         tokio::time::sleep(DRAIN).await;
     };
     // Draining runs still need the index, so the other tasks go on until the server has stopped.
+    let mut duties = duties(&context, state);
     let served = tokio::select! {
         served = grpc::serve(context.clone(), listener) => served.map_err(Error::from),
         () = drained => Ok(()),
-        never = follow::follow(&context, &state) => match never {},
-        never = context.replicas.keep(&context.bus) => match never {},
-        never = offers::keep(&context) => match never {},
-        never = status_writer::keep(&context) => match never {},
-        never = context.bus.keep_copies() => match never {},
-        never = context.recorder.keep(&context.bus) => match never {},
-        never = context.history.keep() => match never {},
+        Some(Err(panic)) = duties.join_next() => Err(Error::Panic(panic)),
     };
+    duties.shutdown().await;
     context.recorder.finish(&context.bus).await;
     served
+}
+
+/// Each is a task of its own, so that a message for one does not poll all the others.
+fn duties(context: &Arc<Context>, state: Dependency) -> JoinSet<Infallible> {
+    let mut tasks = JoinSet::new();
+    macro_rules! spawn {
+        ($it:ident => $($duty:expr),+) => {$(
+            let $it = context.clone();
+            tasks.spawn(async move { $duty.await });
+        )+};
+    }
+    spawn!(it =>
+        follow::follow(&it, &state),
+        it.replicas.keep(&it.bus),
+        offers::keep(&it),
+        offers::sweep(&it),
+        status_writer::keep(&it),
+        it.bus.keep_copies(),
+        it.recorder.keep(&it.bus),
+        it.history.keep()
+    );
+    tasks
 }

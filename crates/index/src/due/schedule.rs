@@ -51,6 +51,10 @@ impl Slot {
     }
 }
 
+fn repeat_after(offers: u32) -> Duration {
+    pacing::backoff(offers).min(LONGEST_REOFFER)
+}
+
 /// A primary has at most one slot, however often it is woken. An offer can be lost, so it is
 /// repeated until the slot is cleared.
 #[derive(Default)]
@@ -141,7 +145,7 @@ impl Schedule {
         }
         for name in &offers {
             let times = self.times_offered(name).saturating_add(1);
-            let until = now + pacing::backoff(times).min(LONGEST_REOFFER);
+            let until = now + repeat_after(times);
             let since = self.due_since(name).unwrap_or(now);
             let handed_out = match self.slots.get(name) {
                 Some(Slot::Offered { handed_out, .. }) => *handed_out,
@@ -171,7 +175,7 @@ impl Schedule {
         {
             self.alarms.remove(&(*until, name.clone()));
             *handed_out = handed_out.saturating_add(1);
-            *until = now + pacing::backoff(*handed_out).min(LONGEST_REOFFER);
+            *until = now + repeat_after(*handed_out);
             self.alarms.insert((*until, name.clone()));
         }
     }

@@ -10,7 +10,7 @@ use knockon_bus::Demand;
 use knockon_core::{RunKey, describe};
 use knockon_index::Index;
 use knockon_runtime::Retry;
-use tokio::time::Instant;
+use tokio::time::sleep;
 
 use super::queues::{Offer, Queues, Turn};
 use crate::Context;
@@ -40,18 +40,22 @@ pub(crate) async fn offer(context: &Context, keys: Vec<RunKey>) {
 
 /// Takes in pulls, for as long as it is polled.
 pub(crate) async fn keep(context: &Context) -> Infallible {
-    let (mut swept_at, mut retry) = (Instant::now(), Retry::default());
+    let mut retry = Retry::default();
     loop {
         if let Ok(mut demand) = context.work.demand().await {
             while let Some(next) = demand.next().await {
                 answer(context, next).await;
-                if swept_at.elapsed() > SWEEP_INTERVAL {
-                    swept_at = Instant::now();
-                    context.queues.lock().sweep();
-                }
             }
         }
         retry.pause().await;
+    }
+}
+
+/// Drops the queues of operators that have gone, for as long as it is polled.
+pub(crate) async fn sweep(context: &Context) -> Infallible {
+    loop {
+        sleep(SWEEP_INTERVAL).await;
+        context.queues.lock().sweep();
     }
 }
 
@@ -99,10 +103,8 @@ fn turns<'a>(
         0 => Turn::Over,
         _ if share.includes(&key.primary) => Turn::Own,
         1 => Turn::Others,
-        // The index repeats an offer after 250 ms, and then after twice as long each time.
-        2 | 3 => Turn::Overdue,
-        // The other's replicas may all hang, and a busy indexer would never get to their share.
-        _ => Turn::Own,
+        // The index first repeats an offer after 250 ms.
+        _ => Turn::Overdue,
     }
 }
 

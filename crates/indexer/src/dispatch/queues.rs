@@ -16,13 +16,16 @@ const PULL_LIFE: Duration = PULL_INTERVAL.saturating_add(Duration::from_secs(2))
 const MOST_PULLS: usize = 8 * WINDOW;
 /// Replicas call, and offers are repeated, much more often than this.
 const QUEUE_LIFE: Duration = Duration::from_secs(30);
+/// If other indexers have not taken the first primary of a queue for this long, their replicas may
+/// all hang. A busy indexer would never get to their share, so shares then no longer count.
+const STALL: Duration = Duration::from_secs(2);
 /// An offer that comes back after so many later ones is left to be repeated.
 const OFFERS_REMEMBERED: usize = 1024;
 
 /// Whether this indexer should hand a queued primary to one of its replicas.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Turn {
-    /// It is in this indexer's share, or has waited so long that shares no longer matter.
+    /// It is in this indexer's share.
     Own,
     /// It is in another's, which has had its chance.
     Overdue,
@@ -52,6 +55,8 @@ struct Queue {
     members: HashSet<RunKey>,
     pulls: VecDeque<(Inbox, Instant)>,
     used_at: Instant,
+    /// When the first primary was last found to have been taken elsewhere.
+    overtaken_at: Instant,
 }
 
 impl Queues {
@@ -67,6 +72,7 @@ impl Queues {
             members: HashSet::new(),
             pulls: VecDeque::new(),
             used_at: Instant::now(),
+            overtaken_at: Instant::now(),
         });
         queue.used_at = Instant::now();
         queue
@@ -130,7 +136,11 @@ impl Queue {
             .pop_front_if(|(_, at)| at.elapsed() > PULL_LIFE)
             .is_some()
         {}
-        // Other indexers' replicas may be doing all the work.
+        // Other indexers' replicas may be doing some of the work, or all of it.
+        while self.primaries.front().map(&turn) == Some(Turn::Over) {
+            self.remove(0);
+            self.overtaken_at = Instant::now();
+        }
         if self.primaries.len() > 2 * WINDOW {
             self.members.retain(|it| turn(it) != Turn::Over);
             self.primaries.retain(|it| self.members.contains(it));
@@ -143,6 +153,7 @@ impl Queue {
                 None => break last_overdue?,
                 Some(Turn::Own) => break at,
                 Some(Turn::Over) => _ = self.remove(at),
+                Some(Turn::Overdue) if self.overtaken_at.elapsed() >= STALL => break at,
                 Some(Turn::Overdue) => (last_overdue, at) = (Some(at), at + 1),
                 Some(Turn::Others) => at += 1,
             }
@@ -209,8 +220,8 @@ mod tests {
         assert_eq!(queues.offered(1), Some(key("own-1")));
     }
 
-    #[test]
-    fn another_indexers_share_comes_last_from_the_end_and_only_when_overdue() {
+    #[tokio::test(start_paused = true)]
+    async fn another_indexers_share_comes_last_from_the_end_and_only_when_overdue() {
         let primaries = ["overdue-1", "over", "others", "overdue-2", "own"];
         let mut queues = queues(&primaries, &["a", "b", "c", "d"]);
         let expected = [
@@ -219,6 +230,19 @@ mod tests {
             offer("c", "overdue-1"),
         ];
         assert_eq!(offers(&mut queues), expected);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn shares_hold_under_a_backlog_for_as_long_as_the_other_indexer_works() {
+        let mut queues = queues(&["over", "overdue-1", "overdue-2", "own-1", "own-2"], &[]);
+        let mut next = async || {
+            advance(STALL).await;
+            queues.pull(SUBJECT, "a".into());
+            offers(&mut queues)
+        };
+        for expected in ["own-1", "overdue-1", "overdue-2", "own-2"] {
+            assert_eq!(next().await, [offer("a", expected)]);
+        }
     }
 
     #[tokio::test(start_paused = true)]
