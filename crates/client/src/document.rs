@@ -25,6 +25,8 @@ pub struct Document {
     pub version: Version,
     /// The text.
     pub json: Bytes,
+    /// It is known to have neither `apiVersion` nor `kind`, like every body on the bus.
+    pub is_bare: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -48,6 +50,7 @@ impl Document {
             name: ObjectName::new(&metadata.namespace, &metadata.name),
             version: Version(metadata.resource_version),
             json,
+            is_bare: false,
         })
     }
 }

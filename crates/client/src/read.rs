@@ -32,11 +32,18 @@ pub trait ApiReader: Sync {
     ) -> impl Future<Output = Result<Vec<Document>, Self::Error>> + Send;
 }
 
-/// An object that answers a query, with its JSON if that is at hand.
-struct Selected {
-    name: ObjectName,
-    version: Version,
-    json: Option<bytes::Bytes>,
+/// An object that answers a query.
+enum Selected {
+    AtHand(Document),
+    /// The API server must be asked for its JSON.
+    Named(ObjectName, Version),
+}
+
+impl Selected {
+    fn version(&self) -> &Version {
+        let (Self::AtHand(Document { version, .. }) | Self::Named(_, version)) = self;
+        version
+    }
 }
 
 /// The objects that answer `query`, by namespace and name. A change to them wakes the primary.
@@ -113,29 +120,31 @@ async fn select<A: ApiReader>(
     let found = fetch(api, &requests, to_list).await?;
     let is_enough = to_list == Part::Whole || wanted == Part::Metadata;
     let selected = session.select(id, type_key, &found).await?.into_iter();
-    let selected = selected.map(|it| Selected {
-        name: it.name,
-        version: it.version,
-        json: is_enough.then_some(it.json),
+    let selected = selected.map(|it| {
+        if is_enough {
+            Selected::AtHand(it)
+        } else {
+            Selected::Named(it.name, it.version)
+        }
     });
     Ok(selected.collect())
 }
 
 fn unpack(item: Item, wanted: Part) -> Result<Selected, Error> {
     let name = ObjectName::from(item.name.unwrap_or_default());
-    let json = match (item.body, wanted) {
-        (Some(Body::Whole(packed)), _) | (Some(Body::Metadata(packed)), Part::Metadata) => Some(
-            decompress(&packed)
-                .map_err(|_| Error::Damaged(name.clone()))?
-                .into(),
-        ),
-        _ => None,
+    let version = Version(item.resource_version);
+    let ((Some(Body::Whole(packed)), _) | (Some(Body::Metadata(packed)), Part::Metadata)) =
+        (item.body, wanted)
+    else {
+        return Ok(Selected::Named(name, version));
     };
-    Ok(Selected {
+    let json = decompress(&packed).map_err(|_| Error::Damaged(name.clone()))?;
+    Ok(Selected::AtHand(Document {
         name,
-        version: Version(item.resource_version),
-        json,
-    })
+        version,
+        json: json.into(),
+        is_bare: true,
+    }))
 }
 
 /// Gets the JSON that is missing; `None` if that is of another version. An object that has gone is
@@ -145,7 +154,7 @@ async fn complete<A: ApiReader>(
     selected: Vec<Selected>,
     part: Part,
 ) -> Result<Option<Vec<Document>>, A::Error> {
-    let versions: Vec<_> = selected.iter().map(|it| it.version.clone()).collect();
+    let versions: Vec<_> = selected.iter().map(|it| it.version().clone()).collect();
     let documents: Vec<_> = selected
         .into_iter()
         .map(|it| document(api, it, part))
@@ -163,19 +172,11 @@ async fn complete<A: ApiReader>(
 
 async fn document<A: ApiReader>(
     api: &A,
-    Selected {
-        name,
-        version,
-        json,
-    }: Selected,
+    selected: Selected,
     part: Part,
 ) -> Result<Option<Document>, A::Error> {
-    match json {
-        Some(json) => Ok(Some(Document {
-            name,
-            version,
-            json,
-        })),
-        None => api.get(&name, part).await,
+    match selected {
+        Selected::AtHand(document) => Ok(Some(document)),
+        Selected::Named(name, _) => api.get(&name, part).await,
     }
 }

@@ -95,8 +95,7 @@ impl RunState {
         of: &TypeKey,
         found: impl Iterator<Item = &'a Bytes>,
     ) -> Result<PendingReply, Error> {
-        let found: Vec<_> = found.map(|json| self.reportable(of, json)).collect();
-        for (objects, more) in in_parts(found) {
+        for (objects, more) in in_parts(found.map(self.reportable(of))) {
             self.send(Request::Observed(run_request::Observed {
                 id,
                 objects,
@@ -121,7 +120,7 @@ impl RunState {
         trace: Option<Trace>,
     ) {
         if let Some(write) = write {
-            let write = write.map(|json| self.reportable(of, &json));
+            let write = write.map(|json| self.reportable(of)(&json));
             // After the end, the write has already been reported as unknown.
             let _ = self.send(Request::Wrote(run_request::Wrote {
                 type_key: Some(of.into()),
@@ -169,11 +168,12 @@ impl RunState {
         }
     }
 
-    fn reportable(&self, of: &TypeKey, json: &Bytes) -> Bytes {
+    /// Reduces an object of this type to what the indexer may see.
+    fn reportable(&self, of: &TypeKey) -> fn(&Bytes) -> Bytes {
         if self.reports_bodies_of(of) {
-            json.clone()
+            Bytes::clone
         } else {
-            public_metadata(json)
+            |json| public_metadata(json)
         }
     }
 

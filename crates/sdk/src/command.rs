@@ -48,21 +48,9 @@ fn dispatch(command: Command, operators: Vec<Operator>) -> Result {
 
 /// Reconciles have threads of their own, but webhooks run here.
 fn runtime_for(operators: &[Operator]) -> io::Result<Runtime> {
-    knockon_runtime::threads(operators.iter().any(has_hooks))
+    knockon_runtime::threads(operators.iter().any(|it| it.spec.has_hooks()))
         .enable_all()
         .build()
-}
-
-#[cfg(feature = "admission")]
-fn has_hooks(Operator { spec, .. }: &Operator) -> bool {
-    spec.webhooks.mutate.is_some()
-        || spec.webhooks.validate.is_some()
-        || !spec.conversions.is_empty()
-}
-
-#[cfg(not(feature = "admission"))]
-fn has_hooks(_: &Operator) -> bool {
-    false
 }
 
 #[cfg(all(test, feature = "admission"))]

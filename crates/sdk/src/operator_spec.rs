@@ -69,6 +69,23 @@ impl OperatorSpec {
         })?;
         Ok((spec, declaration))
     }
+
+    /// Whether it has a conversion webhook.
+    pub fn converts(&self) -> bool {
+        cfg_select! {
+            feature = "admission" => !self.conversions.is_empty(),
+            _ => false,
+        }
+    }
+
+    /// Whether it has a webhook of any kind.
+    pub fn has_hooks(&self) -> bool {
+        let admits = cfg_select! {
+            feature = "admission" => self.webhooks.mutate.is_some() || self.webhooks.validate.is_some(),
+            _ => false,
+        };
+        admits || self.converts()
+    }
 }
 
 /// The name of the Lease for an operator's tasks on one replica.

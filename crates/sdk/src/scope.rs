@@ -1,8 +1,9 @@
 //! One kind as one run sees it: naming, decoding and caching its objects.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use knockon_client::Document;
 use knockon_core::{self as model, Fields, ObjectKey, ObjectName, Query, Version, View, join};
 use knockon_kube::Api;
 use knockon_telemetry::traces::{self, Span, SpanKind};
@@ -124,44 +125,61 @@ impl Scope {
     }
 
     /// Completes an object's JSON, in which the bus and lists leave out `apiVersion` and `kind`.
-    pub fn decode(
-        &self,
-        name: ObjectName,
-        version: Version,
-        json: &[u8],
-    ) -> Result<CachedObject, Error> {
-        let with_type = || {
-            let (api_version, kind) = (
-                to_raw_value(&self.kind.api_version())?,
-                to_raw_value(&self.kind.name)?,
-            );
-            let mut fields: Fields<'_> = serde_json::from_slice(json)?;
-            fields.extend([
-                ("apiVersion".into(), &*api_version),
-                ("kind".into(), &*kind),
-            ]);
-            join(&fields)
-        };
-        let json = with_type().map_err(|error| self.unparsable(&name, "", error.into()))?;
+    pub fn decode(&self, found: Document) -> Result<CachedObject, Error> {
+        let json = self.with_type(&found);
+        let json = json.map_err(|error| self.unparsable(&found.name, "", error.into()))?;
         let cached = CachedObject {
-            name,
-            version,
+            name: found.name,
+            version: found.version,
             json: json.into(),
             is_whole: true,
             replaced: Vec::new(),
         };
         if self.holds_secrets() {
-            self.run.state.secrets.note(&Arc::new(self.parse(&cached)?));
+            self.run.state.secrets.note(cached.json.clone());
         }
         Ok(cached)
     }
 
+    fn with_type(&self, found: &Document) -> serde_json::Result<Vec<u8>> {
+        let (api_version, kind) = (
+            to_raw_value(&self.kind.api_version())?,
+            to_raw_value(&self.kind.name)?,
+        );
+        let own = [
+            ("apiVersion".into(), &*api_version),
+            ("kind".into(), &*kind),
+        ];
+        // Finding the fields would take a third as long as parsing them.
+        if found.is_bare
+            && let Some(fields) = found.json.strip_prefix(b"{")
+            && let Some(own) = join(&own.clone().into())?.strip_suffix(b"}")
+        {
+            return Ok([own, b",", fields].concat());
+        }
+        let mut fields: Fields<'_> = serde_json::from_slice(&found.json)?;
+        fields.extend(own);
+        join(&fields)
+    }
+
     pub fn parse<T: DeserializeOwned>(&self, cached: &CachedObject) -> Result<T, Error> {
-        let mut json = serde_json::Deserializer::from_slice(&cached.json);
-        serde_path_to_error::deserialize(&mut json).map_err(|error| {
-            let path = format!("{}: ", error.path());
-            self.unparsable(&cached.name, &path, error.into_inner().into())
-        })
+        let json = str::from_utf8(&cached.json);
+        let json = json.map_err(|error| self.unparsable(&cached.name, "", error.into()))?;
+        serde_json::from_str(json).map_err(|error| self.blame::<T>(&cached.name, json, error))
+    }
+
+    /// Parses again to name the field at fault, since keeping track of it copies every key.
+    #[cold]
+    fn blame<T: DeserializeOwned>(
+        &self,
+        name: &ObjectName,
+        json: &str,
+        error: serde_json::Error,
+    ) -> Error {
+        let mut json = serde_json::Deserializer::from_str(json);
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut json).err();
+        let path = tracked.map(|it| format!("{}: ", it.path()));
+        self.unparsable(name, &path.unwrap_or_default(), error.into())
     }
 
     /// The parser's message can quote the object, so it is left out for a sensitive kind.

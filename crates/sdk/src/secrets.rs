@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use k8s_openapi::ByteString;
 use parking_lot::Mutex;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::redactor::Redactor;
 
@@ -14,18 +15,29 @@ const SHORTEST: usize = 4;
 
 /// Its clones share what they note.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Arc<Mutex<Vec<Arc<Value>>>>);
+pub(crate) struct Secrets(Arc<Mutex<Vec<Bytes>>>);
+
+#[derive(Deserialize)]
+struct Secret {
+    data: Map<String, Value>,
+}
 
 impl Secrets {
-    pub fn note(&self, secret: &Arc<Value>) {
-        self.0.lock().push(secret.clone());
+    /// Keeps a Secret's JSON. Most runs have nothing to redact, and never parse it.
+    pub fn note(&self, secret: Bytes) {
+        self.0.lock().push(secret);
     }
 
     /// Whether the run has seen any value, however short.
     pub fn has_values(&self) -> bool {
-        let secrets = self.0.lock();
-        let mut data = secrets.iter().filter_map(|it| it["data"].as_object());
-        data.any(|values| !values.is_empty())
+        self.values().next().is_some()
+    }
+
+    /// In base64.
+    fn values(&self) -> impl Iterator<Item = Value> {
+        let noted = self.0.lock().clone().into_iter();
+        let secrets = noted.filter_map(|json| serde_json::from_slice::<Secret>(&json).ok());
+        secrets.flat_map(|it| it.data.into_values())
     }
 
     /// Replaces each whole value, in any of the ways that formatting or JSON would spell it.
@@ -34,11 +46,9 @@ impl Secrets {
     }
 
     pub fn redactor(&self) -> Redactor {
-        let secrets = self.0.lock();
-        let data = secrets.iter().filter_map(|it| it["data"].as_object());
         let mut redactor = Redactor::default();
-        for encoded in data.flat_map(|it| it.values()) {
-            let ByteString(bytes) = ByteString::deserialize(encoded).unwrap_or_default();
+        for encoded in self.values() {
+            let ByteString(bytes) = ByteString::deserialize(&encoded).unwrap_or_default();
             let value = String::from_utf8_lossy(&bytes);
             if value.trim().len() >= SHORTEST {
                 redactor.add(&value);
@@ -61,7 +71,7 @@ mod tests {
         let (value, secrets) = ("hun\"ter2\n", Secrets::default());
         let bytes = ByteString(value.into());
         let secret = json!({"data": {"password": bytes, "short": ByteString("t".into())}});
-        secrets.note(&Arc::new(secret));
+        secrets.note(secret.to_string().into());
         let error = format!(
             "not {}, {value:?}, {bytes:?} or {}",
             value.trim(),

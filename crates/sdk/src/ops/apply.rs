@@ -42,11 +42,14 @@ pub(crate) async fn apply(
     let live = read::read(scope, &query, Part::Whole).await?.pop();
     check_visible(scope, &name, metadata)?;
     let wanted = write::manifest(scope, &name, object)?;
-    let live = match live {
-        Some(live) if applied::is_applied(&wanted, &scope.parse(&live)?, scope.manager()) => {
-            return Ok(live);
+    let (current, live): (Value, _) = match live {
+        Some(live) => {
+            let current = scope.parse(&live)?;
+            if applied::is_applied(&wanted, &current, scope.manager()) {
+                return Ok(live);
+            }
+            (current, live)
         }
-        Some(live) => live,
         // `object` may hold only a few fields, so applying it would create a partial object.
         None if observations::has_found(scope, &name) => {
             return Err(outdated(scope, &name, "it has gone since the run read it"));
@@ -63,42 +66,44 @@ pub(crate) async fn apply(
                         scope.run.requeue_after(RECHECK_HIDDEN);
                         return Err(scope.hidden(&name));
                     }
-                    live
+                    (scope.parse(&live)?, live)
                 }
                 _ => return Err(scope.run.note_conflict(conflict)),
             }
         }
     };
     let idle_applies = &scope.run.state.operator.idle_applies;
-    let fingerprint =
-        |it: &CachedObject| applied::fingerprint(&wanted, &scope.parse(it).ok()?, scope.manager());
-    let before = fingerprint(&live);
+    let fingerprint = |it: &Value| applied::fingerprint(&wanted, it, scope.manager());
+    let before = fingerprint(&current);
     if before.is_some_and(|it| idle_applies.lock().recall(it)) {
         return Ok(live);
     }
     let stored = Box::pin(apply_over(
         scope,
         live,
+        current,
         wanted.clone(),
         metadata,
         if_foreign,
     ))
     .await?;
-    if let Some(unchanged) = before.filter(|_| before == fingerprint(&stored)) {
+    let after = || fingerprint(&scope.parse(&stored).ok()?);
+    if let Some(unchanged) = before.filter(|_| before == after()) {
         idle_applies.lock().remember(unchanged);
     }
     Ok(stored)
 }
 
+/// `current` is `live`, parsed.
 async fn apply_over(
     scope: &Scope,
     mut live: CachedObject,
+    current: Value,
     mut wanted: Value,
     metadata: &ObjectMeta,
     if_foreign: IfForeign,
 ) -> Result<CachedObject, Error> {
     live.version = version_relied_on(scope, &live)?;
-    let current: Value = scope.parse(&live)?;
     let mut prepared = current.clone();
     let stored = scope.metadata(&live)?;
     match (other_owner(metadata, &stored, scope.manager()), if_foreign) {

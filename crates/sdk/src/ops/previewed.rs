@@ -108,6 +108,7 @@ fn document(
         name: name.clone(),
         version: facts.version.clone(),
         json: json.into(),
+        is_bare: false,
     };
     Ok((facts, document))
 }

@@ -97,10 +97,7 @@ pub(super) async fn get_unfiltered(
         return Ok(None);
     };
     let facts = project(scope, &found.name, &found.json)?;
-    Ok(Some((
-        facts,
-        scope.decode(found.name, found.version, &found.json)?,
-    )))
+    Ok(Some((facts, scope.decode(found)?)))
 }
 
 /// The object's name, labels and links, which decide the queries that find it.
@@ -260,8 +257,8 @@ async fn find(
         }
         _ => knockon_client::read(session, &live(scope), query, part).await?,
     };
-    let decode = |it: Document| scope.decode(it.name, it.version, &it.json);
-    let found: Vec<_> = found.into_iter().map(decode).collect::<Result<_, _>>()?;
+    let found = found.into_iter().map(|it| scope.decode(it));
+    let found: Vec<_> = found.collect::<Result<_, _>>()?;
     if part == Part::Whole {
         for cached in &found {
             scope.cache_read(cached.clone());

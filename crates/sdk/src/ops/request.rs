@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use http::StatusCode;
-use knockon_client::Permit;
+use knockon_client::{Document, Permit};
 use knockon_core::{ObjectName, Projection, Version, Write};
 use knockon_kube::{ApiError, Call, discovery};
 use knockon_telemetry::traces::Span;
@@ -176,7 +176,12 @@ pub(super) fn stored(
         Write::Updated { object, based_on }
     };
     report_change(scope, permit, write, &json, wake);
-    let mut cached = scope.decode(name, version, &json)?;
+    let mut cached = scope.decode(Document {
+        name,
+        version,
+        json,
+        is_bare: false,
+    })?;
     cached.replaced.extend(request.based_on.cloned());
     scope.cache_object(cached.clone());
     Ok(cached)

@@ -156,9 +156,10 @@ async fn take_in(preview: &Preview, clusters: &Clusters, planned: Planned) -> Op
     let fetch = async || overlay::stored(&api, &key).await.ok();
     // No run will read the stored Secret now, but other objects may hold copies of its values.
     let mut secret = None;
-    if (&*key.type_key.group, &*key.type_key.resource) == ("", "secrets") {
-        let stored = secret.insert(fetch().await?).clone();
-        preview.secrets.note(&Arc::new(stored.unwrap_or_default()));
+    if (&*key.type_key.group, &*key.type_key.resource) == ("", "secrets")
+        && let Some(stored) = secret.insert(fetch().await?)
+    {
+        preview.secrets.note(stored.to_string().into());
     }
     let stored = async || match secret {
         Some(fetched) => Some(fetched),

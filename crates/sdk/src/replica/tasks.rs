@@ -53,16 +53,12 @@ pub(super) fn prepare(
     for registry in operator.spec.metrics.drain(..) {
         service.registry().include(registry);
     }
-    #[cfg(feature = "admission")]
-    let converts = !operator.spec.conversions.is_empty();
-    #[cfg(not(feature = "admission"))]
-    let converts = false;
     Ok(Arc::new(Runner {
         name: operator.spec.name.clone(),
         revision,
         slots,
         background: operator.spec.background.clone(),
-        converts,
+        converts: operator.spec.converts(),
         metrics: metrics.clone(),
         own_declaration: operator.spec.declared_by.is_some().then_some(spec),
         executor: Executor::new(
