@@ -15,6 +15,7 @@ fn the_generated_code_is_current() {
     ];
     tonic_prost_build::configure()
         .build_transport(false)
+        .codec_path("crate::codec::Compact")
         .bytes(".")
         .btree_map(".")
         .out_dir(scratch.path())

@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use knockon_core::{Record, RunKey};
+use knockon_core::{Receipt, Record, RunKey};
 use knockon_index::Index;
 use knockon_indexer::session::Backend;
 use tonic::Status;
@@ -73,7 +73,7 @@ impl Backend for RunBackend {
         Ok(self.world.lock().bus.last(&bus::run_of(key)))
     }
 
-    fn fits(&self, _: &Record) -> bool {
+    fn fits(&self, _: &RunKey, _: &Receipt) -> bool {
         true
     }
 

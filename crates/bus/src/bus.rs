@@ -9,8 +9,8 @@ use async_nats::jetstream::{
     stream::{self, LastRawMessageErrorKind},
 };
 use futures::{StreamExt, TryStreamExt, future::BoxFuture};
-use knockon_core::{Checkpoint, Object, ObjectName, Record, RunKey, TypeKey};
-use knockon_proto::{MAX_OBJECT_BYTES, encoded_size, v1};
+use knockon_core::{Checkpoint, Object, ObjectName, Receipt, Record, RunKey, TypeKey};
+use knockon_proto::{MAX_OBJECT_BYTES, encode_receipt, encoded_size, v1};
 use prost::Message;
 
 use crate::{
@@ -117,9 +117,9 @@ impl Bus {
         encoded_size(object) <= self.payload_limit()
     }
 
-    /// Whether the server would take this record.
-    pub fn fits(&self, record: &Record) -> bool {
-        v1::Record::from(record).encoded_len() <= self.payload_limit()
+    /// Whether the server would take this receipt.
+    pub fn fits(&self, key: &RunKey, receipt: &Receipt) -> bool {
+        encode_receipt(key, receipt).encoded_len() <= self.payload_limit()
     }
 
     /// Stores `record` if the last message on its subject has sequence number `replaces`, or there

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::{StreamExt, channel::mpsc};
 use knockon_core::{Cause, Revision, RunKey, Stage, Trace};
 use knockon_proto::v1::{
     self,
@@ -10,7 +11,7 @@ use knockon_proto::v1::{
 };
 use parking_lot::Mutex;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::watch,
     time::{Instant, sleep_until, timeout},
 };
 use tonic::Status;
@@ -73,7 +74,8 @@ pub async fn begin(
     let cause = started.cause.take().unwrap_or_default().into();
     let trace = started.trace.take().and_then(v1::Trace::checked);
     let claim = Claim::new(requested_at, Duration::from_millis(started.claim_millis));
-    let (requests, outbox) = mpsc::unbounded_channel();
+    // Tokio's channel would set aside room for 32 messages.
+    let (requests, outbox) = mpsc::unbounded();
     let driver = Driver {
         state: Arc::new(Mutex::new(RunState::new(started, requests))),
         outbox,
@@ -105,7 +107,7 @@ impl Driver {
                     self.claim.renewal_sent(Instant::now());
                     transport.send(Request::Renew(run_request::Renew {}));
                 }
-                Some(request) = self.outbox.recv() => {
+                Some(request) = self.outbox.next() => {
                     has_ended = matches!(request, Request::End(_));
                     transport.send(request);
                 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use futures::channel::mpsc;
 use knockon_core::{ApiRequest, Ending, Query, Trace, TypeKey, Write};
 use knockon_proto::{
     in_parts,
@@ -11,10 +12,7 @@ use knockon_proto::{
         run_response::{self, Item, Kind as Response},
     },
 };
-use tokio::{
-    sync::{mpsc, oneshot},
-    time::Instant,
-};
+use tokio::{sync::oneshot, time::Instant};
 
 use crate::{Error, document::public_metadata, prefetches::Prefetches};
 
@@ -181,7 +179,7 @@ impl RunState {
         let outbox = self.outbox.as_ref().ok_or(Error::Ended)?;
         let took = |prefetch| Request::Took(run_request::Took { prefetch });
         let mut requests = self.taken.drain(..).map(took).chain([request]);
-        requests.try_for_each(|it| outbox.send(it).map_err(|_| Error::Ended))
+        requests.try_for_each(|it| outbox.unbounded_send(it).map_err(|_| Error::Ended))
     }
 
     fn wait_for(&mut self, id: u64) -> PendingReply {

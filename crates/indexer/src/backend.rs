@@ -56,8 +56,8 @@ impl Backend for OnNats<'_> {
         last.map_err(|error| Status::unavailable(describe(&error)))
     }
 
-    fn fits(&self, record: &Record) -> bool {
-        self.context.bus.fits(record)
+    fn fits(&self, key: &RunKey, receipt: &Receipt) -> bool {
+        self.context.bus.fits(key, receipt)
     }
 
     async fn offer(&self, key: &RunKey) {

@@ -6,7 +6,7 @@ mod stream;
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use futures::stream::{BoxStream, StreamExt};
+use futures::{SinkExt, StreamExt, channel, stream::BoxStream};
 use knockon_core::{Query, RunKey, Trigger, TypeKey};
 use knockon_index::{Index, Readiness, Trouble};
 use knockon_proto::in_parts;
@@ -106,7 +106,7 @@ impl Handler {
 
 #[tonic::async_trait]
 impl RunService for Handler {
-    type RunStream = ReceiverStream<Result<RunResponse, Status>>;
+    type RunStream = channel::mpsc::Receiver<Result<RunResponse, Status>>;
     type LookStream = BoxStream<'static, Result<LookResponse, Status>>;
     type PreviewStream = ReceiverStream<Result<PreviewResponse, Status>>;
 
@@ -212,7 +212,8 @@ impl RunService for Handler {
     ) -> Result<Response<Self::RunStream>, Status> {
         let caller = self.0.callers.identify(request.metadata()).await?;
         let (context, shared) = (self.0.clone(), self.shared_index()?);
-        let (responses, stream) = mpsc::channel(RESPONSES_BUFFERED);
+        // Tokio's channel would set aside room for 32 messages.
+        let (mut responses, stream) = channel::mpsc::channel(RESPONSES_BUFFERED);
         tokio::spawn(async move {
             let stream = Stream {
                 requests: request.into_inner(),
@@ -226,9 +227,9 @@ impl RunService for Handler {
             };
             if let Err(status) = result {
                 // The reconciler may have gone.
-                let _ = responses.send(Err(status)).await;
+                let _ = responses.feed(Err(status)).await;
             }
         });
-        Ok(Response::new(ReceiverStream::new(stream)))
+        Ok(Response::new(stream))
     }
 }

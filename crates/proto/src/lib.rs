@@ -3,6 +3,7 @@
 //! As in Protocol Buffers generally, a missing message reads as an empty one. An unknown choice or
 //! an invalid selector is [`Malformed`].
 
+mod codec;
 mod history;
 mod object;
 mod provenance;
@@ -11,7 +12,7 @@ mod state;
 
 use prost::Message;
 
-pub use crate::object::encoded_size;
+pub use crate::{object::encoded_size, state::encode_receipt};
 
 /// The generated code.
 #[allow(missing_docs, clippy::all, clippy::pedantic)]

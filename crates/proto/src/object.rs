@@ -13,10 +13,10 @@ use crate::{
 impl From<&TypeKey> for v1::TypeKey {
     fn from(key: &TypeKey) -> Self {
         Self {
-            cluster: key.cluster.to_string(),
-            group: key.group.to_string(),
-            version: key.version.to_string(),
-            resource: key.resource.to_string(),
+            cluster: key.cluster.as_ref().into(),
+            group: key.group.as_ref().into(),
+            version: key.version.as_ref().into(),
+            resource: key.resource.as_ref().into(),
         }
     }
 }
@@ -30,8 +30,8 @@ impl From<v1::TypeKey> for TypeKey {
 impl From<&ObjectName> for v1::ObjectName {
     fn from(name: &ObjectName) -> Self {
         Self {
-            namespace: name.namespace.to_string(),
-            name: name.name.to_string(),
+            namespace: name.namespace.as_ref().into(),
+            name: name.name.as_ref().into(),
         }
     }
 }
@@ -45,7 +45,7 @@ impl From<v1::ObjectName> for ObjectName {
 impl From<&RunKey> for v1::RunKey {
     fn from(key: &RunKey) -> Self {
         Self {
-            operator: key.operator.to_string(),
+            operator: key.operator.as_ref().into(),
             primary: Some((&key.primary).into()),
         }
     }
@@ -69,7 +69,7 @@ impl From<&Object> for v1::Object {
         let label = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
         Self {
             name: Some((&object.name).into()),
-            uid: object.uid.to_string(),
+            uid: object.uid.as_ref().into(),
             resource_version: object.version.0.clone(),
             generation: object.generation,
             version_edition: object.edition.of_version,
@@ -149,21 +149,21 @@ impl From<&Query> for v1::Query {
                 namespace,
                 selector,
             } => Question::List(v1::query::List {
-                namespace: namespace.to_string(),
+                namespace: namespace.as_ref().into(),
                 selector: selector.requirements().map(Into::into).collect(),
             }),
             Query::Referrers { primary, uid } => Question::Referrers(v1::query::Referrers {
                 primary: Some(primary.into()),
-                uid: uid.to_string(),
+                uid: uid.as_ref().into(),
             }),
             Query::Indexed {
                 namespace,
                 path,
                 value,
             } => Question::Indexed(v1::query::Indexed {
-                namespace: namespace.to_string(),
-                path: path.to_string(),
-                value: value.to_string(),
+                namespace: namespace.as_ref().into(),
+                path: path.as_ref().into(),
+                value: value.as_ref().into(),
             }),
             Query::Served => Question::Served(v1::query::Served {}),
             Query::Everything => Question::Everything(v1::query::Everything {}),

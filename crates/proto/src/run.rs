@@ -193,8 +193,8 @@ impl From<ApiRequest> for read_live::Request {
     fn from(request: ApiRequest) -> Self {
         match request {
             ApiRequest::Get(name) => Self {
-                namespace: name.namespace.to_string(),
-                name: name.name.to_string(),
+                namespace: name.namespace.as_ref().into(),
+                name: name.name.as_ref().into(),
                 label_selector: String::new(),
             },
             ApiRequest::List {

@@ -30,9 +30,9 @@ impl From<&Record> for v1::Record {
             Record::Heartbeat(it) => Kind::Heartbeat(encode_heartbeat(it)),
             Record::Claim(key, claim) => Kind::Claim(v1::Claim {
                 key: Some(key.into()),
-                uid: claim.uid.to_string(),
-                revision: claim.revision.name.to_string(),
-                build: claim.revision.build.to_string(),
+                uid: claim.uid.as_ref().into(),
+                revision: claim.revision.name.as_ref().into(),
+                build: claim.revision.build.as_ref().into(),
                 counters: Some(claim.counters.into()),
                 writes: claim.writes.iter().map(Into::into).collect(),
             }),
@@ -155,7 +155,7 @@ fn encode_checkpoint(type_key: &TypeKey, checkpoint: &Checkpoint) -> v1::Checkpo
         SyncState::Retired => checkpoint::State::Retired,
     };
     let coverage = |coverage: &Coverage| checkpoint::Coverage {
-        uid: coverage.uid.to_string(),
+        uid: coverage.uid.as_ref().into(),
         generation: coverage.generation,
     };
     let denial = |denial: &Denial| checkpoint::Denial {
@@ -207,7 +207,8 @@ fn decode_checkpoint(wire: v1::Checkpoint) -> Result<Record, Malformed> {
     Ok(Record::Checkpoint(or_empty(wire.type_key), checkpoint))
 }
 
-fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
+/// A receipt as it is before it is packed.
+pub fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
     let read = |read: &Read| v1::receipt::Read {
         type_key: Some((&read.type_key).into()),
         query: Some((&*read.query).into()),
@@ -215,10 +216,10 @@ fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
     };
     v1::Receipt {
         key: Some(key.into()),
-        uid: receipt.uid.to_string(),
+        uid: receipt.uid.as_ref().into(),
         stage: v1::Stage::from(receipt.stage).into(),
-        revision: receipt.revision.name.to_string(),
-        build: receipt.revision.build.to_string(),
+        revision: receipt.revision.name.as_ref().into(),
+        build: receipt.revision.build.as_ref().into(),
         cause: Some((&receipt.cause).into()),
         outcome: Some((&receipt.outcome).into()),
         reads: receipt.reads.iter().map(read).collect(),

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use futures::{SinkExt, channel::mpsc};
 use knockon_proto::v1::{
     RunRequest, RunResponse,
     run_request::{Begin, Kind as Request},
     run_response::Kind as Response,
 };
-use tokio::{sync::mpsc, time::timeout};
+use tokio::time::timeout;
 use tonic::{Status, Streaming};
 
 use crate::{
@@ -39,7 +40,15 @@ impl Stream {
         let (backend, mut next) = (OnNats::for_replica(context, caller), Some(first));
         while let Some(begin) = next {
             context.callers.confirm(caller).await?;
-            session::serve(&backend, shared, context.clock, &mut self, begin).await?;
+            // Boxed, so that an idle stream is small.
+            Box::pin(session::serve(
+                &backend,
+                shared,
+                context.clock,
+                &mut self,
+                begin,
+            ))
+            .await?;
             let stopping = context.service.stopping();
             next = stopping
                 .run_until_cancelled(self.next_begin())
@@ -71,7 +80,9 @@ impl Peer for Stream {
 
     async fn send(&mut self, kind: Response) -> Result<(), Status> {
         let response = Ok(RunResponse { kind: Some(kind) });
-        let sent = self.responses.send_timeout(response, LONGEST_SILENCE).await;
-        sent.map_err(|_| Status::cancelled("the replica is not listening"))
+        match timeout(LONGEST_SILENCE, self.responses.feed(response)).await {
+            Ok(Ok(())) => Ok(()),
+            _ => Err(Status::cancelled("the replica is not listening")),
+        }
     }
 }

@@ -35,8 +35,8 @@ pub trait Backend: Sync {
     /// The sequence number of a primary's claim or receipt; 0 if it has none.
     fn last_run(&self, key: &RunKey) -> impl Future<Output = Result<u64, Status>> + Send;
 
-    /// Whether a record is small enough to be stored.
-    fn fits(&self, record: &Record) -> bool;
+    /// Whether a receipt is small enough to be stored.
+    fn fits(&self, key: &RunKey, receipt: &Receipt) -> bool;
 
     /// Puts a primary back on its queue. If that is lost, the index repeats its own offer.
     fn offer(&self, key: &RunKey) -> impl Future<Output = ()> + Send;

@@ -237,7 +237,7 @@ impl<'a, B: Backend> Running<'a, B> {
             key,
             ..
         } = self;
-        let fits = |receipt: &Receipt| backend.fits(&Record::Receipt(key.clone(), receipt.clone()));
+        let fits = |receipt: &Receipt| backend.fits(&key, receipt);
         let receipt = shared
             .index
             .lock()

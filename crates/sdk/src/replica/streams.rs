@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use futures::{FutureExt, StreamExt, TryFutureExt, stream::BoxStream};
+use futures::{FutureExt, StreamExt, TryFutureExt, channel::mpsc, stream::BoxStream};
 use knockon_client::{Request, Response, Transport};
 use knockon_proto::v1::{RunRequest, RunResponse, run_service_client::RunServiceClient};
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Status, service::interceptor::InterceptedService, transport::Channel};
 
 use super::credentials::Bearer;
@@ -46,8 +44,9 @@ impl Streams {
 
     /// The call is made at the first `receive`, so `Begin` travels with it.
     fn open(&self) -> Stream {
-        let ((requests, outgoing), mut indexer) = (mpsc::unbounded_channel(), self.indexer.clone());
-        let call = async move { indexer.run(UnboundedReceiverStream::new(outgoing)).await };
+        // Tokio's channel would set aside room for 32 messages.
+        let ((requests, outgoing), mut indexer) = (mpsc::unbounded(), self.indexer.clone());
+        let call = async move { indexer.run(outgoing).await };
         let responses = call
             .map_ok(tonic::Response::into_inner)
             .try_flatten_stream()
@@ -66,7 +65,9 @@ impl Streams {
 
 impl Transport for Stream {
     fn send(&mut self, kind: Request) {
-        let _ = self.requests.send(RunRequest { kind: Some(kind) });
+        let _ = self
+            .requests
+            .unbounded_send(RunRequest { kind: Some(kind) });
     }
 
     async fn receive(&mut self) -> Result<Response, Status> {

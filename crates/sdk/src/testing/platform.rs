@@ -5,7 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use knockon_core::{Object, ObjectKey, Origin, Projection, Record, RunKey, Time, TypeKey, Version};
+use knockon_core::{
+    Object, ObjectKey, Origin, Projection, Receipt, Record, RunKey, Time, TypeKey, Version,
+};
 use knockon_index::{Index, Task};
 use knockon_indexer::{SharedIndex, session::Backend};
 use knockon_watcher::{
@@ -184,7 +186,7 @@ impl Backend for Platform {
         Ok(self.bus.lock().runs.get(key).map_or(0, |it| it.0))
     }
 
-    fn fits(&self, _: &Record) -> bool {
+    fn fits(&self, _: &RunKey, _: &Receipt) -> bool {
         true
     }
 

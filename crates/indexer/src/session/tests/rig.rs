@@ -245,7 +245,7 @@ impl Backend for Rig {
         Ok(self.bus.lock().runs.get(key).copied().unwrap_or(0))
     }
 
-    fn fits(&self, _: &Record) -> bool {
+    fn fits(&self, _: &RunKey, _: &Receipt) -> bool {
         true
     }
 
