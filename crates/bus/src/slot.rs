@@ -42,6 +42,16 @@ impl Slot {
         })
     }
 
+    /// Where it sends its pulls.
+    pub fn subject(&self) -> &str {
+        &self.subject
+    }
+
+    /// Whether it has sent a pull whose answer has yet to be waited for.
+    pub fn has_asked(&self) -> bool {
+        self.asked_at.is_some()
+    }
+
     /// Sends a pull, for [`take`](Self::take) to get the answer.
     pub async fn ask(&mut self) -> Result<(), Error> {
         let Connection { client, losses } = &mut self.connection;

@@ -16,14 +16,11 @@ const SHORT_RUN: Duration = Duration::from_millis(10);
 pub(super) struct Puller {
     connection: Connection,
     route: watch::Receiver<Option<Route>>,
-    /// With the subject that it pulls from.
-    slot: Option<(Arc<str>, Slot)>,
+    slot: Option<Slot>,
     retry: Retry,
     waiting: Arc<Waiting>,
     /// When the last primary came.
     offered_at: Option<Instant>,
-    /// The next has been asked for already.
-    is_ahead: bool,
 }
 
 impl Puller {
@@ -40,7 +37,6 @@ impl Puller {
             retry: Retry::default(),
             waiting: waiting.clone(),
             offered_at: None,
-            is_ahead: false,
         })
     }
 
@@ -49,7 +45,7 @@ impl Puller {
         let waiting = self.waiting.clone();
         let last_run = self.offered_at.take().map(|at| at.elapsed());
         // A pull that stands must be listened to.
-        let may_put_off = !std::mem::take(&mut self.is_ahead) && last_run.is_some();
+        let may_put_off = last_run.is_some() && !self.slot.as_ref().is_some_and(Slot::has_asked);
         let place = waiting.join(may_put_off).await;
         let subject = self
             .route
@@ -65,9 +61,10 @@ impl Puller {
                 self.offered_at = Some(Instant::now());
                 if place.is_among_the_last()
                     && last_run.is_some_and(|it| it < SHORT_RUN)
-                    && let Some((_, slot)) = &mut self.slot
+                    && let Some(slot) = &mut self.slot
                 {
-                    self.is_ahead = slot.ask().await.is_ok();
+                    // A lost pull is repeated.
+                    let _ = slot.ask().await;
                 }
                 // The streams may have been replaced during the wait.
                 Some((self.route.borrow().as_ref()?.streams.clone(), key))
@@ -82,7 +79,7 @@ impl Puller {
 
     async fn pull_from(&mut self, subject: Arc<str>) -> Result<Option<RunKey>, Error> {
         let mut slot = match self.slot.take() {
-            Some((current, slot)) if current == subject => slot,
+            Some(slot) if slot.subject() == &*subject => slot,
             _ => Slot::open(&self.connection, &subject).await?,
         };
         let has_moved =
@@ -92,7 +89,7 @@ impl Puller {
             pulled = slot.take() => pulled,
             _ = self.route.wait_for(has_moved) => return Ok(None),
         };
-        self.slot = Some((subject, slot));
+        self.slot = Some(slot);
         pulled
     }
 }
