@@ -103,7 +103,7 @@ impl<'a> Copier<'a> {
                 Object {
                     name: ObjectName::new("", &name),
                     uid: name.into(),
-                    owners: vec![primary.uid.to_string()],
+                    owners: vec![primary.uid.to_string()].into(),
                     ..Object::default()
                 }
             }

@@ -24,11 +24,11 @@ pub struct Object {
     /// `metadata.labels`.
     pub labels: Labels,
     /// `metadata.finalizers`.
-    pub finalizers: Vec<String>,
+    pub finalizers: Box<[String]>,
     /// The UIDs in `metadata.ownerReferences`.
-    pub owners: Vec<String>,
+    pub owners: Box<[String]>,
     /// The primaries that it names at declared paths, and its indexed values.
-    pub links: Vec<Link>,
+    pub links: Box<[Link]>,
     /// Its labels, finalizers, owners and links are unknown, because they did not fit in a message.
     /// It then counts as matching everything, and readers check it live.
     pub opaque: bool,

@@ -3,7 +3,10 @@
 //! Only `metadata` is ever parsed into types. The rest passes through as text, so no object is too
 //! odd or too deeply nested to be published.
 
-use std::{collections::BTreeMap, io};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+};
 
 use serde::{
     Deserialize,
@@ -158,12 +161,9 @@ impl<'a> Projection<'a> {
         let value: Value = fields
             .map(|(key, raw)| (key, searchable(raw, SEARCH_DEPTH)))
             .collect();
-        for rule in self.view.rules.values() {
-            let links = rule.links(&value, &self.facts.name.namespace);
-            self.facts.links.extend(links);
-        }
-        self.facts.links.sort();
-        self.facts.links.dedup();
+        let (rules, namespace) = (self.view.rules.values(), &self.facts.name.namespace);
+        let links: BTreeSet<_> = rules.flat_map(|it| it.links(&value, namespace)).collect();
+        self.facts.links = links.into_iter().collect();
     }
 }
 
@@ -197,7 +197,7 @@ impl From<Metadata> for Object {
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels.into_iter().flatten().collect(),
-            finalizers: metadata.finalizers.unwrap_or_default(),
+            finalizers: metadata.finalizers.unwrap_or_default().into(),
             owners: owners.map(|owner| owner.uid).collect(),
             ..Self::default()
         }

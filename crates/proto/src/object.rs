@@ -76,8 +76,8 @@ impl From<&Object> for v1::Object {
             generation_edition: object.edition.of_generation,
             terminating: object.terminating,
             labels: object.labels.iter().map(label).collect(),
-            finalizers: object.finalizers.clone(),
-            owner_uids: object.owners.clone(),
+            finalizers: object.finalizers.to_vec(),
+            owner_uids: object.owners.to_vec(),
             links: object.links.iter().map(link).collect(),
             opaque: object.opaque,
             body: match &object.body {
@@ -128,9 +128,9 @@ impl From<v1::Object> for Object {
             },
             terminating: object.terminating,
             labels: object.labels.into_iter().collect(),
-            finalizers: trimmed(object.finalizers),
-            owners: trimmed(object.owner_uids),
-            links: trimmed(object.links.into_iter().map(link).collect()),
+            finalizers: trimmed(object.finalizers).into(),
+            owners: trimmed(object.owner_uids).into(),
+            links: trimmed(object.links.into_iter().map(link).collect()).into(),
             opaque: object.opaque,
             body: match object.body {
                 None => Body::Absent,

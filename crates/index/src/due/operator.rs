@@ -240,6 +240,11 @@ impl Operator {
                 readers.share(&mut read.query);
             }
         }
+        // One copy of the UID does for both.
+        let primary = self.primary_type().and_then(|it| stores.of(it).get(name));
+        if let Some(primary) = primary.filter(|it| it.uid == new.uid) {
+            new.uid = primary.uid.clone();
+        }
         let old = self.runs.get(name).and_then(|run| run.receipt.as_deref());
         relink(&mut self.readers, stores, name, [old, Some(&new)]);
         let run = self.touch(sequence, name);

@@ -139,6 +139,10 @@ impl Schedule {
 
     /// The primaries to offer now, for the first time or again.
     pub fn offer(&mut self, now: Time) -> Vec<ObjectName> {
+        if self.slots.is_empty() {
+            // A backlog may have had a slot for every primary.
+            self.slots.shrink_to(FRESH);
+        }
         let mut offers = self.expired(now, |slot| matches!(slot, Slot::Offered { .. }));
         for _ in self.on_offer..WINDOW {
             offers.extend(self.next_in_line());
