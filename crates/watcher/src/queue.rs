@@ -1,6 +1,7 @@
 //! Reads a list-and-watch in a task of its own, so that events gather while NATS answers.
 
 mod backlog;
+mod read_ahead;
 
 use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
 
@@ -13,6 +14,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use self::backlog::Backlog;
+pub(crate) use self::read_ahead::read_ahead;
 use crate::{
     batch::BatchSize,
     event::{Change, Event},
@@ -149,29 +151,42 @@ async fn read(
 
 #[cfg(test)]
 mod tests {
+    use futures::stream;
     use knockon_core::{ObjectName, Origin, Version};
-    use tokio::time::sleep_until;
+    use tokio::{task::yield_now, time::sleep_until};
 
     use super::*;
 
-    #[tokio::test(start_paused = true)]
-    async fn a_lone_change_goes_at_once_and_close_ones_go_together() {
-        let start = Instant::now();
-        let events = futures::stream::iter([0, 2, 4, 6, 26, 28, 128]).then(move |at| async move {
+    /// When each batch comes, in milliseconds, and its size. The changes are handed over one at a
+    /// time, as by HTTP/1.1.
+    async fn batches(changes_at: Vec<u64>) -> Vec<(u128, usize)> {
+        let (start, mut left) = (Instant::now(), changes_at.len());
+        let events = stream::iter(changes_at).then(move |at| async move {
             sleep_until(start + Duration::from_millis(at)).await;
-            Event::Changed(
-                Version::default(),
-                ObjectName::default(),
-                None,
-                Origin::default(),
-            )
+            yield_now().await;
+            let (version, name) = (Version::default(), ObjectName::default());
+            Event::Changed(version, name, None, Origin::default())
         });
-        let mut queue = EventQueue::new(events.chain(futures::stream::pending()));
-        for expected in [(0, 1), (10, 3), (40, 2), (128, 1)] {
+        let mut queue = EventQueue::new(read_ahead(events.chain(stream::pending())));
+        let mut batches = Vec::new();
+        while left > 0 {
             let QueueItem::Changes(changes) = queue.next().await else {
                 panic!("it is no change");
             };
-            assert_eq!((start.elapsed().as_millis(), changes.len()), expected);
+            left -= changes.len();
+            batches.push((start.elapsed().as_millis(), changes.len()));
         }
+        batches
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_lone_change_goes_at_once_and_close_ones_go_together() {
+        let batches = batches(vec![0, 2, 4, 6, 26, 28, 128]).await;
+        assert_eq!(batches, [(0, 1), (10, 3), (40, 2), (128, 1)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_burst_waits_for_one_pause_only() {
+        assert_eq!(batches(vec![0; 50]).await, [(0, 1), (10, 49)]);
     }
 }
