@@ -1,20 +1,15 @@
 //! Reads a list-and-watch in a task of its own, so that events gather while NATS answers.
 
-mod backlog;
-mod read_ahead;
+use std::{future::poll_fn, sync::Arc, time::Duration};
 
-use std::{future::poll_fn, pin::pin, sync::Arc, time::Duration};
-
-use futures::{Stream, StreamExt, future::poll_immediate, stream::BoxStream};
+use futures::{Stream, StreamExt, stream::BoxStream};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep_until, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use self::backlog::Backlog;
-pub(crate) use self::read_ahead::read_ahead;
 use crate::{
     batch::BatchSize,
     event::{Change, Event},
@@ -26,6 +21,14 @@ const BUFFERED_BYTES: u32 = 16 << 20;
 const EVENT_BYTES: u32 = 2 << 10;
 /// An idle reader wakes this often, to notice when its process or thread was held up.
 const TICK: Duration = Duration::from_millis(400);
+const HELD_UP_AFTER: Duration = Duration::from_millis(500);
+/// A reader that has waited this long in all has emptied its connection.
+const CAUGHT_UP_AFTER: Duration = Duration::from_millis(300);
+
+/// After a batch, the next gathers for this long for each change that it had. A round trip costs NATS
+/// and each indexer more than the deltas in it, and a type that is seldom changed never waits.
+const PAUSE_PER_CHANGE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(30);
 
 /// What a list-and-watch has found since it was last asked.
 pub(crate) enum QueueItem {
@@ -40,6 +43,7 @@ pub(crate) struct EventQueue {
     queue: mpsc::UnboundedReceiver<(Event, OwnedSemaphorePermit)>,
     /// The event that ended the last series of changes.
     following: Option<Event>,
+    next_batch: Instant,
     reader: AbortOnDropHandle<()>,
 }
 
@@ -50,6 +54,7 @@ impl EventQueue {
         Self {
             queue,
             following: None,
+            next_batch: Instant::now(),
             reader: AbortOnDropHandle::new(reader),
         }
     }
@@ -60,6 +65,9 @@ impl EventQueue {
 
     /// Dropping the future loses nothing.
     pub async fn next(&mut self) -> QueueItem {
+        if self.next_batch > Instant::now() {
+            sleep_until(self.next_batch).await;
+        }
         let mut event = match self.following.take() {
             Some(event) => event,
             None => self.receive().await,
@@ -82,7 +90,12 @@ impl EventQueue {
             let takes_more = self.following.is_none() && !size.is_full();
             match takes_more.then(|| self.queue.try_recv()) {
                 Some(Ok((next, _))) => event = next,
-                Some(Err(_)) | None => return QueueItem::Changes(changes),
+                Some(Err(_)) => {
+                    let count = changes.len().try_into().unwrap_or(u32::MAX);
+                    self.next_batch = Instant::now() + LONGEST_PAUSE.min(PAUSE_PER_CHANGE * count);
+                    return QueueItem::Changes(changes);
+                }
+                None => return QueueItem::Changes(changes),
             }
         }
     }
@@ -113,16 +126,7 @@ async fn read(
             waiting_since = Some(Instant::now());
             polled
         });
-        let mut next = pin!(timeout(TICK, next));
-        let next = loop {
-            if let Some(next) = poll_immediate(&mut next).await {
-                break next;
-            }
-            match backlog.ran_dry(Instant::now()) {
-                Some(pause) => sleep(pause).await,
-                None => break next.await,
-            }
-        };
+        let next = timeout(TICK, next).await;
         let unread_for = backlog.looked(Instant::now(), waited);
         let mut event = match next {
             Ok(Some(event)) => event,
@@ -131,7 +135,6 @@ async fn read(
         };
         let mut bytes = EVENT_BYTES;
         if let Event::Changed(_, _, object, origin) = &mut event {
-            backlog.count_change();
             origin.seen_at = origin.seen_at.before(unread_for);
             let body = object.as_ref().map_or(0, |it| it.body.compressed().len());
             bytes += u32::try_from(body).unwrap_or(BUFFERED_BYTES);
@@ -149,44 +152,81 @@ async fn read(
     }
 }
 
+/// Estimates how long an event waited unread in the connection. Events carry no timestamp, so the
+/// wait counts from when the reader last kept up.
+struct Backlog {
+    looked_at: Instant,
+    /// Since when the reader has been behind, and how long it has waited for events since.
+    behind: Option<(Instant, Duration)>,
+}
+
+impl Backlog {
+    fn new(now: Instant) -> Self {
+        Self {
+            looked_at: now,
+            behind: None,
+        }
+    }
+
+    fn fell_behind(&mut self) {
+        let since = self.behind.map_or(self.looked_at, |(since, _)| since);
+        self.behind = Some((since, Duration::ZERO));
+    }
+
+    /// The reader has an event or has given up, after finding nothing to read for `waited`.
+    fn looked(&mut self, now: Instant, waited: Duration) -> Duration {
+        if now - self.looked_at > HELD_UP_AFTER {
+            self.fell_behind();
+        } else if let Some((_, idle)) = &mut self.behind {
+            *idle += waited;
+        }
+        self.looked_at = now;
+        self.behind.take_if(|(_, idle)| *idle >= CAUGHT_UP_AFTER);
+        self.behind.map_or(Duration::ZERO, |(since, _)| now - since)
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use futures::stream;
     use knockon_core::{ObjectName, Origin, Version};
-    use tokio::{task::yield_now, time::sleep_until};
+    use tokio::time::sleep;
 
     use super::*;
 
-    /// When each batch comes, in milliseconds, and its size. The changes are handed over one at a
-    /// time, as by HTTP/1.1.
-    async fn batches(changes_at: Vec<u64>) -> Vec<(u128, usize)> {
-        let (start, mut left) = (Instant::now(), changes_at.len());
-        let events = stream::iter(changes_at).then(move |at| async move {
-            sleep_until(start + Duration::from_millis(at)).await;
-            yield_now().await;
-            let (version, name) = (Version::default(), ObjectName::default());
-            Event::Changed(version, name, None, Origin::default())
+    #[tokio::test(start_paused = true)]
+    async fn a_lone_change_goes_at_once_and_close_ones_go_together() {
+        let events = futures::stream::iter([0, 2, 2, 2, 20, 2, 100]).then(async |millis| {
+            sleep(Duration::from_millis(millis)).await;
+            Event::Changed(
+                Version::default(),
+                ObjectName::default(),
+                None,
+                Origin::default(),
+            )
         });
-        let mut queue = EventQueue::new(read_ahead(events.chain(stream::pending())));
-        let mut batches = Vec::new();
-        while left > 0 {
+        let mut queue = EventQueue::new(events.chain(futures::stream::pending()));
+        let start = Instant::now();
+        for expected in [(0, 1), (10, 3), (40, 2), (128, 1)] {
             let QueueItem::Changes(changes) = queue.next().await else {
                 panic!("it is no change");
             };
-            left -= changes.len();
-            batches.push((start.elapsed().as_millis(), changes.len()));
+            assert_eq!((start.elapsed().as_millis(), changes.len()), expected);
         }
-        batches
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn a_lone_change_goes_at_once_and_close_ones_go_together() {
-        let batches = batches(vec![0, 2, 4, 6, 26, 28, 128]).await;
-        assert_eq!(batches, [(0, 1), (10, 3), (40, 2), (128, 1)]);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_burst_waits_for_one_pause_only() {
-        assert_eq!(batches(vec![0; 50]).await, [(0, 1), (10, 49)]);
+    #[test]
+    fn events_count_as_unread_from_a_hold_up_until_the_reader_has_to_wait() {
+        let start = Instant::now();
+        let mut backlog = Backlog::new(start);
+        let mut look = |at, waited| {
+            let [at, waited] = [at, waited].map(Duration::from_millis);
+            backlog.looked(start + at, waited).as_millis()
+        };
+        assert_eq!([look(400, 400), look(700, 300)], [0, 0]);
+        assert_eq!([look(3700, 3000), look(4000, 0)], [3000, 3300]);
+        assert_eq!(
+            [look(4200, 200), look(4400, 200), look(4401, 0)],
+            [3500, 0, 0]
+        );
     }
 }

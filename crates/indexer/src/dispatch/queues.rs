@@ -81,6 +81,9 @@ impl Queues {
     /// Queues a primary, unless it is queued already.
     pub fn push(&mut self, subject: &str, key: RunKey) {
         let queue = self.queue(subject);
+        if queue.primaries.is_empty() {
+            queue.overtaken_at = Instant::now();
+        }
         if queue.members.insert(key.clone()) {
             queue.primaries.push_back(key);
         }
@@ -243,6 +246,17 @@ mod tests {
         for expected in ["own-1", "overdue-1", "overdue-2", "own-2"] {
             assert_eq!(next().await, [offer("a", expected)]);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_quiet_spell_is_no_sign_that_the_other_indexer_hangs() {
+        let mut queues = queues(&[], &[]);
+        advance(STALL).await;
+        for primary in ["overdue", "own"] {
+            queues.push(SUBJECT, key(primary));
+        }
+        queues.pull(SUBJECT, "a".into());
+        assert_eq!(offers(&mut queues), [offer("a", "own")]);
     }
 
     #[tokio::test(start_paused = true)]

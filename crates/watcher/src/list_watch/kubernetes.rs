@@ -20,7 +20,6 @@ use super::{
     api::{TypeApi, Watch},
     protobuf,
 };
-use crate::queue::read_ahead;
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
@@ -85,7 +84,7 @@ impl TypeApi for Kubernetes {
             let status = protobuf::status(&body).unwrap_or_else(|_| body.into());
             return Err(ApiError::refusal(&head, &status));
         }
-        let chunks = read_ahead(BodyDataStream::new(body).map_err(io::Error::other));
+        let chunks = BodyDataStream::new(body).map_err(io::Error::other);
         let media_type = head.headers.get("content-type");
         let protobuf = media_type.is_some_and(|it| it.as_bytes().starts_with(PROTOBUF.as_bytes()));
         tracing::info!(protobuf, "watching");
