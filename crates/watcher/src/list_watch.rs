@@ -5,6 +5,7 @@
 
 mod api;
 mod decoder;
+mod gather;
 mod health;
 mod kubernetes;
 mod protobuf;
@@ -27,7 +28,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 pub(crate) use self::kubernetes::Kubernetes;
 use self::{
-    api::{TypeApi, Watch},
+    api::{Line, TypeApi, Watch},
     decoder::{Decoder, SizeCheck},
     health::Report,
     state::State,
@@ -255,7 +256,7 @@ impl<A: TypeApi> ListWatch<A> {
         State::Read(version, watch)
     }
 
-    fn read(&mut self, version: Version, watch: Watch, next: Option<io::Result<String>>) -> State {
+    fn read(&mut self, version: Version, watch: Watch, next: Option<io::Result<Line>>) -> State {
         let grace = match next {
             Some(Ok(line)) => {
                 return match self.decoder.interpret(&line) {

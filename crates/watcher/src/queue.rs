@@ -5,7 +5,7 @@ use std::{future::poll_fn, sync::Arc, time::Duration};
 use futures::{Stream, StreamExt, stream::BoxStream};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
-    time::{Instant, sleep_until, timeout},
+    time::{Instant, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
@@ -25,11 +25,6 @@ const HELD_UP_AFTER: Duration = Duration::from_millis(500);
 /// A reader that has waited this long in all has emptied its connection.
 const CAUGHT_UP_AFTER: Duration = Duration::from_millis(300);
 
-/// After a batch, the next gathers for this long for each change that it had. A round trip costs NATS
-/// and each indexer more than the deltas in it, and a type that is seldom changed never waits.
-const PAUSE_PER_CHANGE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(30);
-
 /// What a list-and-watch has found since it was last asked.
 pub(crate) enum QueueItem {
     /// Consecutive changes, at least one and at most a batch.
@@ -43,7 +38,6 @@ pub(crate) struct EventQueue {
     queue: mpsc::UnboundedReceiver<(Event, OwnedSemaphorePermit)>,
     /// The event that ended the last series of changes.
     following: Option<Event>,
-    next_batch: Instant,
     reader: AbortOnDropHandle<()>,
 }
 
@@ -54,7 +48,6 @@ impl EventQueue {
         Self {
             queue,
             following: None,
-            next_batch: Instant::now(),
             reader: AbortOnDropHandle::new(reader),
         }
     }
@@ -65,9 +58,6 @@ impl EventQueue {
 
     /// Dropping the future loses nothing.
     pub async fn next(&mut self) -> QueueItem {
-        if self.next_batch > Instant::now() {
-            sleep_until(self.next_batch).await;
-        }
         let mut event = match self.following.take() {
             Some(event) => event,
             None => self.receive().await,
@@ -90,12 +80,7 @@ impl EventQueue {
             let takes_more = self.following.is_none() && !size.is_full();
             match takes_more.then(|| self.queue.try_recv()) {
                 Some(Ok((next, _))) => event = next,
-                Some(Err(_)) => {
-                    let count = changes.len().try_into().unwrap_or(u32::MAX);
-                    self.next_batch = Instant::now() + LONGEST_PAUSE.min(PAUSE_PER_CHANGE * count);
-                    return QueueItem::Changes(changes);
-                }
-                None => return QueueItem::Changes(changes),
+                Some(Err(_)) | None => return QueueItem::Changes(changes),
             }
         }
     }
@@ -188,31 +173,7 @@ impl Backlog {
 
 #[cfg(test)]
 mod tests {
-    use knockon_core::{ObjectName, Origin, Version};
-    use tokio::time::sleep;
-
     use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_lone_change_goes_at_once_and_close_ones_go_together() {
-        let events = futures::stream::iter([0, 2, 2, 2, 20, 2, 100]).then(async |millis| {
-            sleep(Duration::from_millis(millis)).await;
-            Event::Changed(
-                Version::default(),
-                ObjectName::default(),
-                None,
-                Origin::default(),
-            )
-        });
-        let mut queue = EventQueue::new(events.chain(futures::stream::pending()));
-        let start = Instant::now();
-        for expected in [(0, 1), (10, 3), (40, 2), (128, 1)] {
-            let QueueItem::Changes(changes) = queue.next().await else {
-                panic!("it is no change");
-            };
-            assert_eq!((start.elapsed().as_millis(), changes.len()), expected);
-        }
-    }
 
     #[test]
     fn events_count_as_unread_from_a_hold_up_until_the_reader_has_to_wait() {

@@ -1,9 +1,12 @@
 //! The API calls that a list-and-watch makes.
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    time::{Duration, SystemTime},
+};
 
 use futures::stream::BoxStream;
-use knockon_core::Version;
+use knockon_core::{Time, Version};
 use knockon_kube::{ApiError, discovery::Absent, list::Cursor};
 use tokio::time::Instant;
 
@@ -40,10 +43,23 @@ pub(crate) trait TypeApi: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Absent, ApiError>> + Send;
 }
 
+/// One event of a watch.
+pub(crate) struct Line {
+    pub json: String,
+    pub seen_at: Time,
+}
+
+impl From<String> for Line {
+    fn from(json: String) -> Self {
+        let seen_at = SystemTime::now().into();
+        Self { json, seen_at }
+    }
+}
+
 /// An open watch.
 pub(crate) struct Watch {
-    /// Each event as JSON. An error of the kind `InvalidData` calls for a watch without protobuf.
-    pub events: BoxStream<'static, io::Result<String>>,
+    /// An error of the kind `InvalidData` calls for a watch without protobuf.
+    pub events: BoxStream<'static, io::Result<Line>>,
     pub opened_at: Instant,
     /// After how long the API server was asked to end it.
     pub lifetime: Duration,

@@ -1,12 +1,13 @@
 //! From the API server's JSON to what a plan wants published.
 
-use std::{sync::Arc, time::SystemTime};
+use std::sync::Arc;
 
 use knockon_core::{Action, Object, Origin, Projection, Split, Version, View};
 use knockon_kube::ApiError;
 use kube::core::Status;
 use serde::Deserialize;
 
+use super::api::Line;
 use crate::event::Event;
 
 /// Whether an object is small enough to publish.
@@ -36,13 +37,12 @@ impl Decoder {
     }
 
     /// One line of a watch.
-    pub fn interpret(&self, line: &str) -> Result<(Version, Event), ApiError> {
-        let WatchEvent::<Split<'_>> { r#type, object } = serde_json::from_str(line)?;
+    pub fn interpret(&self, line: &Line) -> Result<(Version, Event), ApiError> {
+        let WatchEvent::<Split<'_>> { r#type, object } = serde_json::from_str(&line.json)?;
         if r#type == "ERROR" {
-            let WatchEvent::<Status> { object, .. } = serde_json::from_str(line)?;
+            let WatchEvent::<Status> { object, .. } = serde_json::from_str(&line.json)?;
             return Err(ApiError::Status(object.boxed()));
         }
-        let seen_at = SystemTime::now().into();
         let projection = Projection::of(&self.view, object)?;
         let facts = projection.facts();
         let (version, name) = (facts.version.clone(), facts.name.clone());
@@ -54,7 +54,7 @@ impl Decoder {
         };
         let mut origin = Origin {
             action,
-            seen_at,
+            seen_at: line.seen_at,
             ..Origin::default()
         };
         // Neither a deletion nor a `deletionTimestamp` is recorded in `managedFields`.

@@ -17,7 +17,8 @@ use tokio_util::{
 };
 
 use super::{
-    api::{TypeApi, Watch},
+    api::{Line, TypeApi, Watch},
+    gather::gather,
     protobuf,
 };
 
@@ -95,7 +96,7 @@ impl TypeApi for Kubernetes {
             chunks.into_async_read().lines().boxed()
         };
         Ok(Watch {
-            events,
+            events: gather(events.map_ok(Line::from).boxed()).boxed(),
             opened_at: Instant::now(),
             lifetime,
         })

@@ -138,7 +138,7 @@ impl TypeApi for Scripted {
             }
         });
         Ok(Watch {
-            events: events.boxed(),
+            events: events.map(|it| it.map(Into::into)).boxed(),
             opened_at: Instant::now(),
             lifetime: Duration::from_secs(LIFETIME),
         })
