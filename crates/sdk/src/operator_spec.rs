@@ -71,6 +71,7 @@ impl OperatorSpec {
     }
 
     /// Whether it has a conversion webhook.
+    #[cfg_attr(not(feature = "admission"), expect(clippy::unused_self))]
     pub fn converts(&self) -> bool {
         cfg_select! {
             feature = "admission" => !self.conversions.is_empty(),
