@@ -8,11 +8,11 @@ use serde_json::json;
 use crate::{fleet::System, usage::Amounts};
 
 /// Each system's figures, by names that end in their unit.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Figures(pub BTreeMap<System, BTreeMap<String, Samples>>);
 
 /// One figure from each repeat.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(from = "Stored")]
 pub struct Samples(pub Vec<f64>);
 
@@ -39,6 +39,16 @@ impl Figures {
         self.add(system, name, amounts.total());
         for (part, amount) in amounts.0.iter().filter(|_| amounts.0.len() > 1) {
             self.add(system, &format!("{name}.{part}"), *amount);
+        }
+    }
+
+    /// Adds the samples of another turn.
+    pub fn append(&mut self, more: Self) {
+        for (system, figures) in more.0 {
+            for (name, samples) in figures {
+                let own = self.0.entry(system).or_default().entry(name).or_default();
+                own.0.extend(samples.0);
+            }
         }
     }
 

@@ -22,7 +22,7 @@ mod stand_in;
 mod usage;
 mod workload;
 
-use std::{num::NonZeroUsize, ops::Range, path::PathBuf};
+use std::{num::NonZeroUsize, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
@@ -61,7 +61,7 @@ pub struct Options {
     #[arg(long, default_value = "10")]
     seconds: NonZeroUsize,
 
-    /// How often each measurement is made
+    /// How many turns each system has at each measurement
     #[arg(long, default_value = "3")]
     repeats: NonZeroUsize,
 
@@ -96,7 +96,7 @@ enum Measurement {
     FanOut,
     /// Four replicas against one
     ScaleOut,
-    /// Ten times the objects, from a stand-in for the API server; measured once
+    /// Ten times the objects, from a stand-in for the API server
     Tenfold,
     /// Memory and CPU under the churn of twice as many Pods, which mostly wakes nobody
     Realistic,
@@ -107,15 +107,6 @@ enum Measurement {
 }
 
 impl Options {
-    fn wants(&self, measurement: Measurement) -> bool {
-        self.measure.contains(&measurement)
-    }
-
-    /// Empty unless the measurement is wanted.
-    fn repeats_of(&self, measurement: Measurement) -> Range<usize> {
-        0..self.repeats.get() * usize::from(self.wants(measurement))
-    }
-
     /// How many changes make up `1 / divisor` of the longest phase.
     fn changes(&self, divisor: usize) -> usize {
         (self.rate.get() * self.seconds.get()).div_ceil(divisor)

@@ -9,6 +9,9 @@ use crate::{Options, chart, figures::Figures, report::Report};
 
 pub struct Results {
     options: Options,
+    /// This run's figures.
+    measured: Figures,
+    /// With those that are kept from an earlier run.
     saved: Figures,
     /// These count only once the system's work has been checked.
     pub pending: Figures,
@@ -31,6 +34,7 @@ impl Results {
         };
         Ok(Self {
             options,
+            measured: Figures::default(),
             saved: earlier.figures,
             pending: Figures::default(),
             failures: Vec::new(),
@@ -48,7 +52,8 @@ impl Results {
     }
 
     pub fn save(&mut self) -> Result<()> {
-        self.saved.update(std::mem::take(&mut self.pending));
+        self.measured.append(std::mem::take(&mut self.pending));
+        self.saved.update(self.measured.clone());
         let (report, output) = (self.report()?, &self.options.output);
         let files = [
             ("report.json", serde_json::to_string_pretty(&report)? + "\n"),

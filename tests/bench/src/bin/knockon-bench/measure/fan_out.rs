@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use knockon_bench::{FAN_OUT, journal};
 use tokio::time::sleep;
 
+use super::Turn;
 use crate::{
     Measurement, bare_bus,
     bench::Bench,
@@ -18,15 +19,15 @@ const SLOW: (&str, &str) = ("BENCH_WORK_MILLIS", "50");
 /// Four replicas need about 1.6 ms for each primary, so the backlog outlasts this much of a window.
 const WINDOW_PER_PRIMARY: Duration = Duration::from_micros(300);
 
-pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
+pub(super) async fn measure(bench: &Bench, turn: &Turn, figures: &mut Figures) -> Result<()> {
     bench.need_inputs().await?;
-    let (options, primaries) = (&bench.options, bench.objects());
+    let primaries = bench.objects();
     let mut add = |name, sample| figures.add(System::Knockon, name, sample);
     let mut fleet = Fleet::start(bench, System::Knockon).await?;
     fleet.add(FAN_OUT, &[]).await?;
     fleet.until_each(0..primaries, |_| true).await?;
 
-    for _ in options.repeats_of(Measurement::FanOut) {
+    if turn.wants(Measurement::FanOut) {
         bench.say("knockon: fan-out");
         fleet.settle().await?;
         let change = bench.change(Input::Trigger).await?;
@@ -36,7 +37,7 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     }
     fleet.settle().await?;
 
-    for _ in options.repeats_of(Measurement::ScaleOut) {
+    if turn.wants(Measurement::ScaleOut) {
         bench.say("knockon: scale-out");
         for (replicas, name) in [
             (1, "one_replica_runs_per_s"),
@@ -52,7 +53,7 @@ pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
     stop_replicas(&mut fleet).await;
     let platform = fleet.platform.as_ref().context("no platform")?;
     platform.stop_services().await;
-    for _ in options.repeats_of(Measurement::FanOut) {
+    if turn.wants(Measurement::FanOut) {
         bench.say("the bare bus");
         add("bare_bus_runs_per_s", bare_bus::rate(platform).await?);
     }

@@ -5,9 +5,9 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use knockon_bench::journal;
 
-use super::api_server::UnreadChanges;
+use super::{Turn, api_server::UnreadChanges};
 use crate::{
-    Measurement::{ApiServer, Growth, HighAvailability, Latency, Load, Restart},
+    Measurement::{ApiServer, Growth, Latency, Load, Restart},
     bench::Bench,
     changes::{self, Change},
     figures::{Figures, Samples},
@@ -22,13 +22,11 @@ use crate::{
 const CALM: usize = 6;
 const SMALLER_FLEETS: [usize; 3] = [1, 2, 4];
 
-/// One fleet serves every repeat, so the later ones show what it costs after a while.
-pub async fn measure(bench: &Bench, system: System, results: &mut Results) -> Result<()> {
+pub(super) async fn measure(bench: &Bench, turn: &Turn, results: &mut Results) -> Result<()> {
     let (options, operators) = (&bench.options, bench.options.operators.get());
+    let (system, wants) = (turn.system, |it| turn.wants(it));
     bench.need_apps().await?;
     let (mut fleet, mut running) = (Fleet::start(bench, system).await?, 0);
-    // Knockon's manager changes only the replicas, so the rest would repeat Knockon's own figures.
-    let wants = |it| options.wants(it) && (system != System::KnockonGo || it == Load);
     for size in SMALLER_FLEETS {
         if wants(Growth) && size < operators {
             bench.say(&format!("{system}: a fleet of {size}"));
@@ -46,7 +44,7 @@ pub async fn measure(bench: &Bench, system: System, results: &mut Results) -> Re
     if wants(Latency) {
         one_at_a_time(bench, system, &mut fleet, &mut results.pending).await?;
     }
-    for _ in options.repeats_of(Load) {
+    if wants(Load) {
         under_load(bench, system, &mut fleet, "", &mut results.pending).await?;
     }
     bench.check_statuses(0..operators).await?;
@@ -69,9 +67,7 @@ pub async fn highly_available(bench: &Bench, system: System, figures: &mut Figur
     let (shape, operators) = (Shape::HighlyAvailable, 0..bench.options.operators.get());
     let mut fleet = Fleet::start_with(bench, system, shape, None).await?;
     start_operators(bench, &mut fleet, operators.clone(), shape).await?;
-    for _ in bench.options.repeats_of(HighAvailability) {
-        under_load(bench, system, &mut fleet, "ha_", figures).await?;
-    }
+    under_load(bench, system, &mut fleet, "ha_", figures).await?;
     bench.check_statuses(operators).await
 }
 
@@ -89,22 +85,14 @@ async fn measure_watches(
         _ => fleet.replicas.len(),
     };
     fleet.settle().await?;
-    let (mut watched, mut unwatched) = (Vec::new(), Samples::default());
-    for _ in bench.options.repeats_of(ApiServer) {
-        watched.push(unread.cost(bench, watchers).await?);
-    }
+    let watched = unread.cost(bench, watchers).await?;
     ensure!(fleet.settle().await? == 0, "{system} ran for nothing");
     drop(fleet);
-    for _ in bench.options.repeats_of(ApiServer) {
-        let cost = unread.cost(bench, 0).await?;
-        figures.add(system, "apiserver_unwatched_cpu_ms", cost.millis);
-        unwatched.0.push(cost.relative);
-    }
-    for cost in watched {
-        let added = cost.relative / unwatched.percentile(50) - 1.0;
-        figures.add(system, "apiserver_watched_cpu_ms", cost.millis);
-        figures.add(system, "apiserver_added_cpu_percent", added * 100.0);
-    }
+    let unwatched = unread.cost(bench, 0).await?;
+    let added = watched.relative / unwatched.relative - 1.0;
+    figures.add(system, "apiserver_unwatched_cpu_ms", unwatched.millis);
+    figures.add(system, "apiserver_watched_cpu_ms", watched.millis);
+    figures.add(system, "apiserver_added_cpu_percent", added * 100.0);
     Ok(())
 }
 
@@ -138,7 +126,6 @@ async fn change(bench: &Bench, count: usize, rate: usize) -> Result<Vec<Change>>
     changes::paced(inputs, rate, async |input| bench.change(input).await).await
 }
 
-/// The medians are one for each repeat, and the 99th percentile is of all samples together.
 async fn one_at_a_time(
     bench: &Bench,
     system: System,
@@ -148,23 +135,18 @@ async fn one_at_a_time(
     bench.say(&format!("{system}: latency"));
     let options = &bench.options;
     let (count, rate) = (options.changes(CALM), options.rate.get().div_ceil(CALM));
-    let mut all = Samples::default();
-    for _ in options.repeats_of(Latency) {
-        let inputs = std::iter::repeat_with(|| bench.pick());
-        let inputs = inputs.filter(|it| it.kind() == Kind::ConfigMap).take(count);
-        let changes = changes::paced(inputs, rate, async |it| bench.change(it).await).await?;
-        let latencies = of_kind(&fleet.latencies(&changes).await?.0, Kind::ConfigMap);
-        // No system has a part in it, so it shows how fast the machine was meanwhile.
-        let writes = changes
-            .iter()
-            .map(|it| (it.answered_at - it.at) as f64 / 1e3);
-        let writes = Samples(writes.collect());
-        figures.add(system, "write_p50_ms", writes.percentile(50));
-        figures.add(system, "latency_p50_ms", latencies.percentile(50));
-        all.0.extend(latencies.0);
-    }
-    figures.add(system, "latency_p99_ms", all.percentile(99));
-    figures.add(system, "latency_samples", all.0.len() as f64);
+    let inputs = std::iter::repeat_with(|| bench.pick());
+    let inputs = inputs.filter(|it| it.kind() == Kind::ConfigMap).take(count);
+    let changes = changes::paced(inputs, rate, async |it| bench.change(it).await).await?;
+    let latencies = of_kind(&fleet.latencies(&changes).await?.0, Kind::ConfigMap);
+    // No system has a part in it, so it shows how fast the machine was meanwhile.
+    let writes = changes
+        .iter()
+        .map(|it| (it.answered_at - it.at) as f64 / 1e3);
+    let writes = Samples(writes.collect());
+    figures.add(system, "write_p50_ms", writes.percentile(50));
+    figures.add(system, "latency_p50_ms", latencies.percentile(50));
+    figures.add(system, "latency_p99_ms", latencies.percentile(99));
     Ok(())
 }
 

@@ -15,13 +15,13 @@ use kube::{ResourceExt, api::ObjectList};
 use serde_json::{Value, json};
 use tokio::time::{Duration, sleep};
 
+use super::Turn;
 use crate::{
-    Measurement::Realistic,
     bench::{Bench, CREATES_AT_ONCE},
     changes,
     etcd::Entry,
     figures::Figures,
-    fleet::{Fleet, System},
+    fleet::Fleet,
     usage,
     workload::{
         self,
@@ -53,12 +53,13 @@ enum Object {
 }
 
 impl Workload {
-    pub async fn measure(
+    pub(super) async fn measure(
         &mut self,
         bench: &Bench,
-        system: System,
+        turn: &Turn,
         figures: &mut Figures,
     ) -> Result<()> {
+        let system = turn.system;
         let operators = (0..bench.options.operators.get()).map(pods::operator_name);
         let operators: Vec<_> = operators.collect();
         if self.deployments == 0 {
@@ -73,31 +74,28 @@ impl Workload {
         self.check(bench, &operators).await.context(fleet.logs())?;
         self.check_replicas(bench).await?;
 
-        let mut random = Rng::with_seed(1);
-        for _ in bench.options.repeats_of(Realistic) {
-            fleet.settle().await?;
-            bench.say(&format!("{system}: Pod churn"));
-            let mut all: Vec<_> = self.objects().collect();
-            random.shuffle(&mut all);
-            all.truncate(bench.options.changes(1));
-            // Whoever has seen the last change has seen them all, so each operator is woken by one.
-            let last: Vec<_> = (0..operators.len()).map(|it| Object::Pod(it, 0)).collect();
-            all.retain(|it| !last.contains(it));
-            let [churn, last] = [all, last].map(|it| self.change_all(it));
-            let (churn, last, parts) = (churn?, last?, fleet.parts());
-            let before = usage::cpu(&parts)?;
-            let work = async {
-                for entries in [&churn, &last] {
-                    let put = async |entry| bench.etcd.put(entry).await;
-                    changes::paced(entries.iter(), bench.options.rate.get(), put).await?;
-                }
-                self.check(bench, &operators).await
-            };
-            let ((), peak) = usage::peak_memory(&parts, work).await?;
-            let cpu = usage::cpu(&parts)?.since(&before, 1e3 / (churn.len() + last.len()) as f64);
-            figures.add_parts(system, "realistic_memory_mb", &peak);
-            figures.add_parts(system, "realistic_cpu_per_change_ms", &cpu);
-        }
+        fleet.settle().await?;
+        bench.say(&format!("{system}: Pod churn"));
+        let mut all: Vec<_> = self.objects().collect();
+        Rng::with_seed(turn.round as u64).shuffle(&mut all);
+        all.truncate(bench.options.changes(1));
+        // Whoever has seen the last change has seen them all, so each operator is woken by one.
+        let last: Vec<_> = (0..operators.len()).map(|it| Object::Pod(it, 0)).collect();
+        all.retain(|it| !last.contains(it));
+        let [churn, last] = [all, last].map(|it| self.change_all(it));
+        let (churn, last, parts) = (churn?, last?, fleet.parts());
+        let before = usage::cpu(&parts)?;
+        let work = async {
+            for entries in [&churn, &last] {
+                let put = async |entry| bench.etcd.put(entry).await;
+                changes::paced(entries.iter(), bench.options.rate.get(), put).await?;
+            }
+            self.check(bench, &operators).await
+        };
+        let ((), peak) = usage::peak_memory(&parts, work).await?;
+        let cpu = usage::cpu(&parts)?.since(&before, 1e3 / (churn.len() + last.len()) as f64);
+        figures.add_parts(system, "realistic_memory_mb", &peak);
+        figures.add_parts(system, "realistic_cpu_per_change_ms", &cpu);
         Ok(())
     }
 

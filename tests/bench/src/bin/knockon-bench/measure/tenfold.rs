@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use knockon_bench::{SYNTHETIC, checksum, journal::Entry};
 
+use super::Turn;
 use crate::{
     bench::Bench,
     changes,
@@ -19,10 +20,12 @@ use crate::{
 /// No primary runs until every object has been listed.
 const SILENCE_PER_APP: Duration = Duration::from_millis(1);
 
-pub async fn measure(bench: &Bench, figures: &mut Figures) -> Result<()> {
+/// Only the first round tries selectors.
+pub(super) async fn measure(bench: &Bench, turn: &Turn, figures: &mut Figures) -> Result<()> {
     let objects = bench.objects();
     at_scale(bench, "onefold", objects, 0, figures).await?;
-    at_scale(bench, "tenfold", 10 * objects, objects, figures).await
+    let selecting = if turn.round == 0 { objects } else { 0 };
+    at_scale(bench, "tenfold", 10 * objects, selecting, figures).await
 }
 
 /// A third each of the objects are Apps, ConfigMaps and Secrets.
