@@ -20,6 +20,7 @@ mod runs;
 mod snapshot;
 mod status;
 mod trigger;
+mod unread_body;
 mod user;
 mod watch;
 mod why;
@@ -33,6 +34,7 @@ use std::{
 use axum::{
     Json,
     extract::{DefaultBodyLimit, rejection::JsonRejection},
+    middleware::from_fn,
     routing::{MethodRouter, get, post},
 };
 use knockon_api::{
@@ -107,6 +109,7 @@ impl Server {
             .route(&api::path(RUNS), get(watch::watch))
             .fallback(async || Refusal::not_found("the indexer does not know that request"))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(from_fn(unread_body::announce_close))
             .with_state(self.clone());
         let service = routes.into_make_service_with_connect_info::<Peer>();
         tokio::spawn(axum::serve(listener, service).into_future());

@@ -55,7 +55,7 @@ struct Queue {
     members: HashSet<RunKey>,
     pulls: VecDeque<(Inbox, Instant)>,
     used_at: Instant,
-    /// When the first primary was last found to have been taken elsewhere.
+    /// When the first primary came, or the one before it was found to have been taken elsewhere.
     overtaken_at: Instant,
 }
 

@@ -16,7 +16,7 @@ mod session;
 
 use std::time::Duration;
 
-use axum::{Json, body::Bytes, http::header::CONTENT_TYPE, response::IntoResponse};
+use axum::{Json, http::header::CONTENT_TYPE, response::IntoResponse};
 use http::StatusCode;
 use knockon_api::plan::{PlanRequest, Terms};
 
@@ -27,8 +27,7 @@ pub(super) const PLANS_AT_ONCE: usize = 4;
 /// The API server gives up on a request after a minute.
 pub(crate) const MAX_DURATION: Duration = Duration::from_secs(30);
 
-/// Takes the body, since leaving one unread would close the connection under the next request.
-pub(super) async fn terms(user: User, _: Bytes) -> Json<Terms> {
+pub(super) async fn terms(user: User) -> Json<Terms> {
     let index = user.shared.index.lock();
     let sensitive = index.sensitive_types().map(Into::into).collect();
     Json(Terms { sensitive })

@@ -5,7 +5,7 @@ use axum::{
     extract::rejection::JsonRejection,
     response::{IntoResponse, Response},
 };
-use http::{StatusCode, header::CONNECTION};
+use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Status, StatusDetails};
 use knockon_api::explain::GROUP;
 
@@ -49,19 +49,6 @@ impl IntoResponse for Refusal {
             }),
             ..Status::default()
         };
-        // The request's body may be unread, and the connection then closes. Unless it is told, the
-        // API server sends someone's next request on it.
-        (self.code, [(CONNECTION, "close")], Json(status)).into_response()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_refusal_keeps_its_connection_from_being_used_again() {
-        let response = Refusal::unavailable("no NATS").into_response();
-        assert_eq!(response.headers()[CONNECTION], "close");
+        (self.code, Json(status)).into_response()
     }
 }
