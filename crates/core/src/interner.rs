@@ -1,47 +1,97 @@
-//! Sharing the values that repeat: types, names and labels.
+//! One copy of each value that repeats: types, names and labels.
 
-use std::sync::Arc;
+use std::{
+    hash::BuildHasher,
+    sync::{Arc, LazyLock},
+};
 
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use crate::Digest;
+/// What a value is taken to need besides its texts.
+const VALUE_BYTES: usize = 64;
+/// Less than this is not worth a sweep.
+const LEAST_SWEPT_BYTES: usize = 8 << 10;
 
-const SLOTS: usize = 2048;
-/// Room for two DNS names. It bounds what the slots keep alive.
-const LONGEST_KEPT: usize = 512;
+static TEXTS: Interner<str> = Interner::new();
 
-static TEXTS: Recent<str> = Recent::new();
+/// A value that consists of a few texts.
+pub(crate) trait Interned {
+    type Texts<'a>: AsRef<[&'a str]>
+    where
+        Self: 'a;
 
-/// A value evicts whichever other has its slot, so the table needs no upkeep.
-pub(crate) struct Recent<T: ?Sized>([Mutex<Option<Arc<T>>>; SLOTS]);
+    fn texts(&self) -> Self::Texts<'_>;
+}
 
-impl<T: ?Sized> Recent<T> {
-    pub const fn new() -> Self {
-        Self([const { Mutex::new(None) }; SLOTS])
-    }
+impl Interned for str {
+    type Texts<'a> = [&'a str; 1];
 
-    /// The value that consists of `texts`, which is most likely the same copy as last time.
-    pub fn share(
-        &self,
-        texts: &[&str],
-        is_it: impl FnOnce(&T) -> bool,
-        make: impl FnOnce() -> Arc<T>,
-    ) -> Arc<T> {
-        if texts.iter().map(|text| text.len()).sum::<usize>() > LONGEST_KEPT {
-            return make();
-        }
-        let digest = texts.iter().fold(Digest(0), |sum, text| sum.text(text));
-        let [low, high, ..] = digest.0.to_le_bytes();
-        let slot = usize::from(u16::from_le_bytes([low, high])) % SLOTS;
-        let mut held = self.0[slot].lock();
-        held.take_if(|held| !is_it(held));
-        held.get_or_insert_with(make).clone()
+    fn texts(&self) -> [&str; 1] {
+        [self]
     }
 }
 
-/// A copy of `text`, which is most likely the same one as last time.
+/// It drops the values that nobody else holds once it has doubled since it last did so.
+pub(crate) struct Interner<T: ?Sized>(LazyLock<Mutex<Table<T>>>);
+
+struct Table<T: ?Sized> {
+    values: HashTable<Arc<T>>,
+    hasher: RandomState,
+    bytes_until_sweep: usize,
+}
+
+impl<T: Interned + ?Sized> Interner<T> {
+    pub const fn new() -> Self {
+        Self(LazyLock::new(|| {
+            Mutex::new(Table {
+                values: HashTable::new(),
+                hasher: RandomState::default(),
+                bytes_until_sweep: LEAST_SWEPT_BYTES,
+            })
+        }))
+    }
+
+    /// The one copy of the value that consists of `texts`.
+    pub fn intern(&self, texts: &[&str], make: impl FnOnce() -> Arc<T>) -> Arc<T> {
+        let table = &mut *self.0.lock();
+        let hash = table.hasher.hash_one(texts);
+        if let Some(held) = table.values.find(hash, |it| it.texts().as_ref() == texts) {
+            return held.clone();
+        }
+        let (value, rehash) = (make(), hash_with(table.hasher.clone()));
+        table.values.insert_unique(hash, value.clone(), rehash);
+        match table.bytes_until_sweep.checked_sub(bytes_of(&*value)) {
+            Some(left) => table.bytes_until_sweep = left,
+            None => table.sweep(),
+        }
+        value
+    }
+}
+
+impl<T: Interned + ?Sized> Table<T> {
+    fn sweep(&mut self) {
+        self.values.retain(|it| Arc::strong_count(it) > 1);
+        let room = 2 * self.values.len();
+        self.values.shrink_to(room, hash_with(self.hasher.clone()));
+        let kept: usize = self.values.iter().map(|it| bytes_of(&**it)).sum();
+        self.bytes_until_sweep = kept.max(LEAST_SWEPT_BYTES);
+    }
+}
+
+fn hash_with<T: Interned + ?Sized>(hasher: RandomState) -> impl Fn(&Arc<T>) -> u64 {
+    move |value| hasher.hash_one(value.texts().as_ref())
+}
+
+fn bytes_of<T: Interned + ?Sized>(value: &T) -> usize {
+    let texts = value.texts();
+    VALUE_BYTES + texts.as_ref().iter().map(|it| it.len()).sum::<usize>()
+}
+
+/// The one copy of `text`.
 pub fn shared(text: &str) -> Arc<str> {
-    TEXTS.share(&[text], |held| held == text, || text.into())
+    TEXTS.intern(&[text], || text.into())
 }
 
 #[cfg(test)]
@@ -50,18 +100,34 @@ mod tests {
     use crate::{ObjectName, TypeKey};
 
     #[test]
-    fn a_repeated_text_is_shared_and_texts_that_meet_in_a_slot_stay_apart() {
-        static OWN: Recent<str> = Recent::new();
-        let shared = |text: &str| OWN.share(&[text], |held| held == text, || text.into());
-        for number in 0..4 * SLOTS {
+    fn a_value_has_one_copy_for_as_long_as_it_is_held_and_is_then_dropped() {
+        let interner = Interner::<str>::new();
+        let intern = |number: usize| {
             let text = number.to_string();
-            let [first, second] = [shared(&text), shared(&text)];
-            assert_eq!(*first, text);
-            assert!(Arc::ptr_eq(&first, &second));
-            assert_eq!(*ObjectName::new(&text, "a").namespace, text);
-            assert_eq!(*ObjectName::new("a", &text).name, text);
-            assert_eq!(*TypeKey::new(&text, "", "v1", "a").cluster, text);
+            interner.intern(&[&text], || text.as_str().into())
+        };
+        let held: Vec<_> = (0..1000).map(intern).collect();
+        (1000..100_000).map(intern).for_each(drop);
+        for (number, first) in held.iter().enumerate() {
+            assert_eq!(**first, number.to_string());
+            assert!(Arc::ptr_eq(first, &intern(number)));
         }
+        assert!(interner.0.lock().values.len() <= 2 * held.len());
+    }
+
+    #[test]
+    fn long_values_are_dropped_as_soon_as_they_outweigh_the_rest() {
+        let (interner, long) = (Interner::<str>::new(), "x".repeat(1 << 20));
+        let intern = |length| interner.intern(&[&long[..length]], || long[..length].into());
+        (1..20).for_each(|less| drop(intern(long.len() - less)));
+        assert!(interner.0.lock().values.len() <= 2);
+    }
+
+    #[test]
+    fn names_are_equal_only_if_each_part_is() {
+        let [a, b] = [("a", "bc"), ("ab", "c")].map(|(ns, name)| ObjectName::new(ns, name));
+        assert_eq!(a, ObjectName::new("a", "bc"));
+        assert!(a != b && a < b);
     }
 
     #[test]

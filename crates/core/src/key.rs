@@ -2,14 +2,15 @@
 
 use std::{
     fmt,
+    hash::{Hash, Hasher},
     ops::{Deref, DerefMut},
     sync::{Arc, LazyLock},
 };
 
-use crate::sharing::{Recent, shared};
+use crate::interner::{Interned, Interner, shared};
 
-static TYPES: Recent<TypeParts> = Recent::new();
-static NAMES: Recent<NameParts> = Recent::new();
+static TYPES: Interner<TypeParts> = Interner::new();
+static NAMES: Interner<NameParts> = Interner::new();
 
 /// One version of one resource in one cluster: the unit that is listed and watched.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,8 +32,6 @@ pub struct TypeParts {
 impl TypeKey {
     /// A type in any cluster.
     pub fn new(cluster: &str, group: &str, version: &str, resource: &str) -> Self {
-        let texts = [cluster, group, version, resource];
-        let is_it = |it: &TypeParts| [&*it.cluster, &it.group, &it.version, &it.resource] == texts;
         let make = || {
             Arc::new(TypeParts {
                 cluster: cluster.into(),
@@ -41,7 +40,7 @@ impl TypeKey {
                 resource: resource.into(),
             })
         };
-        Self(TYPES.share(&texts, is_it, make))
+        Self(TYPES.intern(&[cluster, group, version, resource], make))
     }
 
     /// A type in the cluster that Knockon runs in.
@@ -62,6 +61,14 @@ impl TypeKey {
             (&*self.group, &*self.resource),
             ("", "secrets") | ("route.openshift.io", "routes")
         )
+    }
+}
+
+impl Interned for TypeParts {
+    type Texts<'a> = [&'a str; 4];
+
+    fn texts(&self) -> [&str; 4] {
+        [&self.cluster, &self.group, &self.version, &self.resource]
     }
 }
 
@@ -93,11 +100,11 @@ impl fmt::Display for TypeKey {
 }
 
 /// An object's place within its type. The default is the key of an operator with no primary type.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialOrd, Ord)]
 pub struct ObjectName(Arc<NameParts>);
 
-/// The fields of an [`ObjectName`], which each of an indexer's maps repeats.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// The fields of an [`ObjectName`]. Each has one copy, so a map finds a name by its address.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NameParts {
     /// Empty for a cluster-scoped object.
     pub namespace: Arc<str>,
@@ -108,14 +115,35 @@ pub struct NameParts {
 impl ObjectName {
     /// The object `name` in `namespace`.
     pub fn new(namespace: &str, name: &str) -> Self {
-        let is_it = |it: &NameParts| *it.name == *name && *it.namespace == *namespace;
         let make = || {
             Arc::new(NameParts {
                 namespace: shared(namespace),
-                name: shared(name),
+                name: name.into(),
             })
         };
-        Self(NAMES.share(&[namespace, name], is_it, make))
+        Self(NAMES.intern(&[namespace, name], make))
+    }
+}
+
+impl Interned for NameParts {
+    type Texts<'a> = [&'a str; 2];
+
+    fn texts(&self) -> [&str; 2] {
+        [&self.namespace, &self.name]
+    }
+}
+
+impl PartialEq for ObjectName {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for ObjectName {}
+
+impl Hash for ObjectName {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
     }
 }
 

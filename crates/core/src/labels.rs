@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::sharing::shared;
+use crate::interner::shared;
 
 /// Sorted by key. An indexer holds one for every object, and a map would take several times the room.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

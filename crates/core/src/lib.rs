@@ -14,6 +14,7 @@ mod error;
 mod fields;
 mod filter;
 mod history;
+mod interner;
 mod key;
 mod labels;
 mod object;
@@ -25,7 +26,6 @@ mod reference;
 mod revision;
 mod run;
 mod selector;
-mod sharing;
 pub mod spec;
 mod state;
 mod time;
@@ -38,6 +38,7 @@ pub use error::describe;
 pub use fields::{FieldName, Fields, Split, join};
 pub use filter::Filter;
 pub use history::PastRun;
+pub use interner::shared;
 pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Version};
 pub use labels::Labels;
 pub use object::{Edition, Object};
@@ -54,7 +55,6 @@ pub use run::{
 pub use selector::{
     InvalidSelector, Requirement, Selector, Test, is_dns_label, is_label_key, is_label_value,
 };
-pub use sharing::shared;
 pub use state::{
     Checkpoint, Coverage, Delta, Denial, Heartbeat, Progress, Record, Summary, SyncState,
 };

@@ -4,11 +4,12 @@ pub(crate) mod small_set;
 pub(crate) mod tags;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::Duration,
 };
 
+use foldhash::HashMap;
 use knockon_core::{
     Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectKey, ObjectName, Progress,
     Query, Summary, SyncState, Time, TypeKey, Version, View,

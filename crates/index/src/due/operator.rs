@@ -1,10 +1,8 @@
 //! One operator's primaries: their last runs, and which of them need evaluating.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
+use foldhash::HashMap;
 use knockon_core::{
     CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Query, Receipt,
     Revision, RunKey, Stage, Time, Trigger, TypeKey, spec::Builds,

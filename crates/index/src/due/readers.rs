@@ -2,10 +2,11 @@
 
 use std::{
     cell::OnceCell,
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
+use foldhash::{HashMap, HashSet};
 use knockon_core::{Barrier, Digest, Object, ObjectName, Query, Receipt, TypeKey, View};
 
 use crate::store::{
@@ -54,10 +55,10 @@ impl Readers {
     pub fn new(view: View) -> Self {
         Self {
             view: Arc::new(view),
-            queries: HashMap::new(),
-            by_tag: HashMap::new(),
+            queries: HashMap::default(),
+            by_tag: HashMap::default(),
             awaiting_position: BTreeMap::new(),
-            awaiting_change: HashMap::new(),
+            awaiting_change: HashMap::default(),
         }
     }
 
@@ -260,7 +261,7 @@ fn candidates<'a>(
     transition: &Transition<'_>,
 ) -> impl Iterator<Item = &'a Query> + use<'a> {
     if by_tag.is_empty() {
-        return HashSet::new().into_iter();
+        return HashSet::default().into_iter();
     }
     let tags = transition
         .tags

@@ -1,10 +1,11 @@
 //! One operator's due and sleeping primaries, and the window of them that is on offer.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
+use foldhash::HashMap;
 use knockon_core::{ObjectName, Time};
 
 use super::pacing;
