@@ -1,5 +1,6 @@
 # The first builds on the oldest controller-runtime that is supported, and the others on the newest.
-go_modules := "clients/go tests/go tests/bench/controller-runtime"
+go_modules := "clients/go tests/go tests/bench/controller-runtime proto/kubernetes"
+schema := "crates/watcher/src/list_watch/protobuf/kubernetes.schema"
 export CGO_ENABLED := "0"
 
 # List the recipes
@@ -15,7 +16,7 @@ demo *flags:
 test *FILTER:
     cargo test --workspace {{ FILTER }}
 
-# Test the Go module: alone, then on a real Knockon beside the stock manager and the Rust SDK
+# Check what Go generates. Test the Go module: alone, then on a real Knockon beside the stock manager and the Rust SDK
 go *flags:
     #!/usr/bin/env bash
     set -euo pipefail
@@ -23,6 +24,9 @@ go *flags:
     trap 'rm -rf "$fresh"' EXIT
     sh clients/go/generate.sh "$fresh"
     diff --recursive --brief "$fresh" clients/go/internal/pb || { echo 'Run `just proto`.'; exit 1; }
+    go -C proto/kubernetes run . schema | cmp - {{ schema }} || { echo 'Run `just proto`.'; exit 1; }
+    go -C proto/kubernetes run . samples >"$fresh/samples"
+    KNOCKON_SAMPLES=$fresh/samples cargo test --workspace --lib --quiet -- --ignored samples_of_every_kind | grep ' 1 passed'
     go -C clients/go test {{ flags }} ./...
     cargo build --package knockon --bin knockon --example twin
     go -C tests/go test -count 1 -parallel 6 {{ flags }} . knockon.dev/go/...
@@ -80,10 +84,11 @@ sdk:
     cargo package --allow-dirty --no-verify $own
     tests/outside.sh
 
-# Generate the Rust and Go code for proto/ again
+# Generate the Rust and Go code for proto/, and the schema of the built-in types, again
 proto:
     KNOCKON_REGENERATE=1 cargo test --package knockon-codegen
     sh clients/go/generate.sh
+    go -C proto/kubernetes run . schema >{{ schema }}
 
 # Write the chart's CRDs, roles and declarations again from `knockon manifests`
 chart:

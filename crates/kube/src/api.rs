@@ -178,6 +178,6 @@ impl Api {
     }
 }
 
-async fn collect(body: Body) -> Result<Bytes, ApiError> {
+pub(crate) async fn collect(body: Body) -> Result<Bytes, ApiError> {
     Ok(timeout(REQUEST_TIMEOUT, body.collect_bytes()).await??)
 }

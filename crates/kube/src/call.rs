@@ -26,7 +26,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// Gets `/api` or `/apis`.
+    /// Gets `/api`, `/apis` or `/version`.
     pub(crate) fn root(root: &str) -> Self {
         Self {
             method: Method::GET,

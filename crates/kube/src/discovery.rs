@@ -1,9 +1,9 @@
-//! Telling an absent type from one that is only out of reach.
+//! What an API server serves, and telling an absent type from one that is only out of reach.
 
 use knockon_core::TypeKey;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{Api, ApiError, Call};
+use crate::{Api, ApiError, Call, api::collect};
 
 /// What the API server says does not exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,11 @@ pub enum Absent {
     Object,
     /// The resource, in every version.
     Type,
+}
+
+#[derive(Deserialize)]
+struct ServerVersion {
+    minor: String,
 }
 
 // The lists have no default, so that some other server's JSON does not read as an empty one.
@@ -88,6 +93,20 @@ pub async fn confirm_absence(
     } else {
         Ok(Absent::Type)
     }
+}
+
+/// The API server's minor version, such as 34 for Kubernetes 1.34; `None` if its answer has none.
+pub async fn minor_version(api: &Api) -> Result<Option<u32>, ApiError> {
+    // It precedes a watch. The shared connection may have died with the last one, and a second
+    // attempt would hide an outage from the watcher.
+    let call = Call::root("/version").on_own_connection();
+    let json = match api.exchange(call, collect).await {
+        Err(error) if matches!(error.code(), Some(403 | 404)) => return Ok(None),
+        answer => answer?.1,
+    };
+    let version = serde_json::from_slice::<ServerVersion>(&json).ok();
+    // Some distributions mark their builds so.
+    Ok(version.and_then(|it| it.minor.trim_end_matches('+').parse().ok()))
 }
 
 /// Read from the list of all groups, since a 404 for one group could come from a gateway.

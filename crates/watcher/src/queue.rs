@@ -173,7 +173,25 @@ impl Backlog {
 
 #[cfg(test)]
 mod tests {
+    use futures::stream;
+    use knockon_core::{ObjectName, Origin, Version};
+
     use super::*;
+
+    #[tokio::test]
+    async fn changes_that_come_together_are_one_item_until_something_else_comes() {
+        let (version, name) = (Version::default, ObjectName::default);
+        let change = || Event::Changed(version(), name(), None, Origin::default());
+        let events = [change(), change(), change(), Event::NotServed, change()];
+        let mut queue = EventQueue::new(stream::iter(events).chain(stream::pending()));
+        for expected in [Some(3), None, Some(1)] {
+            let changes = match queue.next().await {
+                QueueItem::Changes(changes) => Some(changes.len()),
+                QueueItem::Other(_) => None,
+            };
+            assert_eq!(changes, expected);
+        }
+    }
 
     #[test]
     fn events_count_as_unread_from_a_hold_up_until_the_reader_has_to_wait() {

@@ -1,4 +1,4 @@
-//! Watches of metadata are in protobuf, and every list is in JSON.
+//! Watches of metadata and of built-in types are in protobuf, and every list is in JSON.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use knockon_sdk::{Input, Operator};
@@ -62,11 +62,7 @@ async fn a_watch_publishes_the_very_bytes_that_a_list_would() {
         let mut own = watches
             .clone()
             .filter(|it| it["span"]["type_key"] == type_key);
-        assert_eq!(
-            own.next_back().unwrap()["protobuf"],
-            type_key != "configmaps.v1",
-            "{type_key}"
-        );
+        assert_eq!(own.next_back().unwrap()["protobuf"], true, "{type_key}");
     }
 
     // A new filter costs a list, of which only the differences are published.

@@ -19,10 +19,11 @@ use tokio_util::{
 use super::{
     api::{Line, TypeApi, Watch},
     gather::gather,
-    protobuf,
+    protobuf::{self, SCHEMA},
 };
 
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+const WHOLE: &str = "application/vnd.kubernetes.protobuf,application/json";
 const METADATA: &str = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
                         application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,6 +36,17 @@ pub(crate) struct Kubernetes {
     pub type_key: TypeKey,
     /// If not, only metadata is asked for.
     pub needs_bodies: bool,
+}
+
+impl Kubernetes {
+    /// Whether whole objects in protobuf can be turned into this server's own JSON.
+    async fn is_in_schema(&self) -> Result<bool, ApiError> {
+        if !SCHEMA.has(&self.type_key) {
+            return Ok(false);
+        }
+        let minor = discovery::minor_version(&self.api).await?;
+        Ok(minor.is_some_and(|it| SCHEMA.describes(it)))
+    }
 }
 
 impl TypeApi for Kubernetes {
@@ -66,7 +78,7 @@ impl TypeApi for Kubernetes {
         .await
     }
 
-    /// Metadata comes in protobuf, which costs the API server less.
+    /// Metadata and built-in types come in protobuf, which costs the API server less.
     async fn watch(&self, from: &Version, allow_protobuf: bool) -> Result<Watch, ApiError> {
         let lifetime = Duration::from_secs(fastrand::u64(LIFETIME));
         let call = Call::collection(&self.type_key, "")
@@ -75,6 +87,7 @@ impl TypeApi for Kubernetes {
             .parameter("timeoutSeconds", &lifetime.as_secs().to_string())
             .parameter("resourceVersion", &from.0);
         let call = match (self.needs_bodies, allow_protobuf) {
+            (true, true) if self.is_in_schema().await? => call.accept(WHOLE),
             (true, _) => call,
             (false, true) => call.accept(METADATA),
             (false, false) => call.metadata(),
@@ -82,7 +95,7 @@ impl TypeApi for Kubernetes {
         let (head, body) = self.api.open(call).await?.into_parts();
         if !head.status.is_success() {
             let body = timeout(REFUSAL_TIMEOUT, body.collect_bytes()).await??;
-            let status = protobuf::status(&body).unwrap_or_else(|_| body.into());
+            let status = protobuf::object(&body).map_or_else(|_| body.into(), String::into_bytes);
             return Err(ApiError::refusal(&head, &status));
         }
         let chunks = BodyDataStream::new(body).map_err(io::Error::other);

@@ -95,7 +95,8 @@ pub async fn all(bench: &Bench, results: &mut Results) -> Result<()> {
             Idle => idle::measure(bench, figures).await,
             Million => tenfold::million(bench, figures).await,
         };
-        results.conclude(&format!("{system}, {first:?}"), outcome)?;
+        let name = format!("{system}, {first:?}, repeat {}", turn.round + 1);
+        results.conclude(&name, outcome)?;
     }
     bench.say("done");
     Ok(())
