@@ -141,6 +141,8 @@ nats:
   image: nats:2.15.3-alpine
   # 3 or 1.
   replicas: 3
+  # How many cores a server may use at once; 0 for all. One spends less on each message.
+  threads: 0
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     # GOMEMLIMIT is 80% of this, and STATE may take a third.

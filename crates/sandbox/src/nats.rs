@@ -31,6 +31,9 @@ impl Nats {
     /// garbage is blocks of STATE, each read in whole to replace one message.
     pub const GOGC: &str = "25";
 
+    /// How many cores a server uses at once, unless it is one of a cluster.
+    pub const THREADS: &str = "1";
+
     /// Starts a server with its store in `dir/nats` and its TLS and users from `config`, and waits
     /// until it answers.
     pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
@@ -42,18 +45,21 @@ impl Nats {
         config: &Path,
         name: &str,
         store: PathBuf,
-        flags: &[String],
+        cluster_flags: &[String],
     ) -> Result<Self> {
         let [program] = programs(["nats-server"]).await?;
         let port = Port::reserve(dir, name)?;
         let monitor = Port::reserve(dir, &format!("{name}-monitor"))?;
         let mut command = server_command(&program);
         command.env("GOGC", Self::GOGC);
+        if cluster_flags.is_empty() {
+            command.env("GOMAXPROCS", Self::THREADS);
+        }
         command.arg("--config").arg(config);
         command.args(["--jetstream", "--addr", "127.0.0.1"]);
         command.arg("--port").arg(port.address().port().to_string());
         command.arg(format!("--http_port={}", monitor.address().port()));
-        command.arg("--store_dir").arg(&store).args(flags);
+        command.arg("--store_dir").arg(&store).args(cluster_flags);
 
         let process = Process::start(dir, name, command)?;
         let nats = Self {

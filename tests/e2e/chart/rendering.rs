@@ -190,10 +190,21 @@ async fn an_outage_of_the_platform_leaves_the_webhooks_in_their_service() {
 
 #[tokio::test]
 async fn nats_is_tuned_as_in_the_benchmark() {
-    let objects = render(&json!({})).await.unwrap();
-    let pod = &find(&objects, "StatefulSet", "knockon-nats-ha")["spec"]["template"]["spec"];
-    let env = pod["containers"][0]["env"].as_array().unwrap();
-    assert!(env.contains(&json!({"name": "GOGC", "value": Nats::GOGC})));
+    let small = include_str!("../../../charts/knockon/values-small.yaml");
+    let small = serde_saphyr::from_str(small).unwrap();
+    for (values, name, threads) in [
+        (json!({}), "knockon-nats-ha", None),
+        (small, "knockon-nats", Some(Nats::THREADS)),
+    ] {
+        let objects = render(&values).await.unwrap();
+        let pod = &find(&objects, "StatefulSet", name)["spec"]["template"]["spec"];
+        let env = pod["containers"][0]["env"].as_array().unwrap();
+        let value = |name| env.iter().find(|it| it["name"] == name)?["value"].as_str();
+        assert_eq!(
+            (value("GOGC"), value("GOMAXPROCS")),
+            (Some(Nats::GOGC), threads)
+        );
+    }
 }
 
 #[tokio::test]

@@ -43,6 +43,10 @@ spec:
                 fieldRef: {fieldPath: metadata.name}
             - name: GOGC
               value: "25"
+            {{- with $nats.threads }}
+            - name: GOMAXPROCS
+              value: {{ int . | quote }}
+            {{- end }}
             - name: GOMEMLIMIT
               value: {{ div (mul (include "knockon.natsMebibytes" .) 80) 100 }}MiB
           ports:
