@@ -139,7 +139,7 @@ async fn one_at_a_time(
     let inputs = inputs.filter(|it| it.kind() == Kind::ConfigMap).take(count);
     let changes = changes::paced(inputs, rate, async |it| bench.change(it).await).await?;
     let latencies = of_kind(&fleet.latencies(&changes).await?.0, Kind::ConfigMap);
-    // No system has a part in it, so it shows how fast the machine was meanwhile.
+    // It is the same request for every system, so it shows how fast the machine was meanwhile.
     let writes = changes
         .iter()
         .map(|it| (it.answered_at - it.at) as f64 / 1e3);
@@ -159,6 +159,10 @@ async fn under_load(
     figures: &mut Figures,
 ) -> Result<()> {
     bench.say(&format!("{system}: full load"));
+    // Until a collector has had work, it keeps the memory that the first lists needed.
+    let warm_up = change(bench, bench.options.changes(1), bench.options.rate.get()).await?;
+    fleet.latencies(&warm_up).await?;
+    fleet.settle().await?;
     let (parts, api_server) = (fleet.parts(), vec![("API server", bench.api_server_pid())]);
     bench.api.collect_garbage().await?;
     let before = (usage::cpu(&parts)?, usage::cpu(&api_server)?);
