@@ -11,7 +11,7 @@ use crate::{
     budget::StorageBudget,
     event::Start,
     heartbeats::Heartbeats,
-    list_watch::{self, Config, Kubernetes},
+    list_watch::{self, Cadence, Config, Kubernetes},
     peers::Peers,
     plan::WatchPlan,
     queue::EventQueue,
@@ -27,6 +27,7 @@ pub(crate) struct Context {
     pub bus: Bus,
     pub metrics: Metrics,
     pub budget: StorageBudget,
+    pub cadence: Cadence,
     pub heartbeats: Heartbeats,
     pub replica: String,
     pub peers: watch::Receiver<Peers>,
@@ -46,6 +47,7 @@ impl Context {
             api: self.service.clusters().named(&type_key.cluster),
             type_key: type_key.clone(),
             needs_bodies: plan.needs_bodies(),
+            cadence: self.cadence.clone(),
         };
         let bus = self.bus.clone();
         let config = Config {

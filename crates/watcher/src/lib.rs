@@ -114,6 +114,7 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         service,
         bus: bus.clone(),
         budget: budget.clone(),
+        cadence: list_watch::Cadence::default(),
         heartbeats: heartbeats.clone(),
         replica: replica.clone(),
         peers: peers.subscribe(),

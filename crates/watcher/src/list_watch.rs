@@ -4,6 +4,7 @@
 //! skip intermediate states of an object, because a list replaces a watch that cannot be resumed.
 
 mod api;
+mod cadence;
 mod decoder;
 mod gather;
 mod health;
@@ -26,13 +27,13 @@ use knockon_core::{Object, ObjectName, SyncState, TypeKey, Version, describe};
 use knockon_kube::{ApiError, Backoff, Keepalive, discovery::Absent, list::Cursor};
 use tokio::time::{Instant, sleep_until, timeout};
 
-pub(crate) use self::kubernetes::Kubernetes;
 use self::{
     api::{Line, TypeApi, Watch},
     decoder::{Decoder, SizeCheck},
     health::Report,
     state::State,
 };
+pub(crate) use self::{cadence::Cadence, kubernetes::Kubernetes};
 use crate::{
     event::{Event, Start},
     plan::WatchPlan,

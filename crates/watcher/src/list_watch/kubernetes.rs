@@ -18,6 +18,7 @@ use tokio_util::{
 
 use super::{
     api::{Line, TypeApi, Watch},
+    cadence::Cadence,
     gather::gather,
     protobuf::{self, SCHEMA},
 };
@@ -36,6 +37,8 @@ pub(crate) struct Kubernetes {
     pub type_key: TypeKey,
     /// If not, only metadata is asked for.
     pub needs_bodies: bool,
+    /// The same for all types.
+    pub cadence: Cadence,
 }
 
 impl Kubernetes {
@@ -109,7 +112,7 @@ impl TypeApi for Kubernetes {
             chunks.into_async_read().lines().boxed()
         };
         Ok(Watch {
-            events: gather(events.map_ok(Line::from).boxed()).boxed(),
+            events: gather(events.map_ok(Line::from).boxed(), self.cadence.clone()).boxed(),
             opened_at: Instant::now(),
             lifetime,
         })
