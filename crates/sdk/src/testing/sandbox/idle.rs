@@ -59,6 +59,8 @@ pub(super) async fn check(bus: &Bus, api: &Api, operators: &[String]) -> Result<
         index.apply(entry.sequence, record, now);
     }
     index.finish_replay();
+    // A run can end during the replay, and ask for another at that later time.
+    let now = Time::from(SystemTime::now());
     let step = index.advance(now);
     for task in &step.tasks {
         match task {
