@@ -12,6 +12,7 @@ use futures::{StreamExt, TryStreamExt, future::BoxFuture};
 use knockon_core::{Checkpoint, Object, ObjectName, Receipt, Record, RunKey, TypeKey};
 use knockon_proto::{MAX_OBJECT_BYTES, encode_receipt, encoded_size, v1};
 use prost::Message;
+use tokio::sync::watch;
 
 use crate::{
     error::{Action, Error},
@@ -51,6 +52,13 @@ impl Bus {
     /// The messages that are in no stream.
     pub fn signals(&self) -> &Signals {
         &self.signals
+    }
+
+    /// Changes whenever the connection is lost from now on.
+    pub fn losses(&self) -> watch::Receiver<()> {
+        let mut losses = self.streams.connection.losses.clone();
+        losses.mark_unchanged();
+        losses
     }
 
     /// Gives this installation's streams the wanted number of copies, for as long as it is polled.

@@ -52,6 +52,18 @@ fn allowance(wanted: u64, free: u64) -> u64 {
 
 /// Keeps history's streams at the size that they may have.
 pub(crate) async fn keep(bus: &Bus, budget: &StorageBudget, options: &Options) -> Infallible {
+    // NATS may come back wiped, and runs go unrecorded until the streams are there again. So a lost
+    // connection leaves no check to wait for its timeout or its interval.
+    let mut losses = bus.losses();
+    loop {
+        tokio::select! {
+            never = check_regularly(bus, budget, options) => match never {},
+            Ok(()) = losses.changed() => {}
+        }
+    }
+}
+
+async fn check_regularly(bus: &Bus, budget: &StorageBudget, options: &Options) -> Infallible {
     let wanted = options.history_mib * MIB;
     let (mut last_bytes, mut last_error, mut next_check) = (wanted, None, Instant::now());
     loop {
