@@ -2,6 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
+    process::Command,
     time::Duration,
 };
 
@@ -37,7 +38,8 @@ impl Nats {
     /// Starts a server with its store in `dir/nats` and its TLS and users from `config`, and waits
     /// until it answers.
     pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
-        Self::start_as(dir, config, "nats-0", dir.join("nats"), &[]).await
+        let one_core = |command: &mut Command| _ = command.env("GOMAXPROCS", Self::THREADS);
+        Self::start_as(dir, config, "nats-0", dir.join("nats"), one_core).await
     }
 
     pub(crate) async fn start_as(
@@ -45,21 +47,19 @@ impl Nats {
         config: &Path,
         name: &str,
         store: PathBuf,
-        cluster_flags: &[String],
+        adjust: impl FnOnce(&mut Command),
     ) -> Result<Self> {
         let [program] = programs(["nats-server"]).await?;
         let port = Port::reserve(dir, name)?;
         let monitor = Port::reserve(dir, &format!("{name}-monitor"))?;
         let mut command = server_command(&program);
         command.env("GOGC", Self::GOGC);
-        if cluster_flags.is_empty() {
-            command.env("GOMAXPROCS", Self::THREADS);
-        }
         command.arg("--config").arg(config);
         command.args(["--jetstream", "--addr", "127.0.0.1"]);
         command.arg("--port").arg(port.address().port().to_string());
         command.arg(format!("--http_port={}", monitor.address().port()));
-        command.arg("--store_dir").arg(&store).args(cluster_flags);
+        command.arg("--store_dir").arg(&store);
+        adjust(&mut command);
 
         let process = Process::start(dir, name, command)?;
         let nats = Self {

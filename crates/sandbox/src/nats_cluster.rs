@@ -1,6 +1,6 @@
 //! Three NATS servers that replicate JetStream.
 
-use std::{net::SocketAddr, path::Path};
+use std::{net::SocketAddr, path::Path, process::Command};
 
 use anyhow::Result;
 
@@ -47,7 +47,8 @@ impl NatsCluster {
                 format!("--cluster_advertise={}", unused.address()),
                 format!("--routes={}", urls.join(",")),
             ];
-            servers.push(Nats::start_as(dir, config, name, dir.join(name), &flags).await?);
+            let clustered = |command: &mut Command| _ = command.args(flags);
+            servers.push(Nats::start_as(dir, config, name, dir.join(name), clustered).await?);
         }
         Ok(Self {
             servers,

@@ -45,6 +45,7 @@ const ONCE: [Measurement; 5] = [Growth, Restart, Failover, Idle, Million];
 struct Turn {
     system: System,
     round: usize,
+    /// Never empty.
     measurements: Vec<Measurement>,
 }
 
@@ -72,6 +73,7 @@ fn turns(options: &Options) -> Vec<Turn> {
             }
         }
     }
+    turns.retain(|it| !it.measurements.is_empty());
     turns
 }
 
@@ -79,9 +81,7 @@ fn turns(options: &Options) -> Vec<Turn> {
 pub async fn all(bench: &Bench, results: &mut Results) -> Result<()> {
     let mut pods = Workload::default();
     for turn in turns(&bench.options) {
-        let Some(first) = turn.measurements.first() else {
-            continue;
-        };
+        let first = turn.measurements[0];
         let (system, figures) = (turn.system, &mut results.pending);
         let outcome = match first {
             Load | Growth | Latency | Restart | ApiServer => {
@@ -112,7 +112,6 @@ mod tests {
     fn the_systems_alternate_and_only_the_first_round_has_everything() {
         let flags = "bench --repeats=2 --measure=load,restart --systems=knockon,knockon-go";
         let turns = turns(&Options::parse_from(flags.split(' '))).into_iter();
-        let turns = turns.filter(|it| !it.measurements.is_empty());
         let turns = turns.map(|it| format!("{} {:?}", it.system, it.measurements));
         let expected = [
             "knockon [Load, Restart]",
