@@ -4,6 +4,9 @@ use knockon_core::spec::ServiceAccountName;
 use knockon_kube::access::{AUDIENCE, CONNECTION};
 use serde_json::{Value, json};
 
+/// By default glibc gives each slot's thread a heap and a cache of free blocks of up to 1 KiB, and
+/// keeps the peak of each.
+const GLIBC_TUNABLES: &str = "glibc.malloc.arena_max=2:glibc.malloc.tcache_max=128";
 const ADMIN_PORT: u16 = 8080;
 /// The one port besides 443 that the API server of a private GKE cluster may call.
 const WEBHOOK_PORT: u16 = 10250;
@@ -85,8 +88,7 @@ impl Options {
             variable("INDEXER_CA_FILE", "/etc/knockon/indexer-ca"),
             variable("TOKEN_FILE", "/etc/knockon/token"),
             variable("ADMIN_ADDRESS", &format!("[::]:{ADMIN_PORT}")),
-            // By default glibc gives each slot's thread a heap of its own, and keeps the peak of each.
-            json!({"name": "MALLOC_ARENA_MAX", "value": "2"}),
+            json!({"name": "GLIBC_TUNABLES", "value": GLIBC_TUNABLES}),
         ];
         env.extend(revision.map(|it| variable("REVISION", it)));
         let mut sources = vec![

@@ -154,7 +154,8 @@ impl Platform {
         } else {
             print.arg("manifests");
             // As in the Deployment that `manifests --image` prints.
-            run.arg("run").env("MALLOC_ARENA_MAX", "2");
+            let tunables = "glibc.malloc.arena_max=2:glibc.malloc.tcache_max=128";
+            run.arg("run").env("GLIBC_TUNABLES", tunables);
         }
         install(bench, print).await?;
         run.envs(self.addresses.clone());
