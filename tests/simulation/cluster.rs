@@ -35,7 +35,7 @@ pub fn set_value(object: &mut Object, value: &str) {
 
 /// The object as the API server would send it.
 pub fn to_json(object: &Object) -> Bytes {
-    let (name, uid, version) = (&object.name.name, &object.uid, &object.version.0);
+    let (name, uid, version) = (&object.name.name, &object.uid, &object.version);
     let owner = object
         .owners
         .first()
@@ -172,7 +172,7 @@ impl Cluster {
     /// Stores an object under a new resource version.
     pub fn put(&mut self, kind: Kind, mut object: Object) -> Arc<Object> {
         self.revision += 1;
-        object.version = Version(self.revision.to_string());
+        object.version = Version::from(self.revision);
         object.body = match kind {
             Kind::Declared => object.body,
             // Like a Secret, it is read from the API server.

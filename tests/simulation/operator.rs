@@ -82,9 +82,7 @@ impl<'a> Copier<'a> {
         let input = Query::Get(ObjectName::new("", value_of(&primary)));
         let wanted = wanted(self.read(Kind::Input, input).await?.first(), self.revision);
         let (name, uid) = (primary.name.clone(), primary.uid.clone());
-        let children = self
-            .read(Kind::Child, Query::Referrers { primary: name, uid })
-            .await?;
+        let children = self.read(Kind::Child, Query::referrers(name, uid)).await?;
         self.world.lock().history.runs[self.number]
             .reads
             .push(checks::Read {

@@ -165,12 +165,7 @@ impl Owning {
                     .cloned()
                     .map(|(version, name, object)| {
                         self.cursor = Some(version);
-                        Event::Changed(
-                            Version(version.to_string()),
-                            name,
-                            object,
-                            Origin::default(),
-                        )
+                        Event::Changed(Version::from(version), name, object, Origin::default())
                     })
             }
             None => (world.now >= self.lists_from).then(|| {
@@ -179,7 +174,7 @@ impl Owning {
                     .objects(kind)
                     .iter()
                     .map(|(name, it)| (name.clone(), (**it).clone()));
-                Event::Listed(Version(cluster.revision.to_string()), objects.collect())
+                Event::Listed(Version::from(cluster.revision), objects.collect())
             }),
         };
         let batches = event.map(|event| self.published.apply(event, kind.plan()));

@@ -69,8 +69,13 @@ impl Bus {
     /// Starts reading STATE from the beginning, creating the stream if need be.
     pub async fn follow(&self, scope: Scope<'_>) -> Result<Feed, Error> {
         let stream = self.ensure_state().await?;
-        let losses = self.streams.connection.losses.clone();
-        Box::pin(Feed::start(stream, &self.streams.names, scope, losses)).await
+        Box::pin(Feed::start(
+            stream,
+            &self.streams.names,
+            scope,
+            self.losses(),
+        ))
+        .await
     }
 
     /// Creates the STATE stream unless it exists.
@@ -197,7 +202,7 @@ impl Bus {
     async fn last(&self, subject: &str) -> Result<(u64, Option<Record>), Error> {
         let stream = self.state_handle().await?;
         match stream.get_last_raw_message_by_subject(subject).await {
-            Ok(message) => Ok((message.sequence, decode(subject, &message.payload))),
+            Ok(message) => Ok((message.sequence, decode(subject, message.payload))),
             Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok((0, None)),
             Err(error) => Err(error).to("read from STATE"),
         }

@@ -9,7 +9,7 @@ use async_nats::jetstream::{
 use futures::StreamExt;
 use knockon_core::{Record, TypeKey};
 use knockon_proto::v1;
-use prost::Message;
+use prost::{Message, bytes::Bytes};
 use tokio::{runtime::Handle, sync::watch};
 
 use crate::{
@@ -82,9 +82,8 @@ impl Feed {
         stream: Stream,
         names: &Names,
         scope: Scope<'_>,
-        mut losses: watch::Receiver<()>,
+        losses: watch::Receiver<()>,
     ) -> Result<Self, Error> {
-        losses.mark_unchanged();
         let config = pull::Config {
             filter_subject: match scope {
                 Scope::Everything => String::new(),
@@ -138,7 +137,7 @@ impl Feed {
         self.replayed |= info.pending == 0 || info.stream_sequence >= self.last_at_start;
         Ok(Entry {
             sequence: info.stream_sequence,
-            record: decode(&message.subject, &message.payload),
+            record: decode(&message.subject, message.payload.clone()),
             age: self
                 .began_at
                 .duration_since(info.published.into())
@@ -174,7 +173,7 @@ fn age_of(stream: &Info, now: SystemTime) -> Duration {
     now.duration_since(since).unwrap_or_default()
 }
 
-pub(crate) fn decode(subject: &str, payload: &[u8]) -> Option<Record> {
+pub(crate) fn decode(subject: &str, payload: Bytes) -> Option<Record> {
     let record = v1::Record::decode(payload)
         .map_err(|error| error.to_string())
         .and_then(|record| Record::try_from(record).map_err(|error| error.to_string()));

@@ -48,7 +48,7 @@ impl Document {
         let Envelope::<Identity> { metadata } = serde_json::from_slice(&json)?;
         Ok(Self {
             name: ObjectName::new(&metadata.namespace, &metadata.name),
-            version: Version(metadata.resource_version),
+            version: Version::from(metadata.resource_version),
             json,
             is_bare: false,
         })

@@ -55,7 +55,7 @@ pub async fn read<A: ApiReader>(
 ) -> Result<Vec<Document>, A::Error> {
     // The API server cannot select by these, so it lists only the metadata unless the indexer needs more.
     let to_list = match query {
-        Query::Referrers { .. } | Query::Indexed { .. } => Part::Metadata,
+        Query::Referrers(_) | Query::Indexed(_) => Part::Metadata,
         _ => part,
     };
     let selected = select(session, api, query, [to_list, part], false).await?;
@@ -132,7 +132,7 @@ async fn select<A: ApiReader>(
 
 fn unpack(item: Item, wanted: Part) -> Result<Selected, Error> {
     let name = ObjectName::from(item.name.unwrap_or_default());
-    let version = Version(item.resource_version);
+    let version = Version::from(item.resource_version);
     let ((Some(Body::Whole(packed)), _) | (Some(Body::Metadata(packed)), Part::Metadata)) =
         (item.body, wanted)
     else {

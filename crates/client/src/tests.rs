@@ -187,23 +187,19 @@ impl ApiReader for Api {
 }
 
 fn list() -> Query {
-    let (namespace, selector) = ("".into(), Selector::default());
-    Query::List {
-        namespace,
-        selector,
-    }
+    Query::list("", Selector::default())
 }
 
 fn referrers() -> Query {
     let (primary, uid) = (ObjectName::default(), "".into());
-    Query::Referrers { primary, uid }
+    Query::referrers(primary, uid)
 }
 
 async fn names(session: &Session, api: &Api, query: Query) -> Vec<String> {
     let found = read(session, api, &query, Part::Whole).await.unwrap();
     found
         .iter()
-        .map(|it| format!("{}@{}", it.name, it.version.0))
+        .map(|it| format!("{}@{}", it.name, it.version))
         .collect()
 }
 
@@ -293,7 +289,7 @@ async fn a_failure_without_a_retry_says_so_and_keeps_its_requeue() {
 async fn only_what_the_index_lacks_is_fetched_and_what_has_gone_is_left_out() {
     let (session, mut indexer) = start(Duration::ZERO, &[]).await;
     let api = api(&[("b", "2")]);
-    let packed = compress(&thing("a", "1")).unwrap();
+    let packed = Bytes::from(compress(&thing("a", "1")).unwrap());
     let items = [
         ("a", "1", Some(Body::Whole(packed.clone()))),
         ("b", "2", Some(Body::Metadata(packed))),

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use bytes::Bytes;
 use parking_lot::Mutex;
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
@@ -20,9 +19,9 @@ pub enum Body {
     #[default]
     Absent,
     /// `{"metadata": …}` alone.
-    Metadata(Bytes),
+    Metadata(Box<[u8]>),
     /// The whole object.
-    Full(Bytes),
+    Full(Box<[u8]>),
 }
 
 impl Body {
@@ -44,14 +43,14 @@ impl Body {
 }
 
 /// Compresses with Zstandard.
-pub fn compress(plain: &[u8]) -> io::Result<Bytes> {
+pub fn compress(plain: &[u8]) -> io::Result<Box<[u8]>> {
     let mut packed = Vec::with_capacity(zstd_safe::compress_bound(plain.len()));
     let done = with_one_of(&COMPRESSORS, |context| {
         context.compress(&mut packed, plain, LEVEL)
     });
     done.map_err(zstd_error)?;
     // A copy has no spare capacity, and a list holds every body at once.
-    Ok(Bytes::copy_from_slice(&packed))
+    Ok(packed.as_slice().into())
 }
 
 /// Undoes [`compress`].
@@ -90,8 +89,8 @@ mod tests {
     fn a_damaged_body_is_an_error_and_harms_no_later_one() {
         let json = format!("{:?}", (0..50_000).collect::<Vec<_>>()).into_bytes();
         let whole = compress(&json).unwrap();
-        for damaged in [whole.slice(..whole.len() / 2), whole.slice(1..)] {
-            assert!(Body::Full(damaged).json().is_err());
+        for damaged in [&whole[..whole.len() / 2], &whole[1..]] {
+            assert!(Body::Full(damaged.into()).json().is_err());
             assert_eq!(Body::Full(whole.clone()).json().unwrap(), json);
         }
     }

@@ -4,6 +4,8 @@ use std::{iter::Sum, ops};
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::Version;
+
 /// A 64-bit hash. The digest of a set is the sum of its members' digests, so a member can be added
 /// or taken out without visiting the others.
 ///
@@ -28,6 +30,12 @@ impl Digest {
     #[must_use]
     pub fn text(self, text: &str) -> Self {
         self.bytes(text.as_bytes())
+    }
+
+    /// Continues the sequence with the text of a resource version.
+    #[must_use]
+    pub fn version(self, version: &Version) -> Self {
+        version.with_text(|text| self.text(text))
     }
 
     /// Continues the sequence with a number.

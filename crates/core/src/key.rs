@@ -193,15 +193,3 @@ pub struct RunKey {
     /// The primary's namespace and name.
     pub primary: ObjectName,
 }
-
-/// A Kubernetes resource version.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Version(pub String);
-
-impl Version {
-    /// Orders the versions of one type. A version that is not a number, as an aggregated API may
-    /// issue, is 0 and so never waited for.
-    pub fn position(&self) -> u64 {
-        self.0.parse().unwrap_or(0)
-    }
-}

@@ -2,32 +2,63 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::interner::shared;
+use crate::interner::{Interned, Interner, shared};
 
-/// Sorted by key. An indexer holds one for every object, and a map would take several times the room.
+static SETS: Interner<Pairs> = Interner::new();
+
+/// The objects of a workload mostly have the same labels, and then share one copy.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Labels(Box<[(Arc<str>, Arc<str>)]>);
+pub struct Labels(Option<Arc<Pairs>>);
+
+/// Sorted by key, and never empty. A map would take several times the room.
+#[derive(Debug, PartialEq, Eq)]
+struct Pairs(Box<[[Arc<str>; 2]]>);
 
 impl Labels {
     /// The value of a label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let at = self.0.binary_search_by_key(&key, |(key, _)| key).ok()?;
-        Some(&self.0[at].1)
+        let pairs = &self.0.as_ref()?.0;
+        let at = pairs.binary_search_by_key(&key, |[key, _]| key).ok()?;
+        Some(&pairs[at][1])
     }
 
     /// Each key and its value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(key, value)| (&**key, &**value))
+        let pairs = self.0.iter().flat_map(|it| &it.0);
+        pairs.map(|[key, value]| (&**key, &**value))
+    }
+}
+
+impl Interned for Pairs {
+    type Texts<'a> = Vec<&'a str>;
+
+    fn texts(&self) -> Vec<&str> {
+        self.0.as_flattened().iter().map(Arc::as_ref).collect()
     }
 }
 
 /// Of a repeated key, the last value counts.
-impl<Text: AsRef<str>> FromIterator<(Text, Text)> for Labels {
-    fn from_iter<Pairs: IntoIterator<Item = (Text, Text)>>(pairs: Pairs) -> Self {
-        let share = |(key, value): (Text, Text)| (shared(key.as_ref()), shared(value.as_ref()));
-        let sorted: BTreeMap<_, _> = pairs.into_iter().map(share).collect();
-        let mut labels = Vec::with_capacity(sorted.len());
-        labels.extend(sorted);
-        Self(labels.into())
+impl<Text: AsRef<str> + Ord> FromIterator<(Text, Text)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (Text, Text)>>(pairs: I) -> Self {
+        let sorted = BTreeMap::from_iter(pairs);
+        let pairs = sorted.iter().map(|(key, it)| [key.as_ref(), it.as_ref()]);
+        let pairs: Vec<_> = pairs.collect();
+        let make = || Arc::new(Pairs(pairs.iter().map(|it| it.map(shared)).collect()));
+        Self((!pairs.is_empty()).then(|| SETS.intern(pairs.as_flattened(), make)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_same_labels_in_any_order_have_one_copy() {
+        let first = Labels::from_iter([("b", "0"), ("a", "1"), ("b", "2")]);
+        let second = Labels::from_iter([("a", "1"), ("b", "2")]);
+        assert_eq!([first.get("b"), first.get("1")], [Some("2"), None]);
+        assert_ne!(first, Labels::from_iter([("a", "2"), ("b", "1")]));
+        assert!(Arc::ptr_eq(&first.0.unwrap(), &second.0.unwrap()));
+        assert_eq!(Labels::from_iter([("a", "1"); 0]), Labels::default());
     }
 }

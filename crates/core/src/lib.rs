@@ -29,6 +29,7 @@ mod selector;
 pub mod spec;
 mod state;
 mod time;
+mod version;
 mod view;
 
 pub use body::{Body, compress, decompress};
@@ -39,13 +40,13 @@ pub use fields::{FieldName, Fields, Split, join};
 pub use filter::Filter;
 pub use history::PastRun;
 pub use interner::shared;
-pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts, Version};
+pub use key::{NameParts, ObjectKey, ObjectName, RunKey, TypeKey, TypeParts};
 pub use labels::Labels;
 pub use object::{Edition, Object};
 pub use pause::Pause;
 pub use projection::{Detail, Projection};
 pub use provenance::{Action, Change, Origin, Trace, TraceId, Wake, Written};
-pub use query::{ApiRequest, Query};
+pub use query::{ApiRequest, Indexed, List, Query, Referrers};
 pub use reference::{Link, Rule};
 pub use revision::Revision;
 pub use run::{
@@ -59,4 +60,5 @@ pub use state::{
     Checkpoint, Coverage, Delta, Denial, Heartbeat, Progress, Record, Summary, SyncState,
 };
 pub use time::Time;
+pub use version::Version;
 pub use view::View;

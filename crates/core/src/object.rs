@@ -51,7 +51,7 @@ impl Object {
     /// Identifies this content of this object.
     pub fn identity(&self) -> Digest {
         self.incarnation()
-            .text(&self.version.0)
+            .version(&self.version)
             .count(self.edition.of_version)
     }
 

@@ -193,7 +193,7 @@ impl From<Metadata> for Object {
         Self {
             name: ObjectName::new(&metadata.namespace, &metadata.name),
             uid: metadata.uid.into(),
-            version: Version(metadata.resource_version),
+            version: Version::from(metadata.resource_version),
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels.into_iter().flatten().collect(),

@@ -60,13 +60,13 @@ pub struct Receipt {
     /// Its trace, if it was sampled.
     pub trace: Option<Trace>,
     /// What it changed, in order. Of very many writes, only the latest are kept.
-    pub writes: Vec<Written>,
+    pub writes: Box<[Written]>,
     /// How it ended.
     pub outcome: Outcome,
     /// Each query, with the result that it should have now.
-    pub reads: Vec<Read>,
+    pub reads: Box<[Read]>,
     /// The versions that it wrote or saw, which the index may not have yet.
-    pub barriers: Vec<Barrier>,
+    pub barriers: Box<[Barrier]>,
     /// When it was claimed.
     pub started_at: Time,
     /// When it ended.
@@ -84,7 +84,7 @@ pub struct Receipt {
     /// Some write may have landed unreported, so the next run cannot rely on the index.
     pub read_live: bool,
     /// The types that such a write can be of; none stands for all.
-    pub live_types: Vec<TypeKey>,
+    pub live_types: Box<[TypeKey]>,
     /// What earlier runs leave to later ones.
     pub counters: RunCounters,
 }
@@ -227,7 +227,7 @@ pub struct Read {
     /// The type asked about.
     pub type_key: TypeKey,
     /// The question.
-    pub query: Arc<Query>,
+    pub query: Query,
     /// The primary is due when the index gives another.
     pub digest: Digest,
 }
@@ -296,7 +296,7 @@ impl Barrier {
 }
 
 /// What a [`Barrier`] knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Effect {
     /// The run wrote this version.
     Written,

@@ -51,7 +51,7 @@ impl View {
     pub fn permits(&self, query: &Query) -> bool {
         match query {
             Query::Get(name) => self.covers(name),
-            Query::Indexed { path, .. } if !self.has_index(path) => false,
+            Query::Indexed(it) if !self.has_index(&it.path) => false,
             _ if query.namespace().is_empty() => true,
             _ => self
                 .filters
@@ -86,7 +86,7 @@ impl View {
     pub fn scope_of<'a>(&self, query: &'a Query) -> &'a str {
         let crosses = || self.rules.values().any(Rule::crosses_namespaces);
         match query {
-            Query::Referrers { primary, .. } if !crosses() => &primary.namespace,
+            Query::Referrers(it) if !crosses() => &it.primary.namespace,
             _ => query.namespace(),
         }
     }
@@ -114,7 +114,7 @@ impl View {
             // No object has an empty name.
             Query::Get(name) if name.name.is_empty() => return Vec::new(),
             Query::Get(name) => return vec![ApiRequest::Get(name.clone())],
-            Query::List { selector, .. } => vec![selector.to_string()],
+            Query::List(it) => vec![it.selector.to_string()],
             _ => Vec::new(),
         };
         // One selector cannot stand for several filters.
@@ -142,10 +142,10 @@ impl View {
     /// Whether it takes more than an object's metadata to tell if it answers `query`.
     pub fn selects_by_body(&self, query: &Query) -> bool {
         match query {
-            Query::Referrers { .. } => !self.references().all(Rule::reads_metadata_only),
-            Query::Indexed { path, .. } => self
+            Query::Referrers(_) => !self.references().all(Rule::reads_metadata_only),
+            Query::Indexed(it) => self
                 .rules
-                .get(&Rule::index_id(path))
+                .get(&Rule::index_id(&it.path))
                 .is_some_and(|rule| !rule.reads_metadata_only()),
             _ => false,
         }
@@ -160,17 +160,17 @@ impl View {
     pub fn answers(&self, query: &Query, object: &Object) -> bool {
         let selected = || match query {
             Query::Get(_) | Query::Served | Query::Everything => true,
-            Query::List { selector, .. } => selector.matches(&object.labels),
-            Query::Referrers { primary, uid } => {
-                object.owners.iter().any(|owner| **owner == **uid)
-                    || self.references_in(object).any(|link| link.names(primary))
+            Query::List(it) => it.selector.matches(&object.labels),
+            Query::Referrers(it) => {
+                object.owners.iter().any(|owner| **owner == *it.uid)
+                    || self
+                        .references_in(object)
+                        .any(|link| link.names(&it.primary))
             }
-            Query::Indexed { path, value, .. } => {
-                let rule = Rule::index_id(path);
-                object
-                    .links
-                    .iter()
-                    .any(|link| link.rule == rule && link.target.name == *value)
+            Query::Indexed(it) => {
+                let rule = Rule::index_id(&it.path);
+                let mut links = object.links.iter();
+                links.any(|link| link.rule == rule && link.target.name == it.value)
             }
         };
         query.concerns(&object.name)

@@ -50,14 +50,14 @@ impl State {
             started_at: receipt.started_at,
             ended_at: receipt.ended_at,
             trace: receipt.trace,
-            writes: receipt.writes,
+            writes: receipt.writes.into(),
         })
     }
 
     fn read_from(&self, key: &RunKey, receipt: &Receipt) -> Vec<(TypeKey, String)> {
         let mut scopes = BTreeSet::new();
         for read in &receipt.reads {
-            let namespace = match (&*read.query, self.view(&key.operator, &read.type_key)) {
+            let namespace = match (&read.query, self.view(&key.operator, &read.type_key)) {
                 (Query::Served, _) => &key.primary.namespace,
                 (query, Some(view)) => view.scope_of(query),
                 (query, None) => query.namespace(),

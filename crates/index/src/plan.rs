@@ -228,7 +228,7 @@ impl State {
         let last = self.operators.get(&run.operator);
         let receipt = last.and_then(|it| it.runs.get(&run.primary)?.receipt.as_deref());
         let mut reads = receipt.into_iter().flat_map(|it| &it.reads);
-        reads.any(|it| it.type_key == *type_key && *it.query == *query)
+        reads.any(|it| it.type_key == *type_key && it.query == *query)
     }
 
     /// The answer to a query and whether the type is served, without any record of it. It is `None`

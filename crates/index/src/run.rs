@@ -172,7 +172,7 @@ impl RunRecorder {
             .collect()
     }
 
-    fn prefetch(&self, index: &State, type_key: &TypeKey, query: &Arc<Query>) -> Option<Prefetch> {
+    fn prefetch(&self, index: &State, type_key: &TypeKey, query: &Query) -> Option<Prefetch> {
         let view = self.view_for(index, type_key, query)?;
         let (Answer::Found { objects, served }, Some(expected)) =
             self.look_up(index, view, type_key, query, false)
@@ -194,16 +194,16 @@ impl RunRecorder {
     }
 
     /// Answers a query from the index if that cannot take the run back in time.
-    pub fn read(&mut self, index: &State, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+    pub fn read(&mut self, index: &State, type_key: &TypeKey, query: &Query) -> Answer {
         self.answer(index, type_key, query, false)
     }
 
     /// Like [`read`](Self::read), for a replica that has found the index out of date.
-    pub fn read_live(&mut self, index: &State, type_key: &TypeKey, query: &Arc<Query>) -> Answer {
+    pub fn read_live(&mut self, index: &State, type_key: &TypeKey, query: &Query) -> Answer {
         self.answer(index, type_key, query, true)
     }
 
-    fn answer(&mut self, index: &State, of: &TypeKey, query: &Arc<Query>, live: bool) -> Answer {
+    fn answer(&mut self, index: &State, of: &TypeKey, query: &Query, live: bool) -> Answer {
         let Some(view) = self.view_for(index, of, query) else {
             self.record(of, query, None);
             return Answer::Refused(refusal::undeclared(index, &self.key.operator, of, query));
@@ -227,7 +227,7 @@ impl RunRecorder {
         index: &State,
         view: &Arc<View>,
         type_key: &TypeKey,
-        query: &Arc<Query>,
+        query: &Query,
         live: bool,
     ) -> (Answer, Option<Expected>) {
         let store = index.stores.of(type_key);
@@ -246,7 +246,7 @@ impl RunRecorder {
             || barriers().any(|it| it.effect != Effect::Floor && store.has_voided(it));
         // An opaque object counts as matching every query, and may not.
         let lost = lost || live || objects.iter().any(|it| it.opaque);
-        if (behind || lost) && **query != Query::Served {
+        if (behind || lost) && *query != Query::Served {
             let live = LiveRead::new(type_key, query, view, store, objects);
             let answer = if lost { Answer::Live } else { Answer::Behind };
             return (answer(live), None);
@@ -353,7 +353,7 @@ impl RunRecorder {
                 .for_receipt(index, &self.key.operator, self.reads.keys()),
             change,
             trace: self.provenance.trace,
-            writes: self.provenance.writes,
+            writes: self.provenance.writes.into(),
             uid: self.terms.uid,
             stage: self.terms.stage,
             revision: self.revision,
@@ -367,7 +367,7 @@ impl RunRecorder {
         receipt
     }
 
-    fn record(&mut self, type_key: &TypeKey, query: &Arc<Query>, result: Option<Expected>) {
+    fn record(&mut self, type_key: &TypeKey, query: &Query, result: Option<Expected>) {
         let reads = self.reads.entry(type_key.clone()).or_default();
         match reads.entry(query.clone()) {
             Entry::Vacant(entry) => {

@@ -5,17 +5,17 @@ pub(crate) mod tags;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use foldhash::HashMap;
 use knockon_core::{
     Barrier, Checkpoint, Coverage, Delta, Digest, Effect, Object, ObjectKey, ObjectName, Progress,
-    Query, Summary, SyncState, Time, TypeKey, Version, View,
+    Query, Summary, SyncState, Time, TypeKey, View,
 };
 
-use self::{small_set::SmallSet, tags::Tag};
+use self::tags::{Tag, Tagged};
 
 /// One checkpoint can disagree just because a delta before it was replaced by one after it.
 const MISMATCHES_TOLERATED: u32 = 1;
@@ -27,7 +27,8 @@ pub(crate) struct Store {
     objects: HashMap<ObjectName, Arc<Object>>,
     /// Apart, since a search in order reads many names, and most changes leave it as it is.
     names: BTreeSet<ObjectName>,
-    by_tag: HashMap<Tag, SmallSet<ObjectName>>,
+    /// Made for the first search, since many types are only read by name.
+    by_tag: OnceLock<Tagged>,
     summary: Summary,
     checkpoint: Checkpoint,
     checkpoint_sequence: u64,
@@ -58,9 +59,8 @@ impl Store {
             (Some(_), None) => _ = self.names.remove(&delta.name),
             _ => {}
         }
-        let states = [old.as_deref(), delta.object.as_deref()];
-        if !tags::are_alike(states) {
-            self.retag(&delta.name, states);
+        if let Some(tagged) = self.by_tag.get_mut() {
+            tagged.change(&delta.name, [old.as_deref(), delta.object.as_deref()]);
         }
         self.summary.replace(
             old.as_deref().map(Object::fingerprint),
@@ -70,20 +70,6 @@ impl Store {
             self.verify(progress);
         }
         old
-    }
-
-    fn retag(&mut self, name: &ObjectName, [old, new]: [Option<&Object>; 2]) {
-        for tag in old.into_iter().flat_map(tags::stored) {
-            if let Some(names) = self.by_tag.get_mut(&tag) {
-                names.remove(name);
-                if names.is_empty() {
-                    self.by_tag.remove(&tag);
-                }
-            }
-        }
-        for tag in new.into_iter().flat_map(tags::stored) {
-            self.by_tag.entry(tag).or_default().insert(name.clone());
-        }
     }
 
     pub fn apply_checkpoint(&mut self, sequence: u64, checkpoint: Checkpoint, now: Time) {
@@ -235,7 +221,7 @@ impl Store {
                 type_key: type_key.clone(),
                 name: ObjectName::default(),
             },
-            version: Version(self.position.max(at_least).to_string()),
+            version: self.position.max(at_least).into(),
             effect: Effect::Floor,
             epoch: self.checkpoint.epoch,
         }
@@ -249,13 +235,14 @@ impl Store {
         self.names.iter().filter_map(|name| self.get(name))
     }
 
-    #[cfg(test)]
-    pub fn tags_held(&self) -> usize {
-        self.by_tag.len()
-    }
-
-    pub fn count_tagged(&self, tag: Tag) -> usize {
-        self.by_tag.get(&tag).map_or(0, SmallSet::len)
+    pub fn tagged(&self) -> &Tagged {
+        self.by_tag.get_or_init(|| {
+            let mut tagged = Tagged::default();
+            for object in self.objects() {
+                tagged.change(&object.name, [None, Some(object)]);
+            }
+            tagged
+        })
     }
 
     /// The answer to `query`, sorted by namespace and name.
@@ -265,13 +252,13 @@ impl Store {
             return Vec::from_iter(found.cloned());
         }
         let first = ObjectName::new(query.namespace(), "");
-        let tags = tags::of_query(view, query, |tag| self.count_tagged(tag));
+        let tags = tags::of_query(view, query, |tag| self.tagged().count(tag));
         let candidates: BTreeSet<&ObjectName> = if tags == [Tag::ANY] {
             let names = self.names.range(&first..);
             names.take_while(|name| query.concerns(name)).collect()
         } else {
             tags.iter()
-                .filter_map(|tag| self.by_tag.get(tag))
+                .filter_map(|tag| self.tagged().names(*tag))
                 .flat_map(|names| {
                     names
                         .starting_at(&first)

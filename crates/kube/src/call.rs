@@ -122,14 +122,15 @@ impl Call {
         content_type: &'static str,
         body: &serde_json::Value,
     ) -> Self {
-        let needs_escape = match content_type {
-            "application/json-patch+json" => is_escaped_by_go,
-            _ => is_unsafe_as_yaml,
+        let json = match content_type {
+            // Its `test` compares strings as they are spelt.
+            "application/json-patch+json" => escape_like_go(body.to_string()),
+            _ => escape(&body.to_string(), is_unsafe_as_yaml),
         };
         Self {
             method,
             content_type,
-            body: escape(&body.to_string(), needs_escape).into_bytes(),
+            body: json.into_bytes(),
             ..self
         }
     }
@@ -207,9 +208,14 @@ fn is_unsafe_as_yaml(character: char) -> bool {
     )
 }
 
-/// The `test` of a JSON Patch compares strings as they are spelt, so they are spelt as Go does.
-fn is_escaped_by_go(character: char) -> bool {
-    matches!(character, '<' | '>' | '&' | '\u{2028}' | '\u{2029}')
+/// Spells serde's JSON as Go would. The characters that only Go escapes occur only within strings.
+pub fn escape_like_go(json: String) -> String {
+    const ESCAPED: [char; 5] = ['<', '>', '&', '\u{2028}', '\u{2029}'];
+    // A search for one character is many times faster than one for a set.
+    if ESCAPED.iter().any(|it| json.contains(*it)) {
+        return escape(&json, |it| ESCAPED.contains(&it));
+    }
+    json
 }
 
 fn escape(json: &str, needs_escape: fn(char) -> bool) -> String {

@@ -24,7 +24,7 @@ mod warnings;
 
 pub use api::Api;
 pub use backoff::Backoff;
-pub use call::{Call, is_segment};
+pub use call::{Call, escape_like_go, is_segment};
 pub use clusters::Clusters;
 pub use connection::Keepalive;
 pub use error::{ApiError, ConfigError, UnknownCluster};

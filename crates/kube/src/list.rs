@@ -79,7 +79,7 @@ pub async fn page(
     let (_, metadata) = exchange.await?;
     cursor.broke_off = false;
     cursor.token = metadata.continue_.unwrap_or_default();
-    Ok(Version(metadata.resource_version.unwrap_or_default()))
+    Ok(Version::from(metadata.resource_version.unwrap_or_default()))
 }
 
 fn chunks(body: Body) -> BoxStream<'static, Result<Bytes, ApiError>> {

@@ -61,13 +61,12 @@ pub fn in_parts<T: Message>(
     })
 }
 
-/// Gives back the spare room of a decoded list that an indexer will keep. The decoder starts with room
-/// for four wire messages, and `collect` reuses that.
-fn trimmed<T>(mut list: Vec<T>) -> Vec<T> {
-    // Shrinking it in place would leave a hole in the heap beside each list.
+/// Moves a decoded list that an indexer will keep into an allocation of its own size. The decoder's
+/// has room for at least four wire messages, and shrinking that would leave a hole in the heap.
+fn boxed<T>(mut list: Vec<T>) -> Box<[T]> {
     let mut exact = Vec::with_capacity(list.len());
     exact.append(&mut list);
-    exact
+    exact.into()
 }
 
 /// Converts an optional message, reading a missing one as empty.

@@ -6,7 +6,7 @@ use knockon_core::{
 };
 
 use crate::{
-    Malformed, or_empty, trimmed,
+    Malformed, boxed, or_empty,
     v1::{self, query::Question, requirement},
 };
 
@@ -70,7 +70,7 @@ impl From<&Object> for v1::Object {
         Self {
             name: Some((&object.name).into()),
             uid: object.uid.as_ref().into(),
-            resource_version: object.version.0.clone(),
+            resource_version: (&object.version).into(),
             generation: object.generation,
             version_edition: object.edition.of_version,
             generation_edition: object.edition.of_generation,
@@ -82,8 +82,8 @@ impl From<&Object> for v1::Object {
             opaque: object.opaque,
             body: match &object.body {
                 Body::Absent => None,
-                Body::Metadata(bytes) => Some(v1::object::Body::MetadataBody(bytes.clone())),
-                Body::Full(bytes) => Some(v1::object::Body::FullBody(bytes.clone())),
+                Body::Metadata(bytes) => Some(v1::object::Body::MetadataBody(bytes.clone().into())),
+                Body::Full(bytes) => Some(v1::object::Body::FullBody(bytes.clone().into())),
             },
         }
     }
@@ -107,7 +107,7 @@ pub fn encoded_size(object: &Object) -> usize {
         .map(String::len);
     let links = object.links.iter().map(|it| name(&it.target) + 2 * EACH);
     let members: usize = labels.chain(texts).chain(links).map(|it| it + EACH).sum();
-    let identity = name(&object.name) + object.uid.len() + object.version.0.len();
+    let identity = name(&object.name) + object.uid.len() + object.version.with_text(str::len);
     FIXED + identity + members + object.body.compressed().len()
 }
 
@@ -120,7 +120,7 @@ impl From<v1::Object> for Object {
         Self {
             name: or_empty(object.name),
             uid: object.uid.into(),
-            version: Version(object.resource_version),
+            version: Version::from(object.resource_version),
             generation: object.generation,
             edition: Edition {
                 of_version: object.version_edition,
@@ -128,14 +128,14 @@ impl From<v1::Object> for Object {
             },
             terminating: object.terminating,
             labels: object.labels.into_iter().collect(),
-            finalizers: trimmed(object.finalizers).into(),
-            owners: trimmed(object.owner_uids).into(),
-            links: trimmed(object.links.into_iter().map(link).collect()).into(),
+            finalizers: boxed(object.finalizers),
+            owners: boxed(object.owner_uids),
+            links: boxed(object.links.into_iter().map(link).collect()),
             opaque: object.opaque,
             body: match object.body {
                 None => Body::Absent,
-                Some(v1::object::Body::MetadataBody(bytes)) => Body::Metadata(bytes),
-                Some(v1::object::Body::FullBody(bytes)) => Body::Full(bytes),
+                Some(v1::object::Body::MetadataBody(bytes)) => Body::Metadata(bytes[..].into()),
+                Some(v1::object::Body::FullBody(bytes)) => Body::Full(bytes[..].into()),
             },
         }
     }
@@ -145,25 +145,18 @@ impl From<&Query> for v1::Query {
     fn from(query: &Query) -> Self {
         let question = match query {
             Query::Get(name) => Question::Get(name.into()),
-            Query::List {
-                namespace,
-                selector,
-            } => Question::List(v1::query::List {
-                namespace: namespace.as_ref().into(),
-                selector: selector.requirements().map(Into::into).collect(),
+            Query::List(it) => Question::List(v1::query::List {
+                namespace: it.namespace.as_ref().into(),
+                selector: it.selector.requirements().map(Into::into).collect(),
             }),
-            Query::Referrers { primary, uid } => Question::Referrers(v1::query::Referrers {
-                primary: Some(primary.into()),
-                uid: uid.as_ref().into(),
+            Query::Referrers(it) => Question::Referrers(v1::query::Referrers {
+                primary: Some((&it.primary).into()),
+                uid: it.uid.as_ref().into(),
             }),
-            Query::Indexed {
-                namespace,
-                path,
-                value,
-            } => Question::Indexed(v1::query::Indexed {
-                namespace: namespace.as_ref().into(),
-                path: path.as_ref().into(),
-                value: value.as_ref().into(),
+            Query::Indexed(it) => Question::Indexed(v1::query::Indexed {
+                namespace: it.namespace.as_ref().into(),
+                path: it.path.as_ref().into(),
+                value: it.value.as_ref().into(),
             }),
             Query::Served => Question::Served(v1::query::Served {}),
             Query::Everything => Question::Everything(v1::query::Everything {}),
@@ -182,20 +175,11 @@ impl TryFrom<v1::Query> for Query {
             Question::Get(name) => Self::Get(name.into()),
             Question::List(list) => {
                 let requirements = list.selector.into_iter().map(Requirement::try_from);
-                Self::List {
-                    namespace: list.namespace.into(),
-                    selector: Selector::new(requirements.collect::<Result<Vec<_>, _>>()?)?,
-                }
+                let selector = Selector::new(requirements.collect::<Result<Vec<_>, _>>()?)?;
+                Self::list(&list.namespace, selector)
             }
-            Question::Referrers(referrers) => Self::Referrers {
-                primary: or_empty(referrers.primary),
-                uid: referrers.uid.into(),
-            },
-            Question::Indexed(indexed) => Self::Indexed {
-                namespace: indexed.namespace.into(),
-                path: indexed.path.into(),
-                value: indexed.value.into(),
-            },
+            Question::Referrers(it) => Self::referrers(or_empty(it.primary), it.uid.into()),
+            Question::Indexed(it) => Self::indexed(&it.namespace, &it.path, &it.value),
             Question::Served(_) => Self::Served,
             Question::Everything(_) => Self::Everything,
         })
@@ -253,7 +237,7 @@ mod tests {
             let object = Object {
                 name: link(0).target,
                 uid: text(0).into(),
-                version: Version(text(0)),
+                version: Version::from(text(0)),
                 generation: u64::MAX,
                 edition: Edition {
                     of_version: u32::MAX,

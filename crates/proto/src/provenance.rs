@@ -75,8 +75,8 @@ impl From<&Change> for v1::Change {
             type_key: Some((&change.key.type_key).into()),
             name: Some((&change.key.name).into()),
             action: v1::Action::from(change.action).into(),
-            resource_version: change.version.0.clone(),
-            previous_resource_version: change.previous.0.clone(),
+            resource_version: (&change.version).into(),
+            previous_resource_version: (&change.previous).into(),
             managers: change.managers.clone(),
             writer: change.writer.as_ref().map(Into::into),
         }
@@ -88,8 +88,8 @@ impl From<v1::Change> for Change {
         Self {
             action: wire.action().into(),
             key: object_key(wire.type_key, wire.name),
-            version: Version(wire.resource_version),
-            previous: Version(wire.previous_resource_version),
+            version: Version::from(wire.resource_version),
+            previous: Version::from(wire.previous_resource_version),
             managers: wire.managers,
             writer: wire.writer.map(Into::into),
         }
@@ -102,7 +102,7 @@ impl From<&Written> for v1::Written {
             type_key: Some((&written.key.type_key).into()),
             name: Some((&written.key.name).into()),
             action: v1::Action::from(written.action).into(),
-            resource_version: written.version.0.clone(),
+            resource_version: (&written.version).into(),
             in_reply: written.in_reply,
             trace: written.trace.map(Into::into),
         }
@@ -114,7 +114,7 @@ impl From<v1::Written> for Written {
         Self {
             action: wire.action().into(),
             key: object_key(wire.type_key, wire.name),
-            version: Version(wire.resource_version),
+            version: Version::from(wire.resource_version),
             in_reply: wire.in_reply,
             trace: wire.trace.and_then(v1::Trace::checked),
         }

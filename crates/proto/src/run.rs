@@ -139,13 +139,13 @@ impl From<Write<Bytes>> for wrote::Write {
     fn from(write: Write<Bytes>) -> Self {
         let precondition = |name: ObjectName, version: Version| wrote::Precondition {
             name: Some((&name).into()),
-            resource_version: version.0,
+            resource_version: (&version).into(),
         };
         match write {
             Write::Created(object) => Self::Created(object),
             Write::Updated { object, based_on } => Self::Updated(wrote::Updated {
                 object,
-                based_on: based_on.map(|version| version.0),
+                based_on: based_on.as_ref().map(String::from),
             }),
             Write::Deleted(name, version) => Self::Deleted(precondition(name, version)),
             Write::Removed(name, version) => Self::Removed(precondition(name, version)),
@@ -160,16 +160,16 @@ impl From<wrote::Write> for Write<Bytes> {
             wrote::Write::Created(object) => Self::Created(object),
             wrote::Write::Updated(updated) => Self::Updated {
                 object: updated.object,
-                based_on: updated.based_on.map(Version),
+                based_on: updated.based_on.map(Version::from),
             },
             wrote::Write::Deleted(it) => {
-                Self::Deleted(or_empty(it.name), Version(it.resource_version))
+                Self::Deleted(or_empty(it.name), Version::from(it.resource_version))
             }
             wrote::Write::Removed(it) => {
-                Self::Removed(or_empty(it.name), Version(it.resource_version))
+                Self::Removed(or_empty(it.name), Version::from(it.resource_version))
             }
             wrote::Write::Conflicted(it) => {
-                Self::Conflicted(or_empty(it.name), Version(it.resource_version))
+                Self::Conflicted(or_empty(it.name), Version::from(it.resource_version))
             }
         }
     }
@@ -179,11 +179,11 @@ impl From<&Object> for Item {
     fn from(object: &Object) -> Self {
         Self {
             name: Some((&object.name).into()),
-            resource_version: object.version.0.clone(),
+            resource_version: (&object.version).into(),
             body: match &object.body {
                 Body::Absent => None,
-                Body::Metadata(bytes) => Some(item::Body::Metadata(bytes.clone())),
-                Body::Full(bytes) => Some(item::Body::Whole(bytes.clone())),
+                Body::Metadata(bytes) => Some(item::Body::Metadata(bytes.clone().into())),
+                Body::Full(bytes) => Some(item::Body::Whole(bytes.clone().into())),
             },
         }
     }

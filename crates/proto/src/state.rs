@@ -10,7 +10,7 @@ use knockon_core::{
 use prost::Message;
 
 use crate::{
-    Malformed, or_empty, trimmed,
+    Malformed, boxed, or_empty,
     v1::{self, barrier, checkpoint, delta, record::Kind},
 };
 
@@ -89,7 +89,7 @@ impl v1::Record {
             && let Ok(packed) = compress(&plain)
             && packed.len() < plain.len()
         {
-            let kind = Some(Kind::PackedReceipt(packed));
+            let kind = Some(Kind::PackedReceipt(packed.into()));
             return Self { kind };
         }
         self
@@ -211,7 +211,7 @@ fn decode_checkpoint(wire: v1::Checkpoint) -> Result<Record, Malformed> {
 pub fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
     let read = |read: &Read| v1::receipt::Read {
         type_key: Some((&read.type_key).into()),
-        query: Some((&*read.query).into()),
+        query: Some((&read.query).into()),
         digest: read.digest.0,
     };
     v1::Receipt {
@@ -244,7 +244,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
     let read = |read: v1::receipt::Read| {
         Ok::<_, Malformed>(Read {
             type_key: or_empty(read.type_key),
-            query: Arc::new(read.query.unwrap_or_default().try_into()?),
+            query: read.query.unwrap_or_default().try_into()?,
             digest: Digest(read.digest),
         })
     };
@@ -257,8 +257,8 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         revision: revision(&wire.revision, &wire.build),
         cause: or_empty(wire.cause),
         outcome: or_empty(wire.outcome),
-        reads: trimmed(reads.collect::<Result<_, _>>()?),
-        barriers: trimmed(barriers.collect::<Result<_, _>>()?),
+        reads: boxed(reads.collect::<Result<_, _>>()?),
+        barriers: boxed(barriers.collect::<Result<_, _>>()?),
         started_at: Time(wire.started_at),
         ended_at: Time(wire.ended_at),
         timer: wire.timer.map(Time),
@@ -271,7 +271,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
         counters: or_empty(wire.counters),
         change: wire.change.map(|change| Box::new(change.into())),
         trace: wire.trace.and_then(v1::Trace::checked),
-        writes: trimmed(wire.writes.into_iter().map(Into::into).collect()),
+        writes: boxed(wire.writes.into_iter().map(Into::into).collect()),
     };
     Ok(Record::Receipt(or_empty(wire.key), receipt))
 }
@@ -279,7 +279,7 @@ fn decode_receipt(wire: v1::Receipt) -> Result<Record, Malformed> {
 impl From<&Progress> for v1::Progress {
     fn from(progress: &Progress) -> Self {
         Self {
-            resource_version: progress.version.0.clone(),
+            resource_version: (&progress.version).into(),
             count: progress.summary.count,
             digest: progress.summary.digest.0,
         }
@@ -289,7 +289,7 @@ impl From<&Progress> for v1::Progress {
 impl From<v1::Progress> for Progress {
     fn from(progress: v1::Progress) -> Self {
         Self {
-            version: Version(progress.resource_version),
+            version: Version::from(progress.resource_version),
             summary: Summary {
                 count: progress.count,
                 digest: Digest(progress.digest),
@@ -310,7 +310,7 @@ impl From<&Barrier> for v1::Barrier {
         Self {
             type_key: Some((&barrier.key.type_key).into()),
             name: Some((&barrier.key.name).into()),
-            resource_version: barrier.version.0.clone(),
+            resource_version: (&barrier.version).into(),
             effect: effect.into(),
             epoch: barrier.epoch,
         }
@@ -334,7 +334,7 @@ impl TryFrom<v1::Barrier> for Barrier {
                 type_key: or_empty(wire.type_key),
                 name: or_empty(wire.name),
             },
-            version: Version(wire.resource_version),
+            version: Version::from(wire.resource_version),
             epoch: wire.epoch,
         })
     }

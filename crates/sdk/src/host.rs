@@ -127,10 +127,7 @@ pub fn validate(operator: &Operator) -> Result<(), Error> {
 pub async fn generated<K: Object>(objects: &Objects<K>, prefix: &str) -> Result<Vec<K>, Error> {
     // The index already links an object to the name at a declared path.
     let primary = objects.scope.locate(None, prefix)?;
-    let query = Query::Referrers {
-        primary,
-        uid: "".into(),
-    };
+    let query = Query::referrers(primary, "".into());
     objects.query(&query).await
 }
 

@@ -230,7 +230,7 @@ impl Scope {
     /// own writes since. It comes from the cache, since the caller may have edited its copy.
     pub fn base(&self, metadata: &ObjectMeta) -> Result<CachedObject, Error> {
         let name = self.name_of(metadata)?;
-        let Some(version) = metadata.resource_version.clone().map(Version) else {
+        let Some(version) = metadata.resource_version.clone().map(Version::from) else {
             let object = self.describe(&name);
             return Err(Error::Invalid(format!(
                 "{object} must be read before it is changed"

@@ -47,6 +47,7 @@ impl Context {
             api: self.service.clusters().named(&type_key.cluster),
             type_key: type_key.clone(),
             needs_bodies: plan.needs_bodies(),
+            detail: plan.view.detail,
             cadence: self.cadence.clone(),
         };
         let bus = self.bus.clone();

@@ -88,7 +88,7 @@ impl Content {
             .map(|(key, raw)| Digest::of(key.as_str()).text(raw.get()));
         let (incarnation, is_whole) = (object.incarnation(), matches!(object.body, Body::Full(_)));
         Self {
-            version: incarnation.text(&object.version.0),
+            version: incarnation.version(&object.version),
             generation: (object.generation > 0)
                 .then(|| part(incarnation.number(object.generation))),
             metadata: metadata.map(part),

@@ -214,7 +214,7 @@ impl<A: TypeApi> ListWatch<A> {
     /// silent. So the version is first compared with the current one.
     async fn resume(&mut self, version: Version) -> State {
         // A watch from no version would leave out what has been deleted.
-        self.needs_list |= version.0.is_empty();
+        self.needs_list |= version.is_empty();
         if self.needs_list {
             // While watches fail, each list would be wasted.
             return match self.backoff.failures() {

@@ -68,10 +68,11 @@ pub(crate) fn sample(record: &mut Record) -> Option<Span> {
         .as_ref()
         .map(|it| &it.version)
         .or(delta.progress.as_ref().map(|it| &it.version))
-        .map_or("", |it| &it.0);
+        .map(String::from)
+        .unwrap_or_default();
     span.name(format!("watch {}", type_key.resource))
         .object(type_key, &delta.name)
-        .text("k8s.object.resource_version", version)
+        .text("k8s.object.resource_version", &version)
         .set("knockon.action", origin.action.as_str())
         .text("knockon.managers", &origin.managers.join(","));
     origin.trace = Some(span.trace());

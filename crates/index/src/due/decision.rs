@@ -204,9 +204,9 @@ impl Decider<'_> {
         receipt.reads.iter().find_map(|read| {
             (self.digest_now(read) != read.digest && !is_ahead(read)).then(|| Cause::Changed {
                 type_key: read.type_key.clone(),
-                name: match &*read.query {
+                name: match &read.query {
                     Query::Get(name) => Some(name.clone()),
-                    _ => self.entry(read).and_then(|it| it.last_changed.clone()),
+                    _ => self.entry(read).and_then(Entry::last_changed).cloned(),
                 },
             })
         })

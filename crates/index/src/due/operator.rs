@@ -199,7 +199,7 @@ impl Operator {
         let get = Query::Get(name.clone());
         let receipt = self.runs.get(name).and_then(LastRun::current_receipt);
         let mut reads = receipt.into_iter().flat_map(|it| &it.reads);
-        let read = reads.find(|it| *it.query == get && Some(&it.type_key) == self.primary_type());
+        let read = reads.find(|it| it.query == get && Some(&it.type_key) == self.primary_type());
         let view = read.and_then(|it| Some((it, &self.readers.get(&it.type_key)?.view)));
         self.previous.narrow(name, |object| {
             view.is_some_and(|(read, view)| {

@@ -36,8 +36,8 @@ impl<'a> Transition<'a> {
 /// one of the object's tags, plus the primaries of those that it alters.
 pub(crate) struct Readers {
     pub view: Arc<View>,
-    queries: HashMap<Arc<Query>, Entry>,
-    by_tag: HashMap<ScopedTag, SmallSet<Arc<Query>>>,
+    queries: HashMap<Query, Entry>,
+    by_tag: HashMap<ScopedTag, SmallSet<Query>>,
     /// Primaries to evaluate again when the store reaches a position, or when a key changes.
     awaiting_position: BTreeMap<u64, Primaries>,
     awaiting_change: HashMap<ObjectName, Primaries>,
@@ -46,9 +46,22 @@ pub(crate) struct Readers {
 pub(crate) struct Entry {
     /// The sum of the stamps in the current answer.
     pub sum: Digest,
-    pub last_changed: Option<ObjectName>,
-    scoped_tags: Box<[ScopedTag]>,
     primaries: SmallSet<ObjectName>,
+    /// Most queries get one object by its name, and have none.
+    search: Option<Box<Search>>,
+}
+
+/// What a query needs if it finds objects by their tags.
+struct Search {
+    scoped_tags: Box<[ScopedTag]>,
+    last_changed: Option<ObjectName>,
+}
+
+impl Entry {
+    /// The object that last changed the answer to a search.
+    pub fn last_changed(&self) -> Option<&ObjectName> {
+        self.search.as_ref()?.last_changed.as_ref()
+    }
 }
 
 impl Readers {
@@ -68,7 +81,7 @@ impl Readers {
     }
 
     /// Replaces `query` with the copy that the maps hold, if they hold one.
-    pub fn share(&self, query: &mut Arc<Query>) {
+    pub fn share(&self, query: &mut Query) {
         if let Some((held, _)) = self.queries.get_key_value(query) {
             query.clone_from(held);
         }
@@ -79,11 +92,11 @@ impl Readers {
     }
 
     #[cfg(test)]
-    pub fn entries(&self) -> impl Iterator<Item = (&Arc<Query>, &Entry)> {
+    pub fn entries(&self) -> impl Iterator<Item = (&Query, &Entry)> {
         self.queries.iter()
     }
 
-    pub fn add(&mut self, store: &Store, query: &Arc<Query>, primary: &ObjectName) {
+    pub fn add(&mut self, store: &Store, query: &Query, primary: &ObjectName) {
         if let Some(entry) = self.queries.get_mut(query) {
             entry.primaries.insert(primary.clone());
             return;
@@ -92,8 +105,9 @@ impl Readers {
             return;
         }
         let scoped = |tag: Tag| tag.within(query.namespace());
-        let cost =
-            |tag| store.count_tagged(tag) + self.by_tag.get(&scoped(tag)).map_or(0, SmallSet::len);
+        let cost = |tag| {
+            store.tagged().count(tag) + self.by_tag.get(&scoped(tag)).map_or(0, SmallSet::len)
+        };
         let tags = tags::of_query(&self.view, query, cost);
         let scoped_tags: Box<[_]> = tags.into_iter().map(scoped).collect();
         for scoped in &scoped_tags {
@@ -102,15 +116,19 @@ impl Readers {
         }
         let mut entry = Entry {
             sum: store.sum(&self.view, query),
-            last_changed: None,
-            scoped_tags,
             primaries: SmallSet::default(),
+            search: (!scoped_tags.is_empty()).then(|| {
+                Box::new(Search {
+                    scoped_tags,
+                    last_changed: None,
+                })
+            }),
         };
         entry.primaries.insert(primary.clone());
         self.queries.insert(query.clone(), entry);
     }
 
-    pub fn remove(&mut self, query: &Arc<Query>, primary: &ObjectName) {
+    pub fn remove(&mut self, query: &Query, primary: &ObjectName) {
         let Some(entry) = self.queries.get_mut(query) else {
             return;
         };
@@ -118,7 +136,7 @@ impl Readers {
         if !entry.primaries.is_empty() {
             return;
         }
-        for scoped in &entry.scoped_tags {
+        for scoped in entry.search.iter().flat_map(|it| &it.scoped_tags) {
             if let Some(queries) = self.by_tag.get_mut(scoped) {
                 queries.remove(query);
                 if queries.is_empty() {
@@ -149,7 +167,9 @@ impl Readers {
             let difference = self.view.difference(query, transition.states);
             if difference != Digest(0) {
                 entry.sum = entry.sum + difference;
-                entry.last_changed = Some(name.clone());
+                if let Some(search) = &mut entry.search {
+                    search.last_changed = Some(name.clone());
+                }
                 entry.primaries.iter().for_each(&mut woken);
                 dirty.extend(entry.primaries.iter().cloned());
             }
@@ -161,7 +181,7 @@ impl Readers {
         &'a self,
         name: &ObjectName,
         versions: [Option<&Object>; 2],
-    ) -> BTreeMap<&'a Arc<Query>, &'a SmallSet<ObjectName>> {
+    ) -> BTreeMap<&'a Query, &'a SmallSet<ObjectName>> {
         let finds = |query: &&Query| {
             versions
                 .iter()
@@ -185,9 +205,9 @@ impl Readers {
     /// Whether an object's labels, owners, references or indexed values can decide who reads it.
     pub fn is_selective(&self) -> bool {
         self.view.filters.iter().any(|it| !it.selector.is_empty())
-            || self.queries.keys().any(|query| match &**query {
-                Query::List { selector, .. } => !selector.is_empty(),
-                Query::Referrers { .. } | Query::Indexed { .. } => true,
+            || self.queries.keys().any(|query| match query {
+                Query::List(it) => !it.selector.is_empty(),
+                Query::Referrers(_) | Query::Indexed(_) => true,
                 Query::Get(_) | Query::Served | Query::Everything => false,
             })
     }
@@ -257,7 +277,7 @@ pub(super) fn relink(
 
 /// The queries that wait on a tag of either version of one key.
 fn candidates<'a>(
-    by_tag: &'a HashMap<ScopedTag, SmallSet<Arc<Query>>>,
+    by_tag: &'a HashMap<ScopedTag, SmallSet<Query>>,
     transition: &Transition<'_>,
 ) -> impl Iterator<Item = &'a Query> + use<'a> {
     if by_tag.is_empty() {
@@ -267,6 +287,6 @@ fn candidates<'a>(
         .tags
         .get_or_init(|| tags::of_change(transition.states));
     let waiting = tags.iter().filter_map(|tag| by_tag.get(tag));
-    let queries = waiting.flat_map(SmallSet::iter).map(Arc::as_ref);
+    let queries = waiting.flat_map(SmallSet::iter);
     queries.collect::<HashSet<_>>().into_iter()
 }

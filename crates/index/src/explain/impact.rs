@@ -1,6 +1,6 @@
 //! Which primaries a change would wake, from the maps that would wake them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use knockon_core::{Object, ObjectKey, ObjectName, Query, spec::WakeOn};
 
@@ -11,7 +11,7 @@ use super::{Absence, Explainer};
 pub struct Impact {
     /// The primaries that would run, each with a query that finds the object, or with none if the
     /// object is that primary.
-    pub wakes: BTreeMap<ObjectName, Option<Arc<Query>>>,
+    pub wakes: BTreeMap<ObjectName, Option<Query>>,
     /// Whether the object exists, if the operator's filters let the index know.
     pub exists: Option<bool>,
     /// Whether other labels, owners, references or indexed values could wake other primaries.

@@ -50,7 +50,7 @@ pub(crate) fn key_of(write: &Written) -> Digest {
 }
 
 fn write_key(place: Digest, version: &Version, deleted: bool) -> Digest {
-    place.text(&version.0).number(deleted.into())
+    place.version(version).number(deleted.into())
 }
 
 /// Whether this write is this change.

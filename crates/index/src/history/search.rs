@@ -45,8 +45,8 @@ pub fn id(run: &PastRun) -> Digest {
 
 /// Tells the change that woke a run from every other, if its version is known.
 pub fn change_id(run: &PastRun) -> Option<Digest> {
-    let version = &run.change.as_ref()?.version.0;
-    Some(cause(run)?.text(version)).filter(|_| !version.is_empty())
+    let version = &run.change.as_ref()?.version;
+    Some(cause(run)?.version(version)).filter(|_| !version.is_empty())
 }
 
 fn tag(digest: Digest, kind: u64) -> u32 {
@@ -88,7 +88,7 @@ fn woken_by(run: &PastRun) -> impl Iterator<Item = Digest> {
     run.change.iter().flat_map(|change| {
         let keys = WriteKeys::of(change).0.into_iter();
         keys.zip([&change.version, &change.previous])
-            .filter_map(|(key, version)| (!version.0.is_empty()).then_some(key))
+            .filter_map(|(key, version)| (!version.is_empty()).then_some(key))
     })
 }
 

@@ -34,7 +34,7 @@ impl Cascade {
         let mut candidates = BTreeSet::new();
         for uid in std::mem::take(&mut self.unswept) {
             let primary = ObjectName::default();
-            let dependents = Query::Referrers { primary, uid };
+            let dependents = Query::referrers(primary, uid);
             candidates.extend(stored(index, |_| true, &dependents));
         }
         if !self.gone.is_empty() {
@@ -72,15 +72,8 @@ impl Cascade {
     /// The objects that are left in a namespace, or of a CRD.
     fn contents(&self, index: &State, container: &ObjectKey) -> Vec<ObjectKey> {
         let is_namespace = container.is_namespace();
-        let all = Query::List {
-            namespace: if is_namespace {
-                &container.name.name
-            } else {
-                ""
-            }
-            .into(),
-            selector: Selector::default(),
-        };
+        let namespace = is_namespace.then_some(&*container.name.name);
+        let all = Query::list(namespace.unwrap_or_default(), Selector::default());
         let can_hold = |it: &TypeKey| {
             if is_namespace {
                 it.cluster == container.type_key.cluster

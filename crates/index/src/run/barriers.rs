@@ -1,7 +1,8 @@
 //! The versions that the index must have reached before it answers a run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use knockon_core::{
     Barrier, Effect, ObjectKey, ObjectName, Query, Receipt, TypeKey, Version, Write,
 };
@@ -17,7 +18,7 @@ pub(super) struct Barriers {
 impl Barriers {
     pub fn after(last: Option<&Receipt>) -> Self {
         Self {
-            inherited: last.map(|it| it.barriers.clone()).unwrap_or_default(),
+            inherited: last.map(|it| it.barriers.to_vec()).unwrap_or_default(),
             own: Vec::new(),
         }
     }
@@ -50,7 +51,7 @@ impl Barriers {
         index: &State,
         operator: &str,
         types_read: impl Iterator<Item = &'a TypeKey>,
-    ) -> Vec<Barrier> {
+    ) -> Box<[Barrier]> {
         let mut floors: BTreeMap<&TypeKey, u64> = types_read.map(|it| (it, 0)).collect();
         let mut lasting = Vec::new();
         let inherited = self.inherited.iter().map(|barrier| (barrier, false));
@@ -75,14 +76,14 @@ impl Barriers {
             });
         }
         // While the index lags, every run observes the same versions again.
-        let mut seen = BTreeSet::new();
-        lasting.retain(|it| seen.insert((it.key.clone(), it.version.0.clone(), it.effect as u8)));
+        let mut seen = HashSet::default();
+        lasting.retain(|it| seen.insert((it.key.clone(), it.version.clone(), it.effect)));
         for (type_key, floor) in floors {
             if index.view(operator, type_key).is_some() {
                 lasting.push(index.stores.of(type_key).floor(type_key, floor));
             }
         }
-        lasting
+        lasting.into()
     }
 }
 

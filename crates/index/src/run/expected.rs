@@ -7,7 +7,7 @@ use knockon_core::{Digest, Object, ObjectName, Query, Read, TypeKey, View, Write
 use crate::due::decision::UNDECLARED;
 
 /// What a run has read of one type. `None` stands for a query outside the declaration.
-pub(super) type Results = BTreeMap<Arc<Query>, Option<Expected>>;
+pub(super) type Results = BTreeMap<Query, Option<Expected>>;
 
 pub(super) struct Expected {
     view: Arc<View>,
@@ -117,7 +117,7 @@ pub(super) fn invalidate_absences(reads: &mut Results, written: &Object) {
     }
 }
 
-pub(super) fn for_receipt(by_type: &BTreeMap<TypeKey, Results>) -> Vec<Read> {
+pub(super) fn for_receipt(by_type: &BTreeMap<TypeKey, Results>) -> Box<[Read]> {
     let mut reads = Vec::new();
     for (type_key, results) in by_type {
         reads.extend(results.iter().map(|(query, result)| Read {
@@ -126,5 +126,5 @@ pub(super) fn for_receipt(by_type: &BTreeMap<TypeKey, Results>) -> Vec<Read> {
             digest: digest(query, result.as_ref()),
         }));
     }
-    reads
+    reads.into()
 }

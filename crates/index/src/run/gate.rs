@@ -68,7 +68,7 @@ impl RunRecorder {
         }
 
         let get = Query::Get(name.clone());
-        let is_primary = |read: &Read| read.type_key == *of && *read.query == get;
+        let is_primary = |read: &Read| read.type_key == *of && read.query == get;
         let own = receipt.reads.iter().find(|it| is_primary(it))?;
         let previous = operator.previous.of(name).filter(|it| is_shown(it));
         let gate = Gate {
@@ -115,7 +115,7 @@ impl RunRecorder {
             && let Some(Some(result)) = self.reads.get(of).and_then(|it| it.get(&get))
         {
             for read in &mut kept.reads {
-                read.digest = if read.type_key == *of && *read.query == get {
+                read.digest = if read.type_key == *of && read.query == get {
                     expected::digest(&get, Some(result))
                 } else {
                     after(read, of, view, [previous, result.object()])

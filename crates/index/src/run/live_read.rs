@@ -13,7 +13,7 @@ use crate::store::Store;
 /// [`RunRecorder::observe`](super::RunRecorder::observe).
 pub struct LiveRead {
     pub(super) type_key: TypeKey,
-    pub(super) query: Arc<Query>,
+    pub(super) query: Query,
     view: Arc<View>,
     /// The index's answer from before the read began, so older than anything that it finds.
     indexed: Vec<Arc<Object>>,
@@ -24,7 +24,7 @@ pub struct LiveRead {
 impl LiveRead {
     pub(super) fn new(
         type_key: &TypeKey,
-        query: &Arc<Query>,
+        query: &Query,
         view: &Arc<View>,
         store: &Store,
         indexed: Vec<Arc<Object>>,

@@ -39,13 +39,13 @@ impl LostWrites {
 
     /// Those that the next run begins with, as a receipt's `read_live` and `live_types`. A run that
     /// failed may not have got as far as looking.
-    pub fn after(&self, ending: &Ending) -> (bool, Vec<TypeKey>) {
+    pub fn after(&self, ending: &Ending) -> (bool, Box<[TypeKey]>) {
         let own = Self::Of(ending.unknown_writes.iter().cloned().collect());
         let inherited = (ending.outcome != Outcome::Succeeded).then_some(self);
         let mut all = BTreeSet::new();
         for lost in inherited.into_iter().chain([&own]) {
             match lost {
-                Self::OfAnyType => return (true, Vec::new()),
+                Self::OfAnyType => return (true, Box::default()),
                 Self::Of(types) => all.extend(types.iter().cloned()),
             }
         }

@@ -16,7 +16,7 @@ pub struct Prefetch {
     /// The type asked about.
     pub type_key: TypeKey,
     /// The question.
-    pub query: Arc<Query>,
+    pub query: Query,
     /// Sorted by namespace and name.
     pub objects: Vec<Arc<Object>>,
     /// Whether the API server knows the type.
@@ -28,8 +28,8 @@ pub struct Prefetch {
 pub(super) fn likely_queries<'a>(
     operator: &'a Operator,
     primary: &ObjectName,
-) -> impl Iterator<Item = (&'a TypeKey, Arc<Query>)> + use<'a> {
-    let get = Arc::new(Query::Get(primary.clone()));
+) -> impl Iterator<Item = (&'a TypeKey, Query)> + use<'a> {
+    let get = Query::Get(primary.clone());
     let first = operator.primary_type().map(|type_key| (type_key, get));
     let receipt = operator
         .runs
@@ -41,8 +41,7 @@ pub(super) fn likely_queries<'a>(
         .clone()
         .into_iter()
         .chain(
-            earlier
-                .filter(move |read| Some(read) != first.as_ref() && *read.1 != Query::Everything),
+            earlier.filter(move |read| Some(read) != first.as_ref() && read.1 != Query::Everything),
         )
         .take(MOST_QUERIES)
 }

@@ -1,8 +1,10 @@
 //! What a receipt says about the next run, and how it is made to fit in a message.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
-use knockon_core::{Digest, Effect, Ending, Outcome, Query, Receipt, RunCounters, TypeKey};
+use knockon_core::{
+    Barrier, Digest, Effect, Ending, Outcome, Query, Read, Receipt, RunCounters, TypeKey,
+};
 
 use crate::due::{State, decision::UNDECLARED, pacing::backoff};
 
@@ -44,13 +46,13 @@ pub(super) fn shrink(
     if fits(receipt) {
         return;
     }
-    receipt.writes.clear();
+    receipt.writes = Box::default();
     if !fits(receipt) {
         collapse(receipt, index, operator);
     }
     if !fits(receipt) {
-        receipt.barriers.clear();
-        receipt.live_types.clear();
+        receipt.barriers = Box::default();
+        receipt.live_types = Box::default();
         (receipt.read_live, receipt.timer) = (true, Some(receipt.ended_at));
     }
 }
@@ -74,12 +76,15 @@ fn collapse(receipt: &mut Receipt, index: &State, operator: &str) {
     {
         receipt.timer = Some(receipt.ended_at);
     }
-    receipt.reads.dedup_by(|a, b| a.type_key == b.type_key);
-    for read in &mut receipt.reads {
-        read.query = Arc::new(Query::Everything);
-        read.digest = current(&read.type_key, &read.query);
-    }
-    receipt
-        .barriers
-        .retain(|it| it.effect == Effect::Floor || !index.stores.of(&it.key.type_key).is_past(it));
+    let of_one_type = receipt.reads.chunk_by(|a, b| a.type_key == b.type_key);
+    let everything = |reads: &[Read]| Read {
+        type_key: reads[0].type_key.clone(),
+        query: Query::Everything,
+        digest: current(&reads[0].type_key, &Query::Everything),
+    };
+    receipt.reads = of_one_type.map(everything).collect();
+    let lasts = |it: &&Barrier| {
+        it.effect == Effect::Floor || !index.stores.of(&it.key.type_key).is_past(it)
+    };
+    receipt.barriers = receipt.barriers.iter().filter(lasts).cloned().collect();
 }

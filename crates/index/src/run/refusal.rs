@@ -10,7 +10,8 @@ pub(super) fn undeclared(
     type_key: &TypeKey,
     query: &Query,
 ) -> String {
-    if let Query::Indexed { path, .. } = query
+    if let Query::Indexed(indexed) = query
+        && let path = &indexed.path
         && index
             .view(operator, type_key)
             .is_some_and(|view| !view.has_index(path))
@@ -26,8 +27,8 @@ pub(super) fn undeclared(
     if !query.namespace().is_empty() {
         input.push(format!("namespaces: [{:?}]", query.namespace()));
     }
-    if let Query::Indexed { path, .. } = query {
-        input.push(format!("indexes: [{path:?}]"));
+    if let Query::Indexed(it) = query {
+        input.push(format!("indexes: [{:?}]", it.path));
     }
     format!(
         "{type_key} ({query}) is outside the declaration of {operator}; add the input {{{}}}",
@@ -37,7 +38,7 @@ pub(super) fn undeclared(
 
 pub(super) fn sensitive(type_key: &TypeKey, query: &Query) -> String {
     let what = match query {
-        Query::Indexed { .. } => "indexes",
+        Query::Indexed(_) => "indexes",
         _ => "references",
     };
     format!(

@@ -4,7 +4,10 @@
 //! answer always has one of them. Tags only find candidates; `View::answers` decides. A `get` needs
 //! no tag, because an object's name leads straight to it.
 
-use knockon_core::{Digest, Object, Query, Requirement, Rule, Test, View};
+use foldhash::HashMap;
+use knockon_core::{Digest, Object, ObjectName, Query, Requirement, Rule, Test, View};
+
+use super::small_set::SmallSet;
 
 /// A label, an owner, a reference or an indexed value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,8 +29,45 @@ impl Tag {
     }
 }
 
-/// The tags that the store keeps lists for. It needs none for [`Tag::ANY`].
-pub(crate) fn stored(object: &Object) -> impl Iterator<Item = Tag> {
+/// A type's objects by their tags.
+#[derive(Default)]
+pub(crate) struct Tagged(HashMap<Tag, SmallSet<ObjectName>>);
+
+impl Tagged {
+    /// Follows one key from one state to another.
+    pub fn change(&mut self, name: &ObjectName, [old, new]: [Option<&Object>; 2]) {
+        if are_alike([old, new]) {
+            return;
+        }
+        for tag in old.into_iter().flat_map(stored) {
+            if let Some(names) = self.0.get_mut(&tag) {
+                names.remove(name);
+                if names.is_empty() {
+                    self.0.remove(&tag);
+                }
+            }
+        }
+        for tag in new.into_iter().flat_map(stored) {
+            self.0.entry(tag).or_default().insert(name.clone());
+        }
+    }
+
+    pub fn names(&self, tag: Tag) -> Option<&SmallSet<ObjectName>> {
+        self.0.get(&tag)
+    }
+
+    pub fn count(&self, tag: Tag) -> usize {
+        self.names(tag).map_or(0, SmallSet::len)
+    }
+
+    #[cfg(test)]
+    pub fn tags_held(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// The tags that [`Tagged`] keeps lists for. It needs none for [`Tag::ANY`].
+fn stored(object: &Object) -> impl Iterator<Item = Tag> {
     let labels = object
         .labels
         .iter()
@@ -42,7 +82,7 @@ pub(crate) fn stored(object: &Object) -> impl Iterator<Item = Tag> {
 }
 
 /// Whether two states of a key are sure to have the same tags.
-pub(crate) fn are_alike([old, new]: [Option<&Object>; 2]) -> bool {
+fn are_alike([old, new]: [Option<&Object>; 2]) -> bool {
     old.zip(new).is_some_and(|(a, b)| {
         (&a.labels, &a.owners, &a.links, a.opaque) == (&b.labels, &b.owners, &b.links, b.opaque)
     })
@@ -64,17 +104,18 @@ pub(crate) fn of_query(view: &View, query: &Query, cost: impl Fn(Tag) -> usize) 
     let mut tags = match query {
         Query::Get(_) | Query::Served => return Vec::new(),
         Query::Everything => vec![Tag::ANY],
-        Query::List { selector, .. } => selector
+        Query::List(it) => it
+            .selector
             .requirements()
             .filter_map(of_requirement)
             .min_by_key(|tags| tags.iter().map(|tag| cost(*tag)).sum::<usize>())
             .unwrap_or_else(|| vec![Tag::ANY]),
-        Query::Referrers { primary, uid } => view
+        Query::Referrers(it) => view
             .references()
-            .map(|rule| link(rule.id(), &primary.namespace, &primary.name))
-            .chain([owner(uid)])
+            .map(|rule| link(rule.id(), &it.primary.namespace, &it.primary.name))
+            .chain([owner(&it.uid)])
             .collect(),
-        Query::Indexed { path, value, .. } => vec![link(Rule::index_id(path), "", value)],
+        Query::Indexed(it) => vec![link(Rule::index_id(&it.path), "", &it.value)],
     };
     if tags != [Tag::ANY] {
         tags.push(Tag::OPAQUE);

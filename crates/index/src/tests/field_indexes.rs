@@ -11,11 +11,7 @@ use crate::Answer;
 const NODE: &str = "$.spec.node";
 
 fn indexed(namespace: &str, path: &str, value: &str) -> Query {
-    Query::Indexed {
-        namespace: namespace.into(),
-        path: path.into(),
-        value: value.into(),
-    }
+    Query::indexed(namespace, path, value)
 }
 
 fn world_with(paths: &[&str]) -> World {
@@ -98,10 +94,7 @@ fn an_indexed_value_is_no_reference_even_to_a_cluster_scoped_primary() {
     place(&mut world, "S", "A");
     place(&mut world, "T", "B");
     assert_eq!(world.runs(), NOBODY);
-    let referrers = Query::Referrers {
-        primary: Primary.name("/B"),
-        uid: "".into(),
-    };
+    let referrers = Query::referrers(Primary.name("/B"), "".into());
     assert_eq!(world.truth(OPERATOR, Secondary, &referrers), []);
 }
 
@@ -171,6 +164,6 @@ fn the_impact_of_a_matching_object_names_the_query() {
         let impact = world.index.explain().impact(OPERATOR, &key, None);
         impact.wakes.into_values().collect::<Vec<_>>()
     };
-    assert_eq!(queries("S"), [Some(indexed("", NODE, "a").into())]);
+    assert_eq!(queries("S"), [Some(indexed("", NODE, "a"))]);
     assert_eq!(queries("T"), []);
 }

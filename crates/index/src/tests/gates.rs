@@ -153,10 +153,7 @@ fn previous_is_what_the_run_wrote_even_if_it_was_replaced_before_the_receipt() {
 #[test]
 fn a_list_that_holds_the_primary_is_passed_too_but_only_with_previous() {
     let mut world = World::with(&["A"]);
-    let siblings = Query::List {
-        namespace: "".into(),
-        selector: knockon_core::Selector::default(),
-    };
+    let siblings = Query::list("", knockon_core::Selector::default());
     let mut run = world.wake("A");
     run.read(&world, Primary, siblings);
     run.end(&mut world);

@@ -36,7 +36,7 @@ fn run(primary: &str, at: u64, writes: &[(&str, u64)]) -> PastRun {
     let written = |(name, version): &(&str, u64)| Written {
         key: object(Secondary, name),
         action: Action::Updated,
-        version: Version(version.to_string()),
+        version: Version::from(*version),
         in_reply: false,
         trace: None,
     };
@@ -63,8 +63,8 @@ fn woken(by: (&str, u64), mut run: PastRun) -> PastRun {
     run.change = Some(Box::new(Change {
         key: object(Secondary, by.0),
         action: Action::Updated,
-        version: Version(by.1.to_string()),
-        previous: Version((by.1 - 1).to_string()),
+        version: Version::from(by.1),
+        previous: Version::from(by.1 - 1),
         managers: Vec::new(),
         writer: None,
     }));

@@ -21,7 +21,7 @@ fn plan(
 ) -> Vec<String> {
     let key = object_key(kind, name);
     let mut object = Object::clone(&cascade.get(&world.index, &key).unwrap());
-    object.version = Version(format!("after {}", object.version.0));
+    object.version = Version::from(format!("after {}", object.version));
     let woken = cascade.change(&world.index, &key, edit(object)).into_iter();
     woken.map(|it| it.primary.name.to_string()).collect()
 }

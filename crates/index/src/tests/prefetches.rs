@@ -17,7 +17,7 @@ fn given() -> World {
 }
 
 fn names_asked(prefetches: &[Prefetch]) -> Vec<&str> {
-    let gets = prefetches.iter().filter_map(|it| match &*it.query {
+    let gets = prefetches.iter().filter_map(|it| match &it.query {
         Query::Get(name) => Some(&*name.name),
         _ => None,
     });
@@ -49,7 +49,7 @@ fn only_a_prefetch_that_is_taken_wakes_and_it_wakes_for_any_change_since() {
         let mut world = given();
         let mut run = world.wake("A");
         let mut prefetches = run.recorder.prefetches(&world.index);
-        prefetches.retain(|it| *it.query == Query::Get(Secondary.name("S")));
+        prefetches.retain(|it| it.query == Query::Get(Secondary.name("S")));
         world.touch(Secondary, changed);
         run.recorder.take(prefetches.remove(0));
         run.end(&mut world);

@@ -267,7 +267,7 @@ fn a_receipt_too_large_is_woken_by_any_change_to_its_types() {
                 .unwrap()
                 .reads
                 .iter()
-                .all(|read| *read.query == Query::Everything)
+                .all(|read| read.query == Query::Everything)
         );
         assert_eq!(world.runs().len(), usize::from(change_during_run));
     }

@@ -1,6 +1,6 @@
 //! A reconciler for the [`World`], which a test can also step through by hand.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use knockon_core::{
     Ending, Object, Outcome, Query, Receipt, Record, Requirement, Revision, RunKey, Selector, Test,
@@ -36,15 +36,9 @@ pub fn replica(revision: &str) -> Revision {
 
 pub fn list(app: &str) -> Query {
     let (key, values) = ("app".into(), [app.to_owned()].into());
-    Query::List {
-        namespace: NAMESPACE.into(),
-        selector: Selector::new([Requirement {
-            key,
-            test: Test::In,
-            values,
-        }])
-        .unwrap(),
-    }
+    let test = Test::In;
+    let selector = Selector::new([Requirement { key, test, values }]);
+    Query::list(NAMESPACE, selector.unwrap())
 }
 
 pub fn body(object: &Object) -> Value {
@@ -55,10 +49,7 @@ pub fn body(object: &Object) -> Value {
 /// those in `spec.reads`, and any that these name in `spec.next`.
 pub fn inputs_of(primary: &Object, mut read: impl FnMut(Query) -> Vec<Object>) -> Vec<Object> {
     let (uid, spec) = (primary.uid.clone(), body(primary)["spec"].take());
-    let mut found = read(Query::Referrers {
-        primary: primary.name.clone(),
-        uid,
-    });
+    let mut found = read(Query::referrers(primary.name.clone(), uid));
     found.extend(
         spec["selects"]
             .as_str()
@@ -168,8 +159,8 @@ impl Run {
             .insert(self.key.clone(), found.unwrap_or_default());
     }
 
+    #[expect(clippy::needless_pass_by_value, reason = "most callers build it there")]
     pub fn read(&mut self, world: &World, kind: Kind, query: Query) -> Vec<Object> {
-        let query = Arc::new(query);
         match self.recorder.read(&world.index, &kind.key(), &query) {
             Answer::Found { objects, .. } => objects.iter().map(|it| (**it).clone()).collect(),
             Answer::Refused(_) => Vec::new(),

@@ -69,7 +69,7 @@ fn case_06_overlap() {
 #[test]
 fn case_07_clear() {
     let mut world = given(&["A"]);
-    let tags = |world: &World| world.index.stores.of(&Secondary.key()).tags_held();
+    let tags = |world: &World| world.index.stores.of(&Secondary.key()).tagged().tags_held();
     assert!(tags(&world) > 0);
     world.point("S", &[]);
     assert_eq!(world.runs(), ["A"]);

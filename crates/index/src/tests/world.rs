@@ -407,7 +407,7 @@ impl World {
 }
 
 fn version(revision: u64) -> Version {
-    Version(revision.to_string())
+    Version::from(revision)
 }
 
 fn merge(target: &mut Value, patch: Value) {

@@ -57,7 +57,7 @@ impl StatusUpdate {
         let Listed { metadata, status } = serde_json::from_slice(json).ok()?;
         Some(Self {
             name: metadata.name?.into(),
-            version: Version(metadata.resource_version?),
+            version: Version::from(metadata.resource_version?),
             coverage: Coverage {
                 uid: metadata.uid?.into(),
                 generation: metadata.generation?.try_into().ok()?,
@@ -77,7 +77,7 @@ impl StatusUpdate {
         } else if let Some(fields) = status.as_object_mut() {
             fields.remove("pauses");
         }
-        let patch = json!({"metadata": {"resourceVersion": self.version.0}, "status": status});
+        let patch = json!({"metadata": {"resourceVersion": self.version}, "status": status});
         Call::collection(&TypeKey::declarations(), "")
             .segment(&self.name)
             .segment("status")
@@ -126,14 +126,18 @@ impl StatusUpdate {
             .map(|it| index.explain().describe(&self.name, *it))
             .collect();
         let pause = self.wanted.pauses.iter().find(|it| it.is_of_operator());
-        match (gravest, pause) {
-            (Some(gravest), _) => self.set(HEALTHY, false, gravest.reason(), messages.join(". ")),
-            (None, Some(pause)) => {
+        let unready = find(&self.wanted, READY).filter(|it| it.status != "True");
+        let (reason, message) = match (gravest, pause, unready) {
+            (Some(gravest), ..) => (gravest.reason(), messages.join(". ")),
+            (None, Some(pause), _) => {
                 let message = format!("No run starts, because {} has paused it", pause.by);
-                self.set(HEALTHY, true, "Paused".into(), message);
+                ("Paused".into(), message)
             }
-            (None, None) => self.set(HEALTHY, true, "Working".into(), "Nothing is wrong".into()),
-        }
+            // No change is missed while the primary type is not served, but nothing works either.
+            (None, None, Some(it)) => (it.reason.clone(), it.message.clone()),
+            (None, None, None) => ("Working".into(), "Nothing is wrong".into()),
+        };
+        self.set(HEALTHY, gravest.is_none(), reason, message);
     }
 
     /// For a declaration of which the index can say nothing.
@@ -171,4 +175,32 @@ impl StatusUpdate {
 
 fn find<'a>(status: &'a OperatorInputsStatus, type_: &str) -> Option<&'a Condition> {
     status.conditions.iter().find(|it| it.type_ == type_)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn health(readiness: Readiness) -> (String, String) {
+        let object = Arc::<Object>::default();
+        let mut update = StatusUpdate::of(&object, Timestamp::UNIX_EPOCH);
+        update.set_readiness(Report {
+            object,
+            readiness,
+            inputs: Vec::new(),
+        });
+        update.set_health(&Index::default(), &Troubles::new(), false);
+        let health = update.new_health().unwrap();
+        assert_eq!(health.status, "True");
+        (health.reason.clone(), health.message.clone())
+    }
+
+    #[test]
+    fn an_operator_whose_primary_type_is_missing_is_not_said_to_work() {
+        assert_eq!(health(Readiness::Ready).0, "Working");
+        let missing = Readiness::PrimaryNotServed(TypeKey::local("g", "v1", "things"));
+        let (reason, message) = health(missing);
+        assert_eq!(reason, "PrimaryNotServed");
+        assert_eq!(message, "The API server does not serve things.v1.g");
+    }
 }

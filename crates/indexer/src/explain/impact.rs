@@ -35,7 +35,7 @@ pub(super) fn impact(
                 let key = RunKey { operator, primary };
                 wakes.extend(snapshot.primary(&key).map(|primary| Wake {
                     primary,
-                    query: found_by.as_deref().map(query),
+                    query: found_by.as_ref().map(query),
                     spec_only: impact.by_generation,
                     paused: snapshot.index.is_paused(&key),
                 }));

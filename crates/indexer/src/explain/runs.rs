@@ -75,7 +75,7 @@ pub(super) fn read_of(
     read: &Read,
     most: usize,
 ) -> Option<api::Read> {
-    let namespace = match &*read.query {
+    let namespace = match &read.query {
         Query::Get(name) => &name.namespace,
         query if query.namespace().is_empty() => &*key.primary.namespace,
         query => query.namespace(),
@@ -94,7 +94,7 @@ pub(super) fn read_of(
         })
         .flatten()
         .collect();
-    let absence = match &*read.query {
+    let absence = match &read.query {
         _ if !snapshot.index.is_synced(&key.operator, &read.type_key) => Absence::Unknown,
         Query::Get(name) if objects.is_empty() => {
             snapshot
@@ -239,22 +239,15 @@ pub(super) fn query(query: &Query) -> api::Query {
             namespace: name.namespace.to_string(),
             name: name.name.to_string(),
         },
-        Query::List {
-            namespace,
-            selector,
-        } => api::Query::List {
-            namespace: namespace.to_string(),
-            selector: selector.to_string(),
+        Query::List(it) => api::Query::List {
+            namespace: it.namespace.to_string(),
+            selector: it.selector.to_string(),
         },
-        Query::Referrers { .. } => api::Query::Referrers,
-        Query::Indexed {
-            namespace,
-            path,
-            value,
-        } => api::Query::Indexed {
-            namespace: namespace.to_string(),
-            path: path.to_string(),
-            value: value.to_string(),
+        Query::Referrers(_) => api::Query::Referrers,
+        Query::Indexed(it) => api::Query::Indexed {
+            namespace: it.namespace.to_string(),
+            path: it.path.to_string(),
+            value: it.value.to_string(),
         },
         Query::Served => api::Query::Served,
         Query::Everything => api::Query::Everything,

@@ -140,7 +140,7 @@ impl<'a> Relay<'a> {
                     _ => return None,
                 };
                 room = room.checked_sub(body.len())?;
-                bodies.push(body.clone());
+                bodies.push(body.clone().into());
             }
             Some((bodies, served))
         };

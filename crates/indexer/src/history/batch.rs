@@ -28,7 +28,7 @@ pub(super) fn pack(runs: &[PastRun]) -> Vec<(HistoryBatch, usize)> {
         batch.tags.sort_unstable();
         batch.tags.dedup();
         if let Ok(packed) = compress(&wire.encode_to_vec()) {
-            batch.packed_runs = packed;
+            batch.packed_runs = packed.into();
             batches.push((batch, wire.runs.len()));
         }
     }
@@ -91,7 +91,7 @@ mod tests {
             writes: vec![Written {
                 key: subject.clone(),
                 action: Action::Updated,
-                version: Version(n.to_string()),
+                version: Version::from(n),
                 in_reply: false,
                 trace: None,
             }],

@@ -19,7 +19,7 @@ impl Prefetches {
         let fitting = prefetches.into_iter().filter_map(|prefetch| {
             let message = run_response::Prefetch {
                 type_key: Some((&prefetch.type_key).into()),
-                query: Some((&*prefetch.query).into()),
+                query: Some((&prefetch.query).into()),
                 items: prefetch.objects.iter().map(|it| (&**it).into()).collect(),
                 served: prefetch.served,
             };

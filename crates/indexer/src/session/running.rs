@@ -96,7 +96,7 @@ impl<'a, B: Backend> Running<'a, B> {
         let (id, type_key) = (read.id, TypeKey::from(read.type_key.unwrap_or_default()));
         let query = Query::try_from(read.query.unwrap_or_default());
         let answer = match (self.limits.count_query(), query) {
-            (Ok(()), Ok(query)) => self.answer(&type_key, &Arc::new(query), read.live).await?,
+            (Ok(()), Ok(query)) => self.answer(&type_key, &query, read.live).await?,
             (Ok(()), Err(malformed)) => Answer::Refused(malformed.to_string()),
             (Err(limit), _) => Answer::Refused(limit),
         };
@@ -132,12 +132,7 @@ impl<'a, B: Backend> Running<'a, B> {
         }
     }
 
-    async fn answer(
-        &mut self,
-        of: &TypeKey,
-        query: &Arc<Query>,
-        live: bool,
-    ) -> Result<Answer, Status> {
+    async fn answer(&mut self, of: &TypeKey, query: &Query, live: bool) -> Result<Answer, Status> {
         let started = Instant::now();
         let read = if live {
             RunRecorder::read_live
@@ -188,8 +183,9 @@ impl<'a, B: Backend> Running<'a, B> {
         | Write::Removed(name, version)
         | Write::Conflicted(name, version) = &reported
         {
-            self.limits
-                .count_bytes(name.namespace.len() + name.name.len() + version.0.len())?;
+            self.limits.count_bytes(
+                name.namespace.len() + name.name.len() + version.with_text(str::len),
+            )?;
         }
         let type_key = wrote.type_key.unwrap_or_default().into();
         let span = wrote.trace.and_then(v1::Trace::checked);

@@ -168,7 +168,7 @@ fn record_indexing(wake: &Wake, parent: Trace, applied_at: SystemTime) -> Option
     let change = &wake.change;
     span.name(format!("index {}", change.key.type_key.resource))
         .object(&change.key.type_key, &change.key.name)
-        .text("k8s.object.resource_version", &change.version.0)
+        .text("k8s.object.resource_version", &change.version.to_string())
         .set("knockon.action", change.action.as_str());
     let trace = span.trace();
     span.end_at(applied_at);

@@ -164,7 +164,7 @@ fn apply_request<'a>(
     mut wanted: Value,
     based_on: Option<&'a Version>,
 ) -> Result<Request<'a>, Error> {
-    wanted["metadata"]["resourceVersion"] = json!(based_on.map_or(ABSENT, |it| &it.0));
+    wanted["metadata"]["resourceVersion"] = based_on.map_or(json!(ABSENT), |it| json!(it));
     let call = request::call_for(scope, name)?.parameter("force", "true");
     Ok(Request {
         verb: "apply",

@@ -95,7 +95,7 @@ pub(crate) async fn delete_version(
     }
     let options = json!({
         "propagationPolicy": "Background",
-        "preconditions": {"uid": metadata.uid, "resourceVersion": base.version.0},
+        "preconditions": {"uid": metadata.uid, "resourceVersion": base.version},
     });
     let request = Request {
         verb: "delete",

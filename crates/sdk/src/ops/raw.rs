@@ -77,7 +77,7 @@ impl RawWrite {
     fn precondition(&self) -> Option<Version> {
         let stated = self.body[self.precondition_parent()]["resourceVersion"].as_str();
         let stated = stated.filter(|version| self.verb != Verb::Create && !version.is_empty());
-        stated.map(|version| Version(version.to_owned()))
+        stated.map(|version| Version::from(version.to_owned()))
     }
 
     /// The body, made conditional on `version`; `None` if it sets a version itself.
@@ -95,13 +95,13 @@ impl RawWrite {
                     return None;
                 }
                 // A failed `test` would be told apart from the caller's own only by its message.
-                operations.push(json!({"op": "replace", "path": VERSION, "value": version.0}));
+                operations.push(json!({"op": "replace", "path": VERSION, "value": version}));
             }
             _ if self.precondition().is_some() => return None,
             _ => {
                 let parent = fields_of(&mut body)?.entry(self.precondition_parent());
                 let parent = fields_of(parent.or_insert(Value::Null))?;
-                parent.insert("resourceVersion".into(), json!(version.0));
+                parent.insert("resourceVersion".into(), json!(version));
             }
         }
         Some(body)
@@ -239,7 +239,7 @@ mod tests {
     use super::*;
 
     fn conditional(verb: Verb, body: Value) -> Option<Value> {
-        RawWrite::new(verb, "a", body).conditional_on(&Version("7".into()))
+        RawWrite::new(verb, "a", body).conditional_on(&Version::from(7))
     }
 
     #[test]

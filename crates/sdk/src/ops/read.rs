@@ -110,10 +110,7 @@ pub(crate) fn list_query(scope: &Scope, selector: &Selector) -> Result<Query, Er
     let namespace = listed_namespace(scope)?;
     let selector = model::Selector::try_from(&label_selector(selector.clone()))
         .map_err(|error| Error::Invalid(format!("cannot list {kind}: {error}")))?;
-    Ok(Query::List {
-        namespace,
-        selector,
-    })
+    Ok(Query::list(&namespace, selector))
 }
 
 pub(crate) fn indexed_query(scope: &Scope, path: &str, value: &str) -> Result<Query, Error> {
@@ -123,11 +120,7 @@ pub(crate) fn indexed_query(scope: &Scope, path: &str, value: &str) -> Result<Qu
             "no input of {kind} is indexed by {path}; declare one with `indexed_by`"
         )));
     }
-    Ok(Query::Indexed {
-        namespace: listed_namespace(scope)?,
-        path: path.into(),
-        value: value.into(),
-    })
+    Ok(Query::indexed(&listed_namespace(scope)?, path, value))
 }
 
 /// Empty for all of them.
@@ -151,10 +144,7 @@ pub(crate) fn referrers_query(scope: &Scope) -> Query {
         .primary
         .get()
         .and_then(|it| it.uid.as_deref());
-    Query::Referrers {
-        primary: scope.run.state.name.clone(),
-        uid: uid.unwrap_or_default().into(),
-    }
+    Query::referrers(scope.run.state.name.clone(), uid.unwrap_or_default().into())
 }
 
 pub(super) fn metadata_of_each(
@@ -232,7 +222,7 @@ async fn read_from(
 fn span_of(scope: &Scope, query: &Query) -> Option<Span> {
     match query {
         Query::Get(name) => scope.span("get", name),
-        Query::Referrers { .. } => scope.span("referrers", &ObjectName::default()),
+        Query::Referrers(_) => scope.span("referrers", &ObjectName::default()),
         _ => scope.span("list", &ObjectName::new(query.namespace(), "")),
     }
 }

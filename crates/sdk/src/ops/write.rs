@@ -105,7 +105,7 @@ pub(super) async fn merge(
     patch: Value,
     wake: Wake,
 ) -> Result<CachedObject, Error> {
-    let patch = merge_patch::conditional(patch, &base.version.0).ok_or_else(|| {
+    let patch = merge_patch::conditional(patch, &base.version.to_string()).ok_or_else(|| {
         Error::Invalid(format!(
             "a patch of {} must be an object",
             scope.describe(&base.name)

@@ -71,7 +71,7 @@ impl Platform {
         };
         for (type_key, plan) in plans(&declared.values().collect::<Vec<_>>(), |_| None) {
             let mut state = PublishedState::new(type_key.clone(), 0);
-            let listed = Event::Listed(Version(store.version.to_string()), list(&type_key, &plan));
+            let listed = Event::Listed(Version::from(store.version), list(&type_key, &plan));
             platform.store_all(state.apply(listed, &plan).into_iter().flatten());
             platform.watches.lock().insert(type_key, (plan, state));
         }
@@ -99,7 +99,7 @@ impl Platform {
         if let Some((plan, state)) = self.watches.lock().get_mut(&key.type_key) {
             let object = json.and_then(|it| project(plan, it)).map(Arc::new);
             let event = Event::Changed(
-                Version(version.to_string()),
+                Version::from(version),
                 key.name.clone(),
                 object,
                 Origin::default(),

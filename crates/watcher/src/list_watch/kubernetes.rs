@@ -4,7 +4,7 @@ use std::{io, ops::Range, time::Duration};
 
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, future::ready};
 use http_body_util::BodyDataStream;
-use knockon_core::{TypeKey, Version};
+use knockon_core::{Detail, TypeKey, Version};
 use knockon_kube::{
     Api, ApiError, Call,
     discovery::{self, Absent},
@@ -12,6 +12,7 @@ use knockon_kube::{
 };
 use tokio::time::{Instant, timeout};
 use tokio_util::{
+    bytes::BytesMut,
     codec::{FramedRead, LengthDelimitedCodec},
     io::StreamReader,
 };
@@ -37,6 +38,8 @@ pub(crate) struct Kubernetes {
     pub type_key: TypeKey,
     /// If not, only metadata is asked for.
     pub needs_bodies: bool,
+    /// How much of each object is published.
+    pub detail: Detail,
     /// The same for all types.
     pub cadence: Cadence,
 }
@@ -88,7 +91,7 @@ impl TypeApi for Kubernetes {
             .parameter("watch", "true")
             .parameter("allowWatchBookmarks", "true")
             .parameter("timeoutSeconds", &lifetime.as_secs().to_string())
-            .parameter("resourceVersion", &from.0);
+            .parameter("resourceVersion", &from.to_string());
         let call = match (self.needs_bodies, allow_protobuf) {
             (true, true) if self.is_in_schema().await? => call.accept(WHOLE),
             (true, _) => call,
@@ -107,7 +110,9 @@ impl TypeApi for Kubernetes {
         tracing::info!(protobuf, "watching");
         let events = if protobuf {
             let frames = FramedRead::new(StreamReader::new(chunks), LengthDelimitedCodec::new());
-            frames.and_then(|it| ready(protobuf::event(&it))).boxed()
+            let detail = self.detail;
+            let event = move |frame: BytesMut| ready(protobuf::event(&frame, detail));
+            frames.and_then(event).boxed()
         } else {
             chunks.into_async_read().lines().boxed()
         };

@@ -11,16 +11,19 @@ mod wire;
 
 use std::io::{self, ErrorKind::InvalidData};
 
+use knockon_core::Detail;
+
 use self::{json::Writer, wire::Message};
 
 pub(super) use self::schema::SCHEMA;
 
 const MAGIC: &[u8] = b"k8s\0";
 
-/// Fails rather than lose a field that the schema lacks.
-pub(super) fn event(frame: &[u8]) -> io::Result<String> {
+/// Fails rather than lose a field that the schema lacks. The sets of fields in `managedFields` are
+/// left out unless `detail` asks for them.
+pub(super) fn event(frame: &[u8], detail: Detail) -> io::Result<String> {
     let event = Message::parse(frame)?;
-    let mut json = Writer::for_bytes(frame.len());
+    let mut json = Writer::new(frame.len(), detail);
     json.raw(r#"{"type":"#);
     json.string(event.bytes(1)?)?;
     json.raw(r#","object":"#);
@@ -31,7 +34,7 @@ pub(super) fn event(frame: &[u8]) -> io::Result<String> {
 
 /// One object, such as the body of a refusal, without `apiVersion` and `kind`.
 pub(super) fn object(envelope: &[u8]) -> io::Result<String> {
-    let mut json = Writer::for_bytes(envelope.len());
+    let mut json = Writer::new(envelope.len(), Detail::WithManagedFields);
     write_object(&mut json, envelope)?;
     json.finish()
 }

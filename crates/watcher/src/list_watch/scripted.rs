@@ -112,20 +112,20 @@ impl TypeApi for Scripted {
         cursor.broke_off = end.is_none();
         let (version, token) = end.ok_or(ApiError::Malformed)?;
         cursor.token = token.into();
-        Ok(Version(version.to_string()))
+        Ok(Version::from(version))
     }
 
     async fn current_version(&self) -> Result<Version, ApiError> {
         let Answer::At(version) = self.answer("version").await? else {
             panic!("the answer must be a version");
         };
-        Ok(Version(version.to_string()))
+        Ok(Version::from(version))
     }
 
     async fn watch(&self, from: &Version, allow_protobuf: bool) -> Result<Watch, ApiError> {
         let request = format!(
             "watch {} {}",
-            from.0,
+            from,
             if allow_protobuf { "" } else { "json" }
         );
         let Answer::Open(frames) = self.answer(&request).await? else {

@@ -62,10 +62,10 @@ async fn run_as(type_key: &TypeKey, view: View, start: Start, script: Vec<Exchan
         seen.events.push(match event.unwrap() {
             Event::Listed(version, objects) => {
                 let names: Vec<_> = objects.keys().map(|it| &*it.name).collect();
-                format!("listed {}: {}", version.0, names.join(" "))
+                format!("listed {}: {}", version, names.join(" "))
             }
-            Event::Changed(version, name, ..) => format!("changed {}: {}", version.0, name.name),
-            Event::Advanced(version) => format!("at {}", version.0),
+            Event::Changed(version, name, ..) => format!("changed {}: {}", version, name.name),
+            Event::Advanced(version) => format!("at {version}"),
             Event::NotServed => "not served".into(),
             Event::Stalled(state, message) => {
                 seen.stalls
@@ -87,7 +87,7 @@ async fn run(start: Start, script: Vec<Exchange>) -> Seen {
 
 /// Starts from version 5.
 async fn resume(script: Vec<Exchange>) -> Seen {
-    run(Start::Watch(Version("5".into())), script).await
+    run(Start::Watch(Version::from(5)), script).await
 }
 
 fn refuse(code: u16) -> Answer {
@@ -329,7 +329,7 @@ async fn a_built_in_type_resumes_without_a_list_when_its_watch_ends_early() {
     let seen = run_as(
         &key,
         View::unrestricted(&key),
-        Start::Watch(Version("5".into())),
+        Start::Watch(Version::from(5)),
         script,
     )
     .await;

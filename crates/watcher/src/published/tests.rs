@@ -23,7 +23,7 @@ fn plan(namespaces: &[&str]) -> WatchPlan {
 }
 
 fn version(number: u64) -> Version {
-    Version(number.to_string())
+    Version::from(number)
 }
 
 fn object(namespace: &str, name: u64, at: u64) -> (ObjectName, Arc<Object>) {

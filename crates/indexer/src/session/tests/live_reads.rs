@@ -14,17 +14,11 @@ fn get(name: &str) -> Query {
 fn web_servers() -> Query {
     let selector: LabelSelector =
         serde_json::from_value(json!({"matchLabels": {"app": "web"}})).unwrap();
-    Query::List {
-        namespace: "ns".into(),
-        selector: Selector::try_from(&selector).unwrap(),
-    }
+    Query::list("ns", Selector::try_from(&selector).unwrap())
 }
 
 fn referrers() -> Query {
-    Query::Referrers {
-        primary: key().primary,
-        uid: "a".into(),
-    }
+    Query::referrers(key().primary, "a".into())
 }
 
 fn labelled(name: &str, app: &str) -> Value {
@@ -124,11 +118,7 @@ async fn no_body_is_asked_for_of_a_type_that_anyone_declares_sensitive() {
 }
 
 fn indexed(path: &str, value: &str) -> Query {
-    Query::Indexed {
-        namespace: "ns".into(),
-        path: path.into(),
-        value: value.into(),
-    }
+    Query::indexed("ns", path, value)
 }
 
 #[tokio::test(start_paused = true)]

@@ -137,7 +137,7 @@ impl Rig {
         let checkpoint = Checkpoint {
             state: SyncState::Synced,
             progress: Progress {
-                version: Version(position.to_string()),
+                version: Version::from(position),
                 summary,
             },
             covers: vec![Coverage {

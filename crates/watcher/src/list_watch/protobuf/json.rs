@@ -4,6 +4,8 @@ use std::io::{self, Write as _};
 
 use base64::{display::Base64Display, prelude::BASE64_STANDARD};
 use k8s_openapi::jiff::Timestamp;
+use knockon_core::Detail;
+use knockon_kube::escape_like_go;
 use serde::de::IgnoredAny;
 
 use super::{
@@ -15,35 +17,26 @@ use super::{
 
 /// Some messages contain themselves.
 const MAX_DEPTH: usize = 64;
-/// What Go escapes and serde does not. In JSON they occur only within strings.
-const ESCAPES: [(char, &str); 5] = [
-    ('<', r"\u003c"),
-    ('>', r"\u003e"),
-    ('&', r"\u0026"),
-    ('\u{2028}', r"\u2028"),
-    ('\u{2029}', r"\u2029"),
-];
 
 pub(super) struct Writer {
     json: Vec<u8>,
     depth: usize,
+    detail: Detail,
 }
 
 impl Writer {
     /// With room for what so many bytes of protobuf usually become.
-    pub fn for_bytes(protobuf: usize) -> Self {
-        let json = Vec::with_capacity(protobuf + protobuf / 2);
-        Self { json, depth: 0 }
+    pub fn new(protobuf: usize, detail: Detail) -> Self {
+        Self {
+            json: Vec::with_capacity(protobuf + protobuf / 2),
+            depth: 0,
+            detail,
+        }
     }
 
     pub fn finish(self) -> io::Result<String> {
-        let mut json = String::from_utf8(self.json).map_err(|it| invalid(it.utf8_error()))?;
-        for (character, escaped) in ESCAPES {
-            if json.contains(character) {
-                json = json.replace(character, escaped);
-            }
-        }
-        Ok(json)
+        let json = String::from_utf8(self.json).map_err(|it| invalid(it.utf8_error()))?;
+        Ok(escape_like_go(json))
     }
 
     pub fn raw(&mut self, json: &str) {
@@ -73,7 +66,9 @@ impl Writer {
         for field in SCHEMA.fields(id) {
             let values = message.all(field.number);
             known += values.len();
-            if values.len() > 0 || field.is_nullable {
+            // It is nearly half of a Pod, and the rest of `managedFields` says who wrote last.
+            let is_unwanted = self.detail != Detail::WithManagedFields && field.name == "fieldsV1";
+            if (values.len() > 0 || field.is_nullable) && !is_unwanted {
                 self.member(field, values)?;
             }
         }

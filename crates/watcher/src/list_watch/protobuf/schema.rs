@@ -12,9 +12,8 @@ pub(in crate::list_watch) static SCHEMA: LazyLock<Schema> =
 pub(in crate::list_watch) struct Schema {
     /// The minor versions of Kubernetes whose JSON it describes.
     minors: Option<RangeInclusive<u32>>,
-    kinds: BTreeMap<(&'static str, &'static str), MessageId>,
-    /// The `apiVersion` and the plural of each kind.
-    resources: Vec<(&'static str, &'static str)>,
+    /// By `apiVersion` and `kind`, each with its plural.
+    kinds: BTreeMap<(&'static str, &'static str), (&'static str, MessageId)>,
     /// Each with its fields in the order of the JSON.
     messages: Vec<Vec<Field>>,
 }
@@ -69,8 +68,10 @@ impl Schema {
                     schema.minors = Some(oldest.parse().ok()?..=newest.parse().ok()?);
                 }
                 ["kind", api_version, kind, resource, message] => {
-                    schema.resources.push((api_version, resource));
-                    schema.kinds.insert((api_version, kind), *ids.get(message)?);
+                    let message = *ids.get(message)?;
+                    schema
+                        .kinds
+                        .insert((api_version, kind), (resource, message));
                 }
                 ["message", _] => schema.messages.push(Vec::new()),
                 [number, name, shape, of, ref rest @ ..] => {
@@ -93,7 +94,7 @@ impl Schema {
     }
 
     pub fn has(&self, type_key: &TypeKey) -> bool {
-        self.resources.iter().any(|(api_version, resource)| {
+        self.kinds.iter().any(|((api_version, _), (resource, _))| {
             let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
             [group, version, resource] == [&*type_key.group, &type_key.version, &type_key.resource]
         })
@@ -106,7 +107,7 @@ impl Schema {
 
     pub(super) fn kind(&self, api_version: &str, kind: &str) -> Option<MessageId> {
         let kinds: &BTreeMap<(&str, &str), _> = &self.kinds;
-        kinds.get(&(api_version, kind)).copied()
+        kinds.get(&(api_version, kind)).map(|(_, message)| *message)
     }
 
     pub(super) fn fields(&self, message: MessageId) -> &[Field] {

@@ -30,9 +30,23 @@ fn an_error_keeps_its_code() {
     int64::encode(6, &410, &mut status);
     let object = message(&[(1, &envelope("v1", "Status", &status))]);
     assert_eq!(
-        event(&message(&[(1, b"ERROR"), (2, &object)])).unwrap(),
+        event(&message(&[(1, b"ERROR"), (2, &object)]), Detail::Full).unwrap(),
         r#"{"type":"ERROR","object":{"message":"too old","code":410}}"#
     );
+}
+
+#[test]
+fn sets_of_managed_fields_are_written_only_on_request() {
+    let entry = message(&[(1, b"kubelet"), (7, &message(&[(1, b"{ }")]))]);
+    let metadata = message(&[(1, &message(&[(17, &entry)]))]);
+    let object = message(&[(1, &envelope("v1", "ConfigMap", &metadata))]);
+    let entry = |detail| {
+        let json = event(&message(&[(2, &object)]), detail).unwrap();
+        let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+        json["object"]["metadata"]["managedFields"][0].to_string()
+    };
+    assert_eq!(entry(Detail::Full), r#"{"manager":"kubelet"}"#);
+    assert!(entry(Detail::WithManagedFields).contains(r#""fieldsV1":{}"#));
 }
 
 #[test]
@@ -70,7 +84,9 @@ fn a_message_within_itself_has_a_limit() {
     let (within, _) = number(template, "compositePodGroupTemplates");
     let nested = |depth| {
         let bytes = (0..depth).fold(Vec::new(), |inner, _| message(&[(within, &inner)]));
-        Writer::for_bytes(0).message(template, &bytes).is_ok()
+        Writer::new(0, Detail::Full)
+            .message(template, &bytes)
+            .is_ok()
     };
     assert_eq!([nested(10), nested(1000)], [true, false]);
 }

@@ -189,9 +189,7 @@ impl Asked {
         };
         let mut keys = match &self.query {
             Query::Get(name) => vec![key(name.clone())],
-            Query::List { namespace, .. } if is_sensitive => {
-                vec![key(ObjectName::new(namespace, ""))]
-            }
+            Query::List(it) if is_sensitive => vec![key(ObjectName::new(&it.namespace, ""))],
             _ => self.found.clone(),
         };
         let is_named_secret = is_sensitive && matches!(self.query, Query::Get(_));
