@@ -24,6 +24,7 @@ go *flags:
     trap 'rm -rf "$fresh"' EXIT
     sh clients/go/generate.sh "$fresh"
     diff --recursive --brief "$fresh" clients/go/internal/pb || { echo 'Run `just proto`.'; exit 1; }
+    cmp crates/core/src/compression/dictionary.txt clients/go/internal/protocol/dictionary.txt
     go -C proto/kubernetes run . schema | cmp - {{ schema }} || { echo 'Run `just proto`.'; exit 1; }
     go -C proto/kubernetes run . samples >"$fresh/samples"
     KNOCKON_SAMPLES=$fresh/samples cargo test --workspace --lib --quiet -- --ignored samples_of_every_kind | grep ' 1 passed'

@@ -14,7 +14,7 @@ const VALUE_BYTES: usize = 64;
 /// Less than this is not worth a sweep.
 const LEAST_SWEPT_BYTES: usize = 8 << 10;
 
-static TEXTS: Interner<str> = Interner::new();
+pub(crate) static TEXTS: Interner<str> = Interner::new();
 
 /// A value that consists of a few texts.
 pub(crate) trait Interned {
@@ -67,6 +67,14 @@ impl<T: Interned + ?Sized> Interner<T> {
             None => table.sweep(),
         }
         value
+    }
+
+    /// Drops the values that nobody else holds, unless so few `released` ones are not worth the search.
+    pub fn sweep_after(&self, released: usize) {
+        let mut table = self.0.lock();
+        if released >= table.values.len() / 16 {
+            table.sweep();
+        }
     }
 }
 

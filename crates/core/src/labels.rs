@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::interner::{Interned, Interner, shared};
+use crate::interner::{Interned, Interner, TEXTS, shared};
 
 static SETS: Interner<Pairs> = Interner::new();
 
@@ -15,6 +15,13 @@ pub struct Labels(Option<Arc<Pairs>>);
 struct Pairs(Box<[[Arc<str>; 2]]>);
 
 impl Labels {
+    /// Frees the labels of so many objects that have been dropped. Otherwise that waits until as many
+    /// new ones have come, which after a list may be never.
+    pub fn free_after(dropped: usize) {
+        SETS.sweep_after(dropped);
+        TEXTS.sweep_after(dropped);
+    }
+
     /// The value of a label.
     pub fn get(&self, key: &str) -> Option<&str> {
         let pairs = &self.0.as_ref()?.0;
@@ -60,5 +67,15 @@ mod tests {
         assert_ne!(first, Labels::from_iter([("a", "2"), ("b", "1")]));
         assert!(Arc::ptr_eq(&first.0.unwrap(), &second.0.unwrap()));
         assert_eq!(Labels::from_iter([("a", "1"); 0]), Labels::default());
+    }
+
+    #[test]
+    fn only_unused_labels_are_freed() {
+        let [used, unused] = ["used", "unused"].map(|it| Labels::from_iter([("freed", it)]));
+        let value = |it: &Labels| Arc::downgrade(&it.0.as_ref().unwrap().0[0][1]);
+        let values = [value(&used), value(&unused)];
+        drop(unused);
+        Labels::free_after(usize::MAX);
+        assert_eq!(values.map(|it| it.upgrade().is_some()), [true, false]);
     }
 }

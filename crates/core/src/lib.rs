@@ -7,6 +7,7 @@
 //! ```
 
 mod body;
+mod compression;
 mod container;
 mod declaration;
 mod digest;
@@ -32,7 +33,8 @@ mod time;
 mod version;
 mod view;
 
-pub use body::{Body, compress, decompress};
+pub use body::Body;
+pub use compression::{compress, compress_json, decompress};
 pub use declaration::{Declaration, Invalid, Primary};
 pub use digest::Digest;
 pub use error::describe;

@@ -14,7 +14,7 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-use crate::{Body, Fields, Object, ObjectName, Split, Version, View, body::compress, join};
+use crate::{Body, Fields, Object, ObjectName, Split, Version, View, compress_json, join};
 
 const SEARCH_DEPTH: usize = 32;
 const MANAGERS_NAMED: usize = 4;
@@ -129,12 +129,12 @@ impl<'a> Projection<'a> {
     pub fn into_object(mut self, fits: impl Fn(&Object) -> bool) -> io::Result<Object> {
         let mut object = std::mem::take(&mut self.facts);
         if !self.view.sensitive && self.view.detail != Detail::Metadata {
-            object.body = Body::Full(compress(&self.json(&self.fields)?)?);
+            object.body = Body::Full(compress_json(&self.json(&self.fields)?)?);
             if fits(&object) {
                 return Ok(object);
             }
         }
-        object.body = Body::Metadata(compress(&self.json(&Fields::new())?)?);
+        object.body = Body::Metadata(compress_json(&self.json(&Fields::new())?)?);
         if fits(&object) {
             return Ok(object);
         }

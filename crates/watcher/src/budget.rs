@@ -222,6 +222,10 @@ impl Sizes {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.each.len()
+    }
+
     pub fn total(&self) -> u64 {
         self.total
     }

@@ -1380,8 +1380,8 @@ type RunResponse_Item struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Name            *ObjectName            `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	ResourceVersion string                 `protobuf:"bytes,2,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	// JSON without apiVersion and kind, compressed with Zstandard. A reader that needs more than is
-	// here gets the object from the API server.
+	// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
+	// docs/protocol.md. A reader that needs more than is here asks the API server.
 	//
 	// Types that are valid to be assigned to Body:
 	//

@@ -274,7 +274,8 @@ type Object struct {
 	Links       []*Link           `protobuf:"bytes,9,rep,name=links,proto3" json:"links,omitempty"`
 	// Fields 6 to 9 are unknown, so the object may not really answer the query.
 	Opaque bool `protobuf:"varint,10,opt,name=opaque,proto3" json:"opaque,omitempty"`
-	// JSON without apiVersion and kind, compressed with Zstandard.
+	// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
+	// docs/protocol.md.
 	//
 	// Types that are valid to be assigned to Body:
 	//

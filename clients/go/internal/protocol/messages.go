@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	_ "embed"
 	"fmt"
 	"slices"
 	"sync"
@@ -15,8 +16,14 @@ import (
 	"knockon.dev/go/internal/pb"
 )
 
+// A copy of the one in crates/core, since a module can embed only its own files.
+//
+//go:embed dictionary.txt
+var dictionary []byte
+
 var decompressor = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
+	return zstd.NewReader(nil,
+		zstd.WithDecoderDictRaw(0, dictionary), zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
 })
 
 // Unpack decompresses the items that are whole, and leaves the others without a body.

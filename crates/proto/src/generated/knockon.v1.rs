@@ -68,13 +68,15 @@ pub struct Object {
     /// The same for what lies outside metadata and status, under this generation.
     #[prost(uint32, tag = "14")]
     pub generation_edition: u32,
-    /// JSON without apiVersion and kind, compressed with Zstandard.
+    /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
+    /// docs/protocol.md.
     #[prost(oneof = "object::Body", tags = "11, 12")]
     pub body: ::core::option::Option<object::Body>,
 }
 /// Nested message and enum types in `Object`.
 pub mod object {
-    /// JSON without apiVersion and kind, compressed with Zstandard.
+    /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
+    /// docs/protocol.md.
     #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
     pub enum Body {
         #[prost(bytes, tag = "11")]
@@ -933,15 +935,15 @@ pub mod run_response {
         pub name: ::core::option::Option<super::ObjectName>,
         #[prost(string, tag = "2")]
         pub resource_version: ::prost::alloc::string::String,
-        /// JSON without apiVersion and kind, compressed with Zstandard. A reader that needs more than is
-        /// here gets the object from the API server.
+        /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
+        /// docs/protocol.md. A reader that needs more than is here asks the API server.
         #[prost(oneof = "item::Body", tags = "3, 4")]
         pub body: ::core::option::Option<item::Body>,
     }
     /// Nested message and enum types in `Item`.
     pub mod item {
-        /// JSON without apiVersion and kind, compressed with Zstandard. A reader that needs more than is
-        /// here gets the object from the API server.
+        /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
+        /// docs/protocol.md. A reader that needs more than is here asks the API server.
         #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
         pub enum Body {
             #[prost(bytes, tag = "3")]

@@ -3,6 +3,7 @@
 use std::io;
 
 use prost::encoding::{WireType, decode_key, decode_varint};
+use smallvec::SmallVec;
 
 use super::invalid;
 
@@ -13,12 +14,13 @@ pub(super) enum Value<'a> {
     Bytes(&'a [u8]),
 }
 
-/// Sorted by number. The values of one number stay in their order.
-pub(super) struct Message<'a>(Vec<(u32, Value<'a>)>);
+/// Sorted by number. The values of one number stay in their order. A Pod has about a hundred
+/// messages, and few of them have more values than are held inline.
+pub(super) struct Message<'a>(SmallVec<[(u32, Value<'a>); 8]>);
 
 impl<'a> Message<'a> {
     pub fn parse(mut bytes: &'a [u8]) -> io::Result<Self> {
-        let mut fields = Vec::new();
+        let mut fields = SmallVec::new();
         while !bytes.is_empty() {
             let (number, wire_type) = decode_key(&mut bytes).map_err(invalid)?;
             let varint = decode_varint(&mut bytes).map_err(invalid)?;
