@@ -60,36 +60,49 @@ async fn at_scale(
     let cpu = usage::cpu(&fleet.parts())?;
     figures.add_parts(system, &name("start_up_cpu_s"), &cpu);
 
-    let (cpu, peak) = under_changes(bench, &mut fleet, &stand_in, objects).await?;
-    figures.add_parts(system, &name("cpu_per_change_ms"), &cpu);
+    // Sampling a gigabyte's page tables empties the caches, so the CPU is measured apart.
+    fleet.settle().await?;
+    let (parts, count) = (fleet.parts(), bench.options.changes(2));
+    let changes = change(bench, &mut fleet, &stand_in, objects, count);
+    let ((), peak) = usage::peak_memory(&parts, changes).await?;
     figures.add_parts(system, &name("memory_mb"), &peak);
+    let cpu = cpu_per_change(bench, &mut fleet, &stand_in, objects).await?;
+    figures.add_parts(system, &name("cpu_per_change_ms"), &cpu);
 
     if selecting > 0 {
         (0..selecting).for_each(|number| stand_in.select_by_labels(number));
         fleet.until_each(0..selecting, |_| true).await?;
-        let (cpu, _) = under_changes(bench, &mut fleet, &stand_in, selecting).await?;
+        let cpu = cpu_per_change(bench, &mut fleet, &stand_in, selecting).await?;
         figures.add_parts(system, &name("selectors_cpu_per_change_ms"), &cpu);
     }
     Ok(())
 }
 
-/// Changes ConfigMaps among the first `objects`. Returns the CPU for each and the peak memory.
-async fn under_changes(
+/// In milliseconds. The phase is long, or one collection of a large NATS heap would decide it.
+async fn cpu_per_change(
     bench: &Bench,
     fleet: &mut Fleet<'_>,
     stand_in: &StandIn,
     objects: usize,
-) -> Result<(Amounts, Amounts)> {
+) -> Result<Amounts> {
     fleet.settle().await?;
-    let (count, parts) = (bench.options.changes(2), fleet.parts());
+    let (count, parts) = (2 * bench.options.changes(1), fleet.parts());
+    let before = usage::cpu(&parts)?;
+    change(bench, fleet, stand_in, objects, count).await?;
+    Ok(usage::cpu(&parts)?.since(&before, 1e3 / count as f64))
+}
+
+/// Changes ConfigMaps among the first `objects`, and waits for their runs.
+async fn change(
+    bench: &Bench,
+    fleet: &mut Fleet<'_>,
+    stand_in: &StandIn,
+    objects: usize,
+    count: usize,
+) -> Result<()> {
     let inputs = crate::workload::shuffled(objects, Input::Read);
     let inputs = inputs.filter(|input| input.kind() == Kind::ConfigMap);
-    let before = usage::cpu(&parts)?;
-    let work = async {
-        let change = async |input| Ok(stand_in.change(input));
-        let changes = changes::paced(inputs.take(count), bench.options.rate.get(), change).await?;
-        fleet.latencies(&changes).await
-    };
-    let (_, peak) = usage::peak_memory(&parts, work).await?;
-    Ok((usage::cpu(&parts)?.since(&before, 1e3 / count as f64), peak))
+    let change = async |input| Ok(stand_in.change(input));
+    let changes = changes::paced(inputs.take(count), bench.options.rate.get(), change).await?;
+    fleet.latencies(&changes).await.map(drop)
 }
