@@ -8,7 +8,7 @@ use std::{
 use bytes::Bytes;
 use fastrand::Rng;
 use knockon_core::{
-    Body, Coverage, Object, ObjectName, Projection, TypeKey, Version, View, compress,
+    Body, Coverage, Object, ObjectName, Projection, TypeKey, Version, View, compress_json,
 };
 use knockon_watcher::plan::{WatchPlan, plans};
 use serde_json::json;
@@ -177,7 +177,7 @@ impl Cluster {
             Kind::Declared => object.body,
             // Like a Secret, it is read from the API server.
             Kind::Input => Body::Absent,
-            Kind::Primary | Kind::Child => Body::Full(compress(&to_json(&object)).unwrap()),
+            Kind::Primary | Kind::Child => Body::Full(compress_json(&to_json(&object)).unwrap()),
         };
         let object = Arc::new(object);
         self.objects[kind as usize].insert(object.name.clone(), object.clone());

@@ -5,7 +5,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::FutureExt;
 use knockon_core::{
-    ApiRequest, ObjectName, Outcome, Query, Revision, RunKey, Selector, TypeKey, Write, compress,
+    ApiRequest, ObjectName, Outcome, Query, Revision, RunKey, Selector, TypeKey, Write,
+    compress_json,
 };
 use knockon_proto::v1::{
     self,
@@ -289,7 +290,7 @@ async fn a_failure_without_a_retry_says_so_and_keeps_its_requeue() {
 async fn only_what_the_index_lacks_is_fetched_and_what_has_gone_is_left_out() {
     let (session, mut indexer) = start(Duration::ZERO, &[]).await;
     let api = api(&[("b", "2")]);
-    let packed = Bytes::from(compress(&thing("a", "1")).unwrap());
+    let packed = Bytes::from(compress_json(&thing("a", "1")).unwrap());
     let items = [
         ("a", "1", Some(Body::Whole(packed.clone()))),
         ("b", "2", Some(Body::Metadata(packed))),

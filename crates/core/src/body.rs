@@ -4,7 +4,7 @@ use std::io;
 
 use crate::decompress;
 
-/// As much of an object's JSON as the bus carries, as [`compress_json`](crate::compress_json) leaves it.
+/// As much of an object's JSON as the bus carries, compressed with Zstandard.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Body {
     /// Nothing: the reader asks the API server.

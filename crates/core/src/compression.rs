@@ -20,7 +20,7 @@ static FOR_DECOMPRESSING: LazyLock<DDict<'_>> = LazyLock::new(|| DDict::create(D
 static COMPRESSORS: Mutex<Vec<CCtx<'static>>> = Mutex::new(Vec::new());
 static DECOMPRESSORS: Mutex<Vec<DCtx<'static>>> = Mutex::new(Vec::new());
 
-/// Compresses anything but an object.
+/// Compresses without the dictionary.
 pub fn compress(plain: &[u8]) -> io::Result<Box<[u8]>> {
     pack(plain, |context, into| context.compress(into, plain, LEVEL))
 }

@@ -129,6 +129,7 @@ impl Declaration {
                 .collect(),
             wake_on: input.wake_on,
             holds_primaries,
+            holds_declarations: type_key == TypeKey::declarations(),
             detail: match (input.managed_fields, input.metadata_only) {
                 (true, _) => Detail::WithManagedFields,
                 (false, true) => Detail::Metadata,

@@ -69,12 +69,9 @@ impl<T: Interned + ?Sized> Interner<T> {
         value
     }
 
-    /// Drops the values that nobody else holds, unless so few `released` ones are not worth the search.
-    pub fn sweep_after(&self, released: usize) {
-        let mut table = self.0.lock();
-        if released >= table.values.len() / 16 {
-            table.sweep();
-        }
+    /// Drops the values that nobody else holds.
+    pub fn sweep(&self) {
+        self.0.lock().sweep();
     }
 }
 

@@ -15,11 +15,11 @@ pub struct Labels(Option<Arc<Pairs>>);
 struct Pairs(Box<[[Arc<str>; 2]]>);
 
 impl Labels {
-    /// Frees the labels of so many objects that have been dropped. Otherwise that waits until as many
-    /// new ones have come, which after a list may be never.
-    pub fn free_after(dropped: usize) {
-        SETS.sweep_after(dropped);
-        TEXTS.sweep_after(dropped);
+    /// Frees the labels that no object has any more. Otherwise that waits until as many new ones
+    /// have come, which after a list may be never.
+    pub fn free_unused() {
+        SETS.sweep();
+        TEXTS.sweep();
     }
 
     /// The value of a label.
@@ -75,7 +75,7 @@ mod tests {
         let value = |it: &Labels| Arc::downgrade(&it.0.as_ref().unwrap().0[0][1]);
         let values = [value(&used), value(&unused)];
         drop(unused);
-        Labels::free_after(usize::MAX);
+        Labels::free_unused();
         assert_eq!(values.map(|it| it.upgrade().is_some()), [true, false]);
     }
 }

@@ -14,7 +14,9 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 
-use crate::{Body, Fields, Object, ObjectName, Split, Version, View, compress_json, join};
+use crate::{
+    Body, Fields, Object, ObjectName, Split, Version, View, compress, compress_json, join,
+};
 
 const SEARCH_DEPTH: usize = 32;
 const MANAGERS_NAMED: usize = 4;
@@ -129,12 +131,12 @@ impl<'a> Projection<'a> {
     pub fn into_object(mut self, fits: impl Fn(&Object) -> bool) -> io::Result<Object> {
         let mut object = std::mem::take(&mut self.facts);
         if !self.view.sensitive && self.view.detail != Detail::Metadata {
-            object.body = Body::Full(compress_json(&self.json(&self.fields)?)?);
+            object.body = Body::Full(self.body(&self.fields)?);
             if fits(&object) {
                 return Ok(object);
             }
         }
-        object.body = Body::Metadata(compress_json(&self.json(&Fields::new())?)?);
+        object.body = Body::Metadata(self.body(&Fields::new())?);
         if fits(&object) {
             return Ok(object);
         }
@@ -146,10 +148,14 @@ impl<'a> Projection<'a> {
         })
     }
 
-    fn json(&self, fields: &Fields<'_>) -> serde_json::Result<Vec<u8>> {
+    fn body(&self, fields: &Fields<'_>) -> io::Result<Box<[u8]>> {
         let mut fields = fields.clone();
         fields.insert("metadata".into(), &self.metadata);
-        join(&fields)
+        // They say what is sensitive or paused, so every release in a roll must be able to read them.
+        if self.view.holds_declarations {
+            return compress(&join(&fields)?);
+        }
+        compress_json(&join(&fields)?)
     }
 
     fn find_links(&mut self) {
@@ -241,6 +247,16 @@ mod tests {
             json!({"name": "s", "uid": "u", "resourceVersion": "7", "labels": {"a": "b"}});
         let object = project(input, &sample(), |_| true);
         assert_eq!(body(&object), json!({"metadata": expected}));
+    }
+
+    #[test]
+    fn only_a_declaration_opens_without_the_dictionary() {
+        let opens = |group, version, resource| {
+            let input = json!({"group": group, "version": version, "resource": resource});
+            let object = project(input, &sample(), |_| true);
+            zstd::bulk::decompress(object.body.compressed(), 1000).is_ok()
+        };
+        assert!(opens("knockon.dev", "v1alpha1", "operatorinputs") && !opens("g", "v1", "things"));
     }
 
     #[test]

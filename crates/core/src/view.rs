@@ -22,6 +22,8 @@ pub struct View {
     pub detail: Detail,
     /// Whether bodies and annotations must stay off the bus, for every operator.
     pub sensitive: bool,
+    /// Whether this is the type of `OperatorInputs`.
+    pub holds_declarations: bool,
 }
 
 impl View {
@@ -34,6 +36,7 @@ impl View {
             holds_primaries: false,
             detail: Detail::Full,
             sensitive: type_key.is_always_sensitive(),
+            holds_declarations: *type_key == TypeKey::declarations(),
         }
     }
 

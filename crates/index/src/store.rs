@@ -27,8 +27,9 @@ pub(crate) struct Store {
     objects: HashMap<ObjectName, Arc<Object>>,
     /// Apart, since a search in order reads many names, and most changes leave it as it is.
     names: BTreeSet<ObjectName>,
-    /// Made for the first search, since many types are only read by name.
-    by_tag: OnceLock<Tagged>,
+    /// Made for the first list with a selector, since many types are never read that way.
+    by_label: OnceLock<Tagged>,
+    by_relation: Tagged,
     summary: Summary,
     checkpoint: Checkpoint,
     checkpoint_sequence: u64,
@@ -59,8 +60,10 @@ impl Store {
             (Some(_), None) => _ = self.names.remove(&delta.name),
             _ => {}
         }
-        if let Some(tagged) = self.by_tag.get_mut() {
-            tagged.change(&delta.name, [old.as_deref(), delta.object.as_deref()]);
+        let (name, states) = (&delta.name, [old.as_deref(), delta.object.as_deref()]);
+        self.by_relation.change(name, states, tags::of_relations);
+        if let Some(by_label) = self.by_label.get_mut() {
+            by_label.change(name, states, tags::of_labels);
         }
         self.summary.replace(
             old.as_deref().map(Object::fingerprint),
@@ -235,14 +238,13 @@ impl Store {
         self.names.iter().filter_map(|name| self.get(name))
     }
 
-    pub fn tagged(&self) -> &Tagged {
-        self.by_tag.get_or_init(|| {
-            let mut tagged = Tagged::default();
-            for object in self.objects() {
-                tagged.change(&object.name, [None, Some(object)]);
-            }
-            tagged
-        })
+    /// Where the tags of `query` lead.
+    pub fn tagged(&self, query: &Query) -> &Tagged {
+        let Query::List(_) = query else {
+            return &self.by_relation;
+        };
+        self.by_label
+            .get_or_init(|| Tagged::by_label(self.objects()))
     }
 
     /// The answer to `query`, sorted by namespace and name.
@@ -252,13 +254,13 @@ impl Store {
             return Vec::from_iter(found.cloned());
         }
         let first = ObjectName::new(query.namespace(), "");
-        let tags = tags::of_query(view, query, |tag| self.tagged().count(tag));
+        let tags = tags::of_query(view, query, |tag| self.tagged(query).count(tag));
         let candidates: BTreeSet<&ObjectName> = if tags == [Tag::ANY] {
             let names = self.names.range(&first..);
             names.take_while(|name| query.concerns(name)).collect()
         } else {
             tags.iter()
-                .filter_map(|tag| self.tagged().names(*tag))
+                .filter_map(|tag| self.tagged(query).names(*tag))
                 .flat_map(|names| {
                     names
                         .starting_at(&first)

@@ -222,10 +222,6 @@ impl Sizes {
         }
     }
 
-    pub fn count(&self) -> usize {
-        self.each.len()
-    }
-
     pub fn total(&self) -> u64 {
         self.total
     }

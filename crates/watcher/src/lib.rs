@@ -31,9 +31,10 @@ mod telemetry;
 mod type_sync;
 mod type_watcher;
 
-use std::time::Duration;
+use std::{convert::Infallible, time::Duration};
 
 use knockon_bus::{Bus, Presence};
+use knockon_core::Labels;
 use knockon_runtime::{Dependency, Service};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -45,6 +46,8 @@ use crate::{
     heartbeats::Heartbeats,
     telemetry::Metrics,
 };
+
+const LABEL_SWEEP_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The flags of the watcher.
 #[derive(Clone, Debug, clap::Args)]
@@ -125,6 +128,7 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
         never = Box::pin(budget.measure(&bus)) => match never {},
         never = Box::pin(history::keep(&bus, &budget, &options.history)) => match never {},
         never = Box::pin(heartbeats.keep(&bus, &replica)) => match never {},
+        never = free_labels() => match never {},
         Err(error) = peers::track(&bus, &replica, &peers) => return Err(error.into()),
     }
     // If this is lost, the other replicas notice the missing heartbeats.
@@ -134,4 +138,12 @@ async fn run(options: &Options, service: Service, starting: Dependency) -> Resul
     )
     .await;
     Ok(())
+}
+
+/// A watcher keeps no object once it has published it.
+async fn free_labels() -> Infallible {
+    loop {
+        tokio::time::sleep(LABEL_SWEEP_INTERVAL).await;
+        Labels::free_unused();
+    }
 }

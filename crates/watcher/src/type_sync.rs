@@ -10,7 +10,7 @@ use std::{
 };
 
 use knockon_bus::Error;
-use knockon_core::{Labels, Time, TypeKey};
+use knockon_core::{Time, TypeKey};
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
@@ -244,9 +244,7 @@ impl<'a> TypeSync<'a> {
             return self.withdraw().await;
         }
         self.allocation.resize(size);
-        self.apply(event).await?;
-        Labels::free_after(self.sizes.count());
-        Ok(())
+        self.apply(event).await
     }
 
     async fn apply(&mut self, event: Event) -> Result<(), Error> {

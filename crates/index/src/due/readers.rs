@@ -106,7 +106,7 @@ impl Readers {
         }
         let scoped = |tag: Tag| tag.within(query.namespace());
         let cost = |tag| {
-            store.tagged().count(tag) + self.by_tag.get(&scoped(tag)).map_or(0, SmallSet::len)
+            store.tagged(query).count(tag) + self.by_tag.get(&scoped(tag)).map_or(0, SmallSet::len)
         };
         let tags = tags::of_query(&self.view, query, cost);
         let scoped_tags: Box<[_]> = tags.into_iter().map(scoped).collect();

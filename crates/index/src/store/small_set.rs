@@ -18,6 +18,16 @@ impl<T> Default for SmallSet<T> {
     }
 }
 
+impl<T: Ord> FromIterator<T> for SmallSet<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(members: I) -> Self {
+        let mut rest = BTreeSet::from_iter(members);
+        Self {
+            least: rest.pop_first(),
+            rest: (!rest.is_empty()).then(|| rest.into()),
+        }
+    }
+}
+
 impl<T: Ord> SmallSet<T> {
     pub fn insert(&mut self, member: T) {
         let Some(least) = &mut self.least else {
@@ -82,6 +92,7 @@ mod tests {
             }
             assert!(small.iter().eq(&ordinary));
             assert!(small.starting_at(&start).eq(ordinary.range(start..)));
+            assert!(SmallSet::from_iter(&ordinary).iter().copied().eq(&ordinary));
             assert_eq!(small.len(), ordinary.len());
             assert_eq!(small.is_empty(), ordinary.is_empty());
         }

@@ -4,6 +4,8 @@
 //! answer always has one of them. Tags only find candidates; `View::answers` decides. A `get` needs
 //! no tag, because an object's name leads straight to it.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use knockon_core::{Digest, Object, ObjectName, Query, Requirement, Rule, Test, View};
 
@@ -29,17 +31,37 @@ impl Tag {
     }
 }
 
-/// A type's objects by their tags.
+/// A type's objects by some of their tags. It needs no list for [`Tag::ANY`].
 #[derive(Default)]
 pub(crate) struct Tagged(HashMap<Tag, SmallSet<ObjectName>>);
 
 impl Tagged {
+    /// For sorted objects it is several times faster than adding each, and other operators wait.
+    pub fn by_label<'a>(objects: impl Iterator<Item = &'a Arc<Object>>) -> Self {
+        let mut lists = HashMap::<Tag, Vec<ObjectName>>::default();
+        for object in objects {
+            for tag in of_labels(object) {
+                lists.entry(tag).or_default().push(object.name.clone());
+            }
+        }
+        let sets = lists.into_iter();
+        Self(
+            sets.map(|(tag, it)| (tag, it.into_iter().collect()))
+                .collect(),
+        )
+    }
+
     /// Follows one key from one state to another.
-    pub fn change(&mut self, name: &ObjectName, [old, new]: [Option<&Object>; 2]) {
+    pub fn change<'a, Tags: Iterator<Item = Tag>>(
+        &mut self,
+        name: &ObjectName,
+        [old, new]: [Option<&'a Object>; 2],
+        tags_of: fn(&'a Object) -> Tags,
+    ) {
         if are_alike([old, new]) {
             return;
         }
-        for tag in old.into_iter().flat_map(stored) {
+        for tag in old.into_iter().flat_map(tags_of) {
             if let Some(names) = self.0.get_mut(&tag) {
                 names.remove(name);
                 if names.is_empty() {
@@ -47,7 +69,7 @@ impl Tagged {
                 }
             }
         }
-        for tag in new.into_iter().flat_map(stored) {
+        for tag in new.into_iter().flat_map(tags_of) {
             self.0.entry(tag).or_default().insert(name.clone());
         }
     }
@@ -66,19 +88,22 @@ impl Tagged {
     }
 }
 
-/// The tags that [`Tagged`] keeps lists for. It needs none for [`Tag::ANY`].
-fn stored(object: &Object) -> impl Iterator<Item = Tag> {
-    let labels = object
-        .labels
-        .iter()
-        .flat_map(|(key, value)| [has_label(key), label(key, value)]);
+/// The tags by which a list finds an object.
+pub(crate) fn of_labels(object: &Object) -> impl Iterator<Item = Tag> {
+    let labels = object.labels.iter();
+    let labels = labels.flat_map(|(key, value)| [has_label(key), label(key, value)]);
+    labels.chain(object.opaque.then_some(Tag::OPAQUE))
+}
+
+/// Those by which any other search does.
+pub(crate) fn of_relations(object: &Object) -> impl Iterator<Item = Tag> {
     let owners = object.owners.iter().map(|uid| owner(uid));
     let links = object.links.iter().flat_map(|found| {
         // The second form is what a cluster-scoped primary waits on.
         [&*found.target.namespace, ""].map(|ns| link(found.rule, ns, &found.target.name))
     });
     let opaque = object.opaque.then_some(Tag::OPAQUE);
-    labels.chain(owners).chain(links).chain(opaque)
+    owners.chain(links).chain(opaque)
 }
 
 /// Whether two states of a key are sure to have the same tags.
@@ -92,7 +117,9 @@ fn are_alike([old, new]: [Option<&Object>; 2]) -> bool {
 pub(crate) fn of_change(states: [Option<&Object>; 2]) -> Vec<ScopedTag> {
     let distinct = states.into_iter().skip(are_alike(states).into()).flatten();
     let scoped = distinct.flat_map(|object| {
-        let tags = std::iter::once(Tag::ANY).chain(stored(object));
+        let tags = of_labels(object)
+            .chain(of_relations(object))
+            .chain([Tag::ANY]);
         tags.flat_map(|tag| [tag.within(&object.name.namespace), tag.within("")])
     });
     scoped.collect()

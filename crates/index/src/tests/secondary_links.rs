@@ -1,5 +1,7 @@
 //! Links declared by the secondary.
 
+use knockon_core::Query;
+
 use super::*;
 
 /// A, B and C, idle, with `S -> {targets}`.
@@ -69,7 +71,11 @@ fn case_06_overlap() {
 #[test]
 fn case_07_clear() {
     let mut world = given(&["A"]);
-    let tags = |world: &World| world.index.stores.of(&Secondary.key()).tagged().tags_held();
+    let referrers = Query::referrers(Primary.name("A"), "".into());
+    let tags = |world: &World| {
+        let store = world.index.stores.of(&Secondary.key());
+        store.tagged(&referrers).tags_held()
+    };
     assert!(tags(&world) > 0);
     world.point("S", &[]);
     assert_eq!(world.runs(), ["A"]);

@@ -77,7 +77,7 @@ impl RawWrite {
     fn precondition(&self) -> Option<Version> {
         let stated = self.body[self.precondition_parent()]["resourceVersion"].as_str();
         let stated = stated.filter(|version| self.verb != Verb::Create && !version.is_empty());
-        stated.map(|version| Version::from(version.to_owned()))
+        stated.map(Version::from)
     }
 
     /// The body, made conditional on `version`; `None` if it sets a version itself.

@@ -76,7 +76,7 @@ impl Changes {
                 let version = new_version();
                 object.terminating = true;
                 object.generation += u64::from(object.generation != 0);
-                object.version = Version::from(version.clone());
+                object.version = Version::from(version.as_str());
                 (Some(object), State::Marked(version))
             }
         };
