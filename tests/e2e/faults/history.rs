@@ -13,7 +13,7 @@ use knockon_sandbox::{Nats, NatsCluster, ScratchDir};
 use serde_json::json;
 
 use super::{copies::connect, storage::configure};
-use crate::support::{eventually, eventually_eq};
+use crate::support::eventually;
 
 const MIB: u64 = 1 << 20;
 
@@ -74,9 +74,13 @@ async fn each_stream_of_a_cluster_keeps_to_its_own_bounds_and_a_reader_follows()
     assert_eq!(read(&mut main, &bus, Part::Main).await.len(), 12);
 
     resize(&bus, 2, Duration::from_secs(1)).await;
-    let left = async || read(&mut Mirror::default(), &bus, Part::Main).await.len();
-    eventually_eq("the batches that are left", 0, left).await;
-    assert!(read(&mut main, &bus, Part::Main).await.is_empty() && main.exists());
+    // Each server expires its own copy. A reader forgets by the leader's, and may read another's.
+    eventually("the batches to expire", async || {
+        read(&mut main, &bus, Part::Main).await.is_empty() && main.exists()
+    })
+    .await;
+    let fresh = read(&mut Mirror::default(), &bus, Part::Main).await;
+    assert!(fresh.is_empty());
 }
 
 #[tokio::test]
