@@ -36,7 +36,7 @@ impl Tag {
 pub(crate) struct Tagged(HashMap<Tag, SmallSet<ObjectName>>);
 
 impl Tagged {
-    /// For sorted objects it is several times faster than adding each, and other operators wait.
+    /// Builds each set in one go, with no search for each name, since other operators wait meanwhile.
     pub fn by_label<'a>(objects: impl Iterator<Item = &'a Arc<Object>>) -> Self {
         let mut lists = HashMap::<Tag, Vec<ObjectName>>::default();
         for object in objects {

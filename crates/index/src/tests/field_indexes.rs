@@ -10,10 +10,6 @@ use crate::Answer;
 
 const NODE: &str = "$.spec.node";
 
-fn indexed(namespace: &str, path: &str, value: &str) -> Query {
-    Query::indexed(namespace, path, value)
-}
-
 fn world_with(paths: &[&str]) -> World {
     World::declared(json!({"secondary": {"indexes": paths}}), &["A"])
 }
@@ -54,7 +50,7 @@ fn only_an_object_that_enters_leaves_or_changes_within_the_answer_wakes_its_read
         let mut world = world_with(&[NODE]);
         place(&mut world, "S", "a");
         place(&mut world, "T", "b");
-        assert_eq!(ask(&mut world, indexed("ns", NODE, "a")), ["ns/S"]);
+        assert_eq!(ask(&mut world, Query::indexed("ns", NODE, "a")), ["ns/S"]);
         edit(&mut world);
         assert_eq!(is_due(&world), wakes, "case {case}");
         world.restart_indexer();
@@ -68,7 +64,10 @@ fn a_query_of_all_namespaces_finds_namespaced_and_cluster_scoped_objects() {
     for name in ["/S", "other/T"] {
         place(&mut world, name, "a");
     }
-    assert_eq!(ask(&mut world, indexed("", NODE, "a")), ["S", "other/T"]);
+    assert_eq!(
+        ask(&mut world, Query::indexed("", NODE, "a")),
+        ["S", "other/T"]
+    );
     place(&mut world, "/U", "a");
     assert!(is_due(&world));
 }
@@ -79,10 +78,10 @@ fn every_scalar_that_a_path_yields_counts_as_text() {
     let mut world = world_with(&[path]);
     place(&mut world, "S", json!(["a", "", 80, true, null, {}]));
     for value in ["a", "", "80", "true"] {
-        assert_eq!(ask(&mut world, indexed("", path, value)), ["ns/S"]);
+        assert_eq!(ask(&mut world, Query::indexed("", path, value)), ["ns/S"]);
     }
     for value in ["null", "{}"] {
-        assert_eq!(ask(&mut world, indexed("", path, value)), NOBODY);
+        assert_eq!(ask(&mut world, Query::indexed("", path, value)), NOBODY);
     }
 }
 
@@ -104,7 +103,7 @@ fn under_wake_on_generation_a_status_counts_only_by_moving_an_object_in_or_out()
     let input = json!({"indexes": [path], "wakeOn": "generation"});
     let mut world = World::declared(json!({"secondary": input}), &["A"]);
     world.edit(Secondary, "S", json!({"status": {"phase": "up"}}));
-    ask(&mut world, indexed("", path, "up"));
+    ask(&mut world, Query::indexed("", path, "up"));
     world.edit(Secondary, "S", json!({"status": {"other": 1}}));
     assert!(!is_due(&world));
     world.edit(Secondary, "S", json!({"status": {"phase": "down"}}));
@@ -120,10 +119,11 @@ fn a_run_finds_what_it_has_created_and_is_not_woken_by_it() {
     let mut world = world_with(&[NODE]);
     let mut run = world.wake("A");
     world.lag();
-    run.read(&world, Secondary, indexed("ns", NODE, "a"));
+    run.read(&world, Secondary, Query::indexed("ns", NODE, "a"));
     run.apply(&mut world, Secondary, "S", json!({"spec": {"node": "a"}}));
     assert_eq!(
-        run.read(&world, Secondary, indexed("ns", NODE, "a")).len(),
+        run.read(&world, Secondary, Query::indexed("ns", NODE, "a"))
+            .len(),
         1
     );
     assert_eq!(run.live_reads, 1);
@@ -136,7 +136,7 @@ fn a_run_finds_what_it_has_created_and_is_not_woken_by_it() {
 fn an_undeclared_path_is_refused_and_declaring_it_wakes_the_primary() {
     let mut world = world_with(&[]);
     let mut run = world.wake("A");
-    let query = Arc::new(indexed("", NODE, "a"));
+    let query = Arc::new(Query::indexed("", NODE, "a"));
     let Answer::Refused(reason) = run.recorder.read(&world.index, &Secondary.key(), &query) else {
         panic!("it was answered");
     };
@@ -155,7 +155,7 @@ fn the_impact_of_a_matching_object_names_the_query() {
     let mut world = world_with(&[NODE]);
     place(&mut world, "S", "a");
     place(&mut world, "T", "b");
-    ask(&mut world, indexed("", NODE, "a"));
+    ask(&mut world, Query::indexed("", NODE, "a"));
     let queries = |name| {
         let key = ObjectKey {
             type_key: Secondary.key(),
@@ -164,6 +164,6 @@ fn the_impact_of_a_matching_object_names_the_query() {
         let impact = world.index.explain().impact(OPERATOR, &key, None);
         impact.wakes.into_values().collect::<Vec<_>>()
     };
-    assert_eq!(queries("S"), [Some(indexed("", NODE, "a"))]);
+    assert_eq!(queries("S"), [Some(Query::indexed("", NODE, "a"))]);
     assert_eq!(queries("T"), []);
 }

@@ -236,7 +236,7 @@ impl World {
             let object = self.cluster.get(&key).cloned();
             self.publish_delta(kind, key.1, object.as_ref(), false);
         }
-        self.checkpoints.entry(kind).or_default().progress.version = version(self.revision);
+        self.checkpoints.entry(kind).or_default().progress.version = Version::from(self.revision);
         self.checkpoint(kind, SyncState::Synced);
     }
 
@@ -264,7 +264,7 @@ impl World {
         if let Some(events) = &mut self.lagging {
             return events.push((kind, name, object, revision));
         }
-        self.checkpoints.entry(kind).or_default().progress.version = version(revision);
+        self.checkpoints.entry(kind).or_default().progress.version = Version::from(revision);
         self.publish_delta(kind, name, object.as_ref(), true);
     }
 
@@ -404,10 +404,6 @@ impl World {
     pub fn wait(&mut self, millis: u64) {
         self.now = self.now + Duration::from_millis(millis);
     }
-}
-
-fn version(revision: u64) -> Version {
-    Version::from(revision)
 }
 
 fn merge(target: &mut Value, patch: Value) {

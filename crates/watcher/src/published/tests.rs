@@ -22,15 +22,11 @@ fn plan(namespaces: &[&str]) -> WatchPlan {
     plan
 }
 
-fn version(number: u64) -> Version {
-    Version::from(number)
-}
-
 fn object(namespace: &str, name: u64, at: u64) -> (ObjectName, Arc<Object>) {
     let name = ObjectName::new(namespace, &name.to_string());
     let object = Object {
         name: name.clone(),
-        version: version(at),
+        version: Version::from(at),
         ..Object::default()
     };
     (name, Arc::new(object))
@@ -38,7 +34,7 @@ fn object(namespace: &str, name: u64, at: u64) -> (ObjectName, Arc<Object>) {
 
 fn change(name: ObjectName, object: Option<Arc<Object>>, at: u64) -> Change {
     Change {
-        version: version(at),
+        version: Version::from(at),
         name,
         object,
         origin: Origin::default(),
@@ -80,7 +76,7 @@ impl Reader {
 
 fn synced(plan: &WatchPlan) -> (PublishedState, Reader) {
     let (mut state, mut reader) = (PublishedState::new(key(), 0), Reader::default());
-    let listed = state.apply(Event::Listed(version(1), BTreeMap::new()), plan);
+    let listed = state.apply(Event::Listed(Version::from(1), BTreeMap::new()), plan);
     for record in listed.into_iter().flatten() {
         reader.read(record);
     }
@@ -137,7 +133,7 @@ fn a_wider_list_is_published_between_changes_and_covers_the_newcomer_last() {
             assert!(reader.checkpoint.covers.len() == 1 || reader.objects.len() == 2000);
         }
     };
-    read(state.adopt(version(5), listed, &wide));
+    read(state.adopt(Version::from(5), listed, &wide));
     read(state.backfill(&wide));
     // Neither plan may be resumed as if it were whole.
     assert_eq!(
@@ -152,16 +148,16 @@ fn a_wider_list_is_published_between_changes_and_covers_the_newcomer_last() {
         read(state.backfill(&wide));
     }
     assert_eq!(reader.checkpoint.covers, wide.covers);
-    assert_eq!(state.start(&wide), Start::Watch(version(6)));
+    assert_eq!(state.start(&wide), Start::Watch(Version::from(6)));
 }
 
 #[test]
 fn a_list_that_is_behind_a_bookmark_is_not_taken_for_a_restore() {
     let (mut state, mut reader) = synced(&plan(&["a"]));
     let wide = plan(&["a", "b"]);
-    state.apply(Event::Advanced(version(9)), &plan(&["a"]));
-    state.adopt(version(5), BTreeMap::new(), &wide);
-    state.apply(Event::Advanced(version(5)), &wide);
+    state.apply(Event::Advanced(Version::from(9)), &plan(&["a"]));
+    state.adopt(Version::from(5), BTreeMap::new(), &wide);
+    state.apply(Event::Advanced(Version::from(5)), &wide);
     assert_eq!(reader.read(state.checkpoint(&wide)), Some(9));
     assert_eq!(reader.checkpoint.epoch, 0);
 }
@@ -170,9 +166,9 @@ fn a_list_that_is_behind_a_bookmark_is_not_taken_for_a_restore() {
 fn a_list_is_a_relist_only_after_a_watch_has_worked() {
     let plan = plan(&["a"]);
     let (mut state, _) = synced(&plan);
-    let listed = Event::Listed(version(2), BTreeMap::new());
+    let listed = Event::Listed(Version::from(2), BTreeMap::new());
     assert!(!state.is_relist(&listed, &plan));
-    state.apply(Event::Advanced(version(1)), &plan);
+    state.apply(Event::Advanced(Version::from(1)), &plan);
     assert!(state.is_relist(&listed, &plan));
 }
 
