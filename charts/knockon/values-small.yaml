@@ -2,6 +2,6 @@
 watcher: {replicas: 1}
 indexer: {replicas: 1}
 registrar: {replicas: 1}
-nats: {replicas: 1, threads: 1}
+nats: {replicas: 1, threads: 1, gcPercent: 10}
 operators:
   control-plane: {replicas: 1}

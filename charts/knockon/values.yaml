@@ -143,6 +143,8 @@ nats:
   replicas: 3
   # How many cores a server may use at once; 0 for all. One spends less on each message.
   threads: 0
+  # How far, in percent, a server's heap may grow between garbage collections. Less costs more CPU.
+  gcPercent: 25
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     # GOMEMLIMIT is 80% of this, and STATE may take a third.

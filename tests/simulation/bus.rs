@@ -21,7 +21,7 @@ pub fn subject(record: &Record) -> Subject {
         Record::Checkpoint(type_key, _) => checkpoint_of(Kind::of(type_key)),
         // Each type has a watcher to itself here.
         Record::Heartbeat(it) => heartbeat_of(Kind::of(&it.checkpoints[0].0)),
-        Record::Claim(key, _) | Record::Receipt(key, _) => run_of(key),
+        Record::Claim(key, _) | Record::Released(key) | Record::Receipt(key, _) => run_of(key),
         Record::Trigger(key, _) => (3, 0, Some(key.primary.name.clone())),
     }
 }

@@ -37,7 +37,8 @@ pub fn set_value(object: &mut Object, value: &str) {
 pub fn to_json(object: &Object) -> Bytes {
     let (name, uid, version) = (&object.name.name, &object.uid, &object.version);
     let owner = object
-        .owners
+        .relations
+        .owners()
         .first()
         .map_or(String::new(), |it| format!(r#"{{"uid":"{it}"}}"#));
     let identity = format!(r#""name":"{name}","uid":"{uid}","resourceVersion":"{version}""#);
@@ -173,6 +174,7 @@ impl Cluster {
     pub fn put(&mut self, kind: Kind, mut object: Object) -> Arc<Object> {
         self.revision += 1;
         object.version = Version::from(self.revision);
+        object.headless = false;
         object.body = match kind {
             Kind::Declared => object.body,
             // Like a Secret, it is read from the API server.
@@ -237,7 +239,7 @@ impl Cluster {
             let children = self
                 .objects(Kind::Child)
                 .values()
-                .filter(|it| *it.owners[0] == *primary.uid);
+                .filter(|it| primary.uid.is(&it.relations.owners()[0]));
             history.children.insert(
                 name.to_string(),
                 children.map(|it| value_of(it).to_owned()).collect(),

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use knockon_client::{ApiReader, Document, Error, Part, Session};
 use knockon_core::{
-    CLAIM_LENGTH, Object, ObjectName, Outcome, Projection, Query, RunKey, TypeKey, Version, Write,
+    CLAIM_LENGTH, Object, ObjectName, Outcome, Projection, Query, Relations, RunKey, TypeKey,
+    Version, Write,
 };
 
 use super::{
@@ -46,7 +47,7 @@ impl<'a> Copier<'a> {
         let world = &mut *shared.lock();
         world
             .rollout
-            .begin(key, terms, world.cluster.generation, world.bus.incarnation);
+            .begin(key, terms, world.cluster.generation, bus_incarnation);
         world.history.runs.push(checks::Run {
             primary: key.primary.to_string(),
             started: world.moment,
@@ -81,7 +82,7 @@ impl<'a> Copier<'a> {
         };
         let input = Query::Get(ObjectName::new("", value_of(&primary)));
         let wanted = wanted(self.read(Kind::Input, input).await?.first(), self.revision);
-        let (name, uid) = (primary.name.clone(), primary.uid.clone());
+        let (name, uid) = (primary.name.clone(), primary.uid.to_string().into());
         let children = self.read(Kind::Child, Query::referrers(name, uid)).await?;
         self.world.lock().history.runs[self.number]
             .reads
@@ -101,7 +102,11 @@ impl<'a> Copier<'a> {
                 Object {
                     name: ObjectName::new("", &name),
                     uid: name.into(),
-                    owners: vec![primary.uid.to_string()].into(),
+                    relations: Relations::new(
+                        [].into(),
+                        [primary.uid.to_string()].into(),
+                        [].into(),
+                    ),
                     ..Object::default()
                 }
             }

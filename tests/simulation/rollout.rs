@@ -23,6 +23,7 @@ struct Begun {
     terms: Terms,
     /// The declaration's in the cluster.
     generation: u64,
+    /// That of the bus which held its claim.
     bus_incarnation: u32,
     departures: u32,
 }

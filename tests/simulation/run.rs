@@ -9,7 +9,7 @@ use knockon_indexer::{
     session::{self, Peer},
 };
 
-use super::{SharedWorld, backend::RunBackend, indexer::Indexer, operator::Copier};
+use super::{SharedWorld, World, backend::RunBackend, indexer::Indexer, operator::Copier};
 
 type Party = Option<BoxFuture<'static, Option<()>>>;
 
@@ -48,9 +48,13 @@ impl Run {
         );
         let replica = async move {
             let begun = knockon_client::begin(&mut transport, &key, &revision.into()).await;
+            let started = begun.ok()??;
+            if is_held_up(&mut world.lock()) {
+                return started.release(&mut transport).await.ok();
+            }
             let Started {
                 session, driver, ..
-            } = begun.ok()??;
+            } = started;
             let work = async {
                 session.until_claimed().await.ok()?;
                 let copier = Copier::start(&world, &session, &key, *terms.get()?, bus);
@@ -96,6 +100,11 @@ impl Run {
     pub fn is_over(&self) -> bool {
         self.replica.is_none() && self.indexer.is_none()
     }
+}
+
+/// Whether a claim has waited too long behind another run.
+fn is_held_up(world: &mut World) -> bool {
+    world.trouble > 0 && world.random.u8(..6) == 0
 }
 
 fn step(party: &mut Party) {

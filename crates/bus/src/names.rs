@@ -104,7 +104,9 @@ impl Names {
             Record::Delta(type_key, delta) => self.object(type_key, &delta.name),
             Record::Checkpoint(type_key, _) => self.checkpoint(type_key),
             Record::Heartbeat(it) => self.heartbeat(&it.owner),
-            Record::Claim(key, _) | Record::Receipt(key, _) => self.run(key),
+            Record::Claim(key, _) | Record::Released(key) | Record::Receipt(key, _) => {
+                self.run(key)
+            }
             Record::Trigger(key, _) => self.trigger(key),
         }
     }

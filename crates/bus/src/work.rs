@@ -1,4 +1,4 @@
-//! The indexer's end of WORK: free slots pull, and it answers each with a due primary.
+//! The indexer's end of WORK: free slots pull, and it answers each with due primaries.
 //!
 //! No stream is involved. An offer is only a wake-up, and the index repeats one that is lost.
 
@@ -101,6 +101,8 @@ pub enum Demand {
         subject: Subject,
         /// Where the offer goes.
         inbox: Inbox,
+        /// How many more primaries than one it would take.
+        extra: u32,
     },
     /// The offer with this number found its slot gone.
     Returned(u64),
@@ -145,8 +147,12 @@ impl Work {
     }
 
     /// Answers a pull. Nothing waits to hear whether the offer arrives.
-    pub async fn offer(&self, inbox: Inbox, key: &RunKey, number: u64) -> Result<(), Error> {
-        let payload = v1::RunKey::from(key).encode_to_vec().into();
+    pub async fn offer(&self, inbox: Inbox, keys: &[RunKey], number: u64) -> Result<(), Error> {
+        let offer = v1::Offer {
+            operator: keys.iter().take(1).map(|key| &*key.operator).collect(),
+            primaries: keys.iter().map(|key| (&key.primary).into()).collect(),
+        };
+        let payload = offer.encode_to_vec().into();
         let (client, reply) = (
             &self.connection.client,
             format!("{}.{number}", self.returns),
@@ -157,9 +163,21 @@ impl Work {
 }
 
 /// Any other reply subject would let a replica publish with the indexer's rights.
-fn as_pull(Message { subject, reply, .. }: Message) -> Option<Demand> {
+fn as_pull(
+    Message {
+        subject,
+        reply,
+        payload,
+        ..
+    }: Message,
+) -> Option<Demand> {
     let inbox = Inbox(reply.filter(|it| it.starts_with(INBOXES) && it.len() <= MAX_INBOX_LENGTH)?);
-    Some(Demand::Pull { subject, inbox })
+    let v1::Pull { extra } = v1::Pull::decode(payload).ok()?;
+    Some(Demand::Pull {
+        subject,
+        inbox,
+        extra,
+    })
 }
 
 fn as_return(message: &Message) -> Option<Demand> {

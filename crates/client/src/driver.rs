@@ -18,7 +18,7 @@ use tonic::Status;
 
 use crate::{Session, claim::Claim, state::RunState};
 
-const BEGIN_TIMEOUT: Duration = Duration::from_secs(15);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A stream to an indexer, which carries one run at a time.
 pub trait Transport {
@@ -65,9 +65,7 @@ pub async fn begin(
         prefetch: true,
         ..Default::default()
     }));
-    let answer = timeout(BEGIN_TIMEOUT, transport.receive()).await;
-    let answer = answer.map_err(|_| Status::deadline_exceeded("the indexer does not answer"))?;
-    let Response::Started(mut started) = answer? else {
+    let Response::Started(mut started) = answer(transport).await? else {
         return Ok(None);
     };
     let stage = Stage::try_from(started.stage()).map_err(|e| Status::internal(e.to_string()))?;
@@ -93,6 +91,19 @@ pub async fn begin(
         stage,
         trace,
     }))
+}
+
+impl Started {
+    /// Gives the claim back in place of a run. The transport can then carry another.
+    pub async fn release(self, transport: &mut impl Transport) -> Result<(), Status> {
+        transport.send(Request::Release(run_request::Release {}));
+        answer(transport).await.map(drop)
+    }
+}
+
+async fn answer(transport: &mut impl Transport) -> Result<Response, Status> {
+    let answer = timeout(ANSWER_TIMEOUT, transport.receive()).await;
+    answer.map_err(|_| Status::deadline_exceeded("the indexer does not answer"))?
 }
 
 impl Driver {

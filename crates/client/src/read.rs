@@ -1,7 +1,7 @@
 //! A recorded read: from the index where it can answer, and otherwise from the API server.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use knockon_core::{ApiRequest, ObjectName, Query, TypeKey, Version, decompress};
+use knockon_core::{ApiRequest, ObjectName, Query, TypeKey, Version, decompress_after};
 use knockon_proto::v1::run_response::{Item, item::Body};
 
 use crate::{Document, Error, Part, Session, state::Reply};
@@ -40,6 +40,13 @@ enum Selected {
 }
 
 impl Selected {
+    fn at_hand(self) -> Option<Document> {
+        match self {
+            Self::AtHand(document) => Some(document),
+            Self::Named(..) => None,
+        }
+    }
+
     fn version(&self) -> &Version {
         let (Self::AtHand(Document { version, .. }) | Self::Named(_, version)) = self;
         version
@@ -138,7 +145,7 @@ fn unpack(item: Item, wanted: Part) -> Result<Selected, Error> {
     else {
         return Ok(Selected::Named(name, version));
     };
-    let json = decompress(&packed).map_err(|_| Error::Damaged(name.clone()))?;
+    let json = decompress_after(&item.head, &packed).map_err(|_| Error::Damaged(name.clone()))?;
     Ok(Selected::AtHand(Document {
         name,
         version,
@@ -154,6 +161,9 @@ async fn complete<A: ApiReader>(
     selected: Vec<Selected>,
     part: Part,
 ) -> Result<Option<Vec<Document>>, A::Error> {
+    if selected.iter().all(|it| matches!(it, Selected::AtHand(_))) {
+        return Ok(selected.into_iter().map(Selected::at_hand).collect());
+    }
     let versions: Vec<_> = selected.iter().map(|it| it.version().clone()).collect();
     let documents: Vec<_> = selected
         .into_iter()

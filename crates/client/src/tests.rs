@@ -130,6 +130,7 @@ impl Indexer {
         };
         for (place, (name, version, body)) in items.iter().enumerate() {
             let item = Item {
+                head: Bytes::new(),
                 name: Some((&ObjectName::new("", name)).into()),
                 resource_version: (*version).into(),
                 body: body.clone(),

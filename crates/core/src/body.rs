@@ -1,9 +1,5 @@
 //! Object bodies, which stay compressed from the watcher to the run that reads them.
 
-use std::io;
-
-use crate::decompress;
-
 /// As much of an object's JSON as the bus carries, compressed with Zstandard.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Body {
@@ -22,14 +18,6 @@ impl Body {
         match self {
             Self::Absent => &[],
             Self::Metadata(bytes) | Self::Full(bytes) => bytes,
-        }
-    }
-
-    /// The JSON text; empty when absent.
-    pub fn json(&self) -> io::Result<Vec<u8>> {
-        match self {
-            Self::Absent => Ok(Vec::new()),
-            Self::Metadata(bytes) | Self::Full(bytes) => decompress(bytes),
         }
     }
 }

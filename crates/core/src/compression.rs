@@ -1,11 +1,16 @@
 //! Zstandard, with a dictionary for the JSON of objects.
 
-use std::{io, sync::LazyLock};
+use std::{
+    io::{self, Write},
+    sync::LazyLock,
+};
 
 use parking_lot::Mutex;
 use zstd::zstd_safe::{self, CCtx, CDict, DCtx, DDict, SafeResult};
 
 const LEVEL: i32 = 1;
+/// It builds no Huffman table, which is most of the work on a short text.
+const FAST_LEVEL: i32 = -1;
 /// The field names and defaults of Kubernetes, as raw content. They are half of a compressed Pod.
 ///
 /// It must never change: stored bodies refer to its bytes, and every client has a copy. One that
@@ -25,6 +30,13 @@ pub fn compress(plain: &[u8]) -> io::Result<Box<[u8]>> {
     pack(plain, |context, into| context.compress(into, plain, LEVEL))
 }
 
+/// Like [`compress`], for a short text that mostly repeats itself.
+pub fn compress_fast(plain: &[u8]) -> io::Result<Box<[u8]>> {
+    pack(plain, |context, into| {
+        context.compress(into, plain, FAST_LEVEL)
+    })
+}
+
 /// Compresses an object's JSON.
 pub fn compress_json(json: &[u8]) -> io::Result<Box<[u8]>> {
     pack(json, |context, into| {
@@ -42,17 +54,24 @@ fn pack(
     Ok(packed.as_slice().into())
 }
 
-/// Undoes [`compress`] or [`compress_json`].
+/// Undoes any of the ways to compress.
 pub fn decompress(packed: &[u8]) -> io::Result<Vec<u8>> {
+    decompress_after(&[], packed)
+}
+
+/// Like [`decompress`], with `head` in front.
+pub fn decompress_after(head: &[u8], packed: &[u8]) -> io::Result<Vec<u8>> {
     let size = zstd_safe::get_frame_content_size(packed).ok().flatten();
-    let size = size.and_then(|it| usize::try_from(it).ok());
+    let size = size.and_then(|it| usize::try_from(it).ok()?.checked_add(head.len()));
     let mut plain = Vec::new();
     // A damaged frame can state any size.
     plain.try_reserve_exact(size.ok_or(io::ErrorKind::InvalidData)?)?;
+    let mut plain = io::Cursor::new(plain);
+    plain.write_all(head)?;
     with_one_of(&DECOMPRESSORS, |context| {
         context.decompress_using_ddict(&mut plain, packed, &FOR_DECOMPRESSING)
     })?;
-    Ok(plain)
+    Ok(plain.into_inner())
 }
 
 fn with_one_of<Context: Default>(

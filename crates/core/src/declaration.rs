@@ -156,7 +156,7 @@ fn stored_spec(object: &Object) -> Result<OperatorInputsSpec, Invalid> {
     if !matches!(object.body, Body::Full(_)) {
         return Err(Invalid::new("spec", "it does not fit in one NATS message"));
     }
-    let json = object.body.json().map_err(serde_json::Error::io);
+    let json = object.json().map_err(serde_json::Error::io);
     let stored = json.and_then(|json| serde_json::from_slice::<Stored>(&json));
     stored
         .map(|stored| stored.spec)

@@ -16,13 +16,19 @@ use serde_json::value::RawValue;
 pub type Fields<'a> = BTreeMap<FieldName<'a>, &'a RawValue>;
 
 /// It is copied only if it has an escape.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(transparent)]
 pub struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl FieldName<'_> {
     /// The name.
     pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl AsRef<str> for FieldName<'_> {
+    fn as_ref(&self) -> &str {
         &self.0
     }
 }

@@ -1,6 +1,7 @@
 //! Names for types, objects and runs.
 
 use std::{
+    cmp::Ordering,
     fmt,
     hash::{Hash, Hasher},
     ops::{Deref, DerefMut},
@@ -13,11 +14,11 @@ static TYPES: Interner<TypeParts> = Interner::new();
 static NAMES: Interner<NameParts> = Interner::new();
 
 /// One version of one resource in one cluster: the unit that is listed and watched.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TypeKey(Arc<TypeParts>);
 
 /// The fields of a [`TypeKey`], which an indexer holds millions of copies of.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TypeParts {
     /// Empty for the cluster that Knockon runs in.
     pub cluster: Arc<str>,
@@ -34,10 +35,10 @@ impl TypeKey {
     pub fn new(cluster: &str, group: &str, version: &str, resource: &str) -> Self {
         let make = || {
             Arc::new(TypeParts {
-                cluster: cluster.into(),
-                group: group.into(),
-                version: version.into(),
-                resource: resource.into(),
+                cluster: shared(cluster),
+                group: shared(group),
+                version: shared(version),
+                resource: shared(resource),
             })
         };
         Self(TYPES.intern(&[cluster, group, version, resource], make))
@@ -72,6 +73,30 @@ impl Interned for TypeParts {
     }
 }
 
+impl Ord for TypeKey {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.cluster, &other.cluster)
+            .then_with(|| compare(&self.group, &other.group))
+            .then_with(|| compare(&self.version, &other.version))
+            .then_with(|| compare(&self.resource, &other.resource))
+    }
+}
+
+impl PartialOrd for TypeKey {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Equal texts mostly share one copy, and then need not be read.
+fn compare(a: &Arc<str>, b: &Arc<str>) -> Ordering {
+    if Arc::ptr_eq(a, b) {
+        Ordering::Equal
+    } else {
+        a.cmp(b)
+    }
+}
+
 impl Deref for TypeKey {
     type Target = TypeParts;
 
@@ -100,11 +125,11 @@ impl fmt::Display for TypeKey {
 }
 
 /// An object's place within its type. The default is the key of an operator with no primary type.
-#[derive(Clone, Debug, PartialOrd, Ord)]
+#[derive(Clone, Debug)]
 pub struct ObjectName(Arc<NameParts>);
 
 /// The fields of an [`ObjectName`]. Each has one copy, so a map finds a name by its address.
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 pub struct NameParts {
     /// Empty for a cluster-scoped object.
     pub namespace: Arc<str>,
@@ -140,6 +165,18 @@ impl PartialEq for ObjectName {
 }
 
 impl Eq for ObjectName {}
+
+impl Ord for ObjectName {
+    fn cmp(&self, other: &Self) -> Ordering {
+        compare(&self.namespace, &other.namespace).then_with(|| compare(&self.name, &other.name))
+    }
+}
+
+impl PartialOrd for ObjectName {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 impl Hash for ObjectName {
     fn hash<H: Hasher>(&self, state: &mut H) {

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use serde::{Serialize, Serializer};
+
 use crate::interner::{Interned, Interner, TEXTS, shared};
 
 static SETS: Interner<Pairs> = Interner::new();
@@ -33,6 +35,12 @@ impl Labels {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         let pairs = self.0.iter().flat_map(|it| &it.0);
         pairs.map(|[key, value]| (&**key, &**value))
+    }
+}
+
+impl Serialize for Labels {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
     }
 }
 

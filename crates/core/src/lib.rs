@@ -14,6 +14,7 @@ mod digest;
 mod error;
 mod fields;
 mod filter;
+mod head;
 mod history;
 mod interner;
 mod key;
@@ -24,17 +25,19 @@ mod projection;
 mod provenance;
 mod query;
 mod reference;
+mod relations;
 mod revision;
 mod run;
 mod selector;
 pub mod spec;
 mod state;
 mod time;
+mod uid;
 mod version;
 mod view;
 
 pub use body::Body;
-pub use compression::{compress, compress_json, decompress};
+pub use compression::{compress, compress_fast, compress_json, decompress, decompress_after};
 pub use declaration::{Declaration, Invalid, Primary};
 pub use digest::Digest;
 pub use error::describe;
@@ -50,6 +53,7 @@ pub use projection::{Detail, Projection};
 pub use provenance::{Action, Change, Origin, Trace, TraceId, Wake, Written};
 pub use query::{ApiRequest, Indexed, List, Query, Referrers};
 pub use reference::{Link, Rule};
+pub use relations::Relations;
 pub use revision::Revision;
 pub use run::{
     Barrier, CLAIM_LENGTH, Cause, Claim, Effect, Ending, Outcome, Read, Receipt, RunCounters,
@@ -62,5 +66,6 @@ pub use state::{
     Checkpoint, Coverage, Delta, Denial, Heartbeat, Progress, Record, Summary, SyncState,
 };
 pub use time::Time;
+pub use uid::Uid;
 pub use version::Version;
 pub use view::View;

@@ -1,10 +1,8 @@
 //! An object as the index knows it.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{Body, Digest, Labels, Link, ObjectName, Version};
+use crate::{Body, Digest, Labels, Link, ObjectName, Relations, Uid, Version};
 
 /// The facts that decide which queries an object answers, and its body.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,7 +10,7 @@ pub struct Object {
     /// Its namespace and name.
     pub name: ObjectName,
     /// `metadata.uid`.
-    pub uid: Arc<str>,
+    pub uid: Uid,
     /// `metadata.resourceVersion`.
     pub version: Version,
     /// `metadata.generation`, or 0 if the type has none.
@@ -23,17 +21,15 @@ pub struct Object {
     pub terminating: bool,
     /// `metadata.labels`.
     pub labels: Labels,
-    /// `metadata.finalizers`.
-    pub finalizers: Box<[String]>,
-    /// The UIDs in `metadata.ownerReferences`.
-    pub owners: Box<[String]>,
-    /// The primaries that it names at declared paths, and its indexed values.
-    pub links: Box<[Link]>,
+    /// Its finalizers, owners and links.
+    pub relations: Relations,
     /// Its labels, finalizers, owners and links are unknown, because they did not fit in a message.
     /// It then counts as matching everything, and readers check it live.
     pub opaque: bool,
     /// What the bus carries of its JSON.
     pub body: Body,
+    /// Whether the body leaves out the [head](Self::head).
+    pub headless: bool,
 }
 
 /// Counts the changes that the API server's own numbers miss. A CRD's new default, its pruning and
@@ -57,15 +53,14 @@ impl Object {
 
     /// Identifies this object, at any version.
     pub fn incarnation(&self) -> Digest {
-        Digest::of(&*self.name.namespace)
-            .text(&self.name.name)
-            .text(&self.uid)
+        let place = Digest::of(&*self.name.namespace).text(&self.name.name);
+        self.uid.with_text(|uid| place.text(uid))
     }
 
     /// Identifies this version in the form in which it was published, which declarations affect.
     pub fn fingerprint(&self) -> Digest {
         self.identity()
-            .set(self.links.iter().map(Link::digest))
+            .set(self.relations.links().iter().map(Link::digest))
             .number(self.opaque.into())
             .bytes(self.body.compressed())
             .count(self.edition.of_generation)
@@ -92,13 +87,18 @@ impl Object {
             status: T,
         }
 
-        let json = self.body.json().unwrap_or_default();
+        let json = self.json().unwrap_or_default();
         serde_json::from_slice::<Stored<T>>(&json).map_or_else(|_| T::default(), |it| it.status)
     }
 
     /// Whether it holds, or may hold, this finalizer.
     pub fn holds(&self, finalizer: &str) -> bool {
-        self.opaque || self.finalizers.iter().any(|held| held == finalizer)
+        self.opaque
+            || self
+                .relations
+                .finalizers()
+                .iter()
+                .any(|held| held == finalizer)
     }
 
     /// Forgets everything whose size its author controls.

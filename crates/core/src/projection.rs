@@ -10,12 +10,16 @@ use std::{
 
 use serde::{
     Deserialize,
-    de::{Error as _, IgnoredAny},
+    de::{Error as _, IgnoredAny, value::MapDeserializer},
 };
-use serde_json::{Value, value::RawValue};
+use serde_json::{
+    Value,
+    value::{RawValue, to_raw_value},
+};
 
 use crate::{
-    Body, Fields, Object, ObjectName, Split, Version, View, compress, compress_json, join,
+    Body, FieldName, Fields, Object, ObjectName, Relations, Split, Version, View, compress,
+    compress_json, join,
 };
 
 const SEARCH_DEPTH: usize = 32;
@@ -36,21 +40,22 @@ pub enum Detail {
 pub struct Projection<'a> {
     view: &'a View,
     fields: Fields<'a>,
-    metadata: Box<RawValue>,
+    metadata: Fields<'a>,
     managed_fields: Option<&'a RawValue>,
     facts: Object,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    namespace: String,
-    name: String,
-    uid: String,
-    resource_version: String,
+struct Metadata<'a> {
+    #[serde(borrow)]
+    namespace: FieldName<'a>,
+    name: FieldName<'a>,
+    uid: FieldName<'a>,
+    resource_version: FieldName<'a>,
     generation: u64,
     deletion_timestamp: Option<IgnoredAny>,
-    labels: Option<BTreeMap<String, String>>,
+    labels: Option<BTreeMap<FieldName<'a>, FieldName<'a>>>,
     finalizers: Option<Vec<String>>,
     owner_references: Option<Vec<Owner>>,
 }
@@ -94,9 +99,10 @@ impl<'a> Projection<'a> {
         // Lists omit these from built-in objects and watches do not; readers know the type anyway.
         fields.remove("apiVersion");
         fields.remove("kind");
-        let metadata = serde_json::value::to_raw_value(&metadata)?;
+        let members = metadata.iter().map(|(name, raw)| (name.as_str(), *raw));
         let mut projection = Self {
-            facts: serde_json::from_str::<Metadata>(metadata.get())?.into(),
+            facts: Metadata::deserialize(MapDeserializer::<_, serde_json::Error>::new(members))?
+                .into(),
             view,
             fields,
             metadata,
@@ -130,13 +136,14 @@ impl<'a> Projection<'a> {
     /// The object with as much of its body as the view wants and `fits` accepts.
     pub fn into_object(mut self, fits: impl Fn(&Object) -> bool) -> io::Result<Object> {
         let mut object = std::mem::take(&mut self.facts);
+        object.headless = !self.view.holds_declarations;
         if !self.view.sensitive && self.view.detail != Detail::Metadata {
-            object.body = Body::Full(self.body(&self.fields)?);
+            object.body = Body::Full(self.body(&object, &self.fields)?);
             if fits(&object) {
                 return Ok(object);
             }
         }
-        object.body = Body::Metadata(self.body(&Fields::new())?);
+        object.body = Body::Metadata(self.body(&object, &Fields::new())?);
         if fits(&object) {
             return Ok(object);
         }
@@ -148,28 +155,26 @@ impl<'a> Projection<'a> {
         })
     }
 
-    fn body(&self, fields: &Fields<'_>) -> io::Result<Box<[u8]>> {
-        let mut fields = fields.clone();
-        fields.insert("metadata".into(), &self.metadata);
-        // They say what is sensitive or paused, so every release in a roll must be able to read them.
-        if self.view.holds_declarations {
-            return compress(&join(&fields)?);
+    fn body(&self, object: &Object, fields: &Fields<'_>) -> io::Result<Box<[u8]>> {
+        if object.headless {
+            return compress_json(&object.tail(self.metadata.clone(), fields)?);
         }
-        compress_json(&join(&fields)?)
+        // Declarations say what is sensitive or paused, so every release in a roll must read them.
+        let (mut fields, metadata) = (fields.clone(), to_raw_value(&self.metadata)?);
+        fields.insert("metadata".into(), &metadata);
+        compress(&join(&fields)?)
     }
 
     fn find_links(&mut self) {
         if self.view.rules.is_empty() {
             return;
         }
-        let fields = self.fields.iter().map(|(key, raw)| (key.as_str(), *raw));
-        let fields = fields.chain([("metadata", &*self.metadata)]);
-        let value: Value = fields
-            .map(|(key, raw)| (key, searchable(raw, SEARCH_DEPTH)))
-            .collect();
+        let mut value = searchable_fields(&self.fields, SEARCH_DEPTH);
+        value["metadata"] = searchable_fields(&self.metadata, SEARCH_DEPTH - 1);
         let (rules, namespace) = (self.view.rules.values(), &self.facts.name.namespace);
         let links: BTreeSet<_> = rules.flat_map(|it| it.links(&value, namespace)).collect();
-        self.facts.links = links.into_iter().collect();
+        let relations = std::mem::take(&mut self.facts.relations);
+        self.facts.relations = relations.with_links(links.into_iter().collect());
     }
 }
 
@@ -180,10 +185,7 @@ fn searchable(raw: &RawValue, levels: usize) -> Value {
         Ok(value) => value,
         Err(_) if levels == 0 => Value::Null,
         Err(_) => match serde_json::from_str::<Fields<'_>>(json) {
-            Ok(fields) => fields
-                .into_iter()
-                .map(|(key, raw)| (key.as_str().to_owned(), deeper(raw)))
-                .collect(),
+            Ok(fields) => searchable_fields(&fields, levels - 1),
             Err(_) => serde_json::from_str::<Vec<&RawValue>>(json)
                 .into_iter()
                 .flatten()
@@ -193,18 +195,28 @@ fn searchable(raw: &RawValue, levels: usize) -> Value {
     }
 }
 
-impl From<Metadata> for Object {
-    fn from(metadata: Metadata) -> Self {
+fn searchable_fields(fields: &Fields<'_>, levels: usize) -> Value {
+    let fields = fields.iter();
+    fields
+        .map(|(name, raw)| (name.as_str(), searchable(raw, levels)))
+        .collect()
+}
+
+impl From<Metadata<'_>> for Object {
+    fn from(metadata: Metadata<'_>) -> Self {
         let owners = metadata.owner_references.into_iter().flatten();
         Self {
-            name: ObjectName::new(&metadata.namespace, &metadata.name),
-            uid: metadata.uid.into(),
-            version: Version::from(metadata.resource_version),
+            name: ObjectName::new(metadata.namespace.as_str(), metadata.name.as_str()),
+            uid: metadata.uid.as_str().into(),
+            version: Version::from(metadata.resource_version.as_str()),
             generation: metadata.generation,
             terminating: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels.into_iter().flatten().collect(),
-            finalizers: metadata.finalizers.unwrap_or_default().into(),
-            owners: owners.map(|owner| owner.uid).collect(),
+            relations: Relations::new(
+                metadata.finalizers.unwrap_or_default().into(),
+                owners.map(|owner| owner.uid).collect(),
+                Box::default(),
+            ),
             ..Self::default()
         }
     }
@@ -237,7 +249,7 @@ mod tests {
     }
 
     fn body(object: &Object) -> Value {
-        serde_json::from_slice(&object.body.json().unwrap()).unwrap()
+        serde_json::from_slice(&object.json().unwrap()).unwrap()
     }
 
     #[test]
@@ -250,11 +262,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_declaration_opens_without_the_dictionary() {
+    fn only_a_declaration_opens_without_the_dictionary_and_its_head() {
         let opens = |group, version, resource| {
             let input = json!({"group": group, "version": version, "resource": resource});
             let object = project(input, &sample(), |_| true);
-            zstd::bulk::decompress(object.body.compressed(), 1000).is_ok()
+            let json = zstd::bulk::decompress(object.body.compressed(), 1000);
+            json.is_ok_and(|it| serde_json::from_slice::<Value>(&it).is_ok())
         };
         assert!(opens("knockon.dev", "v1alpha1", "operatorinputs") && !opens("g", "v1", "things"));
     }
@@ -287,7 +300,7 @@ mod tests {
         let object = project(input(), &sample(), |o| o.body == Body::Absent);
         assert_eq!((object.opaque, object.labels.iter().count()), (false, 1));
         let object = project(input(), &sample(), |o| o.labels.get("a").is_none());
-        assert_eq!((object.opaque, &*object.uid), (true, "u"));
+        assert!(object.opaque && object.uid.is("u"));
     }
 
     #[test]
@@ -298,7 +311,12 @@ mod tests {
         let input =
             json!({"version": "v1", "resource": "things", "references": [{"name": "$.spec.a"}]});
         let object = project(input, &json, |_| true);
-        let targets: Vec<_> = object.links.iter().map(|link| &*link.target.name).collect();
+        let targets: Vec<_> = object
+            .relations
+            .links()
+            .iter()
+            .map(|link| &*link.target.name)
+            .collect();
         assert_eq!((object.opaque, targets), (false, vec!["b"]));
     }
 }

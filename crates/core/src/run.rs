@@ -1,10 +1,10 @@
 //! What is remembered of a run.
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{convert::Infallible, fmt, time::Duration};
 
 use crate::{
-    Change, Digest, Object, ObjectKey, ObjectName, Query, Revision, Time, Trace, TypeKey, Version,
-    Written,
+    Change, Digest, Object, ObjectKey, ObjectName, Query, Revision, Time, Trace, TypeKey, Uid,
+    Version, Written,
 };
 
 /// How long a claim holds without renewal.
@@ -14,7 +14,7 @@ pub const CLAIM_LENGTH: Duration = Duration::from_secs(4);
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Claim {
     /// The primary's UID.
-    pub uid: Arc<str>,
+    pub uid: Uid,
     /// That of the replica that runs.
     pub revision: Revision,
     /// Carried over, in case the run never ends.
@@ -48,7 +48,7 @@ impl Trigger {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Receipt {
     /// The primary's UID.
-    pub uid: Arc<str>,
+    pub uid: Uid,
     /// The point in the primary's life that the run saw.
     pub stage: Stage,
     /// The revision of the replica that ran.

@@ -17,6 +17,8 @@ pub enum Record {
     Heartbeat(Heartbeat),
     /// A run is under way.
     Claim(RunKey, Claim),
+    /// A claim was given back, and the primary has no receipt to put in its place.
+    Released(RunKey),
     /// A run has ended.
     Receipt(RunKey, Receipt),
     /// Someone has asked for a run.
@@ -112,7 +114,7 @@ pub struct Coverage {
 impl From<&Object> for Coverage {
     fn from(declaration: &Object) -> Self {
         Self {
-            uid: declaration.uid.clone(),
+            uid: declaration.uid.to_string().into(),
             generation: declaration.generation,
         }
     }

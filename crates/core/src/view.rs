@@ -165,14 +165,18 @@ impl View {
             Query::Get(_) | Query::Served | Query::Everything => true,
             Query::List(it) => it.selector.matches(&object.labels),
             Query::Referrers(it) => {
-                object.owners.iter().any(|owner| **owner == *it.uid)
+                object
+                    .relations
+                    .owners()
+                    .iter()
+                    .any(|owner| **owner == *it.uid)
                     || self
                         .references_in(object)
                         .any(|link| link.names(&it.primary))
             }
             Query::Indexed(it) => {
                 let rule = Rule::index_id(&it.path);
-                let mut links = object.links.iter();
+                let mut links = object.relations.links().iter();
                 links.any(|link| link.rule == rule && link.target.name == it.value)
             }
         };
@@ -205,7 +209,7 @@ impl View {
                     .iter()
                     .map(|(key, value)| Digest::of(key).text(value)),
             )
-            .set(object.owners.iter().map(Digest::of))
+            .set(object.relations.owners().iter().map(Digest::of))
             .set(self.references_in(object).map(Link::digest))
     }
 
@@ -220,7 +224,8 @@ impl View {
 
     fn references_in<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a Link> {
         object
-            .links
+            .relations
+            .links()
             .iter()
             .filter(|link| self.rules.get(&link.rule).is_some_and(Rule::is_reference))
     }

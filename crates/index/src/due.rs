@@ -120,6 +120,13 @@ impl State {
         operator.map_or(0, |it| it.schedule.times_offered(&key.primary))
     }
 
+    /// Whether the primary's record is a claim. For a primary that is due, that claim has lapsed.
+    pub fn is_claimed(&self, key: &RunKey) -> bool {
+        let operator = self.operators.get(&key.operator);
+        let last = operator.and_then(|it| it.runs.get(&key.primary));
+        last.is_some_and(|it| it.claim.is_some())
+    }
+
     /// Whether a replica of `revision` has taken a wake-up that is meant for another.
     pub fn is_misdelivered(&self, key: &RunKey, revision: &Revision, now: Time) -> bool {
         self.operators.get(&key.operator).is_some_and(|operator| {

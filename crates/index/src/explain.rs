@@ -28,6 +28,7 @@ use self::{
     wakes::Wakes,
     writers::{WriteKeys, Writers},
 };
+use crate::due::last_run::LastRun;
 use crate::due::{State, readers::Readers, rollout::Rank};
 
 /// What explaining needs to remember beyond the last record of each subject.
@@ -193,7 +194,7 @@ impl<'a> Explainer<'a> {
             .filter(|it| it.1.declared.is_some());
         declared.map(|(name, operator)| {
             let workload = Workload {
-                primaries: operator.runs.len(),
+                primaries: operator.runs.values().filter_map(LastRun::uid).count(),
                 due: operator.schedule.waits().count(),
                 oldest_due: operator.schedule.waits().min(),
                 queries: operator.readers.values().map(Readers::count).sum(),

@@ -61,12 +61,16 @@ impl Index {
                     self.history.wakes.clear(&key.operator, &key.primary);
                 }
             }
+            Record::Released(key) => {
+                let operator = self.state.operators.entry(key.operator).or_default();
+                operator.released(&self.state.stores, sequence, &key.primary, now);
+            }
             Record::Receipt(key, receipt) => {
                 if !receipt.passed {
                     self.history.learn(&key, &receipt.writes, now);
                 }
                 let operator = self.state.operators.entry(key.operator).or_default();
-                operator.ended(&self.state.stores, sequence, &key.primary, receipt);
+                operator.ended(&self.state.stores, sequence, &key.primary, receipt, now);
             }
             Record::Trigger(key, trigger) => {
                 let operator = self.state.operators.entry(key.operator).or_default();

@@ -8,7 +8,8 @@ use std::{
 };
 
 use knockon_core::{
-    Digest, Object, ObjectKey, Projection, Query, Revision, RunKey, Stage, SyncState, TypeKey, View,
+    Digest, Object, ObjectKey, Projection, Query, Revision, RunKey, Stage, SyncState, TypeKey, Uid,
+    View,
 };
 
 pub use self::collection::Collection;
@@ -81,9 +82,10 @@ impl Cascade {
     }
 
     /// Says that an owner has gone, which the index need not hold.
-    pub fn note_gone(&mut self, uid: &Arc<str>) {
+    pub fn note_gone(&mut self, uid: &Uid) {
+        let uid = Arc::<str>::from(uid.to_string());
         if !uid.is_empty() && self.gone.insert(uid.clone()) {
-            self.unswept.push(uid.clone());
+            self.unswept.push(uid);
         }
     }
 
@@ -169,7 +171,10 @@ impl Cascade {
         };
         let is_wanted = match planned {
             Some(planned) => planned.stage != stage || !planned.is_final,
-            None if stage == Stage::Gone => operator.runs.contains_key(&run.primary),
+            None if stage == Stage::Gone => operator
+                .runs
+                .get(&run.primary)
+                .is_some_and(|it| it.uid().is_some()),
             None => operator.can_wake(&index.stores, &run.primary),
         };
         (runs && is_wanted).then_some(stage)

@@ -1,12 +1,13 @@
 //! The gRPC service.
 
+mod coalescing;
 mod needs;
 mod preview;
 mod stream;
 
 use std::{net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use futures::{SinkExt, StreamExt, channel, stream::BoxStream};
+use futures::{SinkExt, StreamExt, TryStreamExt, channel, stream::BoxStream};
 use knockon_core::{Query, RunKey, Trigger, TypeKey};
 use knockon_index::{Index, Readiness, Trouble};
 use knockon_proto::in_parts;
@@ -21,7 +22,7 @@ use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming, transport::Server};
 
-use self::{preview::Relay, stream::Stream};
+use self::{coalescing::Coalescing, preview::Relay, stream::Stream};
 use crate::{
     Context, SharedIndex,
     backend::OnNats,
@@ -56,8 +57,9 @@ pub(crate) async fn serve(
     let service =
         RunServiceServer::new(Handler(context)).max_decoding_message_size(MAX_MESSAGE_BYTES);
     let server = Server::builder().http2_keepalive_interval(Some(KEEP_ALIVE));
+    let connections = listener.connections().map_ok(Coalescing::new);
     server
-        .serve_with_incoming_shutdown(service, listener.connections(), stopping.cancelled())
+        .serve_with_incoming_shutdown(service, connections, stopping.cancelled())
         .await
 }
 

@@ -1,8 +1,8 @@
 //! Conversions for `object.proto`.
 
 use knockon_core::{
-    Body, Digest, Edition, Link, Object, ObjectName, Query, Requirement, RunKey, Selector, Test,
-    TypeKey, Version, shared,
+    Body, Digest, Edition, Link, Object, ObjectName, Query, Relations, Requirement, RunKey,
+    Selector, Test, TypeKey, Version, shared,
 };
 
 use crate::{
@@ -69,17 +69,18 @@ impl From<&Object> for v1::Object {
         let label = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
         Self {
             name: Some((&object.name).into()),
-            uid: object.uid.as_ref().into(),
+            uid: object.uid.with_text(str::to_owned),
             resource_version: (&object.version).into(),
             generation: object.generation,
             version_edition: object.edition.of_version,
             generation_edition: object.edition.of_generation,
             terminating: object.terminating,
             labels: object.labels.iter().map(label).collect(),
-            finalizers: object.finalizers.to_vec(),
-            owner_uids: object.owners.to_vec(),
-            links: object.links.iter().map(link).collect(),
+            finalizers: object.relations.finalizers().to_vec(),
+            owner_uids: object.relations.owners().to_vec(),
+            links: object.relations.links().iter().map(link).collect(),
             opaque: object.opaque,
+            headless: object.headless,
             body: match &object.body {
                 Body::Absent => None,
                 Body::Metadata(bytes) => Some(v1::object::Body::MetadataBody(bytes.clone().into())),
@@ -92,7 +93,7 @@ impl From<&Object> for v1::Object {
 /// At least the length of an object's encoding, and little more. It builds no message.
 pub fn encoded_size(object: &Object) -> usize {
     /// The tags, lengths and numbers of the fields that do not repeat.
-    const FIXED: usize = 64;
+    const FIXED: usize = 66;
     /// Those around one member of a list.
     const EACH: usize = 8;
     let name = |it: &ObjectName| it.namespace.len() + it.name.len();
@@ -101,13 +102,19 @@ pub fn encoded_size(object: &Object) -> usize {
         .iter()
         .map(|(key, value)| key.len() + value.len());
     let texts = object
-        .finalizers
+        .relations
+        .finalizers()
         .iter()
-        .chain(&object.owners)
+        .chain(object.relations.owners())
         .map(String::len);
-    let links = object.links.iter().map(|it| name(&it.target) + 2 * EACH);
+    let links = object
+        .relations
+        .links()
+        .iter()
+        .map(|it| name(&it.target) + 2 * EACH);
     let members: usize = labels.chain(texts).chain(links).map(|it| it + EACH).sum();
-    let identity = name(&object.name) + object.uid.len() + object.version.with_text(str::len);
+    let identity =
+        name(&object.name) + object.uid.with_text(str::len) + object.version.with_text(str::len);
     FIXED + identity + members + object.body.compressed().len()
 }
 
@@ -128,10 +135,13 @@ impl From<v1::Object> for Object {
             },
             terminating: object.terminating,
             labels: object.labels.into_iter().collect(),
-            finalizers: boxed(object.finalizers),
-            owners: boxed(object.owner_uids),
-            links: boxed(object.links.into_iter().map(link).collect()),
+            relations: Relations::new(
+                boxed(object.finalizers),
+                boxed(object.owner_uids),
+                boxed(object.links.into_iter().map(link).collect()),
+            ),
             opaque: object.opaque,
+            headless: object.headless,
             body: match object.body {
                 None => Body::Absent,
                 Some(v1::object::Body::MetadataBody(bytes)) => Body::Metadata(bytes[..].into()),
@@ -245,16 +255,19 @@ mod tests {
                 },
                 terminating: true,
                 opaque: true,
+                headless: true,
                 labels: (0..count).map(|it| (text(it), "v".repeat(63))).collect(),
-                finalizers: (0..count).map(text).collect(),
-                owners: (0..count).map(text).collect(),
-                links: (0..count).map(link).collect(),
+                relations: Relations::new(
+                    (0..count).map(text).collect(),
+                    (0..count).map(text).collect(),
+                    (0..count).map(link).collect(),
+                ),
                 body: Body::Full(vec![0; length * 100].into()),
             };
             let exact = v1::Object::from(&object).encoded_len();
             let size = encoded_size(&object);
             assert!(
-                (exact..exact + exact / 10 + 64).contains(&size),
+                (exact..exact + exact / 10 + 66).contains(&size),
                 "{size} for {exact}"
             );
         }

@@ -90,7 +90,7 @@ impl From<v1::Change> for Change {
             key: object_key(wire.type_key, wire.name),
             version: Version::from(wire.resource_version),
             previous: Version::from(wire.previous_resource_version),
-            managers: wire.managers,
+            managers: crate::boxed(wire.managers).into(),
             writer: wire.writer.map(Into::into),
         }
     }

@@ -180,6 +180,7 @@ impl From<&Object> for Item {
         Self {
             name: Some((&object.name).into()),
             resource_version: (&object.version).into(),
+            head: object.head().into(),
             body: match &object.body {
                 Body::Absent => None,
                 Body::Metadata(bytes) => Some(item::Body::Metadata(bytes.clone().into())),

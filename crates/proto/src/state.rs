@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use knockon_core::{
     Barrier, Checkpoint, Claim, Coverage, Delta, Denial, Digest, Effect, Heartbeat, Object,
     ObjectKey, Progress, Read, Receipt, Record, Revision, RunCounters, RunKey, Summary, SyncState,
-    Time, Trigger, TypeKey, Version, compress, decompress, shared,
+    Time, Trigger, TypeKey, Version, compress_fast, decompress, shared,
 };
 use prost::Message;
 
@@ -30,11 +30,17 @@ impl From<&Record> for v1::Record {
             Record::Heartbeat(it) => Kind::Heartbeat(encode_heartbeat(it)),
             Record::Claim(key, claim) => Kind::Claim(v1::Claim {
                 key: Some(key.into()),
-                uid: claim.uid.as_ref().into(),
+                uid: claim.uid.with_text(str::to_owned),
                 revision: claim.revision.name.as_ref().into(),
                 build: claim.revision.build.as_ref().into(),
                 counters: Some(claim.counters.into()),
                 writes: claim.writes.iter().map(Into::into).collect(),
+                released: false,
+            }),
+            Record::Released(key) => Kind::Claim(v1::Claim {
+                key: Some(key.into()),
+                released: true,
+                ..v1::Claim::default()
             }),
             Record::Receipt(key, receipt) => Kind::Receipt(encode_receipt(key, receipt)),
             Record::Trigger(key, trigger) => Kind::Trigger(v1::Trigger {
@@ -55,6 +61,7 @@ impl TryFrom<v1::Record> for Record {
             Kind::Delta(delta) => decode_delta(delta),
             Kind::Checkpoint(checkpoint) => decode_checkpoint(checkpoint),
             Kind::Heartbeat(heartbeat) => Ok(Self::Heartbeat(decode_heartbeat(heartbeat))),
+            Kind::Claim(claim) if claim.released => Ok(Self::Released(or_empty(claim.key))),
             Kind::Claim(claim) => {
                 let (uid, counters) = (claim.uid.into(), or_empty(claim.counters));
                 let writes = claim.writes.into_iter().map(Into::into).collect();
@@ -86,7 +93,7 @@ impl v1::Record {
     pub fn packed(self) -> Self {
         if let Some(Kind::Receipt(receipt)) = &self.kind
             && let plain = receipt.encode_to_vec()
-            && let Ok(packed) = compress(&plain)
+            && let Ok(packed) = compress_fast(&plain)
             && packed.len() < plain.len()
         {
             let kind = Some(Kind::PackedReceipt(packed.into()));
@@ -216,7 +223,7 @@ pub fn encode_receipt(key: &RunKey, receipt: &Receipt) -> v1::Receipt {
     };
     v1::Receipt {
         key: Some(key.into()),
-        uid: receipt.uid.as_ref().into(),
+        uid: receipt.uid.with_text(str::to_owned),
         stage: v1::Stage::from(receipt.stage).into(),
         revision: receipt.revision.name.as_ref().into(),
         build: receipt.revision.build.as_ref().into(),

@@ -28,18 +28,22 @@ pub struct Nats {
 }
 
 impl Nats {
-    /// How far, in percent, the server's heap may grow between garbage collections. Most of its
-    /// garbage is blocks of STATE, each read in whole to replace one message.
+    /// How far, in percent, the server's heap may grow between garbage collections.
     pub const GOGC: &str = "25";
 
-    /// How many cores a server uses at once, unless it is one of a cluster.
-    pub const THREADS: &str = "1";
+    /// What the chart's `values-small.yaml` sets: a tighter heap, and one core.
+    pub const SMALL: [(&str, &str); 2] = [("GOGC", "10"), ("GOMAXPROCS", "1")];
 
-    /// Starts a server with its store in `dir/nats` and its TLS and users from `config`, and waits
-    /// until it answers.
+    /// Starts a server on one core, with its store in `dir/nats` and its TLS and users from `config`,
+    /// and waits until it answers.
     pub async fn start(dir: &Path, config: &Path) -> Result<Self> {
-        let one_core = |command: &mut Command| _ = command.env("GOMAXPROCS", Self::THREADS);
-        Self::start_as(dir, config, "nats-0", dir.join("nats"), one_core).await
+        Self::start_with(dir, config, &[("GOMAXPROCS", "1")]).await
+    }
+
+    /// Like [`start`](Self::start), with these variables for Go's runtime.
+    pub async fn start_with(dir: &Path, config: &Path, variables: &[(&str, &str)]) -> Result<Self> {
+        let set = |command: &mut Command| _ = command.envs(variables.iter().copied());
+        Self::start_as(dir, config, "nats-0", dir.join("nats"), set).await
     }
 
     pub(crate) async fn start_as(

@@ -1,6 +1,7 @@
 //! The process that pulls work and runs it. It holds no cache, and runs need no leader.
 
 mod background;
+mod batch;
 mod credentials;
 mod declaration;
 mod election;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use bytes::Bytes;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use knockon_client::Document;
 use knockon_core::{self as model, Fields, ObjectKey, ObjectName, Query, Version, View, join};
@@ -131,7 +132,7 @@ impl Scope {
         let cached = CachedObject {
             name: found.name,
             version: found.version,
-            json: json.into(),
+            json,
             is_whole: true,
             replaced: Vec::new(),
         };
@@ -141,25 +142,30 @@ impl Scope {
         Ok(cached)
     }
 
-    fn with_type(&self, found: &Document) -> serde_json::Result<Vec<u8>> {
-        let (api_version, kind) = (
-            to_raw_value(&self.kind.api_version())?,
-            to_raw_value(&self.kind.name)?,
-        );
-        let own = [
-            ("apiVersion".into(), &*api_version),
-            ("kind".into(), &*kind),
-        ];
+    fn with_type(&self, found: &Document) -> serde_json::Result<Bytes> {
+        let api_version = to_raw_value(&self.kind.api_version())?;
+        let kind = to_raw_value(&self.kind.name)?;
+        let start = [
+            r#"{"kind":"#,
+            kind.get(),
+            r#","apiVersion":"#,
+            api_version.get(),
+            ",",
+        ]
+        .concat();
         // Finding the fields would take a third as long as parsing them.
-        if found.is_bare
-            && let Some(fields) = found.json.strip_prefix(b"{")
-            && let Some(own) = join(&own.clone().into())?.strip_suffix(b"}")
-        {
-            return Ok([own, b",", fields].concat());
+        if found.json.starts_with(start.as_bytes()) {
+            return Ok(found.json.clone());
+        }
+        if let Some(fields) = found.json.strip_prefix(b"{").filter(|_| found.is_bare) {
+            return Ok([start.as_bytes(), fields].concat().into());
         }
         let mut fields: Fields<'_> = serde_json::from_slice(&found.json)?;
-        fields.extend(own);
-        join(&fields)
+        fields.extend([
+            ("apiVersion".into(), &*api_version),
+            ("kind".into(), &*kind),
+        ]);
+        join(&fields).map(Into::into)
     }
 
     pub fn parse<T: DeserializeOwned>(&self, cached: &CachedObject) -> Result<T, Error> {

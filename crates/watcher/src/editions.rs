@@ -1,20 +1,18 @@
 //! Noticing content that changes under one resource version or generation. No I/O.
 
-use std::{collections::HashMap, num::NonZeroU64, sync::Arc};
+use std::{num::NonZeroU64, sync::Arc};
 
-use knockon_core::{Body, Delta, Digest, Edition, Fields, Object, ObjectName};
+use knockon_core::{Body, Digest, Edition, Fields, Object};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-/// What each object of a type last held.
-#[derive(Default)]
-pub(crate) struct Editions(HashMap<ObjectName, Content>);
-
+/// What an object last held.
+///
 /// The digest of a part is `None` if the bus does not carry that part. It is then not compared, so a
 /// declaration that asks for more or less of each object changes no edition.
-struct Content {
+pub(crate) struct Content {
     /// Identifies the object and its resource version.
-    version: Digest,
+    version: NonZeroU64,
     /// Identifies the object and its generation, if it has one.
     generation: Part,
     metadata: Part,
@@ -37,35 +35,20 @@ struct Metadata<'a> {
     annotations: Option<&'a RawValue>,
 }
 
-impl Editions {
-    /// Takes in a stored delta.
-    pub fn replay(&mut self, delta: &Delta) {
-        match &delta.object {
-            Some(object) => self.0.insert(delta.name.clone(), Content::of(object)),
-            None => self.0.remove(&delta.name),
-        };
-    }
-
-    /// Gives the next state of a key its edition.
-    pub fn number(
-        &mut self,
-        name: &ObjectName,
-        object: Option<Arc<Object>>,
-    ) -> Option<Arc<Object>> {
-        let (old, mut object) = (self.0.remove(name), object?);
-        let mut new = Content::of(&object);
-        new.edition = old.map(|old| new.edition_after(&old)).unwrap_or_default();
-        if object.edition != new.edition {
-            Arc::make_mut(&mut object).edition = new.edition;
-        }
-        self.0.insert(name.clone(), new);
-        Some(object)
-    }
-}
-
 impl Content {
-    fn of(object: &Object) -> Self {
-        let json = object.body.json().unwrap_or_default();
+    /// Gives the next state of an object its edition.
+    pub fn number(object: &mut Arc<Object>, old: Option<&Self>) -> Self {
+        let mut new = Self::of(object);
+        new.edition = old.map(|old| new.edition_after(old)).unwrap_or_default();
+        if object.edition != new.edition {
+            Arc::make_mut(object).edition = new.edition;
+        }
+        new
+    }
+
+    /// Of an object that has its edition.
+    pub fn of(object: &Object) -> Self {
+        let json = object.json().unwrap_or_default();
         let mut fields: Fields<'_> = serde_json::from_slice(&json).unwrap_or_default();
         let digest = |raw: Option<&RawValue>| Digest::of(raw.map_or("", RawValue::get));
         // The order of its other fields depends on whether the whole object was asked for.
@@ -74,8 +57,8 @@ impl Content {
             let labels = object.labels.iter();
             let digest = digest(annotations)
                 .set(labels.map(|(key, value)| Digest::of(key).text(value)))
-                .set(object.finalizers.iter().map(Digest::of))
-                .set(object.owners.iter().map(Digest::of));
+                .set(object.relations.finalizers().iter().map(Digest::of))
+                .set(object.relations.owners().iter().map(Digest::of));
             Some(
                 digest
                     .number(object.generation)
@@ -88,7 +71,7 @@ impl Content {
             .map(|(key, raw)| Digest::of(key.as_str()).text(raw.get()));
         let (incarnation, is_whole) = (object.incarnation(), matches!(object.body, Body::Full(_)));
         Self {
-            version: incarnation.version(&object.version),
+            version: part(incarnation.version(&object.version)),
             generation: (object.generation > 0)
                 .then(|| part(incarnation.number(object.generation))),
             metadata: metadata.map(part),
@@ -138,18 +121,14 @@ mod tests {
 
     /// Each state's edition. A new watcher takes over at every step, and must count the same.
     fn editions(states: impl IntoIterator<Item = Arc<Object>>) -> Vec<(u32, u32)> {
-        let (mut steady, mut restarted) = (Editions::default(), Editions::default());
-        let number = |state: Arc<Object>| {
-            let name = state.name.clone();
-            let object = steady.number(&name, Some(state.clone()));
-            assert_eq!(restarted.number(&name, Some(state)), object);
-            let edition = object.as_ref().unwrap().edition;
-            restarted = Editions::default();
-            restarted.replay(&Delta {
-                name,
-                object,
-                ..Delta::default()
-            });
+        let (mut steady, mut restarted) = (None, None);
+        let number = |mut object: Arc<Object>| {
+            let mut other = object.clone();
+            steady = Some(Content::number(&mut object, steady.as_ref()));
+            Content::number(&mut other, restarted.as_ref());
+            assert_eq!(other, object);
+            restarted = Some(Content::of(&object));
+            let edition = object.edition;
             (edition.of_version, edition.of_generation)
         };
         states.into_iter().map(number).collect()

@@ -130,7 +130,7 @@ pub fn plans(
                     reason,
                 });
             } else {
-                plan.views.insert(object.uid.clone(), view.clone());
+                plan.views.insert(Coverage::from(object).uid, view.clone());
                 plan.view.merge(view);
                 plan.covers.push(declaration);
             }

@@ -78,6 +78,7 @@ impl PublishedState {
             }
             Record::Heartbeat(_)
             | Record::Claim(..)
+            | Record::Released(_)
             | Record::Receipt(..)
             | Record::Trigger(..) => {}
         }

@@ -192,18 +192,16 @@ async fn an_outage_of_the_platform_leaves_the_webhooks_in_their_service() {
 async fn nats_is_tuned_as_in_the_benchmark() {
     let small = include_str!("../../../charts/knockon/values-small.yaml");
     let small = serde_saphyr::from_str(small).unwrap();
-    for (values, name, threads) in [
-        (json!({}), "knockon-nats-ha", None),
-        (small, "knockon-nats", Some(Nats::THREADS)),
+    for (values, name, expected) in [
+        (json!({}), "knockon-nats-ha", &[("GOGC", Nats::GOGC)][..]),
+        (small, "knockon-nats", &Nats::SMALL),
     ] {
         let objects = render(&values).await.unwrap();
         let pod = &find(&objects, "StatefulSet", name)["spec"]["template"]["spec"];
         let env = pod["containers"][0]["env"].as_array().unwrap();
         let value = |name| env.iter().find(|it| it["name"] == name)?["value"].as_str();
-        assert_eq!(
-            (value("GOGC"), value("GOMAXPROCS")),
-            (Some(Nats::GOGC), threads)
-        );
+        let set = ["GOGC", "GOMAXPROCS"].map(|name| Some((name, value(name)?)));
+        assert_eq!(set.into_iter().flatten().collect::<Vec<_>>(), expected);
     }
 }
 

@@ -88,7 +88,7 @@ async fn a_secret_wakes_its_reader_and_its_value_stays_off_the_bus() {
             texts.extend(
                 delta
                     .object
-                    .map(|it| String::from_utf8(it.body.json().unwrap()).unwrap()),
+                    .map(|it| String::from_utf8(it.json().unwrap()).unwrap()),
             );
         }
     }

@@ -1,8 +1,15 @@
 //! One run at a time, across replicas.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
 
 use knockon_core::CLAIM_LENGTH;
+use knockon_sdk::{Cause, Run};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
@@ -10,7 +17,7 @@ use super::{
     scripted::{Script, read_value},
     targets::shared_stack,
 };
-use crate::support::consistently;
+use crate::support::{consistently, eventually};
 
 /// Starts a replica in which every Widget reads the ConfigMap `s`, and `a` then waits at `gate`.
 async fn start_gated(script: &Script<'_>, gate: &Arc<Semaphore>) {
@@ -67,6 +74,47 @@ async fn case_34_coalescing() {
     script.expect(&[]).await;
     gate.add_permits(100);
     script.expect(&["a absent", "a starts 100", "a 100"]).await;
+}
+
+#[tokio::test]
+async fn a_long_run_among_short_ones_leaves_the_backlog_to_another_slot() {
+    const WIDGETS: usize = 60;
+    let stack = shared_stack().await;
+    let (script, gate) = (Script::new(&stack).await, Arc::new(Semaphore::new(0)));
+    let (notes, turns, held) = (
+        script.notes.clone(),
+        Arc::new(AtomicUsize::new(0)),
+        gate.clone(),
+    );
+    let reconcile = move |_, run: Run| {
+        let (notes, turns, gate) = (notes.clone(), turns.clone(), held.clone());
+        async move {
+            let value = read_value(&run, "s").await?;
+            // By then, the batches have grown.
+            if value == "1" && turns.fetch_add(1, Ordering::Relaxed) == WIDGETS / 4 {
+                gate.acquire().await?.forget();
+            }
+            if *run.cause() != Cause::Lapsed {
+                notes.add(&value);
+            }
+            Ok(value)
+        }
+    };
+    script
+        .start_as(script.declaration(), &["--concurrency=2"], reconcile)
+        .await;
+    for number in 0..WIDGETS {
+        script.widget(&format!("w{number}"), json!({})).await;
+    }
+    let have_run = async |note: &str, count| {
+        eventually(note, async || script.notes.count(note) == count).await;
+    };
+    have_run("absent", WIDGETS).await;
+
+    script.map("s", "1").await;
+    have_run("1", WIDGETS - 1).await;
+    gate.add_permits(1);
+    have_run("1", WIDGETS).await;
 }
 
 #[tokio::test]

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, Event, Subscriber, jetstream};
 use futures::{FutureExt, StreamExt};
 use knockon_bus::user_of;
-use knockon_core::RunKey;
 use knockon_proto::v1;
 use parking_lot::Mutex;
 use prost::Message;
@@ -70,8 +69,7 @@ impl User {
             replies.next().await.filter(|it| it.status.is_none())
         })
         .await;
-        let key = RunKey::from(v1::RunKey::decode(work.payload).unwrap());
-        key.operator.to_string()
+        v1::Offer::decode(work.payload).unwrap().operator
     }
 
     async fn is_refused(&self, subject: &str) {

@@ -42,7 +42,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
             - name: GOGC
-              value: "25"
+              value: {{ int $nats.gcPercent | quote }}
             {{- with $nats.threads }}
             - name: GOMAXPROCS
               value: {{ int . | quote }}

@@ -314,8 +314,7 @@ type GetOperatorResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What runs are waiting for; empty when they can start.
 	WaitingFor string `protobuf:"bytes,1,opt,name=waiting_for,json=waitingFor,proto3" json:"waiting_for,omitempty"`
-	// The NATS subject where this indexer takes pulls. Each answer holds a RunKey and is only a
-	// wake-up: call Run.
+	// The NATS subject where this indexer takes a Pull.
 	PullSubject string `protobuf:"bytes,2,opt,name=pull_subject,json=pullSubject,proto3" json:"pull_subject,omitempty"`
 	// Set while no replica has the declared revision. Log it whenever it changes.
 	Warning       string `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"`
@@ -374,6 +373,106 @@ func (x *GetOperatorResponse) GetWarning() string {
 	return ""
 }
 
+// A free slot's request for work, on NATS. An empty message asks for one primary.
+type Pull struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many more it would take under a backlog, to run one after another. At most 15 count.
+	Extra         uint32 `protobuf:"varint,1,opt,name=extra,proto3" json:"extra,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pull) Reset() {
+	*x = Pull{}
+	mi := &file_knockon_v1_indexer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pull) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pull) ProtoMessage() {}
+
+func (x *Pull) ProtoReflect() protoreflect.Message {
+	mi := &file_knockon_v1_indexer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pull.ProtoReflect.Descriptor instead.
+func (*Pull) Descriptor() ([]byte, []int) {
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Pull) GetExtra() uint32 {
+	if x != nil {
+		return x.Extra
+	}
+	return 0
+}
+
+// The answer to a Pull. It is only a wake-up: call Run.
+type Offer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of its OperatorInputs.
+	Operator      string        `protobuf:"bytes,1,opt,name=operator,proto3" json:"operator,omitempty"`
+	Primaries     []*ObjectName `protobuf:"bytes,2,rep,name=primaries,proto3" json:"primaries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Offer) Reset() {
+	*x = Offer{}
+	mi := &file_knockon_v1_indexer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Offer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Offer) ProtoMessage() {}
+
+func (x *Offer) ProtoReflect() protoreflect.Message {
+	mi := &file_knockon_v1_indexer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Offer.ProtoReflect.Descriptor instead.
+func (*Offer) Descriptor() ([]byte, []int) {
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Offer) GetOperator() string {
+	if x != nil {
+		return x.Operator
+	}
+	return ""
+}
+
+func (x *Offer) GetPrimaries() []*ObjectName {
+	if x != nil {
+		return x.Primaries
+	}
+	return nil
+}
+
 // Wherever a request holds an object, that is the API server's JSON. For a type in
 // Started.body_types it is whole. For any other it is {"metadata": …}, without annotations and
 // managedFields, so that no Secret's value reaches the indexer.
@@ -388,6 +487,7 @@ type RunRequest struct {
 	//	*RunRequest_Renew_
 	//	*RunRequest_End_
 	//	*RunRequest_Took_
+	//	*RunRequest_Release_
 	Kind          isRunRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -395,7 +495,7 @@ type RunRequest struct {
 
 func (x *RunRequest) Reset() {
 	*x = RunRequest{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[6]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +507,7 @@ func (x *RunRequest) String() string {
 func (*RunRequest) ProtoMessage() {}
 
 func (x *RunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[6]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +520,7 @@ func (x *RunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest.ProtoReflect.Descriptor instead.
 func (*RunRequest) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RunRequest) GetKind() isRunRequest_Kind {
@@ -493,6 +593,15 @@ func (x *RunRequest) GetTook() *RunRequest_Took {
 	return nil
 }
 
+func (x *RunRequest) GetRelease() *RunRequest_Release {
+	if x != nil {
+		if x, ok := x.Kind.(*RunRequest_Release_); ok {
+			return x.Release
+		}
+	}
+	return nil
+}
+
 type isRunRequest_Kind interface {
 	isRunRequest_Kind()
 }
@@ -525,6 +634,10 @@ type RunRequest_Took_ struct {
 	Took *RunRequest_Took `protobuf:"bytes,7,opt,name=took,proto3,oneof"`
 }
 
+type RunRequest_Release_ struct {
+	Release *RunRequest_Release `protobuf:"bytes,8,opt,name=release,proto3,oneof"`
+}
+
 func (*RunRequest_Begin_) isRunRequest_Kind() {}
 
 func (*RunRequest_Read_) isRunRequest_Kind() {}
@@ -538,6 +651,8 @@ func (*RunRequest_Renew_) isRunRequest_Kind() {}
 func (*RunRequest_End_) isRunRequest_Kind() {}
 
 func (*RunRequest_Took_) isRunRequest_Kind() {}
+
+func (*RunRequest_Release_) isRunRequest_Kind() {}
 
 type RunResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -558,7 +673,7 @@ type RunResponse struct {
 
 func (x *RunResponse) Reset() {
 	*x = RunResponse{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[7]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -570,7 +685,7 @@ func (x *RunResponse) String() string {
 func (*RunResponse) ProtoMessage() {}
 
 func (x *RunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[7]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -583,7 +698,7 @@ func (x *RunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse.ProtoReflect.Descriptor instead.
 func (*RunResponse) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RunResponse) GetKind() isRunResponse_Kind {
@@ -736,7 +851,7 @@ type RunRequest_Begin struct {
 
 func (x *RunRequest_Begin) Reset() {
 	*x = RunRequest_Begin{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[8]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +863,7 @@ func (x *RunRequest_Begin) String() string {
 func (*RunRequest_Begin) ProtoMessage() {}
 
 func (x *RunRequest_Begin) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[8]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +876,7 @@ func (x *RunRequest_Begin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Begin.ProtoReflect.Descriptor instead.
 func (*RunRequest_Begin) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 0}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *RunRequest_Begin) GetKey() *RunKey {
@@ -816,7 +931,7 @@ type RunRequest_Read struct {
 
 func (x *RunRequest_Read) Reset() {
 	*x = RunRequest_Read{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[9]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +943,7 @@ func (x *RunRequest_Read) String() string {
 func (*RunRequest_Read) ProtoMessage() {}
 
 func (x *RunRequest_Read) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[9]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +956,7 @@ func (x *RunRequest_Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Read.ProtoReflect.Descriptor instead.
 func (*RunRequest_Read) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 1}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 1}
 }
 
 func (x *RunRequest_Read) GetId() uint64 {
@@ -891,7 +1006,7 @@ type RunRequest_Took struct {
 
 func (x *RunRequest_Took) Reset() {
 	*x = RunRequest_Took{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[10]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1018,7 @@ func (x *RunRequest_Took) String() string {
 func (*RunRequest_Took) ProtoMessage() {}
 
 func (x *RunRequest_Took) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[10]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1031,7 @@ func (x *RunRequest_Took) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Took.ProtoReflect.Descriptor instead.
 func (*RunRequest_Took) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 2}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 2}
 }
 
 func (x *RunRequest_Took) GetPrefetch() uint32 {
@@ -939,7 +1054,7 @@ type RunRequest_Observed struct {
 
 func (x *RunRequest_Observed) Reset() {
 	*x = RunRequest_Observed{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[11]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1066,7 @@ func (x *RunRequest_Observed) String() string {
 func (*RunRequest_Observed) ProtoMessage() {}
 
 func (x *RunRequest_Observed) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[11]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1079,7 @@ func (x *RunRequest_Observed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Observed.ProtoReflect.Descriptor instead.
 func (*RunRequest_Observed) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 3}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 3}
 }
 
 func (x *RunRequest_Observed) GetId() uint64 {
@@ -1011,7 +1126,7 @@ type RunRequest_Wrote struct {
 
 func (x *RunRequest_Wrote) Reset() {
 	*x = RunRequest_Wrote{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[12]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1138,7 @@ func (x *RunRequest_Wrote) String() string {
 func (*RunRequest_Wrote) ProtoMessage() {}
 
 func (x *RunRequest_Wrote) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[12]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1151,7 @@ func (x *RunRequest_Wrote) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Wrote.ProtoReflect.Descriptor instead.
 func (*RunRequest_Wrote) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 4}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 4}
 }
 
 func (x *RunRequest_Wrote) GetTypeKey() *TypeKey {
@@ -1157,7 +1272,7 @@ type RunRequest_Renew struct {
 
 func (x *RunRequest_Renew) Reset() {
 	*x = RunRequest_Renew{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[13]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1169,7 +1284,7 @@ func (x *RunRequest_Renew) String() string {
 func (*RunRequest_Renew) ProtoMessage() {}
 
 func (x *RunRequest_Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[13]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1182,7 +1297,45 @@ func (x *RunRequest_Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Renew.ProtoReflect.Descriptor instead.
 func (*RunRequest_Renew) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 5}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 5}
+}
+
+// Gives the claim back in place of a run, so that the primary is due as it was before. Only Renew
+// may come between Begin and this. Answered by Ended.
+type RunRequest_Release struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunRequest_Release) Reset() {
+	*x = RunRequest_Release{}
+	mi := &file_knockon_v1_indexer_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunRequest_Release) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunRequest_Release) ProtoMessage() {}
+
+func (x *RunRequest_Release) ProtoReflect() protoreflect.Message {
+	mi := &file_knockon_v1_indexer_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunRequest_Release.ProtoReflect.Descriptor instead.
+func (*RunRequest_Release) Descriptor() ([]byte, []int) {
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 6}
 }
 
 // Answered by Ended.
@@ -1205,7 +1358,7 @@ type RunRequest_End struct {
 
 func (x *RunRequest_End) Reset() {
 	*x = RunRequest_End{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[14]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1370,7 @@ func (x *RunRequest_End) String() string {
 func (*RunRequest_End) ProtoMessage() {}
 
 func (x *RunRequest_End) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[14]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1383,7 @@ func (x *RunRequest_End) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_End.ProtoReflect.Descriptor instead.
 func (*RunRequest_End) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 6}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 7}
 }
 
 func (x *RunRequest_End) GetOutcome() *Outcome {
@@ -1280,7 +1433,7 @@ type RunRequest_Wrote_Updated struct {
 
 func (x *RunRequest_Wrote_Updated) Reset() {
 	*x = RunRequest_Wrote_Updated{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[15]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1445,7 @@ func (x *RunRequest_Wrote_Updated) String() string {
 func (*RunRequest_Wrote_Updated) ProtoMessage() {}
 
 func (x *RunRequest_Wrote_Updated) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[15]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1458,7 @@ func (x *RunRequest_Wrote_Updated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Wrote_Updated.ProtoReflect.Descriptor instead.
 func (*RunRequest_Wrote_Updated) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 4, 0}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 4, 0}
 }
 
 func (x *RunRequest_Wrote_Updated) GetObject() []byte {
@@ -1333,7 +1486,7 @@ type RunRequest_Wrote_Precondition struct {
 
 func (x *RunRequest_Wrote_Precondition) Reset() {
 	*x = RunRequest_Wrote_Precondition{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[16]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1498,7 @@ func (x *RunRequest_Wrote_Precondition) String() string {
 func (*RunRequest_Wrote_Precondition) ProtoMessage() {}
 
 func (x *RunRequest_Wrote_Precondition) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[16]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1511,7 @@ func (x *RunRequest_Wrote_Precondition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunRequest_Wrote_Precondition.ProtoReflect.Descriptor instead.
 func (*RunRequest_Wrote_Precondition) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{6, 4, 1}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{8, 4, 1}
 }
 
 func (x *RunRequest_Wrote_Precondition) GetName() *ObjectName {
@@ -1380,8 +1533,10 @@ type RunResponse_Item struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Name            *ObjectName            `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	ResourceVersion string                 `protobuf:"bytes,2,opt,name=resource_version,json=resourceVersion,proto3" json:"resource_version,omitempty"`
-	// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
-	// docs/protocol.md. A reader that needs more than is here asks the API server.
+	// The start of its JSON, which lacks apiVersion and kind. It may be empty.
+	Head []byte `protobuf:"bytes,5,opt,name=head,proto3" json:"head,omitempty"`
+	// The rest, compressed with Zstandard and the dictionary of docs/protocol.md. A reader that needs
+	// more than is here asks the API server.
 	//
 	// Types that are valid to be assigned to Body:
 	//
@@ -1394,7 +1549,7 @@ type RunResponse_Item struct {
 
 func (x *RunResponse_Item) Reset() {
 	*x = RunResponse_Item{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[17]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1406,7 +1561,7 @@ func (x *RunResponse_Item) String() string {
 func (*RunResponse_Item) ProtoMessage() {}
 
 func (x *RunResponse_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[17]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1419,7 +1574,7 @@ func (x *RunResponse_Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Item.ProtoReflect.Descriptor instead.
 func (*RunResponse_Item) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 0}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *RunResponse_Item) GetName() *ObjectName {
@@ -1434,6 +1589,13 @@ func (x *RunResponse_Item) GetResourceVersion() string {
 		return x.ResourceVersion
 	}
 	return ""
+}
+
+func (x *RunResponse_Item) GetHead() []byte {
+	if x != nil {
+		return x.Head
+	}
+	return nil
 }
 
 func (x *RunResponse_Item) GetBody() isRunResponse_Item_Body {
@@ -1486,7 +1648,7 @@ type RunResponse_Skipped struct {
 
 func (x *RunResponse_Skipped) Reset() {
 	*x = RunResponse_Skipped{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[18]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1498,7 +1660,7 @@ func (x *RunResponse_Skipped) String() string {
 func (*RunResponse_Skipped) ProtoMessage() {}
 
 func (x *RunResponse_Skipped) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[18]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1511,7 +1673,7 @@ func (x *RunResponse_Skipped) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Skipped.ProtoReflect.Descriptor instead.
 func (*RunResponse_Skipped) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 1}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 1}
 }
 
 // The result of a query that the run is likely to make. It wakes the primary only after Took.
@@ -1528,7 +1690,7 @@ type RunResponse_Prefetch struct {
 
 func (x *RunResponse_Prefetch) Reset() {
 	*x = RunResponse_Prefetch{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[19]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1540,7 +1702,7 @@ func (x *RunResponse_Prefetch) String() string {
 func (*RunResponse_Prefetch) ProtoMessage() {}
 
 func (x *RunResponse_Prefetch) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[19]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1553,7 +1715,7 @@ func (x *RunResponse_Prefetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Prefetch.ProtoReflect.Descriptor instead.
 func (*RunResponse_Prefetch) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 2}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 2}
 }
 
 func (x *RunResponse_Prefetch) GetTypeKey() *TypeKey {
@@ -1602,7 +1764,7 @@ type RunResponse_Gate struct {
 
 func (x *RunResponse_Gate) Reset() {
 	*x = RunResponse_Gate{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[20]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1776,7 @@ func (x *RunResponse_Gate) String() string {
 func (*RunResponse_Gate) ProtoMessage() {}
 
 func (x *RunResponse_Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[20]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1789,7 @@ func (x *RunResponse_Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Gate.ProtoReflect.Descriptor instead.
 func (*RunResponse_Gate) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 3}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 3}
 }
 
 func (x *RunResponse_Gate) GetUnseen() bool {
@@ -1678,7 +1840,7 @@ type RunResponse_Started struct {
 
 func (x *RunResponse_Started) Reset() {
 	*x = RunResponse_Started{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[21]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1852,7 @@ func (x *RunResponse_Started) String() string {
 func (*RunResponse_Started) ProtoMessage() {}
 
 func (x *RunResponse_Started) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[21]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1865,7 @@ func (x *RunResponse_Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Started.ProtoReflect.Descriptor instead.
 func (*RunResponse_Started) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 4}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 4}
 }
 
 func (x *RunResponse_Started) GetCause() *Cause {
@@ -1770,7 +1932,7 @@ type RunResponse_Found struct {
 
 func (x *RunResponse_Found) Reset() {
 	*x = RunResponse_Found{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[22]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1782,7 +1944,7 @@ func (x *RunResponse_Found) String() string {
 func (*RunResponse_Found) ProtoMessage() {}
 
 func (x *RunResponse_Found) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[22]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1795,7 +1957,7 @@ func (x *RunResponse_Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Found.ProtoReflect.Descriptor instead.
 func (*RunResponse_Found) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 5}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 5}
 }
 
 func (x *RunResponse_Found) GetId() uint64 {
@@ -1837,7 +1999,7 @@ type RunResponse_ReadLive struct {
 
 func (x *RunResponse_ReadLive) Reset() {
 	*x = RunResponse_ReadLive{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[23]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1849,7 +2011,7 @@ func (x *RunResponse_ReadLive) String() string {
 func (*RunResponse_ReadLive) ProtoMessage() {}
 
 func (x *RunResponse_ReadLive) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[23]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1862,7 +2024,7 @@ func (x *RunResponse_ReadLive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_ReadLive.ProtoReflect.Descriptor instead.
 func (*RunResponse_ReadLive) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 6}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 6}
 }
 
 func (x *RunResponse_ReadLive) GetId() uint64 {
@@ -1891,7 +2053,7 @@ type RunResponse_Selected struct {
 
 func (x *RunResponse_Selected) Reset() {
 	*x = RunResponse_Selected{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[24]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1903,7 +2065,7 @@ func (x *RunResponse_Selected) String() string {
 func (*RunResponse_Selected) ProtoMessage() {}
 
 func (x *RunResponse_Selected) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[24]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1916,7 +2078,7 @@ func (x *RunResponse_Selected) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Selected.ProtoReflect.Descriptor instead.
 func (*RunResponse_Selected) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 7}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 7}
 }
 
 func (x *RunResponse_Selected) GetId() uint64 {
@@ -1944,7 +2106,7 @@ type RunResponse_Refused struct {
 
 func (x *RunResponse_Refused) Reset() {
 	*x = RunResponse_Refused{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[25]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2118,7 @@ func (x *RunResponse_Refused) String() string {
 func (*RunResponse_Refused) ProtoMessage() {}
 
 func (x *RunResponse_Refused) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[25]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1969,7 +2131,7 @@ func (x *RunResponse_Refused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Refused.ProtoReflect.Descriptor instead.
 func (*RunResponse_Refused) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 8}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 8}
 }
 
 func (x *RunResponse_Refused) GetId() uint64 {
@@ -1994,7 +2156,7 @@ type RunResponse_Renewed struct {
 
 func (x *RunResponse_Renewed) Reset() {
 	*x = RunResponse_Renewed{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[26]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2168,7 @@ func (x *RunResponse_Renewed) String() string {
 func (*RunResponse_Renewed) ProtoMessage() {}
 
 func (x *RunResponse_Renewed) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[26]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,10 +2181,10 @@ func (x *RunResponse_Renewed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Renewed.ProtoReflect.Descriptor instead.
 func (*RunResponse_Renewed) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 9}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 9}
 }
 
-// The receipt is stored.
+// The receipt is stored, or the claim is released.
 type RunResponse_Ended struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2031,7 +2193,7 @@ type RunResponse_Ended struct {
 
 func (x *RunResponse_Ended) Reset() {
 	*x = RunResponse_Ended{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[27]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2205,7 @@ func (x *RunResponse_Ended) String() string {
 func (*RunResponse_Ended) ProtoMessage() {}
 
 func (x *RunResponse_Ended) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[27]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2218,7 @@ func (x *RunResponse_Ended) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_Ended.ProtoReflect.Descriptor instead.
 func (*RunResponse_Ended) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 10}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 10}
 }
 
 // A get if it has a name, and otherwise a list.
@@ -2072,7 +2234,7 @@ type RunResponse_ReadLive_Request struct {
 
 func (x *RunResponse_ReadLive_Request) Reset() {
 	*x = RunResponse_ReadLive_Request{}
-	mi := &file_knockon_v1_indexer_proto_msgTypes[28]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2246,7 @@ func (x *RunResponse_ReadLive_Request) String() string {
 func (*RunResponse_ReadLive_Request) ProtoMessage() {}
 
 func (x *RunResponse_ReadLive_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_knockon_v1_indexer_proto_msgTypes[28]
+	mi := &file_knockon_v1_indexer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2259,7 @@ func (x *RunResponse_ReadLive_Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunResponse_ReadLive_Request.ProtoReflect.Descriptor instead.
 func (*RunResponse_ReadLive_Request) Descriptor() ([]byte, []int) {
-	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{7, 6, 0}
+	return file_knockon_v1_indexer_proto_rawDescGZIP(), []int{9, 6, 0}
 }
 
 func (x *RunResponse_ReadLive_Request) GetNamespace() string {
@@ -2148,7 +2310,12 @@ const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\vwaiting_for\x18\x01 \x01(\tR\n" +
 	"waitingFor\x12!\n" +
 	"\fpull_subject\x18\x02 \x01(\tR\vpullSubject\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\tR\awarning\"\xac\r\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning\"\x1c\n" +
+	"\x04Pull\x12\x14\n" +
+	"\x05extra\x18\x01 \x01(\rR\x05extra\"Y\n" +
+	"\x05Offer\x12\x1a\n" +
+	"\boperator\x18\x01 \x01(\tR\boperator\x124\n" +
+	"\tprimaries\x18\x02 \x03(\v2\x16.knockon.v1.ObjectNameR\tprimaries\"\xf3\r\n" +
 	"\n" +
 	"RunRequest\x124\n" +
 	"\x05begin\x18\x01 \x01(\v2\x1c.knockon.v1.RunRequest.BeginH\x00R\x05begin\x121\n" +
@@ -2157,7 +2324,8 @@ const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\x05wrote\x18\x04 \x01(\v2\x1c.knockon.v1.RunRequest.WroteH\x00R\x05wrote\x124\n" +
 	"\x05renew\x18\x05 \x01(\v2\x1c.knockon.v1.RunRequest.RenewH\x00R\x05renew\x12.\n" +
 	"\x03end\x18\x06 \x01(\v2\x1a.knockon.v1.RunRequest.EndH\x00R\x03end\x121\n" +
-	"\x04took\x18\a \x01(\v2\x1b.knockon.v1.RunRequest.TookH\x00R\x04took\x1a\x8f\x01\n" +
+	"\x04took\x18\a \x01(\v2\x1b.knockon.v1.RunRequest.TookH\x00R\x04took\x12:\n" +
+	"\arelease\x18\b \x01(\v2\x1e.knockon.v1.RunRequest.ReleaseH\x00R\arelease\x1a\x8f\x01\n" +
 	"\x05Begin\x12$\n" +
 	"\x03key\x18\x01 \x01(\v2\x12.knockon.v1.RunKeyR\x03key\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\tR\brevision\x12\x1a\n" +
@@ -2196,7 +2364,8 @@ const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\v2\x16.knockon.v1.ObjectNameR\x04name\x12)\n" +
 	"\x10resource_version\x18\x02 \x01(\tR\x0fresourceVersionB\a\n" +
 	"\x05write\x1a\a\n" +
-	"\x05Renew\x1a\xef\x01\n" +
+	"\x05Renew\x1a\t\n" +
+	"\aRelease\x1a\xef\x01\n" +
 	"\x03End\x12-\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x13.knockon.v1.OutcomeR\aoutcome\x125\n" +
 	"\x14requeue_after_millis\x18\x02 \x01(\x04H\x00R\x12requeueAfterMillis\x88\x01\x01\x12:\n" +
@@ -2204,7 +2373,7 @@ const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\bno_retry\x18\x04 \x01(\bR\anoRetry\x12\x12\n" +
 	"\x04pass\x18\b \x01(\bR\x04passB\x17\n" +
 	"\x15_requeue_after_millisB\x06\n" +
-	"\x04kind\"\x80\x0e\n" +
+	"\x04kind\"\x94\x0e\n" +
 	"\vRunResponse\x12;\n" +
 	"\askipped\x18\x01 \x01(\v2\x1f.knockon.v1.RunResponse.SkippedH\x00R\askipped\x12;\n" +
 	"\astarted\x18\x02 \x01(\v2\x1f.knockon.v1.RunResponse.StartedH\x00R\astarted\x125\n" +
@@ -2213,10 +2382,11 @@ const file_knockon_v1_indexer_proto_rawDesc = "" +
 	"\arefused\x18\x05 \x01(\v2\x1f.knockon.v1.RunResponse.RefusedH\x00R\arefused\x12;\n" +
 	"\arenewed\x18\x06 \x01(\v2\x1f.knockon.v1.RunResponse.RenewedH\x00R\arenewed\x125\n" +
 	"\x05ended\x18\a \x01(\v2\x1d.knockon.v1.RunResponse.EndedH\x00R\x05ended\x12>\n" +
-	"\bselected\x18\b \x01(\v2 .knockon.v1.RunResponse.SelectedH\x00R\bselected\x1a\x9b\x01\n" +
+	"\bselected\x18\b \x01(\v2 .knockon.v1.RunResponse.SelectedH\x00R\bselected\x1a\xaf\x01\n" +
 	"\x04Item\x12*\n" +
 	"\x04name\x18\x01 \x01(\v2\x16.knockon.v1.ObjectNameR\x04name\x12)\n" +
-	"\x10resource_version\x18\x02 \x01(\tR\x0fresourceVersion\x12\x16\n" +
+	"\x10resource_version\x18\x02 \x01(\tR\x0fresourceVersion\x12\x12\n" +
+	"\x04head\x18\x05 \x01(\fR\x04head\x12\x16\n" +
 	"\x05whole\x18\x03 \x01(\fH\x00R\x05whole\x12\x1c\n" +
 	"\bmetadata\x18\x04 \x01(\fH\x00R\bmetadataB\x06\n" +
 	"\x04body\x1a\t\n" +
@@ -2283,7 +2453,7 @@ func file_knockon_v1_indexer_proto_rawDescGZIP() []byte {
 	return file_knockon_v1_indexer_proto_rawDescData
 }
 
-var file_knockon_v1_indexer_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_knockon_v1_indexer_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_knockon_v1_indexer_proto_goTypes = []any{
 	(*LookRequest)(nil),                   // 0: knockon.v1.LookRequest
 	(*LookResponse)(nil),                  // 1: knockon.v1.LookResponse
@@ -2291,100 +2461,105 @@ var file_knockon_v1_indexer_proto_goTypes = []any{
 	(*TriggerResponse)(nil),               // 3: knockon.v1.TriggerResponse
 	(*GetOperatorRequest)(nil),            // 4: knockon.v1.GetOperatorRequest
 	(*GetOperatorResponse)(nil),           // 5: knockon.v1.GetOperatorResponse
-	(*RunRequest)(nil),                    // 6: knockon.v1.RunRequest
-	(*RunResponse)(nil),                   // 7: knockon.v1.RunResponse
-	(*RunRequest_Begin)(nil),              // 8: knockon.v1.RunRequest.Begin
-	(*RunRequest_Read)(nil),               // 9: knockon.v1.RunRequest.Read
-	(*RunRequest_Took)(nil),               // 10: knockon.v1.RunRequest.Took
-	(*RunRequest_Observed)(nil),           // 11: knockon.v1.RunRequest.Observed
-	(*RunRequest_Wrote)(nil),              // 12: knockon.v1.RunRequest.Wrote
-	(*RunRequest_Renew)(nil),              // 13: knockon.v1.RunRequest.Renew
-	(*RunRequest_End)(nil),                // 14: knockon.v1.RunRequest.End
-	(*RunRequest_Wrote_Updated)(nil),      // 15: knockon.v1.RunRequest.Wrote.Updated
-	(*RunRequest_Wrote_Precondition)(nil), // 16: knockon.v1.RunRequest.Wrote.Precondition
-	(*RunResponse_Item)(nil),              // 17: knockon.v1.RunResponse.Item
-	(*RunResponse_Skipped)(nil),           // 18: knockon.v1.RunResponse.Skipped
-	(*RunResponse_Prefetch)(nil),          // 19: knockon.v1.RunResponse.Prefetch
-	(*RunResponse_Gate)(nil),              // 20: knockon.v1.RunResponse.Gate
-	(*RunResponse_Started)(nil),           // 21: knockon.v1.RunResponse.Started
-	(*RunResponse_Found)(nil),             // 22: knockon.v1.RunResponse.Found
-	(*RunResponse_ReadLive)(nil),          // 23: knockon.v1.RunResponse.ReadLive
-	(*RunResponse_Selected)(nil),          // 24: knockon.v1.RunResponse.Selected
-	(*RunResponse_Refused)(nil),           // 25: knockon.v1.RunResponse.Refused
-	(*RunResponse_Renewed)(nil),           // 26: knockon.v1.RunResponse.Renewed
-	(*RunResponse_Ended)(nil),             // 27: knockon.v1.RunResponse.Ended
-	(*RunResponse_ReadLive_Request)(nil),  // 28: knockon.v1.RunResponse.ReadLive.Request
-	(*TypeKey)(nil),                       // 29: knockon.v1.TypeKey
-	(*Query)(nil),                         // 30: knockon.v1.Query
-	(*RunKey)(nil),                        // 31: knockon.v1.RunKey
-	(*Trace)(nil),                         // 32: knockon.v1.Trace
-	(*Outcome)(nil),                       // 33: knockon.v1.Outcome
-	(*ObjectName)(nil),                    // 34: knockon.v1.ObjectName
-	(*Cause)(nil),                         // 35: knockon.v1.Cause
-	(Stage)(0),                            // 36: knockon.v1.Stage
-	(*PreviewRequest)(nil),                // 37: knockon.v1.PreviewRequest
-	(*PreviewResponse)(nil),               // 38: knockon.v1.PreviewResponse
+	(*Pull)(nil),                          // 6: knockon.v1.Pull
+	(*Offer)(nil),                         // 7: knockon.v1.Offer
+	(*RunRequest)(nil),                    // 8: knockon.v1.RunRequest
+	(*RunResponse)(nil),                   // 9: knockon.v1.RunResponse
+	(*RunRequest_Begin)(nil),              // 10: knockon.v1.RunRequest.Begin
+	(*RunRequest_Read)(nil),               // 11: knockon.v1.RunRequest.Read
+	(*RunRequest_Took)(nil),               // 12: knockon.v1.RunRequest.Took
+	(*RunRequest_Observed)(nil),           // 13: knockon.v1.RunRequest.Observed
+	(*RunRequest_Wrote)(nil),              // 14: knockon.v1.RunRequest.Wrote
+	(*RunRequest_Renew)(nil),              // 15: knockon.v1.RunRequest.Renew
+	(*RunRequest_Release)(nil),            // 16: knockon.v1.RunRequest.Release
+	(*RunRequest_End)(nil),                // 17: knockon.v1.RunRequest.End
+	(*RunRequest_Wrote_Updated)(nil),      // 18: knockon.v1.RunRequest.Wrote.Updated
+	(*RunRequest_Wrote_Precondition)(nil), // 19: knockon.v1.RunRequest.Wrote.Precondition
+	(*RunResponse_Item)(nil),              // 20: knockon.v1.RunResponse.Item
+	(*RunResponse_Skipped)(nil),           // 21: knockon.v1.RunResponse.Skipped
+	(*RunResponse_Prefetch)(nil),          // 22: knockon.v1.RunResponse.Prefetch
+	(*RunResponse_Gate)(nil),              // 23: knockon.v1.RunResponse.Gate
+	(*RunResponse_Started)(nil),           // 24: knockon.v1.RunResponse.Started
+	(*RunResponse_Found)(nil),             // 25: knockon.v1.RunResponse.Found
+	(*RunResponse_ReadLive)(nil),          // 26: knockon.v1.RunResponse.ReadLive
+	(*RunResponse_Selected)(nil),          // 27: knockon.v1.RunResponse.Selected
+	(*RunResponse_Refused)(nil),           // 28: knockon.v1.RunResponse.Refused
+	(*RunResponse_Renewed)(nil),           // 29: knockon.v1.RunResponse.Renewed
+	(*RunResponse_Ended)(nil),             // 30: knockon.v1.RunResponse.Ended
+	(*RunResponse_ReadLive_Request)(nil),  // 31: knockon.v1.RunResponse.ReadLive.Request
+	(*TypeKey)(nil),                       // 32: knockon.v1.TypeKey
+	(*Query)(nil),                         // 33: knockon.v1.Query
+	(*RunKey)(nil),                        // 34: knockon.v1.RunKey
+	(*ObjectName)(nil),                    // 35: knockon.v1.ObjectName
+	(*Trace)(nil),                         // 36: knockon.v1.Trace
+	(*Outcome)(nil),                       // 37: knockon.v1.Outcome
+	(*Cause)(nil),                         // 38: knockon.v1.Cause
+	(Stage)(0),                            // 39: knockon.v1.Stage
+	(*PreviewRequest)(nil),                // 40: knockon.v1.PreviewRequest
+	(*PreviewResponse)(nil),               // 41: knockon.v1.PreviewResponse
 }
 var file_knockon_v1_indexer_proto_depIdxs = []int32{
-	29, // 0: knockon.v1.LookRequest.type_key:type_name -> knockon.v1.TypeKey
-	30, // 1: knockon.v1.LookRequest.query:type_name -> knockon.v1.Query
-	17, // 2: knockon.v1.LookResponse.items:type_name -> knockon.v1.RunResponse.Item
-	31, // 3: knockon.v1.TriggerRequest.key:type_name -> knockon.v1.RunKey
-	8,  // 4: knockon.v1.RunRequest.begin:type_name -> knockon.v1.RunRequest.Begin
-	9,  // 5: knockon.v1.RunRequest.read:type_name -> knockon.v1.RunRequest.Read
-	11, // 6: knockon.v1.RunRequest.observed:type_name -> knockon.v1.RunRequest.Observed
-	12, // 7: knockon.v1.RunRequest.wrote:type_name -> knockon.v1.RunRequest.Wrote
-	13, // 8: knockon.v1.RunRequest.renew:type_name -> knockon.v1.RunRequest.Renew
-	14, // 9: knockon.v1.RunRequest.end:type_name -> knockon.v1.RunRequest.End
-	10, // 10: knockon.v1.RunRequest.took:type_name -> knockon.v1.RunRequest.Took
-	18, // 11: knockon.v1.RunResponse.skipped:type_name -> knockon.v1.RunResponse.Skipped
-	21, // 12: knockon.v1.RunResponse.started:type_name -> knockon.v1.RunResponse.Started
-	22, // 13: knockon.v1.RunResponse.found:type_name -> knockon.v1.RunResponse.Found
-	23, // 14: knockon.v1.RunResponse.read_live:type_name -> knockon.v1.RunResponse.ReadLive
-	25, // 15: knockon.v1.RunResponse.refused:type_name -> knockon.v1.RunResponse.Refused
-	26, // 16: knockon.v1.RunResponse.renewed:type_name -> knockon.v1.RunResponse.Renewed
-	27, // 17: knockon.v1.RunResponse.ended:type_name -> knockon.v1.RunResponse.Ended
-	24, // 18: knockon.v1.RunResponse.selected:type_name -> knockon.v1.RunResponse.Selected
-	31, // 19: knockon.v1.RunRequest.Begin.key:type_name -> knockon.v1.RunKey
-	29, // 20: knockon.v1.RunRequest.Read.type_key:type_name -> knockon.v1.TypeKey
-	30, // 21: knockon.v1.RunRequest.Read.query:type_name -> knockon.v1.Query
-	29, // 22: knockon.v1.RunRequest.Wrote.type_key:type_name -> knockon.v1.TypeKey
-	15, // 23: knockon.v1.RunRequest.Wrote.updated:type_name -> knockon.v1.RunRequest.Wrote.Updated
-	16, // 24: knockon.v1.RunRequest.Wrote.deleted:type_name -> knockon.v1.RunRequest.Wrote.Precondition
-	16, // 25: knockon.v1.RunRequest.Wrote.conflicted:type_name -> knockon.v1.RunRequest.Wrote.Precondition
-	16, // 26: knockon.v1.RunRequest.Wrote.removed:type_name -> knockon.v1.RunRequest.Wrote.Precondition
-	32, // 27: knockon.v1.RunRequest.Wrote.trace:type_name -> knockon.v1.Trace
-	33, // 28: knockon.v1.RunRequest.End.outcome:type_name -> knockon.v1.Outcome
-	29, // 29: knockon.v1.RunRequest.End.unknown_writes:type_name -> knockon.v1.TypeKey
-	34, // 30: knockon.v1.RunRequest.Wrote.Precondition.name:type_name -> knockon.v1.ObjectName
-	34, // 31: knockon.v1.RunResponse.Item.name:type_name -> knockon.v1.ObjectName
-	29, // 32: knockon.v1.RunResponse.Prefetch.type_key:type_name -> knockon.v1.TypeKey
-	30, // 33: knockon.v1.RunResponse.Prefetch.query:type_name -> knockon.v1.Query
-	17, // 34: knockon.v1.RunResponse.Prefetch.items:type_name -> knockon.v1.RunResponse.Item
-	17, // 35: knockon.v1.RunResponse.Gate.previous:type_name -> knockon.v1.RunResponse.Item
-	35, // 36: knockon.v1.RunResponse.Started.cause:type_name -> knockon.v1.Cause
-	36, // 37: knockon.v1.RunResponse.Started.stage:type_name -> knockon.v1.Stage
-	32, // 38: knockon.v1.RunResponse.Started.trace:type_name -> knockon.v1.Trace
-	19, // 39: knockon.v1.RunResponse.Started.prefetches:type_name -> knockon.v1.RunResponse.Prefetch
-	29, // 40: knockon.v1.RunResponse.Started.body_types:type_name -> knockon.v1.TypeKey
-	20, // 41: knockon.v1.RunResponse.Started.gate:type_name -> knockon.v1.RunResponse.Gate
-	17, // 42: knockon.v1.RunResponse.Found.items:type_name -> knockon.v1.RunResponse.Item
-	28, // 43: knockon.v1.RunResponse.ReadLive.requests:type_name -> knockon.v1.RunResponse.ReadLive.Request
-	4,  // 44: knockon.v1.RunService.GetOperator:input_type -> knockon.v1.GetOperatorRequest
-	6,  // 45: knockon.v1.RunService.Run:input_type -> knockon.v1.RunRequest
-	37, // 46: knockon.v1.RunService.Preview:input_type -> knockon.v1.PreviewRequest
-	2,  // 47: knockon.v1.RunService.Trigger:input_type -> knockon.v1.TriggerRequest
-	0,  // 48: knockon.v1.RunService.Look:input_type -> knockon.v1.LookRequest
-	5,  // 49: knockon.v1.RunService.GetOperator:output_type -> knockon.v1.GetOperatorResponse
-	7,  // 50: knockon.v1.RunService.Run:output_type -> knockon.v1.RunResponse
-	38, // 51: knockon.v1.RunService.Preview:output_type -> knockon.v1.PreviewResponse
-	3,  // 52: knockon.v1.RunService.Trigger:output_type -> knockon.v1.TriggerResponse
-	1,  // 53: knockon.v1.RunService.Look:output_type -> knockon.v1.LookResponse
-	49, // [49:54] is the sub-list for method output_type
-	44, // [44:49] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	32, // 0: knockon.v1.LookRequest.type_key:type_name -> knockon.v1.TypeKey
+	33, // 1: knockon.v1.LookRequest.query:type_name -> knockon.v1.Query
+	20, // 2: knockon.v1.LookResponse.items:type_name -> knockon.v1.RunResponse.Item
+	34, // 3: knockon.v1.TriggerRequest.key:type_name -> knockon.v1.RunKey
+	35, // 4: knockon.v1.Offer.primaries:type_name -> knockon.v1.ObjectName
+	10, // 5: knockon.v1.RunRequest.begin:type_name -> knockon.v1.RunRequest.Begin
+	11, // 6: knockon.v1.RunRequest.read:type_name -> knockon.v1.RunRequest.Read
+	13, // 7: knockon.v1.RunRequest.observed:type_name -> knockon.v1.RunRequest.Observed
+	14, // 8: knockon.v1.RunRequest.wrote:type_name -> knockon.v1.RunRequest.Wrote
+	15, // 9: knockon.v1.RunRequest.renew:type_name -> knockon.v1.RunRequest.Renew
+	17, // 10: knockon.v1.RunRequest.end:type_name -> knockon.v1.RunRequest.End
+	12, // 11: knockon.v1.RunRequest.took:type_name -> knockon.v1.RunRequest.Took
+	16, // 12: knockon.v1.RunRequest.release:type_name -> knockon.v1.RunRequest.Release
+	21, // 13: knockon.v1.RunResponse.skipped:type_name -> knockon.v1.RunResponse.Skipped
+	24, // 14: knockon.v1.RunResponse.started:type_name -> knockon.v1.RunResponse.Started
+	25, // 15: knockon.v1.RunResponse.found:type_name -> knockon.v1.RunResponse.Found
+	26, // 16: knockon.v1.RunResponse.read_live:type_name -> knockon.v1.RunResponse.ReadLive
+	28, // 17: knockon.v1.RunResponse.refused:type_name -> knockon.v1.RunResponse.Refused
+	29, // 18: knockon.v1.RunResponse.renewed:type_name -> knockon.v1.RunResponse.Renewed
+	30, // 19: knockon.v1.RunResponse.ended:type_name -> knockon.v1.RunResponse.Ended
+	27, // 20: knockon.v1.RunResponse.selected:type_name -> knockon.v1.RunResponse.Selected
+	34, // 21: knockon.v1.RunRequest.Begin.key:type_name -> knockon.v1.RunKey
+	32, // 22: knockon.v1.RunRequest.Read.type_key:type_name -> knockon.v1.TypeKey
+	33, // 23: knockon.v1.RunRequest.Read.query:type_name -> knockon.v1.Query
+	32, // 24: knockon.v1.RunRequest.Wrote.type_key:type_name -> knockon.v1.TypeKey
+	18, // 25: knockon.v1.RunRequest.Wrote.updated:type_name -> knockon.v1.RunRequest.Wrote.Updated
+	19, // 26: knockon.v1.RunRequest.Wrote.deleted:type_name -> knockon.v1.RunRequest.Wrote.Precondition
+	19, // 27: knockon.v1.RunRequest.Wrote.conflicted:type_name -> knockon.v1.RunRequest.Wrote.Precondition
+	19, // 28: knockon.v1.RunRequest.Wrote.removed:type_name -> knockon.v1.RunRequest.Wrote.Precondition
+	36, // 29: knockon.v1.RunRequest.Wrote.trace:type_name -> knockon.v1.Trace
+	37, // 30: knockon.v1.RunRequest.End.outcome:type_name -> knockon.v1.Outcome
+	32, // 31: knockon.v1.RunRequest.End.unknown_writes:type_name -> knockon.v1.TypeKey
+	35, // 32: knockon.v1.RunRequest.Wrote.Precondition.name:type_name -> knockon.v1.ObjectName
+	35, // 33: knockon.v1.RunResponse.Item.name:type_name -> knockon.v1.ObjectName
+	32, // 34: knockon.v1.RunResponse.Prefetch.type_key:type_name -> knockon.v1.TypeKey
+	33, // 35: knockon.v1.RunResponse.Prefetch.query:type_name -> knockon.v1.Query
+	20, // 36: knockon.v1.RunResponse.Prefetch.items:type_name -> knockon.v1.RunResponse.Item
+	20, // 37: knockon.v1.RunResponse.Gate.previous:type_name -> knockon.v1.RunResponse.Item
+	38, // 38: knockon.v1.RunResponse.Started.cause:type_name -> knockon.v1.Cause
+	39, // 39: knockon.v1.RunResponse.Started.stage:type_name -> knockon.v1.Stage
+	36, // 40: knockon.v1.RunResponse.Started.trace:type_name -> knockon.v1.Trace
+	22, // 41: knockon.v1.RunResponse.Started.prefetches:type_name -> knockon.v1.RunResponse.Prefetch
+	32, // 42: knockon.v1.RunResponse.Started.body_types:type_name -> knockon.v1.TypeKey
+	23, // 43: knockon.v1.RunResponse.Started.gate:type_name -> knockon.v1.RunResponse.Gate
+	20, // 44: knockon.v1.RunResponse.Found.items:type_name -> knockon.v1.RunResponse.Item
+	31, // 45: knockon.v1.RunResponse.ReadLive.requests:type_name -> knockon.v1.RunResponse.ReadLive.Request
+	4,  // 46: knockon.v1.RunService.GetOperator:input_type -> knockon.v1.GetOperatorRequest
+	8,  // 47: knockon.v1.RunService.Run:input_type -> knockon.v1.RunRequest
+	40, // 48: knockon.v1.RunService.Preview:input_type -> knockon.v1.PreviewRequest
+	2,  // 49: knockon.v1.RunService.Trigger:input_type -> knockon.v1.TriggerRequest
+	0,  // 50: knockon.v1.RunService.Look:input_type -> knockon.v1.LookRequest
+	5,  // 51: knockon.v1.RunService.GetOperator:output_type -> knockon.v1.GetOperatorResponse
+	9,  // 52: knockon.v1.RunService.Run:output_type -> knockon.v1.RunResponse
+	41, // 53: knockon.v1.RunService.Preview:output_type -> knockon.v1.PreviewResponse
+	3,  // 54: knockon.v1.RunService.Trigger:output_type -> knockon.v1.TriggerResponse
+	1,  // 55: knockon.v1.RunService.Look:output_type -> knockon.v1.LookResponse
+	51, // [51:56] is the sub-list for method output_type
+	46, // [46:51] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_knockon_v1_indexer_proto_init() }
@@ -2396,7 +2571,7 @@ func file_knockon_v1_indexer_proto_init() {
 	file_knockon_v1_preview_proto_init()
 	file_knockon_v1_provenance_proto_init()
 	file_knockon_v1_run_proto_init()
-	file_knockon_v1_indexer_proto_msgTypes[6].OneofWrappers = []any{
+	file_knockon_v1_indexer_proto_msgTypes[8].OneofWrappers = []any{
 		(*RunRequest_Begin_)(nil),
 		(*RunRequest_Read_)(nil),
 		(*RunRequest_Observed_)(nil),
@@ -2404,8 +2579,9 @@ func file_knockon_v1_indexer_proto_init() {
 		(*RunRequest_Renew_)(nil),
 		(*RunRequest_End_)(nil),
 		(*RunRequest_Took_)(nil),
+		(*RunRequest_Release_)(nil),
 	}
-	file_knockon_v1_indexer_proto_msgTypes[7].OneofWrappers = []any{
+	file_knockon_v1_indexer_proto_msgTypes[9].OneofWrappers = []any{
 		(*RunResponse_Skipped_)(nil),
 		(*RunResponse_Started_)(nil),
 		(*RunResponse_Found_)(nil),
@@ -2415,16 +2591,16 @@ func file_knockon_v1_indexer_proto_init() {
 		(*RunResponse_Ended_)(nil),
 		(*RunResponse_Selected_)(nil),
 	}
-	file_knockon_v1_indexer_proto_msgTypes[12].OneofWrappers = []any{
+	file_knockon_v1_indexer_proto_msgTypes[14].OneofWrappers = []any{
 		(*RunRequest_Wrote_Created)(nil),
 		(*RunRequest_Wrote_Updated_)(nil),
 		(*RunRequest_Wrote_Deleted)(nil),
 		(*RunRequest_Wrote_Conflicted)(nil),
 		(*RunRequest_Wrote_Removed)(nil),
 	}
-	file_knockon_v1_indexer_proto_msgTypes[14].OneofWrappers = []any{}
-	file_knockon_v1_indexer_proto_msgTypes[15].OneofWrappers = []any{}
-	file_knockon_v1_indexer_proto_msgTypes[17].OneofWrappers = []any{
+	file_knockon_v1_indexer_proto_msgTypes[17].OneofWrappers = []any{}
+	file_knockon_v1_indexer_proto_msgTypes[18].OneofWrappers = []any{}
+	file_knockon_v1_indexer_proto_msgTypes[20].OneofWrappers = []any{
 		(*RunResponse_Item_Whole)(nil),
 		(*RunResponse_Item_Metadata)(nil),
 	}
@@ -2434,7 +2610,7 @@ func file_knockon_v1_indexer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_knockon_v1_indexer_proto_rawDesc), len(file_knockon_v1_indexer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

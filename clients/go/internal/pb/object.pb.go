@@ -204,7 +204,7 @@ func (x *ObjectName) GetName() string {
 	return ""
 }
 
-// One operator's primary. It is also the payload of an offer on NATS.
+// One operator's primary.
 type RunKey struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The name of the operator's OperatorInputs.
@@ -287,8 +287,10 @@ type Object struct {
 	VersionEdition uint32 `protobuf:"varint,13,opt,name=version_edition,json=versionEdition,proto3" json:"version_edition,omitempty"`
 	// The same for what lies outside metadata and status, under this generation.
 	GenerationEdition uint32 `protobuf:"varint,14,opt,name=generation_edition,json=generationEdition,proto3" json:"generation_edition,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The body starts within metadata, after those of fields 1 to 4, 6 and 7 that are not empty.
+	Headless      bool `protobuf:"varint,15,opt,name=headless,proto3" json:"headless,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Object) Reset() {
@@ -428,6 +430,13 @@ func (x *Object) GetGenerationEdition() uint32 {
 		return x.GenerationEdition
 	}
 	return 0
+}
+
+func (x *Object) GetHeadless() bool {
+	if x != nil {
+		return x.Headless
+	}
+	return false
 }
 
 type isObject_Body interface {
@@ -971,7 +980,7 @@ const file_knockon_v1_object_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"V\n" +
 	"\x06RunKey\x12\x1a\n" +
 	"\boperator\x18\x01 \x01(\tR\boperator\x120\n" +
-	"\aprimary\x18\x02 \x01(\v2\x16.knockon.v1.ObjectNameR\aprimary\"\xcb\x04\n" +
+	"\aprimary\x18\x02 \x01(\v2\x16.knockon.v1.ObjectNameR\aprimary\"\xe7\x04\n" +
 	"\x06Object\x12*\n" +
 	"\x04name\x18\x01 \x01(\v2\x16.knockon.v1.ObjectNameR\x04name\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12)\n" +
@@ -992,7 +1001,8 @@ const file_knockon_v1_object_proto_rawDesc = "" +
 	"\tfull_body\x18\v \x01(\fH\x00R\bfullBody\x12%\n" +
 	"\rmetadata_body\x18\f \x01(\fH\x00R\fmetadataBody\x12'\n" +
 	"\x0fversion_edition\x18\r \x01(\rR\x0eversionEdition\x12-\n" +
-	"\x12generation_edition\x18\x0e \x01(\rR\x11generationEdition\x1a9\n" +
+	"\x12generation_edition\x18\x0e \x01(\rR\x11generationEdition\x12\x1a\n" +
+	"\bheadless\x18\x0f \x01(\bR\bheadless\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x06\n" +

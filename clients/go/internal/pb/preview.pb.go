@@ -795,10 +795,9 @@ func (x *PreviewResponse_Run) GetSensitiveTypes() []*TypeKey {
 }
 
 type PreviewResponse_Found struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Each as in RunResponse.Item.
-	Bodies [][]byte `protobuf:"bytes,1,rep,name=bodies,proto3" json:"bodies,omitempty"`
-	Served bool     `protobuf:"varint,2,opt,name=served,proto3" json:"served,omitempty"`
+	state   protoimpl.MessageState          `protogen:"open.v1"`
+	Objects []*PreviewResponse_Found_Object `protobuf:"bytes,1,rep,name=objects,proto3" json:"objects,omitempty"`
+	Served  bool                            `protobuf:"varint,2,opt,name=served,proto3" json:"served,omitempty"`
 	// The index cannot answer, so ask the API server.
 	Live          bool `protobuf:"varint,3,opt,name=live,proto3" json:"live,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -835,9 +834,9 @@ func (*PreviewResponse_Found) Descriptor() ([]byte, []int) {
 	return file_knockon_v1_preview_proto_rawDescGZIP(), []int{1, 2}
 }
 
-func (x *PreviewResponse_Found) GetBodies() [][]byte {
+func (x *PreviewResponse_Found) GetObjects() []*PreviewResponse_Found_Object {
 	if x != nil {
-		return x.Bodies
+		return x.Objects
 	}
 	return nil
 }
@@ -892,6 +891,59 @@ func (*PreviewResponse_Planned_Gone) Descriptor() ([]byte, []int) {
 	return file_knockon_v1_preview_proto_rawDescGZIP(), []int{1, 0, 0}
 }
 
+// As in RunResponse.Item.
+type PreviewResponse_Found_Object struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Head          []byte                 `protobuf:"bytes,1,opt,name=head,proto3" json:"head,omitempty"`
+	Body          []byte                 `protobuf:"bytes,2,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewResponse_Found_Object) Reset() {
+	*x = PreviewResponse_Found_Object{}
+	mi := &file_knockon_v1_preview_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewResponse_Found_Object) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewResponse_Found_Object) ProtoMessage() {}
+
+func (x *PreviewResponse_Found_Object) ProtoReflect() protoreflect.Message {
+	mi := &file_knockon_v1_preview_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewResponse_Found_Object.ProtoReflect.Descriptor instead.
+func (*PreviewResponse_Found_Object) Descriptor() ([]byte, []int) {
+	return file_knockon_v1_preview_proto_rawDescGZIP(), []int{1, 2, 0}
+}
+
+func (x *PreviewResponse_Found_Object) GetHead() []byte {
+	if x != nil {
+		return x.Head
+	}
+	return nil
+}
+
+func (x *PreviewResponse_Found_Object) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
 var File_knockon_v1_preview_proto protoreflect.FileDescriptor
 
 const file_knockon_v1_preview_proto_rawDesc = "" +
@@ -928,7 +980,7 @@ const file_knockon_v1_preview_proto_rawDesc = "" +
 	"\x05reads\x18\x02 \x03(\v2 .knockon.v1.PreviewRequest.AskedR\x05reads\x12\x14\n" +
 	"\x05again\x18\x03 \x01(\bR\x05again\x12\x1b\n" +
 	"\thas_timer\x18\x04 \x01(\bR\bhasTimerB\x06\n" +
-	"\x04kind\"\xe6\x05\n" +
+	"\x04kind\"\xc5\x06\n" +
 	"\x0fPreviewResponse\x12?\n" +
 	"\aplanned\x18\x01 \x01(\v2#.knockon.v1.PreviewResponse.PlannedH\x00R\aplanned\x123\n" +
 	"\x03run\x18\x02 \x01(\v2\x1f.knockon.v1.PreviewResponse.RunH\x00R\x03run\x129\n" +
@@ -946,11 +998,14 @@ const file_knockon_v1_preview_proto_rawDesc = "" +
 	"\aprimary\x18\x01 \x01(\v2\x16.knockon.v1.ObjectNameR\aprimary\x12'\n" +
 	"\x05stage\x18\x02 \x01(\x0e2\x11.knockon.v1.StageR\x05stage\x12'\n" +
 	"\x05cause\x18\x03 \x01(\v2\x11.knockon.v1.CauseR\x05cause\x12<\n" +
-	"\x0fsensitive_types\x18\x04 \x03(\v2\x13.knockon.v1.TypeKeyR\x0esensitiveTypes\x1aK\n" +
-	"\x05Found\x12\x16\n" +
-	"\x06bodies\x18\x01 \x03(\fR\x06bodies\x12\x16\n" +
+	"\x0fsensitive_types\x18\x04 \x03(\v2\x13.knockon.v1.TypeKeyR\x0esensitiveTypes\x1a\xa9\x01\n" +
+	"\x05Found\x12B\n" +
+	"\aobjects\x18\x01 \x03(\v2(.knockon.v1.PreviewResponse.Found.ObjectR\aobjects\x12\x16\n" +
 	"\x06served\x18\x02 \x01(\bR\x06served\x12\x12\n" +
-	"\x04live\x18\x03 \x01(\bR\x04liveB\x06\n" +
+	"\x04live\x18\x03 \x01(\bR\x04live\x1a0\n" +
+	"\x06Object\x12\x12\n" +
+	"\x04head\x18\x01 \x01(\fR\x04head\x12\x12\n" +
+	"\x04body\x18\x02 \x01(\fR\x04bodyB\x06\n" +
 	"\x04kindb\x06proto3"
 
 var (
@@ -965,7 +1020,7 @@ func file_knockon_v1_preview_proto_rawDescGZIP() []byte {
 	return file_knockon_v1_preview_proto_rawDescData
 }
 
-var file_knockon_v1_preview_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_knockon_v1_preview_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_knockon_v1_preview_proto_goTypes = []any{
 	(*PreviewRequest)(nil),               // 0: knockon.v1.PreviewRequest
 	(*PreviewResponse)(nil),              // 1: knockon.v1.PreviewResponse
@@ -978,12 +1033,13 @@ var file_knockon_v1_preview_proto_goTypes = []any{
 	(*PreviewResponse_Run)(nil),          // 8: knockon.v1.PreviewResponse.Run
 	(*PreviewResponse_Found)(nil),        // 9: knockon.v1.PreviewResponse.Found
 	(*PreviewResponse_Planned_Gone)(nil), // 10: knockon.v1.PreviewResponse.Planned.Gone
-	(*TypeKey)(nil),                      // 11: knockon.v1.TypeKey
-	(*Query)(nil),                        // 12: knockon.v1.Query
-	(*ObjectName)(nil),                   // 13: knockon.v1.ObjectName
-	(*Outcome)(nil),                      // 14: knockon.v1.Outcome
-	(Stage)(0),                           // 15: knockon.v1.Stage
-	(*Cause)(nil),                        // 16: knockon.v1.Cause
+	(*PreviewResponse_Found_Object)(nil), // 11: knockon.v1.PreviewResponse.Found.Object
+	(*TypeKey)(nil),                      // 12: knockon.v1.TypeKey
+	(*Query)(nil),                        // 13: knockon.v1.Query
+	(*ObjectName)(nil),                   // 14: knockon.v1.ObjectName
+	(*Outcome)(nil),                      // 15: knockon.v1.Outcome
+	(Stage)(0),                           // 16: knockon.v1.Stage
+	(*Cause)(nil),                        // 17: knockon.v1.Cause
 }
 var file_knockon_v1_preview_proto_depIdxs = []int32{
 	2,  // 0: knockon.v1.PreviewRequest.offer:type_name -> knockon.v1.PreviewRequest.Offer
@@ -993,27 +1049,28 @@ var file_knockon_v1_preview_proto_depIdxs = []int32{
 	7,  // 4: knockon.v1.PreviewResponse.planned:type_name -> knockon.v1.PreviewResponse.Planned
 	8,  // 5: knockon.v1.PreviewResponse.run:type_name -> knockon.v1.PreviewResponse.Run
 	9,  // 6: knockon.v1.PreviewResponse.found:type_name -> knockon.v1.PreviewResponse.Found
-	11, // 7: knockon.v1.PreviewRequest.Read.type_key:type_name -> knockon.v1.TypeKey
-	12, // 8: knockon.v1.PreviewRequest.Read.query:type_name -> knockon.v1.Query
-	11, // 9: knockon.v1.PreviewRequest.Wrote.type_key:type_name -> knockon.v1.TypeKey
-	13, // 10: knockon.v1.PreviewRequest.Wrote.name:type_name -> knockon.v1.ObjectName
-	11, // 11: knockon.v1.PreviewRequest.Asked.type_key:type_name -> knockon.v1.TypeKey
-	12, // 12: knockon.v1.PreviewRequest.Asked.query:type_name -> knockon.v1.Query
-	13, // 13: knockon.v1.PreviewRequest.Asked.found:type_name -> knockon.v1.ObjectName
-	14, // 14: knockon.v1.PreviewRequest.End.outcome:type_name -> knockon.v1.Outcome
+	12, // 7: knockon.v1.PreviewRequest.Read.type_key:type_name -> knockon.v1.TypeKey
+	13, // 8: knockon.v1.PreviewRequest.Read.query:type_name -> knockon.v1.Query
+	12, // 9: knockon.v1.PreviewRequest.Wrote.type_key:type_name -> knockon.v1.TypeKey
+	14, // 10: knockon.v1.PreviewRequest.Wrote.name:type_name -> knockon.v1.ObjectName
+	12, // 11: knockon.v1.PreviewRequest.Asked.type_key:type_name -> knockon.v1.TypeKey
+	13, // 12: knockon.v1.PreviewRequest.Asked.query:type_name -> knockon.v1.Query
+	14, // 13: knockon.v1.PreviewRequest.Asked.found:type_name -> knockon.v1.ObjectName
+	15, // 14: knockon.v1.PreviewRequest.End.outcome:type_name -> knockon.v1.Outcome
 	5,  // 15: knockon.v1.PreviewRequest.End.reads:type_name -> knockon.v1.PreviewRequest.Asked
-	11, // 16: knockon.v1.PreviewResponse.Planned.type_key:type_name -> knockon.v1.TypeKey
-	13, // 17: knockon.v1.PreviewResponse.Planned.name:type_name -> knockon.v1.ObjectName
+	12, // 16: knockon.v1.PreviewResponse.Planned.type_key:type_name -> knockon.v1.TypeKey
+	14, // 17: knockon.v1.PreviewResponse.Planned.name:type_name -> knockon.v1.ObjectName
 	10, // 18: knockon.v1.PreviewResponse.Planned.gone:type_name -> knockon.v1.PreviewResponse.Planned.Gone
-	13, // 19: knockon.v1.PreviewResponse.Run.primary:type_name -> knockon.v1.ObjectName
-	15, // 20: knockon.v1.PreviewResponse.Run.stage:type_name -> knockon.v1.Stage
-	16, // 21: knockon.v1.PreviewResponse.Run.cause:type_name -> knockon.v1.Cause
-	11, // 22: knockon.v1.PreviewResponse.Run.sensitive_types:type_name -> knockon.v1.TypeKey
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	14, // 19: knockon.v1.PreviewResponse.Run.primary:type_name -> knockon.v1.ObjectName
+	16, // 20: knockon.v1.PreviewResponse.Run.stage:type_name -> knockon.v1.Stage
+	17, // 21: knockon.v1.PreviewResponse.Run.cause:type_name -> knockon.v1.Cause
+	12, // 22: knockon.v1.PreviewResponse.Run.sensitive_types:type_name -> knockon.v1.TypeKey
+	11, // 23: knockon.v1.PreviewResponse.Found.objects:type_name -> knockon.v1.PreviewResponse.Found.Object
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_knockon_v1_preview_proto_init() }
@@ -1046,7 +1103,7 @@ func file_knockon_v1_preview_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_knockon_v1_preview_proto_rawDesc), len(file_knockon_v1_preview_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -118,8 +118,11 @@ func (b *Bus) awaitOffer(ctx context.Context, subject string) (*pb.RunKey, error
 			if reply.Header.Get("Status") != "" {
 				return nil, nats.ErrNoResponders
 			}
-			key := new(pb.RunKey)
-			return key, proto.Unmarshal(reply.Data, key)
+			offer := new(pb.Offer)
+			if err := proto.Unmarshal(reply.Data, offer); err != nil || len(offer.Primaries) == 0 {
+				return nil, err
+			}
+			return &pb.RunKey{Operator: offer.Operator, Primary: offer.Primaries[0]}, nil
 		case <-ctx.Done():
 			return nil, nil
 		case <-pulls.Done():

@@ -36,7 +36,7 @@ func Unpack(items ...*pb.RunResponse_Item) ([]kube.Object, error) {
 	for i, item := range items {
 		objects[i] = kube.Object{Key: Key(item.Name), Version: item.ResourceVersion}
 		if whole := item.GetWhole(); whole != nil {
-			if objects[i].JSON, err = decoder.DecodeAll(whole, nil); err != nil {
+			if objects[i].JSON, err = decoder.DecodeAll(whole, slices.Clip(item.Head)); err != nil {
 				return nil, fmt.Errorf("decompressing %s: %w", objects[i].Key, err)
 			}
 		}

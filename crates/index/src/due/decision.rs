@@ -1,10 +1,10 @@
 //! Whether one primary is due: the rule that the rest of the crate makes incremental.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use knockon_core::{
     Cause, Declaration, Digest, ObjectName, Outcome, Query, Read, Receipt, RunCounters, Stage,
-    Time, TypeKey,
+    Time, TypeKey, Uid,
 };
 
 use super::{
@@ -50,7 +50,7 @@ impl Decision {
 
 /// The terms on which a primary runs.
 pub(crate) struct RunTerms {
-    pub uid: Arc<str>,
+    pub uid: Uid,
     pub stage: Stage,
     pub cause: Cause,
     pub counters: RunCounters,
@@ -80,7 +80,7 @@ impl Decider<'_> {
 
     /// Whether only the declared revision may run the primary: either it ran the primary last, or
     /// it is connected and there is no record, so that it may have run it before the bus was wiped.
-    fn is_reserved(&self, last: &LastRun, uid: &Arc<str>) -> bool {
+    fn is_reserved(&self, last: &LastRun, uid: &Uid) -> bool {
         let declared = &self.declaration.revision;
         match last.author().filter(|_| last.uid() == Some(uid)) {
             Some((revision, _)) => self.rollout.rank(declared, revision) != Rank::Other,
@@ -142,7 +142,7 @@ impl Decider<'_> {
     }
 
     /// The primary that this key stands for, if there is one to run.
-    pub fn identify(&self, name: &ObjectName, last: &LastRun) -> Option<(Arc<str>, Stage)> {
+    pub fn identify(&self, name: &ObjectName, last: &LastRun) -> Option<(Uid, Stage)> {
         let Some(primary) = &self.declaration.primary else {
             return (*name == ObjectName::default()).then(|| ("".into(), Stage::Live));
         };

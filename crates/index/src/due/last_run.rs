@@ -1,8 +1,6 @@
 //! A primary's claim or receipt.
 
-use std::sync::Arc;
-
-use knockon_core::{Barrier, Claim, Effect, Receipt, Revision, RunCounters, Time};
+use knockon_core::{Barrier, Claim, Effect, Receipt, Revision, RunCounters, Time, Uid};
 
 use crate::store::Stores;
 
@@ -42,7 +40,7 @@ impl LastRun {
             .map(|it| (&it.revision, &it.counters)))
     }
 
-    pub fn uid(&self) -> Option<&Arc<str>> {
+    pub fn uid(&self) -> Option<&Uid> {
         let claimed = self.claim.as_deref().map(|(claim, _)| &claim.uid);
         claimed.or(self.receipt.as_deref().map(|receipt| &receipt.uid))
     }

@@ -232,21 +232,34 @@ impl Operator {
         begins
     }
 
-    pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, mut new: Receipt) {
+    /// The primary is as if it had never been claimed.
+    pub fn released(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, now: Time) {
+        self.forget(stores, name);
+        self.touch(sequence, name);
+        self.schedule.put_back(name, now);
+    }
+
+    pub fn ended(
+        &mut self,
+        stores: &Stores,
+        sequence: u64,
+        name: &ObjectName,
+        mut new: Receipt,
+        now: Time,
+    ) {
         for read in &mut new.reads {
             if let Some(readers) = self.readers.get(&read.type_key) {
                 readers.share(&mut read.query);
             }
         }
-        // One copy of the UID does for both.
-        let primary = self.primary_type().and_then(|it| stores.of(it).get(name));
-        if let Some(primary) = primary.filter(|it| it.uid == new.uid) {
-            new.uid = primary.uid.clone();
-        }
         let old = self.runs.get(name).and_then(|run| run.receipt.as_deref());
         relink(&mut self.readers, stores, name, [old, Some(&new)]);
+        let is_restored = !new.passed && old == Some(&new);
         let run = self.touch(sequence, name);
         (run.claim, run.receipt) = (None, Some(Box::new(new)));
+        if is_restored {
+            self.schedule.put_back(name, now);
+        }
         self.narrow_previous(stores, name);
     }
 

@@ -3,9 +3,9 @@
 //! A pause changes no decision, and only keeps a due primary from being offered or claimed. Its
 //! receipt, timer and trigger stay as they are, so on resuming it runs exactly if it is due.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use knockon_core::{ObjectName, Pause, Receipt, RunKey};
+use knockon_core::{ObjectName, Pause, Receipt, RunKey, Uid};
 
 use super::{State, last_run::LastRun, operator::Operator};
 use crate::store::Stores;
@@ -51,10 +51,10 @@ impl Operator {
     /// Whether what the pause is of still exists.
     fn holds(&self, stores: &Stores, pause: &Pause) -> bool {
         let uid = || self.uid_of(stores, &pause.primary());
-        pause.is_of_operator() || uid().is_some_and(|it| *it == *pause.uid)
+        pause.is_of_operator() || uid().is_some_and(|it| it.is(&pause.uid))
     }
 
-    fn uid_of(&self, stores: &Stores, name: &ObjectName) -> Option<Arc<str>> {
+    fn uid_of(&self, stores: &Stores, name: &ObjectName) -> Option<Uid> {
         let never_ran = LastRun::default();
         let last = self.runs.get(name).unwrap_or(&never_ran);
         Some(self.decider(stores)?.identify(name, last)?.0)
@@ -91,7 +91,7 @@ impl State {
     }
 
     /// The UID of the primary that the key stands for, if there is one.
-    pub fn uid_of(&self, key: &RunKey) -> Option<Arc<str>> {
+    pub fn uid_of(&self, key: &RunKey) -> Option<Uid> {
         let operator = self.operators.get(&key.operator)?;
         operator.uid_of(&self.stores, &key.primary)
     }

@@ -113,6 +113,20 @@ impl Schedule {
         }
     }
 
+    /// Puts a primary whose claim was released on offer again. It has had its wait in the queues.
+    pub fn put_back(&mut self, name: &ObjectName, now: Time) {
+        self.clear(name);
+        self.on_offer += 1;
+        self.alarms.insert((now, name.clone()));
+        let slot = Slot::Offered {
+            since: now,
+            until: now,
+            times: 0,
+            handed_out: 0,
+        };
+        self.slots.insert(name.clone(), slot);
+    }
+
     fn enqueue(&mut self, name: &ObjectName, priority: Priority, now: Time) {
         let since = self.due_since(name).unwrap_or(now);
         self.clear(name);

@@ -60,7 +60,7 @@ pub(crate) fn provenance(
 pub(crate) fn latest_change(explainer: Explainer<'_>, wakes: &[Arc<Wake>]) -> Option<Box<Change>> {
     let change = &wakes.last()?.change;
     Some(Box::new(Change {
-        writer: explainer.writer_of(change).map(|it| (*it.run).clone()),
+        writer: explainer.writer_of(change).map(|it| it.run.clone()),
         ..change.clone()
     }))
 }

@@ -136,7 +136,7 @@ impl Changes {
         let unbroken = |skipped| {
             let replies = latest_first().skip(skipped);
             let replies = replies.map_while(|writer| writer.filter(|it| it.in_reply));
-            let mut turns: Vec<&RunKey> = replies.map(|writer| &*writer.run).collect();
+            let mut turns: Vec<&RunKey> = replies.map(|writer| &writer.run).collect();
             turns.dedup();
             (turns.len() >= TURNS).then_some(turns)
         };

@@ -103,6 +103,8 @@ pub(super) fn status<'a>(
             .and_then(|own| own.receipt.as_deref())
             .filter(|it| it.uid == uid),
 
-        held_by: object.filter(|it| it.terminating).map(|it| &*it.finalizers),
+        held_by: object
+            .filter(|it| it.terminating)
+            .map(|it| it.relations.finalizers()),
     })
 }

@@ -2,14 +2,17 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use foldhash::HashMap;
 use knockon_core::{ObjectName, RunKey, Wake};
+
+use crate::due::schedule::FRESH;
 
 /// How many of a primary's latest changes are remembered.
 pub(crate) const REMEMBERED: usize = 8;
 
 /// By operator and primary. Only primaries that are due or running have an entry.
 #[derive(Default)]
-pub(crate) struct Wakes(BTreeMap<Arc<str>, BTreeMap<ObjectName, Vec<Arc<Wake>>>>);
+pub(crate) struct Wakes(BTreeMap<Arc<str>, HashMap<ObjectName, Vec<Arc<Wake>>>>);
 
 impl Wakes {
     pub fn add(&mut self, operator: &Arc<str>, primary: &ObjectName, wake: &Arc<Wake>) {
@@ -37,6 +40,10 @@ impl Wakes {
     pub fn clear(&mut self, operator: &str, primary: &ObjectName) {
         if let Some(primaries) = self.0.get_mut(operator) {
             primaries.remove(primary);
+            if primaries.is_empty() {
+                // A backlog may have had an entry for every primary.
+                primaries.shrink_to(FRESH);
+            }
         }
     }
 
@@ -46,6 +53,6 @@ impl Wakes {
 
     #[cfg(test)]
     pub fn is_empty(&self) -> bool {
-        self.0.values().all(BTreeMap::is_empty)
+        self.0.values().all(HashMap::is_empty)
     }
 }

@@ -1,7 +1,6 @@
 //! Which run made which change, found by the version that it wrote.
 
-use std::{collections::HashMap, sync::Arc};
-
+use foldhash::HashMap;
 use knockon_core::{
     Action, Change, Digest, ObjectKey, ObjectName, RunKey, Trace, TypeKey, Version, Written,
 };
@@ -13,9 +12,9 @@ const GENERATION: usize = 14_000;
 #[derive(Clone, Debug)]
 pub struct Writer {
     /// Its operator and primary.
-    pub run: Arc<RunKey>,
-    /// The span of its request.
-    pub trace: Option<Trace>,
+    pub run: RunKey,
+    /// The span of its request. Few are sampled.
+    pub trace: Option<Box<Trace>>,
     pub(crate) in_reply: bool,
 }
 
@@ -73,10 +72,6 @@ impl Writers {
     /// Returns the objects that this run wrote in reply to a change, as another primary's did last.
     pub fn learn<'a>(&mut self, run: &RunKey, writes: &'a [Written]) -> Vec<&'a ObjectKey> {
         let mut contested = Vec::new();
-        if writes.is_empty() {
-            return contested;
-        }
-        let run = Arc::new(run.clone());
         for write in writes {
             let place = place(&write.key.type_key, &write.key.name);
             let key = write_key(place, &write.version, write.action == Action::Deleted);
@@ -87,11 +82,11 @@ impl Writers {
             }
             let entry = Writer {
                 run: run.clone(),
-                trace: write.trace,
+                trace: write.trace.map(Box::new),
                 in_reply: write.in_reply,
             };
             if write.in_reply {
-                if self.get(place).is_some_and(|last| last.run != run) {
+                if self.get(place).is_some_and(|last| last.run != *run) {
                     contested.push(&write.key);
                 }
                 self.insert(place, entry.clone());

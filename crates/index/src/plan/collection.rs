@@ -22,7 +22,7 @@ pub enum Collection {
 impl Collection {
     /// What a request to delete an object does; `None` if it is already marked.
     pub fn of(key: &ObjectKey, object: &Object) -> Option<Self> {
-        let is_held = key.is_container() || !object.finalizers.is_empty();
+        let is_held = key.is_container() || !object.relations.finalizers().is_empty();
         (!object.terminating).then_some(if is_held { Self::Mark } else { Self::Remove })
     }
 }
@@ -45,7 +45,7 @@ impl Cascade {
             .filter(|key| {
                 self.get(index, key).is_some_and(|it| {
                     let is_gone = |uid: &String| self.gone.contains(&**uid);
-                    !it.owners.is_empty() && it.owners.iter().all(is_gone)
+                    !it.relations.owners().is_empty() && it.relations.owners().iter().all(is_gone)
                 })
             })
             .collect();
@@ -53,7 +53,13 @@ impl Cascade {
         let mut steps = BTreeMap::new();
         for (key, container) in self.terminating().filter(|it| it.0.is_container()) {
             let contents = self.contents(index, key);
-            if contents.is_empty() && container.finalizers.iter().all(|it| it == CRD_CLEANUP) {
+            if contents.is_empty()
+                && container
+                    .relations
+                    .finalizers()
+                    .iter()
+                    .all(|it| it == CRD_CLEANUP)
+            {
                 steps.insert(key.clone(), Collection::Remove);
             }
             doomed.extend(contents);

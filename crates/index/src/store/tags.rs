@@ -97,8 +97,8 @@ pub(crate) fn of_labels(object: &Object) -> impl Iterator<Item = Tag> {
 
 /// Those by which any other search does.
 pub(crate) fn of_relations(object: &Object) -> impl Iterator<Item = Tag> {
-    let owners = object.owners.iter().map(|uid| owner(uid));
-    let links = object.links.iter().flat_map(|found| {
+    let owners = object.relations.owners().iter().map(|uid| owner(uid));
+    let links = object.relations.links().iter().flat_map(|found| {
         // The second form is what a cluster-scoped primary waits on.
         [&*found.target.namespace, ""].map(|ns| link(found.rule, ns, &found.target.name))
     });
@@ -109,7 +109,17 @@ pub(crate) fn of_relations(object: &Object) -> impl Iterator<Item = Tag> {
 /// Whether two states of a key are sure to have the same tags.
 fn are_alike([old, new]: [Option<&Object>; 2]) -> bool {
     old.zip(new).is_some_and(|(a, b)| {
-        (&a.labels, &a.owners, &a.links, a.opaque) == (&b.labels, &b.owners, &b.links, b.opaque)
+        (
+            &a.labels,
+            a.relations.owners(),
+            a.relations.links(),
+            a.opaque,
+        ) == (
+            &b.labels,
+            b.relations.owners(),
+            b.relations.links(),
+            b.opaque,
+        )
     })
 }
 

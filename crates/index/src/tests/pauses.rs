@@ -12,7 +12,7 @@ use crate::{LONGEST_WAIT, Phase, Trouble};
 /// Leaves exactly these paused. The empty name stands for the whole operator.
 fn pause(world: &mut World, primaries: &[&str]) {
     let entry = |name: &&str| match world.live(Primary, name) {
-        Some(it) => json!({"namespace": *it.name.namespace, "name": name, "uid": *it.uid}),
+        Some(it) => json!({"namespace": *it.name.namespace, "name": name, "uid": it.uid}),
         None => json!({"by": "ann"}),
     };
     let pauses: Vec<_> = primaries.iter().map(entry).collect();

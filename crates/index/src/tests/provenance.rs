@@ -154,7 +154,7 @@ fn a_writer_that_is_still_running_is_known_from_its_claim() {
     world.publish(Record::Claim(key("A"), writer.recorder.claim()));
     assert_eq!(
         world.index.explain().writer_of(&woken_by).unwrap().trace,
-        writer.span
+        writer.span.map(Box::new)
     );
     reader.end(&mut world);
     assert_eq!(change(&world, "B").writer, Some(key("A")));

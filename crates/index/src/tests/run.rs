@@ -42,13 +42,13 @@ pub fn list(app: &str) -> Query {
 }
 
 pub fn body(object: &Object) -> Value {
-    serde_json::from_slice(&object.body.json().unwrap()).unwrap_or_default()
+    serde_json::from_slice(&object.json().unwrap()).unwrap_or_default()
 }
 
 /// The secondaries that a primary depends on: its referrers, those that `spec.selects` selects,
 /// those in `spec.reads`, and any that these name in `spec.next`.
 pub fn inputs_of(primary: &Object, mut read: impl FnMut(Query) -> Vec<Object>) -> Vec<Object> {
-    let (uid, spec) = (primary.uid.clone(), body(primary)["spec"].take());
+    let (uid, spec) = (primary.uid.to_string().into(), body(primary)["spec"].take());
     let mut found = read(Query::referrers(primary.name.clone(), uid));
     found.extend(
         spec["selects"]

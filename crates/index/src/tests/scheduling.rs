@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use knockon_core::Record;
+
 use super::{run::key, *};
 use crate::due::{
     pacing,
@@ -139,6 +141,24 @@ fn only_a_window_is_on_offer_and_a_fresh_change_overtakes_a_backlog_of_10_000() 
         overtaken_by += 1;
     }
     assert!(overtaken_by < WINDOW + 2 * FRESH, "{overtaken_by}");
+}
+
+#[test]
+fn a_released_primary_does_not_queue_behind_a_backlog_again() {
+    let mut world = World::with(&["ran"]);
+    let receipt = world.index.last_receipt(&key("ran")).unwrap().clone();
+    for name in ["ran", "new"] {
+        world.wake(name);
+    }
+    for n in 0..2 * WINDOW {
+        world.touch(Primary, &format!("backlog-{n}"));
+    }
+    world.advance();
+    world.offers.clear();
+    world.publish(Record::Receipt(key("ran"), receipt));
+    world.publish(Record::Released(key("new")));
+    world.advance();
+    assert_eq!(world.offers, [key("new"), key("ran")]);
 }
 
 #[test]

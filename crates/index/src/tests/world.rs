@@ -181,7 +181,7 @@ impl World {
     }
 
     pub fn set_owners(&mut self, secondary: &str, primaries: &[&str]) {
-        let owner = |name: &&str| Some(json!({"uid": *self.live(Kind::Primary, name)?.uid}));
+        let owner = |name: &&str| Some(json!({"uid": self.live(Kind::Primary, name)?.uid}));
         let owners: Vec<_> = primaries.iter().filter_map(owner).collect();
         self.edit(
             Kind::Secondary,
@@ -345,7 +345,9 @@ impl World {
             Record::Delta(type_key, delta) => format!("{type_key} {}", delta.name),
             Record::Checkpoint(type_key, _) => type_key.to_string(),
             Record::Heartbeat(it) => format!("heartbeat {}", it.owner),
-            Record::Claim(key, _) | Record::Receipt(key, _) => format!("{key:?}"),
+            Record::Claim(key, _) | Record::Released(key) | Record::Receipt(key, _) => {
+                format!("{key:?}")
+            }
             Record::Trigger(key, _) => format!("trigger {key:?}"),
         };
         let (sequence, at) = (self.sequence, self.now);

@@ -30,7 +30,7 @@ pub(crate) async fn offer(context: &Context, keys: Vec<RunKey>) {
                 for key in keys {
                     queues.push(&subject, key.clone());
                 }
-                offers.extend(queues.offers(&subject, turns(context, index, operator)));
+                offers.extend(take_offers(context, index, queues, &subject, operator));
             }
         }
         offers
@@ -61,18 +61,22 @@ pub(crate) async fn sweep(context: &Context) -> Infallible {
 
 async fn answer(context: &Context, demand: Demand) {
     match demand {
-        Demand::Pull { subject, inbox } => {
-            let queued = context.queues.lock().pull(&subject, inbox).cloned();
+        Demand::Pull {
+            subject,
+            inbox,
+            extra,
+        } => {
+            let queued = context.queues.lock().pull(&subject, inbox, extra).cloned();
             if let Some(RunKey { operator, .. }) = queued {
                 let offers = with_index(context, |index, queues| {
-                    queues.offers(&subject, turns(context, index, &operator))
+                    take_offers(context, index, queues, &subject, &operator)
                 });
                 send(context, offers).await;
             }
         }
         Demand::Returned(number) => {
-            let key = context.queues.lock().offered(number);
-            offer(context, Vec::from_iter(key)).await;
+            let keys = context.queues.lock().offered(number);
+            offer(context, keys).await;
         }
     }
 }
@@ -87,32 +91,41 @@ fn with_index(
     };
     let mut index = shared.index.lock();
     let offers = act(&index, &mut context.queues.lock());
-    for offer in &offers {
-        index.handed_out(&offer.key, context.clock.now());
+    for key in offers.iter().flat_map(|it| &it.keys) {
+        index.handed_out(key, context.clock.now());
     }
     offers
 }
 
-fn turns<'a>(
+fn take_offers(
     context: &Context,
-    index: &'a Index,
+    index: &Index,
+    queues: &mut Queues,
+    subject: &str,
     operator: &str,
-) -> impl Fn(&RunKey) -> Turn + use<'a> {
+) -> Vec<Offer> {
     let share = context.replicas.share(operator);
-    move |key| match index.times_offered(key) {
+    let turn = |key: &RunKey| match index.times_offered(key) {
         0 => Turn::Over,
         _ if share.includes(&key.primary) => Turn::Own,
         1 => Turn::Others,
         // The index first repeats an offer after 250 ms.
         _ => Turn::Overdue,
-    }
+    };
+    // A claim that follows a lapsed one cannot be released, so it must not wait behind other runs.
+    queues.offers(subject, turn, |key| !index.is_claimed(key))
 }
 
 async fn send(context: &Context, offers: Vec<Offer>) {
-    for Offer { inbox, key, number } in offers {
-        if let Err(error) = context.work.offer(inbox, &key, number).await {
+    for Offer {
+        inbox,
+        keys,
+        number,
+    } in offers
+    {
+        if let Err(error) = context.work.offer(inbox, &keys, number).await {
             tracing::warn!(
-                operator = &*key.operator,
+                operator = keys.first().map(|key| &*key.operator),
                 error = describe(&error),
                 "an offer is lost"
             );

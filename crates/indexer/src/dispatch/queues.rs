@@ -19,8 +19,11 @@ const QUEUE_LIFE: Duration = Duration::from_secs(30);
 /// If other indexers have not taken the first primary of a queue for this long, their replicas may
 /// all hang. A busy indexer would never get to their share, so shares then no longer count.
 const STALL: Duration = Duration::from_secs(2);
-/// An offer that comes back after so many later ones is left to be repeated.
+/// An offer that comes back after so many later primaries is left to be repeated.
 const OFFERS_REMEMBERED: usize = 1024;
+/// A slot gets extra primaries only while this many are left for the slots that have yet to pull.
+const BACKLOG: usize = 16;
+const MOST_EXTRA: usize = 15;
 
 /// Whether this indexer should hand a queued primary to one of its replicas.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,10 +38,10 @@ pub(crate) enum Turn {
     Over,
 }
 
-/// A primary for a slot.
+/// The primaries for a slot.
 pub(crate) struct Offer {
     pub inbox: Inbox,
-    pub key: RunKey,
+    pub keys: Vec<RunKey>,
     pub number: u64,
 }
 
@@ -53,10 +56,16 @@ pub(crate) struct Queues {
 struct Queue {
     primaries: VecDeque<RunKey>,
     members: HashSet<RunKey>,
-    pulls: VecDeque<(Inbox, Instant)>,
+    pulls: VecDeque<Pull>,
     used_at: Instant,
     /// When the first primary came, or the one before it was found to have been taken elsewhere.
     overtaken_at: Instant,
+}
+
+struct Pull {
+    inbox: Inbox,
+    extra: usize,
+    at: Instant,
 }
 
 impl Queues {
@@ -90,39 +99,51 @@ impl Queues {
     }
 
     /// Notes a free slot, once however often it pulls. Returns a primary of its queue, if it has any.
-    pub fn pull(&mut self, subject: &str, inbox: Inbox) -> Option<&RunKey> {
+    pub fn pull(&mut self, subject: &str, inbox: Inbox, extra: u32) -> Option<&RunKey> {
         let queue = self.by_subject.get_mut(subject)?;
-        queue.pulls.retain(|(earlier, _)| *earlier != inbox);
+        queue.pulls.retain(|earlier| earlier.inbox != inbox);
         if queue.pulls.len() == MOST_PULLS {
             queue.pulls.pop_front();
         }
-        queue.pulls.push_back((inbox, Instant::now()));
+        let (extra, at) = (MOST_EXTRA.min(extra as usize), Instant::now());
+        queue.pulls.push_back(Pull { inbox, extra, at });
         queue.primaries.front()
     }
 
-    /// Takes out the primaries and the pulls that match.
-    pub fn offers(&mut self, subject: &str, turn: impl Fn(&RunKey) -> Turn) -> Vec<Offer> {
+    /// Takes out the primaries and the pulls that match. Only those that `can_wait` share an offer.
+    pub fn offers(
+        &mut self,
+        subject: &str,
+        turn: impl Fn(&RunKey) -> Turn,
+        can_wait: impl Fn(&RunKey) -> bool,
+    ) -> Vec<Offer> {
         let mut offers = Vec::new();
-        while let Some((inbox, key)) = self
+        while let Some((inbox, keys)) = self
             .by_subject
             .get_mut(subject)
-            .and_then(|it| it.next(&turn))
+            .and_then(|it| it.next(&turn, &can_wait))
         {
             self.offers_made += 1;
             let number = self.offers_made;
-            if self.latest.len() == OFFERS_REMEMBERED {
-                self.latest.pop_front();
+            for key in &keys {
+                if self.latest.len() == OFFERS_REMEMBERED {
+                    self.latest.pop_front();
+                }
+                self.latest.push_back((number, key.clone()));
             }
-            self.latest.push_back((number, key.clone()));
-            offers.push(Offer { inbox, key, number });
+            offers.push(Offer {
+                inbox,
+                keys,
+                number,
+            });
         }
         offers
     }
 
-    /// The primary of a recent offer.
-    pub fn offered(&self, number: u64) -> Option<RunKey> {
-        let found = self.latest.iter().rfind(|it| it.0 == number);
-        found.map(|it| it.1.clone())
+    /// The primaries of a recent offer.
+    pub fn offered(&self, number: u64) -> Vec<RunKey> {
+        let found = self.latest.iter().filter(|it| it.0 == number);
+        found.map(|it| it.1.clone()).collect()
     }
 
     /// Drops the queues of operators that have gone.
@@ -133,10 +154,14 @@ impl Queues {
 }
 
 impl Queue {
-    fn next(&mut self, turn: impl Fn(&RunKey) -> Turn) -> Option<(Inbox, RunKey)> {
+    fn next(
+        &mut self,
+        turn: impl Fn(&RunKey) -> Turn,
+        can_wait: impl Fn(&RunKey) -> bool,
+    ) -> Option<(Inbox, Vec<RunKey>)> {
         while self
             .pulls
-            .pop_front_if(|(_, at)| at.elapsed() > PULL_LIFE)
+            .pop_front_if(|it| it.at.elapsed() > PULL_LIFE)
             .is_some()
         {}
         // Other indexers' replicas may be doing some of the work, or all of it.
@@ -149,19 +174,35 @@ impl Queue {
             self.primaries.retain(|it| self.members.contains(it));
         }
         self.pulls.front()?;
+        let first = self.choose(&turn)?;
+        let (pull, mut keys) = (self.pulls.pop_front()?, vec![self.remove(first)?]);
+        if can_wait(&keys[0]) {
+            while keys.len() <= pull.extra
+                && self.primaries.len() > BACKLOG + self.pulls.len()
+                && let Some(at) = self
+                    .choose(&turn)
+                    .filter(|at| can_wait(&self.primaries[*at]))
+            {
+                keys.extend(self.remove(at));
+            }
+        }
+        Some((pull.inbox, keys))
+    }
+
+    /// The place of the primary to offer next.
+    fn choose(&mut self, turn: impl Fn(&RunKey) -> Turn) -> Option<usize> {
         // Another's share is taken from the end, so that its own indexer is unlikely to be there too.
         let (mut at, mut last_overdue) = (0, None);
-        let chosen = loop {
+        loop {
             match self.primaries.get(at).map(&turn) {
-                None => break last_overdue?,
-                Some(Turn::Own) => break at,
+                None => break last_overdue,
+                Some(Turn::Own) => break Some(at),
                 Some(Turn::Over) => _ = self.remove(at),
-                Some(Turn::Overdue) if self.overtaken_at.elapsed() >= STALL => break at,
+                Some(Turn::Overdue) if self.overtaken_at.elapsed() >= STALL => break Some(at),
                 Some(Turn::Overdue) => (last_overdue, at) = (Some(at), at + 1),
                 Some(Turn::Others) => at += 1,
             }
-        };
-        Some((self.pulls.pop_front()?.0, self.remove(chosen)?))
+        }
     }
 
     fn remove(&mut self, at: usize) -> Option<RunKey> {
@@ -192,35 +233,58 @@ mod tests {
             queues.push(SUBJECT, key(name));
         }
         for inbox in slots {
-            queues.pull(SUBJECT, (*inbox).into());
+            queues.pull(SUBJECT, (*inbox).into(), 0);
         }
         queues
     }
 
     /// A primary's name starts with its turn.
-    fn offers(queues: &mut Queues) -> Vec<(Inbox, RunKey)> {
+    fn offers(queues: &mut Queues) -> Vec<(Inbox, Vec<RunKey>)> {
         let turn = |key: &RunKey| match key.primary.name.split('-').next().unwrap() {
             "own" => Turn::Own,
             "overdue" => Turn::Overdue,
             "others" => Turn::Others,
             _ => Turn::Over,
         };
-        let offers = queues.offers(SUBJECT, turn).into_iter();
-        offers.map(|it| (it.inbox, it.key)).collect()
+        let can_wait = |key: &RunKey| !key.primary.name.ends_with("lapsed");
+        let offers = queues.offers(SUBJECT, turn, can_wait).into_iter();
+        offers.map(|it| (it.inbox, it.keys)).collect()
     }
 
-    fn offer(inbox: &str, primary: &str) -> (Inbox, RunKey) {
-        (inbox.into(), key(primary))
+    fn offer(inbox: &str, primary: &str) -> (Inbox, Vec<RunKey>) {
+        (inbox.into(), vec![key(primary)])
     }
 
     #[test]
     fn a_repeated_offer_or_pull_counts_once() {
         let mut queues = queues(&["own-1", "own-1", "own-2"], &["a", "a"]);
         assert_eq!(offers(&mut queues), [offer("a", "own-1")]);
-        queues.pull(SUBJECT, "b".into());
-        queues.pull(SUBJECT, "c".into());
+        queues.pull(SUBJECT, "b".into(), 0);
+        queues.pull(SUBJECT, "c".into(), 0);
         assert_eq!(offers(&mut queues), [offer("b", "own-2")]);
-        assert_eq!(queues.offered(1), Some(key("own-1")));
+        assert_eq!(queues.offered(1), [key("own-1")]);
+    }
+
+    /// The sizes of the offers to slots that each ask for `extra`, one after another.
+    fn sizes(first: &[&str], then: usize, extra: u32) -> Vec<usize> {
+        let mut queues = queues(first, &[]);
+        for number in 0..then {
+            queues.push(SUBJECT, key(&format!("own-{number}")));
+        }
+        for inbox in ["a", "b", "c"] {
+            queues.pull(SUBJECT, inbox.into(), extra);
+        }
+        let offers = offers(&mut queues);
+        assert_eq!(queues.offered(1), offers[0].1);
+        offers.iter().map(|it| it.1.len()).collect()
+    }
+
+    #[test]
+    fn extra_primaries_come_only_from_a_backlog_and_never_with_a_lapsed_one() {
+        assert_eq!(sizes(&[], BACKLOG, 3), [1, 1, 1]);
+        assert_eq!(sizes(&[], BACKLOG + 7, 3), [4, 2, 1]);
+        assert_eq!(sizes(&[], WINDOW, u32::MAX), [1 + MOST_EXTRA; 3]);
+        assert_eq!(sizes(&["own", "own-lapsed"], WINDOW, 3), [1, 1, 4]);
     }
 
     #[tokio::test(start_paused = true)]
@@ -240,7 +304,7 @@ mod tests {
         let mut queues = queues(&["over", "overdue-1", "overdue-2", "own-1", "own-2"], &[]);
         let mut next = async || {
             advance(STALL).await;
-            queues.pull(SUBJECT, "a".into());
+            queues.pull(SUBJECT, "a".into(), 0);
             offers(&mut queues)
         };
         for expected in ["own-1", "overdue-1", "overdue-2", "own-2"] {
@@ -255,7 +319,7 @@ mod tests {
         for primary in ["overdue", "own"] {
             queues.push(SUBJECT, key(primary));
         }
-        queues.pull(SUBJECT, "a".into());
+        queues.pull(SUBJECT, "a".into(), 0);
         assert_eq!(offers(&mut queues), [offer("a", "own")]);
     }
 
@@ -263,7 +327,7 @@ mod tests {
     async fn a_slot_that_has_fallen_silent_gets_nothing() {
         let mut queues = queues(&[], &["silent", "alive"]);
         advance(PULL_INTERVAL).await;
-        queues.pull(SUBJECT, "alive".into());
+        queues.pull(SUBJECT, "alive".into(), 0);
         advance(PULL_INTERVAL).await;
         queues.push(SUBJECT, key("own"));
         assert_eq!(offers(&mut queues), [offer("alive", "own")]);
@@ -277,8 +341,8 @@ mod tests {
             assert_eq!(offers(&mut queues), []);
         }
         for number in 0..2 * MOST_PULLS {
-            queues.pull(SUBJECT, (*number.to_string()).into());
-            queues.pull(&number.to_string(), "a".into());
+            queues.pull(SUBJECT, (*number.to_string()).into(), 0);
+            queues.pull(&number.to_string(), "a".into(), 0);
         }
         let queue = &queues.by_subject[SUBJECT];
         assert!(queue.members.len() <= 2 * WINDOW);

@@ -219,7 +219,7 @@ fn changed(snapshot: &Snapshot<'_>, change: &Change) -> api::Cause {
         return api::Cause::Hidden;
     };
     // The writer may have reported only after the receipt was written.
-    let late = || Some(&*snapshot.index.explain().writer_of(change)?.run);
+    let late = || Some(&snapshot.index.explain().writer_of(change)?.run);
     let writer = change.writer.as_ref().or_else(late);
     api::Cause::Changed {
         object,

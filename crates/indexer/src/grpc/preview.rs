@@ -9,7 +9,7 @@ use knockon_proto::{
     v1::{
         PreviewRequest, PreviewResponse,
         preview_request::{Kind as Request, Read},
-        preview_response::{Found, Kind as Response},
+        preview_response::{Found, Kind as Response, found},
     },
 };
 use prost::Message;
@@ -132,23 +132,27 @@ impl<'a> Relay<'a> {
                 self.caller.authorize(&self.operator, &index).ok()?;
                 index.peek(&self.operator, &type_key, &query)?
             };
-            let (mut bodies, mut room) = (Vec::new(), MAX_OBJECT_BYTES);
+            let (mut found, mut room) = (Vec::new(), MAX_OBJECT_BYTES);
             for object in objects {
                 let body = match &object.body {
                     Body::Full(body) => body,
                     Body::Metadata(body) if !read.whole => body,
                     _ => return None,
                 };
-                room = room.checked_sub(body.len())?;
-                bodies.push(body.clone().into());
+                let (head, body) = (object.head(), body.clone());
+                room = room.checked_sub(head.len() + body.len())?;
+                found.push(found::Object {
+                    head: head.into(),
+                    body: body.into(),
+                });
             }
-            Some((bodies, served))
+            Some((found, served))
         };
         let answer = indexed();
         let live = answer.is_none();
-        let (bodies, served) = answer.unwrap_or_default();
+        let (objects, served) = answer.unwrap_or_default();
         Found {
-            bodies,
+            objects,
             served,
             live,
         }

@@ -33,26 +33,29 @@ pub(super) async fn acquire(
     let start = recorder.starts_at(sequence, replaced);
     let is_paused = shared.until(|index| (index.applied() >= start).then(|| index.is_paused(key)));
     if is_paused.await {
-        give_back(backend, shared, key, recorder, sequence).await?;
+        release(backend, shared, key, recorder, sequence).await?;
         return Ok(None);
     }
     Ok(Some(sequence))
 }
 
-/// Nothing has run under the claim, so the receipt that it replaced still holds. If it replaced none,
-/// it is left to lapse.
-async fn give_back(
+/// Nothing has run under the claim, so the receipt that it replaced still holds. If it replaced a
+/// lapsed claim, it is left to lapse too: the next run must still allow for that one's writes.
+pub(super) async fn release(
     backend: &impl Backend,
     shared: &SharedIndex,
     key: &RunKey,
     recorder: &RunRecorder,
     claim: u64,
 ) -> Result<(), Status> {
-    let receipt = shared.index.lock().last_receipt(key).cloned();
-    if let Some(receipt) = receipt.filter(|_| *recorder.cause() != Cause::Lapsed) {
-        replace(backend, claim, &Record::Receipt(key.clone(), receipt)).await?;
+    if *recorder.cause() == Cause::Lapsed {
+        return Ok(());
     }
-    Ok(())
+    let record = match shared.index.lock().last_receipt(key) {
+        Some(receipt) => Record::Receipt(key.clone(), receipt.clone()),
+        None => Record::Released(key.clone()),
+    };
+    replace(backend, claim, &record).await.map(drop)
 }
 
 /// Stores a renewal or the receipt in place of the claim.

@@ -71,8 +71,11 @@ impl<'a, B: Backend> Running<'a, B> {
         clock: Clock,
         causes: Option<Causes>,
     ) -> Result<(), Status> {
+        let mut has_run = false;
         loop {
-            match peer.receive().await? {
+            let request = peer.receive().await?;
+            has_run |= !matches!(request, Request::Renew(_) | Request::Release(_));
+            match request {
                 Request::Begin(_) => return Err(Status::invalid_argument("a run has one Begin")),
                 Request::Read(read) => self.read(read, peer).await?,
                 Request::Took(took) => self.recorder.take(self.prefetches.take(took.prefetch)?),
@@ -85,10 +88,19 @@ impl<'a, B: Backend> Running<'a, B> {
                 }
                 Request::End(end) => {
                     self.end(end, clock, causes).await?;
-                    return peer.send(Response::Ended(run_response::Ended {})).await;
+                    break;
+                }
+                Request::Release(_) if has_run => {
+                    return Err(Status::invalid_argument("only Renew may precede Release"));
+                }
+                Request::Release(_) => {
+                    let (backend, shared) = (self.backend, self.shared);
+                    claim::release(backend, shared, &self.key, &self.recorder, self.claim).await?;
+                    break;
                 }
             }
         }
+        peer.send(Response::Ended(run_response::Ended {})).await
     }
 
     async fn read(&mut self, read: run_request::Read, peer: &mut impl Peer) -> Result<(), Status> {

@@ -56,7 +56,11 @@ impl Source {
 
     fn of(index: &Index, wake: &Wake) -> Self {
         let writer = match index.explain().writer_of(&wake.change) {
-            Some(writer) => writer.trace.map_or(Writer::Untraced, Writer::Traced),
+            Some(writer) => writer
+                .trace
+                .as_deref()
+                .copied()
+                .map_or(Writer::Untraced, Writer::Traced),
             None => Writer::Unknown,
         };
         Self::new(wake.seen_at.is_some(), wake.trace, writer)
@@ -152,7 +156,7 @@ impl Causes {
                 .lock()
                 .explain()
                 .writer_of(change)
-                .and_then(|writer| writer.trace)
+                .and_then(|writer| writer.trace.as_deref().copied())
         {
             span.link(write, "write");
         }

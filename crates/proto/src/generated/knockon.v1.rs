@@ -23,7 +23,7 @@ pub struct ObjectName {
     #[prost(string, tag = "2")]
     pub name: ::prost::alloc::string::String,
 }
-/// One operator's primary. It is also the payload of an offer on NATS.
+/// One operator's primary.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct RunKey {
     /// The name of the operator's OperatorInputs.
@@ -68,6 +68,9 @@ pub struct Object {
     /// The same for what lies outside metadata and status, under this generation.
     #[prost(uint32, tag = "14")]
     pub generation_edition: u32,
+    /// The body starts within metadata, after those of fields 1 to 4, 6 and 7 that are not empty.
+    #[prost(bool, tag = "15")]
+    pub headless: bool,
     /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
     /// docs/protocol.md.
     #[prost(oneof = "object::Body", tags = "11, 12")]
@@ -681,16 +684,26 @@ pub mod preview_response {
         #[prost(message, repeated, tag = "4")]
         pub sensitive_types: ::prost::alloc::vec::Vec<super::TypeKey>,
     }
-    #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+    #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct Found {
-        /// Each as in RunResponse.Item.
-        #[prost(bytes = "bytes", repeated, tag = "1")]
-        pub bodies: ::prost::alloc::vec::Vec<::prost::bytes::Bytes>,
+        #[prost(message, repeated, tag = "1")]
+        pub objects: ::prost::alloc::vec::Vec<found::Object>,
         #[prost(bool, tag = "2")]
         pub served: bool,
         /// The index cannot answer, so ask the API server.
         #[prost(bool, tag = "3")]
         pub live: bool,
+    }
+    /// Nested message and enum types in `Found`.
+    pub mod found {
+        /// As in RunResponse.Item.
+        #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+        pub struct Object {
+            #[prost(bytes = "bytes", tag = "1")]
+            pub head: ::prost::bytes::Bytes,
+            #[prost(bytes = "bytes", tag = "2")]
+            pub body: ::prost::bytes::Bytes,
+        }
     }
     #[derive(Clone, PartialEq, ::prost::Oneof)]
     pub enum Kind {
@@ -757,20 +770,35 @@ pub struct GetOperatorResponse {
     /// What runs are waiting for; empty when they can start.
     #[prost(string, tag = "1")]
     pub waiting_for: ::prost::alloc::string::String,
-    /// The NATS subject where this indexer takes pulls. Each answer holds a RunKey and is only a
-    /// wake-up: call Run.
+    /// The NATS subject where this indexer takes a Pull.
     #[prost(string, tag = "2")]
     pub pull_subject: ::prost::alloc::string::String,
     /// Set while no replica has the declared revision. Log it whenever it changes.
     #[prost(string, tag = "3")]
     pub warning: ::prost::alloc::string::String,
 }
+/// A free slot's request for work, on NATS. An empty message asks for one primary.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Pull {
+    /// How many more it would take under a backlog, to run one after another. At most 15 count.
+    #[prost(uint32, tag = "1")]
+    pub extra: u32,
+}
+/// The answer to a Pull. It is only a wake-up: call Run.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Offer {
+    /// The name of its OperatorInputs.
+    #[prost(string, tag = "1")]
+    pub operator: ::prost::alloc::string::String,
+    #[prost(message, repeated, tag = "2")]
+    pub primaries: ::prost::alloc::vec::Vec<ObjectName>,
+}
 /// Wherever a request holds an object, that is the API server's JSON. For a type in
 /// Started.body_types it is whole. For any other it is {"metadata": …}, without annotations and
 /// managedFields, so that no Secret's value reaches the indexer.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct RunRequest {
-    #[prost(oneof = "run_request::Kind", tags = "1, 2, 3, 4, 5, 6, 7")]
+    #[prost(oneof = "run_request::Kind", tags = "1, 2, 3, 4, 5, 6, 7, 8")]
     pub kind: ::core::option::Option<run_request::Kind>,
 }
 /// Nested message and enum types in `RunRequest`.
@@ -883,6 +911,10 @@ pub mod run_request {
     /// Answered by Renewed.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Renew {}
+    /// Gives the claim back in place of a run, so that the primary is due as it was before. Only Renew
+    /// may come between Begin and this. Answered by Ended.
+    #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
+    pub struct Release {}
     /// Answered by Ended.
     #[derive(Clone, PartialEq, ::prost::Message)]
     pub struct End {
@@ -919,6 +951,8 @@ pub mod run_request {
         End(End),
         #[prost(message, tag = "7")]
         Took(Took),
+        #[prost(message, tag = "8")]
+        Release(Release),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -935,15 +969,18 @@ pub mod run_response {
         pub name: ::core::option::Option<super::ObjectName>,
         #[prost(string, tag = "2")]
         pub resource_version: ::prost::alloc::string::String,
-        /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
-        /// docs/protocol.md. A reader that needs more than is here asks the API server.
+        /// The start of its JSON, which lacks apiVersion and kind. It may be empty.
+        #[prost(bytes = "bytes", tag = "5")]
+        pub head: ::prost::bytes::Bytes,
+        /// The rest, compressed with Zstandard and the dictionary of docs/protocol.md. A reader that needs
+        /// more than is here asks the API server.
         #[prost(oneof = "item::Body", tags = "3, 4")]
         pub body: ::core::option::Option<item::Body>,
     }
     /// Nested message and enum types in `Item`.
     pub mod item {
-        /// JSON without apiVersion and kind, compressed with Zstandard and the dictionary of
-        /// docs/protocol.md. A reader that needs more than is here asks the API server.
+        /// The rest, compressed with Zstandard and the dictionary of docs/protocol.md. A reader that needs
+        /// more than is here asks the API server.
         #[derive(Clone, PartialEq, Eq, Hash, ::prost::Oneof)]
         pub enum Body {
             #[prost(bytes, tag = "3")]
@@ -1062,7 +1099,7 @@ pub mod run_response {
     }
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Renewed {}
-    /// The receipt is stored.
+    /// The receipt is stored, or the claim is released.
     #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
     pub struct Ended {}
     #[derive(Clone, PartialEq, ::prost::Oneof)]
@@ -1925,6 +1962,10 @@ pub struct Claim {
     pub revision: ::prost::alloc::string::String,
     #[prost(string, tag = "6")]
     pub build: ::prost::alloc::string::String,
+    /// It was given back before the primary's first run, and holds only the key. Earlier releases
+    /// wait for it to lapse.
+    #[prost(bool, tag = "7")]
+    pub released: bool,
 }
 /// A request for a run. It has a subject of its own, beside that of the claim or receipt.
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]

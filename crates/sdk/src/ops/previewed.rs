@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use knockon_client::{Document, Part};
-use knockon_core::{self as model, ObjectKey, ObjectName, Query, TypeKey, decompress};
+use knockon_core::{self as model, ObjectKey, ObjectName, Query, TypeKey, decompress_after};
 use knockon_proto::v1::{
     preview_request::{Asked, Read},
     preview_response::Found,
@@ -136,8 +136,14 @@ async fn stored(
 ) -> Result<Vec<Document>, Error> {
     let may_be_old = source == Source::Index && scope.run.poll.is_none();
     if may_be_old && let Some(found) = ask(scope, preview, query, part).await {
-        let unpack = |body| Document::parse(decompress(body).ok()?.into()).ok();
-        if let Some(documents) = found.bodies.iter().map(|it| unpack(it)).collect() {
+        let json = found
+            .objects
+            .iter()
+            .map(|it| decompress_after(&it.head, &it.body));
+        if let Some(documents) = json
+            .map(|it| Document::parse(it.ok()?.into()).ok())
+            .collect()
+        {
             return Ok(documents);
         }
     }

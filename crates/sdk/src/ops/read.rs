@@ -8,6 +8,7 @@ use knockon_core::{self as model, ObjectName, Projection, Query};
 use knockon_kube::discovery;
 use knockon_telemetry::traces::Span;
 use kube::core::Selector;
+use serde::Deserialize;
 
 use super::{live::LiveReader, observations, previewed};
 use crate::{
@@ -59,11 +60,22 @@ pub(crate) async fn is_served(scope: &Scope) -> Result<bool, Error> {
 /// Reads the primary, and notes its identity for owner references and Events even if it does
 /// not parse.
 pub(crate) async fn get_primary(scope: &Scope) -> Result<Option<CachedObject>, Error> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        metadata: Identity,
+    }
+    #[derive(Deserialize)]
+    struct Identity {
+        namespace: Option<String>,
+        name: Option<String>,
+        uid: Option<String>,
+    }
+
     let query = Query::Get(scope.run.state.name.clone());
     let Some(cached) = observe(scope, &query, Part::Whole).await?.pop() else {
         return Ok(None);
     };
-    let metadata = scope.metadata(&cached)?;
+    let Envelope { metadata } = scope.parse(&cached)?;
     scope.run.state.primary.get_or_init(|| ObjectReference {
         api_version: Some(scope.kind.api_version()),
         kind: Some(scope.kind.name.clone()),

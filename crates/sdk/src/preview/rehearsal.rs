@@ -74,7 +74,7 @@ impl Transport for Rehearsal {
                 self.heard.requeue_after_millis = end.requeue_after_millis;
                 Response::Ended(Ended::default())
             }
-            Request::Took(_) | Request::Observed(_) => return,
+            Request::Took(_) | Request::Observed(_) | Request::Release(_) => return,
         };
         self.responses.push_back(response);
     }

@@ -1,17 +1,13 @@
 //! Pulling one slot's work from whichever indexer the replica uses.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use knockon_bus::{Connection, Error, Slot};
-use knockon_core::{RunKey, describe};
+use knockon_core::{ObjectName, describe};
 use knockon_runtime::Retry;
-use tokio::{sync::watch, time::Instant};
+use tokio::sync::watch;
 
 use super::{indexers::Route, streams::Streams, waiting::Waiting};
-
-/// After a run this short, a replica with few free slots pulls ahead. If the next run is long after
-/// all, the indexer offers the waiting primary to another slot.
-const SHORT_RUN: Duration = Duration::from_millis(10);
 
 pub(super) struct Puller {
     connection: Connection,
@@ -19,8 +15,8 @@ pub(super) struct Puller {
     slot: Option<Slot>,
     retry: Retry,
     waiting: Arc<Waiting>,
-    /// When the last primary came.
-    offered_at: Option<Instant>,
+    /// Whether its last pull brought work.
+    has_worked: bool,
 }
 
 impl Puller {
@@ -36,17 +32,15 @@ impl Puller {
             slot: None,
             retry: Retry::default(),
             waiting: waiting.clone(),
-            offered_at: None,
+            has_worked: false,
         })
     }
 
-    /// The next primary and the way to an indexer, unless there is none for now.
-    pub async fn pull(&mut self) -> Option<(Arc<Streams>, RunKey)> {
+    /// The way to an indexer, and the next primary with up to `extra` more; `None` if there is none
+    /// for now.
+    pub async fn pull(&mut self, extra: u32) -> Option<(Arc<Streams>, Vec<ObjectName>)> {
         let waiting = self.waiting.clone();
-        let last_run = self.offered_at.take().map(|at| at.elapsed());
-        // A pull that stands must be listened to.
-        let may_put_off = last_run.is_some() && !self.slot.as_ref().is_some_and(Slot::has_asked);
-        let place = waiting.join(may_put_off).await;
+        let _place = waiting.join(std::mem::take(&mut self.has_worked)).await;
         let subject = self
             .route
             .wait_for(Option::is_some)
@@ -55,19 +49,12 @@ impl Puller {
             .as_ref()?
             .pull_subject
             .clone();
-        match self.pull_from(subject).await {
-            Ok(key) => {
-                let key = key?;
-                self.offered_at = Some(Instant::now());
-                if place.is_among_the_last()
-                    && last_run.is_some_and(|it| it < SHORT_RUN)
-                    && let Some(slot) = &mut self.slot
-                {
-                    // A lost pull is repeated.
-                    let _ = slot.ask().await;
-                }
+        match self.pull_from(subject, extra).await {
+            Ok(primaries) if primaries.is_empty() => None,
+            Ok(primaries) => {
+                self.has_worked = true;
                 // The streams may have been replaced during the wait.
-                Some((self.route.borrow().as_ref()?.streams.clone(), key))
+                Some((self.route.borrow().as_ref()?.streams.clone(), primaries))
             }
             Err(error) => {
                 tracing::debug!(error = describe(&error), "no work");
@@ -77,7 +64,7 @@ impl Puller {
         }
     }
 
-    async fn pull_from(&mut self, subject: Arc<str>) -> Result<Option<RunKey>, Error> {
+    async fn pull_from(&mut self, subject: Arc<str>, extra: u32) -> Result<Vec<ObjectName>, Error> {
         let mut slot = match self.slot.take() {
             Some(slot) if slot.subject() == &*subject => slot,
             _ => Slot::open(&self.connection, &subject).await?,
@@ -86,8 +73,8 @@ impl Puller {
             |it: &Option<Route>| it.as_ref().is_none_or(|it| it.pull_subject != subject);
         let pulled = tokio::select! {
             biased;
-            pulled = slot.take() => pulled,
-            _ = self.route.wait_for(has_moved) => return Ok(None),
+            pulled = slot.take(extra) => pulled,
+            _ = self.route.wait_for(has_moved) => return Ok(Vec::new()),
         };
         self.slot = Some(slot);
         pulled

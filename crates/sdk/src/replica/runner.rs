@@ -2,12 +2,21 @@
 
 use std::{pin::pin, sync::Arc};
 
-use futures::future::{Either, select};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Either, select},
+};
+use knockon_client::Started;
 use knockon_core::{ObjectName, Revision, RunKey, spec::OperatorInputsSpec};
 use tonic::Status;
 use tracing::Instrument;
 
-use super::{streams::Streams, telemetry::Metrics, workers::Workers};
+use super::{
+    batch::Claim,
+    streams::{Stream, Streams},
+    telemetry::Metrics,
+    workers::Workers,
+};
 use crate::{background::Background, executor::Executor};
 
 /// Runs the primaries of one operator.
@@ -27,61 +36,76 @@ pub(super) struct Runner {
     pub own_declaration: Option<OperatorInputsSpec>,
 }
 
+/// A primary that this replica has claimed.
+pub(super) struct Claimed {
+    runner: Arc<Runner>,
+    key: RunKey,
+    started: Started,
+    stream: Stream,
+    streams: Arc<Streams>,
+}
+
 impl Runner {
-    /// Runs a primary if it is still due. Nothing that goes wrong here is lost: the indexer offers
-    /// an unclaimed primary again, and a claim without a receipt lapses.
-    ///
-    /// It returns as soon as the operator is done, to free the slot. The future that it returns
-    /// waits until the receipt is stored.
-    pub async fn run(
-        &self,
+    /// Claims a primary if it is still due. Nothing that goes wrong from here on is lost: the indexer
+    /// offers an unclaimed primary again, and a claim without a receipt lapses.
+    pub async fn claim(
+        self: Arc<Self>,
         streams: Arc<Streams>,
         primary: ObjectName,
-    ) -> Option<impl Future<Output = ()>> {
+    ) -> Option<Claimed> {
         let key = RunKey {
             operator: self.name.as_str().into(),
             primary,
         };
         let mut stream = streams.take();
-        let begun = match knockon_client::begin(&mut stream, &key, &self.revision).await {
-            Ok(Some(begun)) => begun,
-            Ok(None) => {
-                streams.keep(stream);
-                return None;
+        match knockon_client::begin(&mut stream, &key, &self.revision).await {
+            Ok(Some(started)) => {
+                return Some(Claimed {
+                    runner: self,
+                    key,
+                    started,
+                    stream,
+                    streams,
+                });
             }
-            Err(status) => {
-                let (operator, primary) = (&*key.operator, key.primary.to_string());
-                tracing::warn!(
-                    operator,
-                    primary,
-                    error = status.message(),
-                    "run not started"
-                );
-                return None;
-            }
-        };
+            Ok(None) => streams.keep(stream),
+            Err(status) => warn(&key, &status, "run not started"),
+        }
+        None
+    }
+}
+
+impl Claim for Claimed {
+    async fn run(self) -> Option<BoxFuture<'static, ()>> {
+        let Self {
+            runner,
+            key,
+            started,
+            mut stream,
+            streams,
+        } = self;
         let name = key.primary.clone();
-        let active = self
+        let active = runner
             .metrics
-            .start_run(key, begun.cause.clone(), begun.trace);
-        let work = self
+            .start_run(key, started.cause.clone(), started.trace);
+        let work = runner
             .executor
             .execute(
-                begun.session,
+                started.session,
                 name,
-                begun.stage,
-                begun.cause,
+                started.stage,
+                started.cause,
                 active.trace(),
             )
             .instrument(active.log_context());
         let drive = async move {
-            begun.driver.drive(&mut stream).await?;
+            started.driver.drive(&mut stream).await?;
             streams.keep(stream);
             Ok(())
         };
         match select(pin!(work), Box::pin(drive)).await {
             Either::Left((outcome, stored)) => {
-                Some(async move { active.finish(&stored.await.map(|()| outcome)) })
+                Some(async move { active.finish(&stored.await.map(|()| outcome)) }.boxed())
             }
             Either::Right((ended, _)) => {
                 let early = || Status::internal("the indexer ended the run early");
@@ -90,4 +114,16 @@ impl Runner {
             }
         }
     }
+
+    async fn release(mut self) {
+        match self.started.release(&mut self.stream).await {
+            Ok(()) => self.streams.keep(self.stream),
+            Err(status) => warn(&self.key, &status, "claim not released"),
+        }
+    }
+}
+
+fn warn(key: &RunKey, status: &Status, what: &str) {
+    let (operator, primary) = (&*key.operator, key.primary.to_string());
+    tracing::warn!(operator, primary, error = status.message(), "{what}");
 }

@@ -5,15 +5,14 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use futures::future::OptionFuture;
 use knockon_bus::Connection;
 use knockon_core::{Revision, spec::ServiceAccountName};
 use knockon_runtime::Service;
 use tokio::task::JoinSet;
 
 use super::{
-    background, declaration, indexers, options::Options, previews, puller::Puller, runner::Runner,
-    telemetry::Metrics, workers::Workers,
+    background, batch::Batches, declaration, indexers, options::Options, previews, puller::Puller,
+    runner::Runner, telemetry::Metrics, workers::Workers,
 };
 use crate::{error::Result, executor::Executor, operator::Operator};
 
@@ -105,16 +104,19 @@ pub(super) fn start(
 
 /// Fills one slot with one run after another.
 async fn work(service: Service, mut puller: Puller, runner: Arc<Runner>) {
-    let mut last_receipt = None;
-    while !service.stopping().is_cancelled() {
-        let next = async {
-            let offer = service.stopping().run_until_cancelled(puller.pull());
-            let (streams, key) = offer.await??;
-            runner.run(streams, key.primary).await
-        };
-        (last_receipt, _) = tokio::join!(next, OptionFuture::from(last_receipt));
+    let (stopping, mut batches) = (service.stopping(), Batches::default());
+    while let Some(offer) = stopping
+        .run_until_cancelled(puller.pull(batches.extra()))
+        .await
+    {
+        if let Some((streams, primaries)) = offer {
+            let claim = |primary| runner.clone().claim(streams.clone(), primary);
+            batches
+                .run(primaries.into_iter().map(claim).collect())
+                .await;
+        }
     }
-    // No further offer should come here while the receipt is stored.
+    // No further offer should come here while the receipts are stored.
     drop(puller);
-    OptionFuture::from(last_receipt).await;
+    batches.finish().await;
 }

@@ -18,8 +18,8 @@ pub(super) struct Metrics {
 }
 
 /// A run under way.
-pub(super) struct ActiveRun<'a> {
-    metrics: &'a Metrics,
+pub(super) struct ActiveRun {
+    metrics: Metrics,
     key: RunKey,
     cause: Cause,
     started: Instant,
@@ -36,13 +36,13 @@ impl Metrics {
             active: registry.register("active_runs", "Runs under way", Family::default()),
             durations: registry.register(
                 "run_duration_seconds",
-                "From a claim to its receipt",
+                "From a run's start to its receipt",
                 Family::new_with_constructor(seconds),
             ),
         }
     }
 
-    pub fn start_run(&self, key: RunKey, cause: Cause, parent: Option<Trace>) -> ActiveRun<'_> {
+    pub fn start_run(&self, key: RunKey, cause: Cause, parent: Option<Trace>) -> ActiveRun {
         let mut span = Span::child(parent, SpanKind::Consumer);
         if let Some(span) = &mut span {
             span.name(format!("run {}", key.operator))
@@ -54,7 +54,7 @@ impl Metrics {
         let active = self.active.get_or_create_owned(&[operator(&key)]);
         active.inc();
         ActiveRun {
-            metrics: self,
+            metrics: self.clone(),
             key,
             cause,
             started: Instant::now(),
@@ -66,7 +66,7 @@ impl Metrics {
     }
 }
 
-impl ActiveRun<'_> {
+impl ActiveRun {
     pub fn trace(&self) -> Option<Trace> {
         self.trace
     }
@@ -89,7 +89,7 @@ impl ActiveRun<'_> {
         let (cause, labels) = (self.cause.kind(), [operator(&self.key)]);
         let Metrics {
             runs, durations, ..
-        } = self.metrics;
+        } = &self.metrics;
         durations
             .get_or_create(&labels)
             .observe(elapsed.as_secs_f64());
@@ -123,7 +123,7 @@ impl ActiveRun<'_> {
     }
 }
 
-impl Drop for ActiveRun<'_> {
+impl Drop for ActiveRun {
     fn drop(&mut self) {
         self.active.dec();
     }

@@ -34,13 +34,6 @@ impl Waiting {
     }
 }
 
-impl Place<'_> {
-    /// Whether its leaving would have every free slot pull.
-    pub fn is_among_the_last(&self) -> bool {
-        *self.0.count.lock() - 1 <= self.0.low
-    }
-}
-
 impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut count = self.0.count.lock();

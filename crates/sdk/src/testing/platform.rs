@@ -151,7 +151,7 @@ impl Platform {
 
     fn store(&self, bus: &mut Bus, record: Record) -> u64 {
         bus.sequence += 1;
-        if let Record::Claim(key, _) | Record::Receipt(key, _) = &record {
+        if let Record::Claim(key, _) | Record::Released(key) | Record::Receipt(key, _) = &record {
             bus.runs.insert(key.clone(), (bus.sequence, record.clone()));
         }
         self.shared
@@ -169,7 +169,8 @@ impl Backend for Platform {
     }
 
     async fn publish(&self, record: &Record, replaces: u64) -> Result<Option<u64>, Status> {
-        let (Record::Claim(key, _) | Record::Receipt(key, _)) = record else {
+        let (Record::Claim(key, _) | Record::Released(key) | Record::Receipt(key, _)) = record
+        else {
             return Err(Status::internal("a run stores only claims and receipts"));
         };
         let mut bus = self.bus.lock();

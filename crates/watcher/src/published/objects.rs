@@ -7,7 +7,7 @@ use std::{
 
 use knockon_core::{Delta, Digest, Object, ObjectName, Summary};
 
-use crate::{batch::BatchSize, editions::Editions};
+use crate::{batch::BatchSize, editions::Content};
 
 /// What each key should come to hold.
 pub(super) type Wanted = BTreeMap<ObjectName, Option<Arc<Object>>>;
@@ -15,23 +15,31 @@ pub(super) type Wanted = BTreeMap<ObjectName, Option<Arc<Object>>>;
 /// Each method that changes an object also updates the type's `summary`.
 #[derive(Default)]
 pub(super) struct StoredObjects {
-    held: HashMap<ObjectName, Held>,
-    editions: Editions,
+    /// Boxed, since up to half of a map is empty.
+    held: HashMap<ObjectName, Box<Held>>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Held {
     sequence: u64,
-    /// `None` for a tombstone.
-    fingerprint: Option<Digest>,
+    /// The fingerprint and the content; `None` for a tombstone.
+    object: Option<(Digest, Content)>,
+}
+
+impl Held {
+    fn fingerprint(&self) -> Option<Digest> {
+        self.object.as_ref().map(|it| it.0)
+    }
 }
 
 impl StoredObjects {
     /// Takes in a delta that STATE holds.
     pub fn replay(&mut self, sequence: u64, delta: &Delta, summary: &mut Summary) {
-        self.editions.replay(delta);
-        self.hold(&delta.name, delta.object.as_deref(), summary)
-            .sequence = sequence;
+        let object = delta
+            .object
+            .as_deref()
+            .map(|it| (it.fingerprint(), Content::of(it)));
+        self.hold(&delta.name, object, summary).sequence = sequence;
     }
 
     /// The sequence number of a key's record; 0 if it has none.
@@ -57,7 +65,7 @@ impl StoredObjects {
             .values_mut()
             .map(|it| std::mem::take(&mut it.sequence));
         let last = sequences.max().unwrap_or(0);
-        self.held.retain(|_, held| held.fingerprint.is_some());
+        self.held.retain(|_, held| held.object.is_some());
         last
     }
 
@@ -90,15 +98,18 @@ impl StoredObjects {
     pub fn change(
         &mut self,
         name: ObjectName,
-        object: Option<Arc<Object>>,
+        mut object: Option<Arc<Object>>,
         summary: &mut Summary,
     ) -> Option<Delta> {
-        let object = self.editions.number(&name, object);
-        let held = self.held.get(&name).and_then(|held| held.fingerprint);
-        if held == object.as_deref().map(Object::fingerprint) {
+        let old = self.held.get(&name).and_then(|held| held.object.as_ref());
+        let new = object.as_mut().map(|object| {
+            let content = Content::number(object, old.map(|it| &it.1));
+            (object.fingerprint(), content)
+        });
+        if old.map(|it| it.0) == new.as_ref().map(|it| it.0) {
             return None;
         }
-        self.hold(&name, object.as_deref(), summary);
+        self.hold(&name, new, summary);
         Some(Delta {
             name,
             object,
@@ -109,15 +120,13 @@ impl StoredObjects {
     fn hold(
         &mut self,
         name: &ObjectName,
-        object: Option<&Object>,
+        object: Option<(Digest, Content)>,
         summary: &mut Summary,
     ) -> &mut Held {
-        let (held, new) = (
-            self.held.entry(name.clone()).or_default(),
-            object.map(Object::fingerprint),
-        );
-        summary.replace(held.fingerprint, new);
-        held.fingerprint = new;
+        let held = self.held.entry(name.clone()).or_default();
+        let old = held.fingerprint();
+        held.object = object;
+        summary.replace(old, held.fingerprint());
         held
     }
 }

@@ -77,7 +77,8 @@ impl<'a> Planner<'a> {
         match followed.unwrap_or_else(|_| Err(Stop::Limit(format!("it may take {seconds} s")))) {
             Ok(()) => {
                 let marked = self.changes.cascade.terminating();
-                let held = marked.map(|(key, it)| (key.clone(), it.finalizers.to_vec()));
+                let held =
+                    marked.map(|(key, it)| (key.clone(), it.relations.finalizers().to_vec()));
                 self.report.held = held.collect();
             }
             Err(Stop::Limit(limit)) => self.report.limit = Some(limit),

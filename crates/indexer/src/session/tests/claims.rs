@@ -1,15 +1,15 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use knockon_core::CLAIM_LENGTH;
+use knockon_core::{CLAIM_LENGTH, Cause, Query};
 use knockon_proto::v1::{
-    run_request::{End, Kind as Request, Renew},
+    run_request::{End, Kind as Request, Release, Renew},
     run_response::Kind as Response,
 };
 use serde_json::json;
 use tokio::time::{Instant, advance, timeout};
 use tonic::Code;
 
-use super::rig::{Rig, key};
+use super::rig::{Rig, key, object, things};
 use crate::session::MISDELIVERY_PAUSE;
 
 #[tokio::test(start_paused = true)]
@@ -81,6 +81,48 @@ async fn a_run_whose_claim_was_taken_can_neither_renew_nor_end() {
         );
         successor.end().await;
         assert_eq!(rig.bus.lock().receipts.len(), 1);
+    }
+}
+
+/// Claims the primary, gives the claim back, and returns why it was due.
+async fn claim_and_release(rig: &Arc<Rig>) -> Cause {
+    let mut run = rig.begin("");
+    let cause = run.started().await.cause.unwrap().into();
+    run.send(Request::Release(Release {}));
+    assert!(matches!(run.receive().await, Response::Ended(_)));
+    cause
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_released_primary_is_due_at_once_for_the_same_cause() {
+    let rig = Rig::new(json!({}));
+    for _ in 0..2 {
+        assert_eq!(claim_and_release(&rig).await, Cause::New);
+    }
+    let mut run = rig.start().await;
+    run.read(&Query::Get(key().primary)).await;
+    run.end().await;
+    rig.put(&things(), &object("a", 2, json!({})));
+    for _ in 0..2 {
+        let (type_key, name) = (things(), Some(key().primary));
+        assert_eq!(
+            claim_and_release(&rig).await,
+            Cause::Changed { type_key, name }
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_release_hides_no_lapse_and_no_write() {
+    let rig = Rig::new(json!({}));
+    let writer = rig.start().await;
+    writer.created(object("b", 2, json!({})).to_string());
+    writer.send(Request::Release(Release {}));
+    assert_eq!(writer.failure().await.code(), Code::InvalidArgument);
+    for _ in 0..2 {
+        assert!(!rig.is_due());
+        advance(CLAIM_LENGTH * 2).await;
+        assert_eq!(claim_and_release(&rig).await, Cause::Lapsed);
     }
 }
 

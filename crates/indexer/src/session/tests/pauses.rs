@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use knockon_core::{CLAIM_LENGTH, Cause, Trigger};
+use knockon_core::{Cause, Trigger};
 use knockon_proto::v1::run_response::Kind as Response;
 use serde_json::json;
-use tokio::time::{advance, timeout};
+use tokio::time::timeout;
 
 use super::rig::{Rig, key};
 use crate::session::trigger;
@@ -28,11 +28,11 @@ async fn an_indexer_that_lags_starts_no_run_once_a_pause_is_stored_and_loses_non
         assert!(matches!(replica.receive().await, Response::Skipped(_)));
 
         rig.set_status(3, &json!({}));
-        let mut expected = Cause::Triggered(asked.into());
-        if !has_run {
-            advance(CLAIM_LENGTH).await;
-            expected = Cause::Lapsed;
-        }
+        let expected = if has_run {
+            Cause::Triggered(asked.into())
+        } else {
+            Cause::New
+        };
         let started = rig.begin("").started().await;
         assert_eq!(Cause::from(started.cause.unwrap()), expected);
     }

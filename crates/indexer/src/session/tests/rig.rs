@@ -156,7 +156,7 @@ impl Rig {
         let mut bus = self.bus.lock();
         bus.sequence += 1;
         let sequence = bus.sequence;
-        if let Record::Claim(key, _) | Record::Receipt(key, _) = &record {
+        if let Record::Claim(key, _) | Record::Released(key) | Record::Receipt(key, _) = &record {
             bus.runs.insert(key.clone(), sequence);
         }
         if let Record::Receipt(_, receipt) = &record {

@@ -54,7 +54,10 @@ pub(super) async fn check(bus: &Bus, api: &Api, operators: &[String]) -> Result<
             Record::Claim(key, _) | Record::Receipt(key, _) => {
                 unfinished.insert(key.clone(), unfinished_work(&key.primary, &record));
             }
-            Record::Checkpoint(..) | Record::Heartbeat(_) | Record::Trigger(..) => {}
+            Record::Checkpoint(..)
+            | Record::Heartbeat(_)
+            | Record::Released(_)
+            | Record::Trigger(..) => {}
         }
         index.apply(entry.sequence, record, now);
     }

@@ -1,9 +1,9 @@
 //! A fan-out's JetStream messages with no Knockon logic, gRPC or second process.
 //!
-//! It copies the receipts of a fan-out whose services have stopped into a stream on disk. For each
+//! It copies the STATE of a fan-out whose services have stopped to a server of its own, on disk. For each
 //! primary there is then an offer to a work queue, a pull and its acknowledgement; a claim and a
 //! receipt, each by compare-and-set; and the delivery of those two to a reader. It is a fixed
-//! yardstick, and does not follow what Knockon itself sends.
+//! yardstick, and follows neither what Knockon itself sends nor how the chart tunes NATS.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -21,6 +21,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::FuturesUnordered};
 use knockon_core::{Claim, Record};
 use knockon_proto::v1::{self, record::Kind};
+use knockon_sandbox::ScratchDir;
 use prost::Message;
 use tokio::time::{Instant, timeout};
 
@@ -28,6 +29,7 @@ use crate::platform::Platform;
 
 /// As many as the replica that it is compared with.
 const SLOTS: usize = 8;
+const GOGC: &str = "25";
 const STORE: &str = "bare_STATE";
 const QUEUE: &str = "bare_WORK";
 const TIMEOUT: Duration = Duration::from_mins(2);
@@ -42,11 +44,14 @@ struct Run {
 
 /// Runs a second.
 pub async fn rate(platform: &Platform) -> Result<f64> {
-    let connect = || platform.connect_as("indexer");
+    let dir = ScratchDir::new()?;
+    let server = platform.another_server(dir.path(), GOGC).await?;
+    let connect = || platform.connect_to(vec![server.url()], "indexer");
     let state = jetstream::new(connect().await?);
     let (offers, pulls) = (connect().await?, connect().await?);
     let pull_subject = create_streams(&state).await?;
-    let runs = copy_runs(&state).await?;
+    let source = jetstream::new(platform.connect_as("indexer").await?);
+    let runs = copy_state(&source, &state).await?;
     let (mut feed, _) = follow(&state, STORE, DeliverPolicy::New).await?;
 
     let started = Instant::now();
@@ -76,11 +81,7 @@ pub async fn rate(platform: &Platform) -> Result<f64> {
         done = timeout(TIMEOUT, async { tokio::try_join!(offer, follow) }) => { done??; }
         Some(failed) = slots.next() => failed?,
     }
-    let rate = runs.len() as f64 / started.elapsed().as_secs_f64();
-    for name in [STORE, QUEUE] {
-        state.delete_stream(name).await?;
-    }
-    Ok(rate)
+    Ok(runs.len() as f64 / started.elapsed().as_secs_f64())
 }
 
 /// Returns where to pull from the queue.
@@ -133,11 +134,17 @@ async fn follow(
 }
 
 /// Returns the runs by their encoded keys.
-async fn copy_runs(state: &jetstream::Context) -> Result<HashMap<Bytes, Run>> {
-    let (mut feed, waiting) = follow(state, "knockon_STATE", DeliverPolicy::All).await?;
+async fn copy_state(
+    source: &jetstream::Context,
+    state: &jetstream::Context,
+) -> Result<HashMap<Bytes, Run>> {
+    let (mut feed, waiting) = follow(source, "knockon_STATE", DeliverPolicy::All).await?;
     let mut runs = HashMap::new();
     for _ in 0..waiting {
         let message = feed.try_next().await?.context("the feed ended")?;
+        let subject = message.subject.replacen("knockon", "bare", 1);
+        let stored = state.publish(subject.clone(), message.payload.clone());
+        let sequence = stored.await?.await?.sequence;
         let record = v1::Record::decode(message.payload.clone())?;
         let Record::Receipt(key, receipt) = record.try_into()? else {
             continue;
@@ -150,11 +157,9 @@ async fn copy_runs(state: &jetstream::Context) -> Result<HashMap<Bytes, Run>> {
             writes: Vec::new(),
         };
         let claim = Record::Claim(key, claim);
-        let subject = message.subject.replacen("knockon", "bare", 1);
-        let stored = state.publish(subject.clone(), message.payload.clone());
         let run = Run {
             subject,
-            sequence: stored.await?.await?.sequence,
+            sequence,
             claim: v1::Record::from(&claim).encode_to_vec().into(),
             receipt: message.payload.clone(),
         };

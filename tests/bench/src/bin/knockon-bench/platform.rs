@@ -58,7 +58,7 @@ enum Servers {
 impl Servers {
     async fn start(dir: &Path, config: &Path, shape: Shape) -> Result<Self> {
         Ok(match shape {
-            Shape::Small => Self::One(Box::new(Nats::start(dir, config).await?)),
+            Shape::Small => Self::One(Box::new(Nats::start_with(dir, config, &Nats::SMALL).await?)),
             Shape::HighlyAvailable => {
                 Self::Three(NatsCluster::start(dir, config, async |_, to| to).await?)
             }
@@ -193,15 +193,24 @@ impl Platform {
         Ok(messages)
     }
 
+    /// Starts a further server with the same users, on all cores.
+    pub async fn another_server(&self, dir: &Path, gogc: &str) -> Result<Nats> {
+        Nats::start_with(dir, &self.identities.nats_config(), &[("GOGC", gogc)]).await
+    }
+
     /// Connects to NATS as one of the services' users.
     pub async fn connect_as(&self, user: &str) -> Result<async_nats::Client> {
+        self.connect_to(self.nats.urls(), user).await
+    }
+
+    pub async fn connect_to(&self, urls: Vec<String>, user: &str) -> Result<async_nats::Client> {
         let password = fs::read_to_string(self.identities.password_file(user))?;
         let options = async_nats::ConnectOptions::new()
             .custom_inbox_prefix(format!("_INBOX.{user}"))
             .user_and_password(user.into(), password)
             .add_root_certificates(self.identities.ca_file())
             .require_tls(true);
-        Ok(Box::pin(options.connect(self.nats.urls())).await?)
+        Ok(Box::pin(options.connect(urls)).await?)
     }
 }
 
