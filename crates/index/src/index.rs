@@ -57,21 +57,11 @@ impl Index {
                     .operators
                     .entry(key.operator.clone())
                     .or_default();
-                if operator.claimed(sequence, &key.primary, claim, now) {
-                    self.history.wakes.clear(&key.operator, &key.primary);
-                }
+                let take_wakes = || self.history.wakes.take(&key.operator, &key.primary);
+                operator.claimed(sequence, &key.primary, claim, now, take_wakes);
             }
-            Record::Released(key) => {
-                let operator = self.state.operators.entry(key.operator).or_default();
-                operator.released(&self.state.stores, sequence, &key.primary, now);
-            }
-            Record::Receipt(key, receipt) => {
-                if !receipt.passed {
-                    self.history.learn(&key, &receipt.writes, now);
-                }
-                let operator = self.state.operators.entry(key.operator).or_default();
-                operator.ended(&self.state.stores, sequence, &key.primary, receipt, now);
-            }
+            Record::Released(key) => self.apply_release(sequence, &key, None, now),
+            Record::Receipt(key, receipt) => self.apply_receipt(sequence, &key, receipt, now),
             Record::Trigger(key, trigger) => {
                 let operator = self.state.operators.entry(key.operator).or_default();
                 operator.triggered(sequence, key.primary, trigger);
@@ -79,6 +69,35 @@ impl Index {
         }
         if let Some(store) = summarized.and_then(|it| self.state.stores.by_type.get_mut(&it)) {
             store.summarized_at(sequence);
+        }
+    }
+
+    fn apply_receipt(&mut self, sequence: u64, key: &RunKey, receipt: Receipt, now: Time) {
+        if !receipt.passed {
+            self.history.learn(key, &receipt.writes, now);
+        }
+        let operator = self
+            .state
+            .operators
+            .entry(key.operator.clone())
+            .or_default();
+        if operator.is_restored_by(&key.primary, &receipt) {
+            self.apply_release(sequence, key, Some(receipt), now);
+        } else {
+            operator.ended(&self.state.stores, sequence, &key.primary, receipt);
+        }
+    }
+
+    fn apply_release(&mut self, sequence: u64, key: &RunKey, restored: Option<Receipt>, now: Time) {
+        let operator = self
+            .state
+            .operators
+            .entry(key.operator.clone())
+            .or_default();
+        let earlier = operator.released(&self.state.stores, sequence, &key.primary, restored, now);
+        let later = self.history.wakes.take(&key.operator, &key.primary);
+        for wake in earlier.iter().chain(&later) {
+            self.history.wakes.add(&key.operator, &key.primary, wake);
         }
     }
 
@@ -104,7 +123,7 @@ impl Index {
         for (name, operator) in &mut *operators {
             let woken = |primary: &ObjectName| wakes.add(name, primary, &wake);
             if operator.object_changed(type_key, &transition, woken) {
-                wakes.clear(name, &delta.name);
+                wakes.take(name, &delta.name);
             }
             if let Some(old) = &old {
                 operator.object_replaced(stores, type_key, old);
@@ -218,7 +237,7 @@ impl Index {
                 if !operator.can_decide(stores) {
                     continue;
                 }
-                let settled = |primary: &ObjectName| self.history.wakes.clear(name, primary);
+                let settled = |primary: &ObjectName| _ = self.history.wakes.take(name, primary);
                 operator.advance(name, stores, now, &mut step.tasks, settled);
             }
             let alarm = operator.schedule.next_alarm();

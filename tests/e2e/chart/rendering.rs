@@ -235,6 +235,7 @@ async fn a_bad_value_is_refused_by_its_name() {
     for (values, cause) in [
         (json!({"indexer": {"replica": 3}}), "replica"),
         (json!({"nats": {"replicas": 2}}), "replicas"),
+        (json!({"nats": {"gcPercent": null}}), "gcPercent"),
         (json!({"nats": {"existingSecret": "a"}}), "nats.externalURL"),
         (
             json!({"explainAPI": {"subjects": [{"kind": "Group", "nam": "a"}]}}),

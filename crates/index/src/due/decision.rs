@@ -44,7 +44,7 @@ impl Decision {
 
     /// A record is kept until its claim, if it is one, has lapsed.
     pub fn obsolete(last: &LastRun) -> Self {
-        Self::Obsolete(last.claim.as_deref().map_or(Time(0), |(_, lapse)| *lapse))
+        Self::Obsolete(last.claim.as_deref().map_or(Time(0), |it| it.lapses_at))
     }
 }
 
@@ -107,11 +107,11 @@ impl Decider<'_> {
         if has_let_go && !self.awaits_timer(last) {
             return Decision::Idle;
         }
-        if let Some((claim, lapse)) = last.claim.as_deref() {
-            let mut counters = Some(claim.counters)
+        if let Some(held) = &last.claim {
+            let mut counters = Some(held.claim.counters)
                 .filter(|_| same_primary)
                 .unwrap_or_default();
-            let at = *lapse + pacing::after_lapse(name, counters.failures);
+            let at = held.lapses_at + pacing::after_lapse(name, counters.failures);
             counters.failures = counters.failures.saturating_add(1);
             return due(at, Cause::Lapsed, counters);
         }

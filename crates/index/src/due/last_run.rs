@@ -1,6 +1,8 @@
 //! A primary's claim or receipt.
 
-use knockon_core::{Barrier, Claim, Effect, Receipt, Revision, RunCounters, Time, Uid};
+use std::sync::Arc;
+
+use knockon_core::{Barrier, Claim, Effect, Receipt, Revision, RunCounters, Time, Uid, Wake};
 
 use crate::store::Stores;
 
@@ -8,10 +10,19 @@ use crate::store::Stores;
 #[derive(Default)]
 pub(crate) struct LastRun {
     pub sequence: u64,
-    /// The claim and when it lapses, by this replica's own clock.
-    pub claim: Option<Box<(Claim, Time)>>,
+    pub claim: Option<Box<Held>>,
     /// Under a claim it is void, and kept only because the run will likely repeat its queries.
     pub receipt: Option<Box<Receipt>>,
+}
+
+/// A claim that no receipt has replaced.
+pub(crate) struct Held {
+    pub claim: Claim,
+    /// By this replica's own clock.
+    pub lapses_at: Time,
+    /// The primary's wait, which goes on if the claim is released.
+    pub due_since: Option<Time>,
+    pub wakes: Vec<Arc<Wake>>,
 }
 
 impl LastRun {
@@ -33,7 +44,7 @@ impl LastRun {
         let claimed = self
             .claim
             .as_deref()
-            .map(|(it, _)| (&it.revision, &it.counters));
+            .map(|it| (&it.claim.revision, &it.claim.counters));
         claimed.or(self
             .receipt
             .as_deref()
@@ -41,20 +52,20 @@ impl LastRun {
     }
 
     pub fn uid(&self) -> Option<&Uid> {
-        let claimed = self.claim.as_deref().map(|(claim, _)| &claim.uid);
+        let claimed = self.claim.as_deref().map(|it| &it.claim.uid);
         claimed.or(self.receipt.as_deref().map(|receipt| &receipt.uid))
     }
 
     pub fn is_running(&self, now: Time) -> bool {
-        self.claim.as_deref().is_some_and(|(_, lapse)| now < *lapse)
+        self.claim.as_deref().is_some_and(|it| now < it.lapses_at)
     }
 
     pub fn failures(&self, now: Time) -> u32 {
         match (self.claim.as_deref(), &self.receipt) {
-            (Some((claim, lapse)), _) => claim
-                .counters
-                .failures
-                .saturating_add((*lapse <= now).into()),
+            (Some(held), _) => {
+                let lapses = (held.lapses_at <= now).into();
+                held.claim.counters.failures.saturating_add(lapses)
+            }
             (None, receipt) => receipt.as_ref().map_or(0, |it| it.counters.failures),
         }
     }

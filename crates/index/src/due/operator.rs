@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, sync::Arc};
 use foldhash::HashMap;
 use knockon_core::{
     CLAIM_LENGTH, Claim, Coverage, Declaration, Invalid, Object, ObjectName, Query, Receipt,
-    Revision, RunKey, Stage, Time, Trigger, TypeKey, spec::Builds,
+    Revision, RunKey, Stage, Time, Trigger, TypeKey, Wake, spec::Builds,
 };
 
 use super::{
     Task,
     decision::{Decider, Decision},
-    last_run::LastRun,
+    last_run::{Held, LastRun},
     pauses::Pauses,
     previous::Previous,
     readers::{Primaries, Readers, Transition, relink},
@@ -220,33 +220,63 @@ impl Operator {
         }
     }
 
-    /// Returns whether the claim begins a run, and is no renewal.
-    pub fn claimed(&mut self, sequence: u64, name: &ObjectName, claim: Claim, now: Time) -> bool {
-        let held = &mut self.touch(sequence, name).claim;
-        let begins = held
-            .replace(Box::new((claim, now + CLAIM_LENGTH)))
-            .is_none();
-        if begins {
-            self.previous.forget(name);
+    /// Unless it is a renewal, the claim takes over the changes that have woken the primary.
+    pub fn claimed(
+        &mut self,
+        sequence: u64,
+        name: &ObjectName,
+        claim: Claim,
+        now: Time,
+        take_wakes: impl FnOnce() -> Vec<Arc<Wake>>,
+    ) {
+        let (due_since, lapses_at) = (self.schedule.due_since(name), now + CLAIM_LENGTH);
+        match &mut self.touch(sequence, name).claim {
+            Some(held) => (held.claim, held.lapses_at) = (claim, lapses_at),
+            unclaimed => {
+                *unclaimed = Some(Box::new(Held {
+                    claim,
+                    lapses_at,
+                    due_since,
+                    wakes: take_wakes(),
+                }));
+                self.previous.forget(name);
+            }
         }
-        begins
     }
 
-    /// The primary is as if it had never been claimed.
-    pub fn released(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, now: Time) {
-        self.forget(stores, name);
-        self.touch(sequence, name);
-        self.schedule.put_back(name, now);
-    }
-
-    pub fn ended(
+    /// The primary is as if it had never been claimed, and has the receipt `restored` or none.
+    /// Returns the changes that the claim had taken over.
+    pub fn released(
         &mut self,
         stores: &Stores,
         sequence: u64,
         name: &ObjectName,
-        mut new: Receipt,
+        restored: Option<Receipt>,
         now: Time,
-    ) {
+    ) -> Vec<Arc<Wake>> {
+        let held = self.runs.get_mut(name).and_then(|run| run.claim.take());
+        // The release may have replaced the claim before that was delivered.
+        let (due_since, wakes) = match held {
+            Some(held) => (held.due_since, held.wakes),
+            None => (self.schedule.due_since(name), Vec::new()),
+        };
+        if let Some(receipt) = restored {
+            self.ended(stores, sequence, name, receipt);
+        } else {
+            self.forget(stores, name);
+            self.touch(sequence, name);
+        }
+        self.schedule.put_back(name, due_since.unwrap_or(now), now);
+        wakes
+    }
+
+    /// Whether storing this receipt releases a claim, rather than ends a run.
+    pub fn is_restored_by(&self, name: &ObjectName, receipt: &Receipt) -> bool {
+        let last = self.runs.get(name).and_then(|run| run.receipt.as_deref());
+        !receipt.passed && last == Some(receipt)
+    }
+
+    pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, mut new: Receipt) {
         for read in &mut new.reads {
             if let Some(readers) = self.readers.get(&read.type_key) {
                 readers.share(&mut read.query);
@@ -254,12 +284,8 @@ impl Operator {
         }
         let old = self.runs.get(name).and_then(|run| run.receipt.as_deref());
         relink(&mut self.readers, stores, name, [old, Some(&new)]);
-        let is_restored = !new.passed && old == Some(&new);
         let run = self.touch(sequence, name);
         (run.claim, run.receipt) = (None, Some(Box::new(new)));
-        if is_restored {
-            self.schedule.put_back(name, now);
-        }
         self.narrow_previous(stores, name);
     }
 

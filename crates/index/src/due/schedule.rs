@@ -114,12 +114,12 @@ impl Schedule {
     }
 
     /// Puts a primary whose claim was released on offer again. It has had its wait in the queues.
-    pub fn put_back(&mut self, name: &ObjectName, now: Time) {
+    pub fn put_back(&mut self, name: &ObjectName, since: Time, now: Time) {
         self.clear(name);
         self.on_offer += 1;
         self.alarms.insert((now, name.clone()));
         let slot = Slot::Offered {
-            since: now,
+            since,
             until: now,
             times: 0,
             handed_out: 0,

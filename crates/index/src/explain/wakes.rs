@@ -37,14 +37,17 @@ impl Wakes {
         wakes.map_or(&[], Vec::as_slice)
     }
 
-    pub fn clear(&mut self, operator: &str, primary: &ObjectName) {
-        if let Some(primaries) = self.0.get_mut(operator) {
-            primaries.remove(primary);
-            if primaries.is_empty() {
-                // A backlog may have had an entry for every primary.
-                primaries.shrink_to(FRESH);
-            }
+    /// Forgets a primary's changes, and returns them.
+    pub fn take(&mut self, operator: &str, primary: &ObjectName) -> Vec<Arc<Wake>> {
+        let Some(primaries) = self.0.get_mut(operator) else {
+            return Vec::new();
+        };
+        let wakes = primaries.remove(primary);
+        if primaries.is_empty() {
+            // A backlog may have had an entry for every primary.
+            primaries.shrink_to(FRESH);
         }
+        wakes.unwrap_or_default()
     }
 
     pub fn clear_operator(&mut self, operator: &str) {

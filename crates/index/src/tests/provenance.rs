@@ -195,3 +195,30 @@ fn the_oldest_due_primary_keeps_its_age_while_it_is_offered_again() {
     world.runs();
     assert_eq!(workload(&world).oldest_due, None);
 }
+
+#[test]
+fn a_released_primary_keeps_its_age_and_the_changes_that_woke_it() {
+    for (primary, is_claim_delivered) in [("B", true), ("B", false), ("N", true), ("N", false)] {
+        let mut world = reader_of_s();
+        let (release, kind, [before, during]) = match world.index.last_receipt(&key(primary)) {
+            Some(it) => (Record::Receipt(key("B"), it.clone()), Secondary, ["S", "T"]),
+            None => (Record::Released(key("N")), Primary, ["N", "N"]),
+        };
+        world.touch(kind, before);
+        world.advance();
+        let (since, first) = (world.now, world.revision);
+        world.wait(100);
+        if is_claim_delivered {
+            world.claim(&key(primary), "").unwrap();
+        }
+        world.touch(kind, during);
+        world.publish(release);
+        world.advance();
+
+        let run = world.claim(&key(primary), "").unwrap();
+        let wakes = run.recorder.wakes().iter();
+        let versions: Vec<_> = wakes.map(|it| it.change.version.position()).collect();
+        assert_eq!(versions, [first, world.revision], "{primary}");
+        assert_eq!(run.recorder.due_since(), since, "{primary}");
+    }
+}
