@@ -131,6 +131,19 @@ mod tests {
     }
 
     #[test]
+    fn the_fingerprint_covers_what_the_body_leaves_out() {
+        let view = View::unrestricted(&TypeKey::local("g", "v1", "things"));
+        let fingerprint = |label: &str, finalizers: [&str; 2]| {
+            let text = json!({"metadata": {"labels": {"a": label}, "finalizers": finalizers}});
+            let text = text.to_string();
+            let projection = Projection::new(&view, text.as_bytes()).unwrap();
+            projection.into_object(|_| true).unwrap().fingerprint()
+        };
+        assert_ne!(fingerprint("1", ["a", "b"]), fingerprint("2", ["a", "b"]));
+        assert_ne!(fingerprint("1", ["a", "b"]), fingerprint("1", ["b", "a"]));
+    }
+
+    #[test]
     fn a_body_that_was_stored_with_its_head_opens() {
         let whole = json!({"metadata": {"uid": "u"}, "spec": 1});
         let object = Object {

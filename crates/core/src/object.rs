@@ -59,11 +59,17 @@ impl Object {
 
     /// Identifies this version in the form in which it was published, which declarations affect.
     pub fn fingerprint(&self) -> Digest {
-        self.identity()
+        let digest = self
+            .identity()
             .set(self.relations.links().iter().map(Link::digest))
             .number(self.opaque.into())
             .bytes(self.body.compressed())
-            .count(self.edition.of_generation)
+            .count(self.edition.of_generation);
+        if self.headless {
+            digest.bytes(&self.head())
+        } else {
+            digest
+        }
     }
 
     /// The object as the watcher will publish it, if it is the result of a write to `old`.

@@ -73,19 +73,18 @@ impl Index {
     }
 
     fn apply_receipt(&mut self, sequence: u64, key: &RunKey, receipt: Receipt, now: Time) {
-        if !receipt.passed {
-            self.history.learn(key, &receipt.writes, now);
-        }
         let operator = self
             .state
             .operators
             .entry(key.operator.clone())
             .or_default();
         if operator.is_restored_by(&key.primary, &receipt) {
-            self.apply_release(sequence, key, Some(receipt), now);
-        } else {
-            operator.ended(&self.state.stores, sequence, &key.primary, receipt);
+            return self.apply_release(sequence, key, Some(receipt), now);
         }
+        if !receipt.passed {
+            self.history.learn(key, &receipt.writes, now);
+        }
+        operator.ended(&self.state.stores, sequence, &key.primary, receipt);
     }
 
     fn apply_release(&mut self, sequence: u64, key: &RunKey, restored: Option<Receipt>, now: Time) {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use knockon_core::{Barrier, Claim, Effect, Receipt, Revision, RunCounters, Time, Uid, Wake};
+use knockon_core::{
+    Barrier, Claim, Effect, Object, Receipt, Revision, RunCounters, Time, Uid, Wake,
+};
 
 use crate::store::Stores;
 
@@ -20,9 +22,10 @@ pub(crate) struct Held {
     pub claim: Claim,
     /// By this replica's own clock.
     pub lapses_at: Time,
-    /// The primary's wait, which goes on if the claim is released.
+    /// This and the rest are of the primary's wait, which goes on if the claim is released.
     pub due_since: Option<Time>,
     pub wakes: Vec<Arc<Wake>>,
+    pub previous: Option<Arc<Object>>,
 }
 
 impl LastRun {

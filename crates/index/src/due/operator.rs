@@ -230,18 +230,18 @@ impl Operator {
         take_wakes: impl FnOnce() -> Vec<Arc<Wake>>,
     ) {
         let (due_since, lapses_at) = (self.schedule.due_since(name), now + CLAIM_LENGTH);
-        match &mut self.touch(sequence, name).claim {
-            Some(held) => (held.claim, held.lapses_at) = (claim, lapses_at),
-            unclaimed => {
-                *unclaimed = Some(Box::new(Held {
-                    claim,
-                    lapses_at,
-                    due_since,
-                    wakes: take_wakes(),
-                }));
-                self.previous.forget(name);
-            }
+        if let Some(held) = &mut self.touch(sequence, name).claim {
+            (held.claim, held.lapses_at) = (claim, lapses_at);
+            return;
         }
+        let held = Held {
+            claim,
+            lapses_at,
+            due_since,
+            wakes: take_wakes(),
+            previous: self.previous.take(name),
+        };
+        self.runs.entry(name.clone()).or_default().claim = Some(Box::new(held));
     }
 
     /// The primary is as if it had never been claimed, and has the receipt `restored` or none.
@@ -256,11 +256,14 @@ impl Operator {
     ) -> Vec<Arc<Wake>> {
         let held = self.runs.get_mut(name).and_then(|run| run.claim.take());
         // The release may have replaced the claim before that was delivered.
-        let (due_since, wakes) = match held {
-            Some(held) => (held.due_since, held.wakes),
-            None => (self.schedule.due_since(name), Vec::new()),
+        let (due_since, wakes, previous) = match held {
+            Some(held) => (held.due_since, held.wakes, held.previous),
+            None => (self.schedule.due_since(name), Vec::new(), None),
         };
         if let Some(receipt) = restored {
+            if let Some(previous) = &previous {
+                self.previous.keep(previous);
+            }
             self.ended(stores, sequence, name, receipt);
         } else {
             self.forget(stores, name);
@@ -272,8 +275,7 @@ impl Operator {
 
     /// Whether storing this receipt releases a claim, rather than ends a run.
     pub fn is_restored_by(&self, name: &ObjectName, receipt: &Receipt) -> bool {
-        let last = self.runs.get(name).and_then(|run| run.receipt.as_deref());
-        !receipt.passed && last == Some(receipt)
+        self.runs.get(name).and_then(|run| run.receipt.as_deref()) == Some(receipt)
     }
 
     pub fn ended(&mut self, stores: &Stores, sequence: u64, name: &ObjectName, mut new: Receipt) {
@@ -380,7 +382,7 @@ impl Operator {
             self.await_barriers(stores, &name);
             let decision = self.decision(stores, &name, audience);
             if !decision.may_be_for_a_change(self.runs.get(&name), stores) {
-                self.previous.forget(&name);
+                self.previous.take(&name);
                 settled(&name);
             }
             match decision {
@@ -435,7 +437,7 @@ impl Operator {
 
     fn forget(&mut self, stores: &Stores, name: &ObjectName) -> Option<u64> {
         self.schedule.clear(name);
-        self.previous.forget(name);
+        self.previous.take(name);
         let run = self.runs.remove(name)?;
         relink(
             &mut self.readers,

@@ -29,8 +29,9 @@ impl Previous {
         }
     }
 
-    pub fn forget(&mut self, name: &ObjectName) {
-        self.0.remove(name);
+    /// Forgets a primary's versions, and returns the one that [`Self::of`] gave.
+    pub fn take(&mut self, name: &ObjectName) -> Option<Arc<Object>> {
+        self.0.remove(name)?.into_iter().next()
     }
 
     pub fn of(&self, name: &ObjectName) -> Option<&Arc<Object>> {

@@ -151,6 +151,23 @@ fn previous_is_what_the_run_wrote_even_if_it_was_replaced_before_the_receipt() {
 }
 
 #[test]
+fn a_released_primary_keeps_previous_and_its_age_even_after_a_pass() {
+    let mut world = World::with(&["A"]);
+    world.set_status(Primary, "A");
+    pass(gated(&mut world, "A"), &mut world);
+    let (read, receipt) = (version(&world), world.index.last_receipt(&key("A")));
+    let receipt = receipt.unwrap().clone();
+
+    world.set_status(Primary, "A");
+    let since = gated(&mut world, "A").recorder.due_since();
+    world.wait(100);
+    world.set_status(Primary, "A");
+    world.publish(Record::Receipt(key("A"), receipt));
+    let run = gated(&mut world, "A");
+    assert_eq!((previous(&run), run.recorder.due_since()), (read, since));
+}
+
+#[test]
 fn a_list_that_holds_the_primary_is_passed_too_but_only_with_previous() {
     let mut world = World::with(&["A"]);
     let siblings = Query::list("", knockon_core::Selector::default());
