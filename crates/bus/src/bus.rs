@@ -17,6 +17,7 @@ use tokio::sync::watch;
 use crate::{
     error::{Action, Error},
     feed::{Entry, Feed, KNOWS_HEARTBEATS, Scope, decode},
+    hedge::hedged,
     history::{self, Bounds},
     options::Options,
     signals::Signals,
@@ -102,7 +103,7 @@ impl Bus {
     /// Where STATE is kept, or will be.
     pub(crate) async fn state_storage(&self) -> Result<stream::StorageType, Error> {
         let name = self.streams.names.state_stream();
-        match self.streams.jetstream.get_stream(name).await {
+        match hedged(|| self.streams.jetstream.get_stream(&name)).await {
             Err(error) if is_absent(&error) => Ok(self.storage),
             found => Ok(found
                 .to("open the STATE stream")?
@@ -201,7 +202,7 @@ impl Bus {
 
     async fn last(&self, subject: &str) -> Result<(u64, Option<Record>), Error> {
         let stream = self.state_handle().await?;
-        match stream.get_last_raw_message_by_subject(subject).await {
+        match hedged(|| stream.get_last_raw_message_by_subject(subject)).await {
             Ok(message) => Ok((message.sequence, decode(subject, message.payload))),
             Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => Ok((0, None)),
             Err(error) => Err(error).to("read from STATE"),

@@ -14,6 +14,7 @@ use tokio::{runtime::Handle, sync::watch};
 
 use crate::{
     error::{Action, Error},
+    hedge::hedged,
     names::Names,
 };
 
@@ -97,7 +98,9 @@ impl Feed {
             num_replicas: 1,
             ..Default::default()
         };
-        let consumer = stream.create_consumer(config).await.to("read STATE")?;
+        // A spare consumer is abandoned.
+        let consumer = hedged(|| stream.create_consumer(config.clone())).await;
+        let consumer = consumer.to("read STATE")?;
         let guard = DeleteOnDrop(stream.clone(), consumer.cached_info().name.clone());
         let (stream, start) = (stream.cached_info(), consumer.cached_info());
         let messages = consumer

@@ -16,6 +16,7 @@ pub mod callout;
 mod connection;
 mod error;
 mod feed;
+mod hedge;
 pub mod history;
 mod names;
 mod options;

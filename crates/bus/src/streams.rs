@@ -17,6 +17,7 @@ use knockon_core::describe;
 use crate::{
     connection::Connection,
     error::{Action, Error},
+    hedge::hedged,
     names::Names,
     options::Options,
     routes::is_clustered,
@@ -56,7 +57,7 @@ impl Streams {
 
     /// Creates a stream unless it exists. While a cluster lacks a third server, two copies do.
     pub async fn open(&self, mut config: Config, action: &'static str) -> Result<Stream, Error> {
-        let found = self.jetstream.get_stream(&config.name).await;
+        let found = hedged(|| self.jetstream.get_stream(&config.name)).await;
         // Decided after the request, which may have waited for a connection to another server.
         config.num_replicas = self.wanted_copies()?;
         if !found.as_ref().is_err_and(is_absent) {
