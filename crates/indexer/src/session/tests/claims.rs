@@ -121,7 +121,8 @@ async fn a_release_hides_no_lapse_and_no_write() {
     assert_eq!(writer.failure().await.code(), Code::InvalidArgument);
     for _ in 0..2 {
         assert!(!rig.is_due());
-        advance(CLAIM_LENGTH * 2).await;
+        // The second lapse brings a backoff, and 10 s in all would make the types stale.
+        advance(CLAIM_LENGTH + Duration::from_millis(500)).await;
         assert_eq!(claim_and_release(&rig).await, Cause::Lapsed);
     }
 }
