@@ -21,7 +21,7 @@ use crate::{
     history::{self, Bounds},
     options::Options,
     signals::Signals,
-    streams::{Streams, is_absent, lacks_room},
+    streams::{Streams, lacks_room},
 };
 
 /// Room for headers, and for the rest of a record around an object.
@@ -103,14 +103,8 @@ impl Bus {
     /// Where STATE is kept, or will be.
     pub(crate) async fn state_storage(&self) -> Result<stream::StorageType, Error> {
         let name = self.streams.names.state_stream();
-        match hedged(|| self.streams.jetstream.get_stream(&name)).await {
-            Err(error) if is_absent(&error) => Ok(self.storage),
-            found => Ok(found
-                .to("open the STATE stream")?
-                .cached_info()
-                .config
-                .storage),
-        }
+        let found = self.streams.find(&name, "open the STATE stream").await?;
+        Ok(found.map_or(self.storage, |it| it.cached_info().config.storage))
     }
 
     /// Whether everyone who is reading STATE takes a heartbeat for the checkpoints that it repeats.

@@ -14,7 +14,7 @@ use tokio::time::{sleep, timeout};
 use crate::{
     bus::Bus,
     error::{Action, Error},
-    streams::{is_absent, lacks_room},
+    streams::lacks_room,
 };
 
 const BATCH_MESSAGES: usize = 1024;
@@ -66,10 +66,7 @@ impl Bounds {
 
 async fn find(bus: &Bus, part: Part) -> Result<Option<Stream>, Error> {
     let name = bus.streams.names.history_stream(part);
-    match bus.streams.jetstream.get_stream(name).await {
-        Err(error) if is_absent(&error) => Ok(None),
-        found => found.map(Some).to("open the history"),
-    }
+    bus.streams.find(&name, "open the history").await
 }
 
 /// Creates, resizes or deletes the streams.

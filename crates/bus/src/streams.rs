@@ -55,15 +55,22 @@ impl Streams {
         copies_on(&self.connection.client.server_info(), self.fixed_copies)
     }
 
+    /// The stream of this name, if there is one.
+    pub async fn find(&self, name: &str, action: &'static str) -> Result<Option<Stream>, Error> {
+        match hedged(|| self.jetstream.get_stream(name)).await {
+            Err(error) if is_absent(&error) => Ok(None),
+            found => found.map(Some).to(action),
+        }
+    }
+
     /// Creates a stream unless it exists. While a cluster lacks a third server, two copies do.
     pub async fn open(&self, mut config: Config, action: &'static str) -> Result<Stream, Error> {
-        let found = hedged(|| self.jetstream.get_stream(&config.name)).await;
+        let found = self.find(&config.name, action).await;
         // Decided after the request, which may have waited for a connection to another server.
         config.num_replicas = self.wanted_copies()?;
-        if !found.as_ref().is_err_and(is_absent) {
-            return found.to(action);
+        if let Some(stream) = found? {
+            return Ok(stream);
         }
-        drop(found);
         let create = |config| Box::pin(self.jetstream.create_stream::<Config>(config));
         match create(config.clone()).await {
             Err(error) if self.fixed_copies.is_none() && lacks_servers(&error) => {
@@ -131,7 +138,7 @@ fn can_cluster(version: &str) -> bool {
     numbers.take(2).ge([2, 15])
 }
 
-pub(crate) fn is_absent(error: &GetStreamError) -> bool {
+fn is_absent(error: &GetStreamError) -> bool {
     matches!(error.kind(), GetStreamErrorKind::JetStream(refusal)
         if refusal.error_code() == ErrorCode::STREAM_NOT_FOUND)
 }
